@@ -1,0 +1,1 @@
+"""The so-bench command. Heavy libraries load only in the command that needs them."""

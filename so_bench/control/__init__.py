@@ -1,0 +1,1 @@
+"""The tick loop, the guard and sweeps: everything that decides what the servos are told."""

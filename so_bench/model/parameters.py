@@ -1,0 +1,136 @@
+"""Servo models as files: the shipped ones, ours, and BAM's parameter files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from so_bench.errors import FileError
+from so_bench.files import Schema, check_format, parse, read_json, unknown
+from so_bench.paths import DATA_DIR
+
+MODEL_FORMAT = 1
+SHIPPED_MODELS = ("stock", "sts3215-7v4", "sts3215-12v")
+
+# Halfway between the highest supply of a 7.4 V servo and the lowest usual one of a 12 V servo.
+VARIANT_THRESHOLD_V = 9.5
+
+_BAM_SUPPLY_V = {"sts3215": 7.4, "sts3215_7v4": 7.4, "sts3215_12v": 12.0}
+_BAM_DEFAULT_MAX_VELOCITY = 5.215534678810477  # rad/s, 3400 counts/s
+_STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")
+_DIRECTIONAL = tuple(
+    f"load_friction_{side}{part}" for side in ("motor", "external") for part in ("", "_stribeck")
+)
+_BAM_KEYS = {
+    "m1": (),
+    "m2": _STRIBECK,
+    "m3": ("load_friction_base",),
+    "m4": (*_STRIBECK, "load_friction_base", "load_friction_stribeck"),
+    "m5": (*_STRIBECK, *_DIRECTIONAL),
+    "m6": (*_STRIBECK, *_DIRECTIONAL, "load_friction_motor_quad", "load_friction_external_quad"),
+}
+
+
+class ServoParameters(Schema):
+    """One servo, at its output shaft. Names that BAM also has mean the same there."""
+
+    armature: float = Field(ge=1e-4, le=1)  # kg m^2, the rotor's reflected inertia
+    command_delay: float = Field(0.0, ge=0, le=0.1)  # s
+    max_velocity: float = Field(1000.0, gt=0)  # rad/s, of the setpoint
+    max_torque: float = Field(1000.0, gt=0)  # N m
+
+    kt: float = Field(1.0, gt=0)  # N m/A
+    resistance: float = Field(1.0, gt=0)  # ohm
+    error_gain_ratio: float = Field(1.0, gt=0)  # unitless
+
+    kp: float = Field(0.0, ge=0)  # N m/rad, law "pd" only
+    kv: float = Field(0.0, ge=0)  # N m s/rad, law "pd" only
+
+    friction_base: float = Field(0.0, ge=0)  # N m
+    friction_viscous: float = Field(0.0, ge=0)  # N m s/rad
+    friction_stribeck: float = Field(0.0, ge=0)  # N m
+    load_friction_motor: float = Field(0.0, ge=0)  # N m per N m
+    load_friction_external: float = Field(0.0, ge=0)  # N m per N m
+    load_friction_motor_stribeck: float = Field(0.0, ge=0)  # N m per N m
+    load_friction_external_stribeck: float = Field(0.0, ge=0)  # N m per N m
+    load_friction_motor_quad: float = Field(0.0, ge=0)  # N m per (N m)^2
+    load_friction_external_quad: float = Field(0.0, ge=0)  # N m per (N m)^2
+    dtheta_stribeck: float = Field(1.0, gt=0)  # rad/s
+    alpha: float = Field(1.0, gt=0)  # unitless
+
+    def with_friction_scaled(self, scale: float) -> "ServoParameters":
+        """The same servo with its whole friction budget multiplied by `scale`."""
+        scaled = {name: value * scale for name, value in self if "friction" in name}
+        return self.model_copy(update=scaled)
+
+
+class ServoModel(Schema):
+    """A control law and its parameters: one set for every joint, unless `joints` has its own."""
+
+    format: Literal[1] = 1
+    name: str
+    credit: str = ""
+    law: Literal["pd", "bam", "firmware"]
+    supply_v: float = Field(gt=0, le=30)  # nominal: what the parameters were found at
+    stiff_friction: bool = True
+    servo: ServoParameters
+    joints: dict[str, ServoParameters] = Field(default_factory=dict)
+
+    def for_joint(self, name: str) -> ServoParameters:
+        return self.joints.get(name, self.servo)
+
+
+def default_model_name(supply_v: float | None) -> str:
+    """The shipped model for a supply, or for a servo's rated maximum voltage."""
+    is_12v = supply_v is not None and supply_v > VARIANT_THRESHOLD_V
+    return "sts3215-12v" if is_12v else "sts3215-7v4"
+
+
+def load_model(name_or_path: str) -> ServoModel:
+    """Load a shipped model by name, one of our model files, or a BAM parameter file."""
+    if name_or_path.lower() in SHIPPED_MODELS:
+        path = DATA_DIR / "config" / "models" / f"{name_or_path.lower()}.json"
+    else:
+        path = Path(name_or_path).expanduser()
+        if not path.exists():
+            raise FileError(f"{unknown('model', name_or_path, SHIPPED_MODELS)}, or give a file")
+    content = read_json(path)
+    if isinstance(content, Mapping) and "model" in content and "law" not in content:
+        content = _from_bam(content, path)
+    check_format(content, MODEL_FORMAT, path)
+    model = parse(ServoModel, content, path)
+    needed = ("kp",) if model.law == "pd" else ("kt", "resistance")
+    for parameters in (model.servo, *model.joints.values()):
+        for key in needed:
+            if key not in parameters.model_fields_set:
+                raise FileError(f"{path}: law {model.law!r} needs {key!r} for every servo")
+    return model
+
+
+def _from_bam(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Restate BAM's M1-M6 as M6, of which each is a special case."""
+    rung = str(content["model"]).lower()
+    if rung not in _BAM_KEYS:
+        raise FileError(f"{path}: {unknown('BAM model', rung, _BAM_KEYS)}")
+    actuator = str(content.get("actuator", "")).lower()
+    if actuator not in _BAM_SUPPLY_V:
+        raise FileError(f"{path}: not an STS3215: {unknown('actuator', actuator, _BAM_SUPPLY_V)}")
+    required = ("kt", "R", "armature", "friction_base", "friction_viscous", *_BAM_KEYS[rung])
+    optional = ("error_gain_ratio", "max_velocity", "command_delay")
+    # q_offset belongs to the author's rig, not to the servo.
+    known = (*required, *optional, "q_offset", "model", "actuator")
+    for key in content:
+        if key not in known:
+            raise FileError(f"{path}: {unknown(f'{rung} key', key, known)}")
+    if missing := [key for key in required if key not in content]:
+        raise FileError(f"{path}: BAM's {rung} needs {', '.join(missing)}")
+
+    servo = {key: content[key] for key in (*required, *optional) if key in content}
+    servo.setdefault("max_velocity", _BAM_DEFAULT_MAX_VELOCITY)
+    servo["resistance"] = servo.pop("R")
+    for key, suffix in (("load_friction_base", ""), ("load_friction_stribeck", "_stribeck")):
+        if key in servo:
+            both = servo.pop(key)
+            servo[f"load_friction_motor{suffix}"] = servo[f"load_friction_external{suffix}"] = both
+    return {"name": path.name, "law": "bam", "supply_v": _BAM_SUPPLY_V[actuator], "servo": servo}

@@ -1,0 +1,122 @@
+"""A rig in MuJoCo, moved by its servos."""
+
+import math
+
+import mujoco
+import numpy as np
+
+from so_bench.arrays import Floats, Ints
+from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
+from so_bench.model.parameters import ServoModel
+from so_bench.rig.mjcf import build_spec
+from so_bench.rig.rig import Rig
+
+MAX_STEP_S = 0.002
+
+_HARD_SOLREF = (2 * MAX_STEP_S, 1.0)
+_HARD_SOLIMP = (0.999, 0.999, 0.001, 0.5, 2.0)
+_PLAY_ARMATURE = 1e-4  # kg m^2; keeps the mass matrix of two hinges on one axis well conditioned
+_PLAY_DAMPING = 0.01  # N m s/rad
+
+
+class Plant:
+    """The rig's links and servos. Arrays follow `rig.joint_names`. It starts at zero, limp.
+
+    Args:
+        backlash_rad: each joint's total play. None builds no backlash joints.
+        stops_rad: (joints, 2) hard stops. None, like an infinite entry, lets a joint turn freely.
+        table: whether the links collide with the rig's table (never with each other).
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        servo_model: ServoModel,
+        *,
+        backlash_rad: Floats | None = None,
+        stops_rad: Floats | None = None,
+        table: bool = False,
+    ) -> None:
+        spec = build_spec(
+            rig.description,
+            shapes=table,
+            table_height_m=rig.table_height_m if table else None,
+            payload_kg=rig.payload_kg,
+        )
+        for geom in spec.geoms:
+            geom.contype, geom.conaffinity = (0, 1) if geom.name == "table" else (1, 0)
+        for k, name in enumerate(rig.joint_names):
+            if stops_rad is not None:
+                _limit(spec.joint(name), *np.clip(stops_rad[k], -1e3, 1e3))
+            if backlash_rad is not None:
+                _add_play(spec.joint(name), backlash_rad[k])
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
+        self._scratch = mujoco.MjData(self.model)
+        self._tool = self.model.site("tool").id
+        mujoco.mj_forward(self.model, self.data)
+
+    @property
+    def position(self) -> Floats:
+        """What each encoder reads, in rad."""
+        return self.bank.position
+
+    @property
+    def velocity(self) -> Floats:
+        """Each output gear's speed, in rad/s."""
+        return np.asarray(self.data.qvel[self.bank.dof_index])
+
+    @property
+    def load(self) -> Floats:
+        """Each servo's duty, -1..1; NaN under a law that has none."""
+        return np.array(self.bank.servos["duty"])
+
+    def place(self, joints: Ints, position: Floats, velocity: Floats | float = 0.0) -> None:
+        """Put `joints` at `position` (rad) and `velocity` (rad/s), their controllers untouched."""
+        self.data.qpos[self.bank.qpos_index[joints]] += position - self.position[joints]
+        self.data.qvel[self.bank.dof_index[joints]] = velocity
+        mujoco.mj_forward(self.model, self.data)
+
+    def start_at(self, position: Floats) -> None:
+        """Start over at rest at `position` (rad), with torque off."""
+        mujoco.mj_resetData(self.model, self.data)
+        every = np.arange(len(position))
+        self.place(every, position)
+        self.bank.reset(every)
+
+    def advance(self, duration_s: float) -> None:
+        """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
+        if duration_s <= 0:
+            return
+        steps = math.ceil(duration_s / MAX_STEP_S - 1e-6) or 1
+        model, data, update = self.model, self.data, self.bank.update
+        model.opt.timestep = duration_s / steps
+        for _ in range(steps):
+            update()
+            mujoco.mj_step(model, data)
+
+    def tool_position(self, position: Floats) -> Floats:
+        """Where the tool tip is, in m in the base frame, with the joints at `position` (rad)."""
+        self._scratch.qpos[self.bank.qpos_index] = position
+        mujoco.mj_kinematics(self.model, self._scratch)
+        return np.array(self._scratch.site_xpos[self._tool])
+
+
+def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:
+    joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
+    joint.range = (lower_rad, upper_rad)
+    joint.solref_limit = _HARD_SOLREF
+    joint.solimp_limit = _HARD_SOLIMP
+
+
+def _add_play(joint: mujoco.MjsJoint, backlash_rad: float) -> None:
+    play = joint.parent.add_joint(
+        name=joint.name + BACKLASH_SUFFIX,
+        axis=joint.axis,
+        pos=joint.pos,
+        armature=_PLAY_ARMATURE,
+        damping=_PLAY_DAMPING,
+    )
+    half = max(backlash_rad / 2, 1e-6)  # MuJoCo refuses an empty range
+    _limit(play, -half, half)

@@ -1,0 +1,1 @@
+"""One in-memory Recording, our bags, and one importer per outside format."""

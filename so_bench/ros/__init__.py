@@ -1,0 +1,1 @@
+"""The nodes, and the one definition of the graph. Nothing else imports ROS."""
