@@ -1,0 +1,18 @@
+# The PyPI builds of ROS export include folders of the machine that built them, and CMake
+# refuses a target that names a folder which does not exist.
+function(drop_missing_includes)
+  foreach(package IN LISTS ARGN)
+    set(target ${package}::${package}__rosidl_generator_py)
+    if(NOT TARGET ${target})
+      continue()
+    endif()
+    get_property(folders TARGET ${target} PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
+    set(kept "")
+    foreach(folder IN LISTS folders)
+      if(EXISTS "${folder}" OR NOT IS_ABSOLUTE "${folder}")
+        list(APPEND kept "${folder}")
+      endif()
+    endforeach()
+    set_property(TARGET ${target} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "${kept}")
+  endforeach()
+endfunction()
