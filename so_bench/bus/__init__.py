@@ -1,0 +1,1 @@
+"""The Feetech STS bus: registers, the serial port and transactions."""

@@ -1,0 +1,181 @@
+"""Reading and writing STS3215 servos. A reading is fresh and intact, or it is absent."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from so_bench.bus import registers, requests
+from so_bench.bus.exchange import Exchanger, Reply, Stats
+from so_bench.bus.port import Port, SerialPort, Source
+from so_bench.bus.registers import TABLE_SIZE, Register
+from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
+
+__all__ = ["Bus", "Reply", "Stats"]
+
+_LENGTH_CHOICES = 8  # a read may ask for up to 7 bytes more than it needs; see ledger.py
+_LONGEST_READ = 64  # bytes; longer ones are split, to leave room for that choice
+_MOST_IDS = 128  # in one sync read
+_ACKNOWLEDGEMENT_LENGTH = 0
+
+
+class Bus:
+    """The servos behind one serial port. Not thread-safe.
+
+    Opening raises `PortMissingError`, `PortBusyError` or `PortPermissionError`, and any call may
+    raise `PortLostError`. A servo that is silent or garbled raises nothing.
+    """
+
+    def __init__(self, path: str | Path, baud: int = 1_000_000) -> None:
+        self._wire = Exchanger(SerialPort(path, baud))
+
+    @classmethod
+    def over(cls, port: Port) -> Self:
+        """A bus on a port that is already open, timed by that port's clock."""
+        bus = cls.__new__(cls)
+        bus._wire = Exchanger(port)
+        return bus
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def source(self) -> Source:
+        return self._wire.port.source
+
+    @property
+    def stats(self) -> Stats:
+        return self._wire.stats
+
+    @property
+    def last_request_ns(self) -> int:
+        """The monotonic time just before the latest request was handed to the port."""
+        return self._wire.last_request_ns
+
+    def close(self) -> None:
+        self._wire.port.close()
+
+    def reopen(self) -> None:
+        """Open the same path again, as after `PortLostError`. Raises as opening does."""
+        self._wire.port.reopen()
+        self._wire.silent.clear()
+
+    def ping(self, servo_id: int) -> int | None:
+        """The servo's error byte, or None if it does not answer."""
+        request = requests.ping(servo_id)
+        self._wire.catch_up([servo_id])
+        if not self._wire.ledger.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
+            outcome = self._wire.exchange(request, [servo_id], _ACKNOWLEDGEMENT_LENGTH)
+            if outcome.replies or not outcome.echoed:
+                return outcome.replies[servo_id].error if outcome.replies else None
+            # A ping's echo and the answer of a servo with a voltage fault are the same bytes.
+            self._wire.silent.discard(servo_id)
+        reply = self.read(servo_id, registers.ID.address, 1)
+        return None if reply is None else reply.error
+
+    def read(self, servo_id: int, address: int, count: int) -> Reply | None:
+        """`count` bytes from one servo, or None."""
+        return self._read([servo_id], address, count, sync=False).get(servo_id)
+
+    def sync_read(self, ids: Iterable[int], address: int, count: int) -> dict[int, Reply]:
+        """`count` bytes from each servo that answers, sampled at the same moment."""
+        return self._read(list(dict.fromkeys(ids)), address, count, sync=True)
+
+    def read_telemetry(self, ids: Iterable[int]) -> dict[int, Telemetry]:
+        """Addresses 56-70 in one sync read. Silent and garbled servos are left out."""
+        replies = self.sync_read(ids, TELEMETRY_ADDRESS, TELEMETRY_SIZE)
+        return {servo_id: decode_telemetry(reply.data) for servo_id, reply in replies.items()}
+
+    def read_register(
+        self, ids: Iterable[int], register: Register, tries: int = 3
+    ) -> dict[int, int]:
+        """One register of each servo, asking those that do not answer up to `tries` times."""
+        replies = self._insist(ids, register.address, register.size, tries, sync=True)
+        return {servo_id: register.decode(reply.data) for servo_id, reply in replies.items()}
+
+    def read_table(self, servo_id: int, tries: int = 4) -> bytes | None:
+        """Addresses 0-86, for `Register.read_from`, or None."""
+        reply = self._insist([servo_id], 0, TABLE_SIZE, tries, sync=False).get(servo_id)
+        return None if reply is None else reply.data
+
+    def write(self, servo_id: int, register: Register, value: int) -> int | None:
+        """Write once. Returns the acknowledgement's error byte, or None if none surely came.
+
+        Neither an error byte nor None means that the write was ignored: read it back to know.
+        """
+        request = requests.write(servo_id, register.address, register.encode(value))
+        self._wire.catch_up([servo_id])
+        if self._wire.ledger.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
+            # Acknowledgements all look alike. A read in between sees the earlier one out.
+            self._insist([servo_id], registers.ID.address, 1, tries=2, sync=False)
+        outcome = self._wire.exchange(request, [servo_id], _ACKNOWLEDGEMENT_LENGTH)
+        return outcome.replies[servo_id].error if outcome.replies else None
+
+    def sync_write(self, register: Register, values: Mapping[int, int]) -> None:
+        """Write a value per servo ID in one frame, which no servo acknowledges."""
+        if values:
+            data = {servo_id: register.encode(value) for servo_id, value in values.items()}
+            self._wire.send(requests.sync_write(register.address, data))
+
+    def _insist(
+        self, ids: Iterable[int], address: int, count: int, tries: int, *, sync: bool
+    ) -> dict[int, Reply]:
+        wanted = list(dict.fromkeys(ids))
+        patient = set(wanted) - self._wire.silent
+        replies: dict[int, Reply] = {}
+        for _ in range(tries):
+            missing = [each for each in wanted if each not in replies]
+            replies |= self._read(missing, address, count, sync=sync, patient=patient)
+        return {each: replies[each] for each in wanted if each in replies}
+
+    def _read(
+        self,
+        ids: Sequence[int],
+        address: int,
+        count: int,
+        *,
+        sync: bool,
+        patient: Collection[int] = (),
+    ) -> dict[int, Reply]:
+        if address < 0 or count < 1 or address + count > TABLE_SIZE:
+            raise ValueError(
+                f"cannot read {count} byte(s) at {address} of a {TABLE_SIZE}-byte table"
+            )
+        if count > _LONGEST_READ:
+            split = registers.FIRST_RAM_ADDRESS  # no register lies across it
+            head = self._read(ids, address, split - address, sync=sync, patient=patient)
+            tail = self._read(
+                list(head), split, address + count - split, sync=sync, patient=patient
+            )
+            return {
+                each: Reply(end.error, head[each].data + end.data) for each, end in tail.items()
+            }
+        replies: dict[int, Reply] = {}
+        for first in range(0, len(ids), _MOST_IDS):
+            replies |= self._read_once(
+                ids[first : first + _MOST_IDS], address, count, sync, patient
+            )
+        return replies
+
+    def _read_once(
+        self, ids: Sequence[int], address: int, count: int, sync: bool, patient: Collection[int]
+    ) -> dict[int, Reply]:
+        wire = self._wire
+        for _ in range(2):
+            wire.catch_up(ids)
+            length = wire.ledger.choose(ids, range(count, count + _LENGTH_CHOICES), wire.silent)
+            start = min(address, TABLE_SIZE - length)
+            if sync:
+                request = requests.sync_read(ids, start, length)
+            else:
+                request = requests.read(ids[0], start, length)
+            outcome = wire.exchange(request, ids, length, patient)
+            # A servo back from a long silence has just freed a length, so a second go is sure.
+            if outcome.heard == outcome.replies.keys():
+                break
+        wanted = slice(address - start, address - start + count)
+        return {
+            each: Reply(reply.error, reply.data[wanted]) for each, reply in outcome.replies.items()
+        }

@@ -1,0 +1,170 @@
+"""One request and the wait for its replies: how long to wait, and which replies to believe."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from so_bench.bus.ledger import Ledger
+from so_bench.bus.parser import FRAME_OVERHEAD, Frame, ReplyParser
+from so_bench.bus.port import Port
+
+PATIENCE_NS = 30_000_000  # outlasts an FTDI adapter's 16 ms, and a busy host's scheduling
+GRACE_NS = 2_000_000  # for bytes that, if they come at all, are right behind the last ones
+_NEXT_PACKET_NS = 20_000_000  # an FTDI adapter can hold the rest of a reply for another 16 ms
+_SLOT_GAP_BYTES = 3  # between two servos' replies to a sync read
+_BITS_PER_BYTE = 10
+_LATENCY_SMOOTHING = 0.2
+
+
+class Reply(NamedTuple):
+    """`error` reports the servo's health. Whatever it says, `data` is valid."""
+
+    error: int
+    data: bytes
+
+
+@dataclass
+class Stats:
+    """Totals since the bus was first opened. All but `requests` count replies."""
+
+    requests: int = 0
+    lost: int = 0  # never came
+    corrupt: int = 0  # came damaged
+    stale: int = 0  # came late or twice, or could not be told from one that did
+
+
+@dataclass
+class Outcome:
+    replies: dict[int, Reply] = field(default_factory=dict)
+    heard: set[int] = field(default_factory=set)  # sent the right length, believed or not
+    echoed: bool = False
+
+
+class Exchanger:
+    """Sends requests down a half-duplex wire and collects what is certain to answer them."""
+
+    def __init__(self, port: Port) -> None:
+        self.port = port
+        self.ledger = Ledger()
+        self.stats = Stats()
+        self.silent: set[int] = set()  # did not answer last time
+        self.last_request_ns = 0
+        self._parser = ReplyParser(self.ledger.is_taken)
+        self._wire_free_ns = 0
+        self._latency_ns: float | None = None
+
+    def catch_up(self, ids: Sequence[int]) -> None:
+        """Account for whatever arrived since the last exchange, before choosing the next."""
+        for frame in self._parser.feed(self.port.read(0)):
+            self._note(frame)
+            self.stats.stale += 1
+        self.ledger.forget_old(ids, self.port.now_ns())
+
+    def send(self, request: bytes) -> None:
+        """Send without waiting for a reply."""
+        self._parser.expect_echo(request)
+        self.stats.requests += 1
+        self.last_request_ns = self.port.now_ns()
+        self.port.write(request)
+        starts_ns = max(self._wire_free_ns, self.last_request_ns)
+        self._wire_free_ns = starts_ns + self._wire_ns(len(request))
+
+    def exchange(
+        self, request: bytes, ids: Sequence[int], length: int, patient: Collection[int] = ()
+    ) -> Outcome:
+        """Send `request`, which `ids` answer in that order with `length` data bytes each.
+
+        Servos in `patient` are given the full wait even if they were silent last time.
+        """
+        self._parser.clear()
+        believable = self.ledger.sent(ids, length, self.port.now_ns())
+        awaited = [each for each in ids if each not in self.silent or each in patient]
+        skipped_before, echoes_before = self._parser.skipped_bytes, self._parser.echoes
+        self.send(request)
+        outcome = self._collect(ids, awaited, believable, length)
+        outcome.echoed = self._parser.echoes > echoes_before
+
+        missing = [each for each in ids if each not in outcome.heard]
+        damaged_bytes = self._parser.skipped_bytes - skipped_before + self._parser.unparsed_bytes
+        corrupt = min(len(missing), round(damaged_bytes / (length + FRAME_OVERHEAD)))
+        self.stats.corrupt += corrupt
+        self.stats.lost += len(missing) - corrupt
+        if corrupt < sum(each in awaited for each in missing):  # a garbled servo is still there
+            self.silent.update(missing)
+        if outcome.replies:
+            self._parser.forget_echoes()
+        return outcome
+
+    def _collect(
+        self, ids: Sequence[int], awaited: Sequence[int], believable: set[int], length: int
+    ) -> Outcome:
+        parser, outcome = self._parser, Outcome()
+        reply_bytes = length + FRAME_OVERHEAD
+        slot_ns = self._wire_ns(reply_bytes + _SLOT_GAP_BYTES)
+        # Until then a servo may be talking, and a request would collide with it.
+        due_ns = self._wire_free_ns + len(ids) * slot_ns
+        deadline_ns = due_ns + (PATIENCE_NS if awaited else self._short_wait_ns())
+        limit_ns = due_ns + 2 * PATIENCE_NS
+        last_awaited = awaited[-1] if awaited else ids[-1]
+        tail_ns = GRACE_NS + (len(ids) - 1 - ids.index(last_awaited)) * slot_ns
+        skipped_before = parser.skipped_bytes
+        now_ns = self.port.now_ns()
+
+        while True:
+            received = self.port.read(deadline_ns - now_ns)
+            now_ns = self.port.now_ns()
+            for frame in parser.feed(received):
+                self._take(frame, ids, believable, length, outcome)
+            if ids[-1] in outcome.replies:
+                break
+            if received:
+                byte_count = len(outcome.heard) * reply_bytes + parser.unparsed_bytes
+                byte_count += parser.skipped_bytes - skipped_before
+                between_frames = parser.unparsed_bytes == 0 or parser.held is not None
+                if (
+                    (last_awaited in outcome.replies and between_frames)
+                    or (parser.held is not None and parser.held.servo_id == last_awaited)
+                    or (awaited and 0 <= len(awaited) * reply_bytes - byte_count <= 1)
+                ):
+                    deadline_ns = max(now_ns + tail_ns, due_ns)
+                elif awaited or not between_frames:
+                    deadline_ns = max(due_ns + PATIENCE_NS, now_ns + _NEXT_PACKET_NS)
+                deadline_ns = min(deadline_ns, limit_ns)
+            if now_ns >= deadline_ns:
+                if parser.held is not None:
+                    self._take(parser.held, ids, believable, length, outcome)
+                    parser.clear()
+                break
+        if ids[-1] in outcome.replies:
+            self._learn_latency(now_ns - due_ns)
+        return outcome
+
+    def _take(
+        self, frame: Frame, ids: Sequence[int], believable: set[int], length: int, outcome: Outcome
+    ) -> None:
+        self._note(frame)
+        servo_id = frame.servo_id
+        if servo_id in ids and len(frame.data) == length:
+            outcome.heard.add(servo_id)
+            if servo_id in believable and servo_id not in outcome.replies:
+                outcome.replies[servo_id] = Reply(frame.error, frame.data)
+                return
+        self.stats.stale += 1
+
+    def _note(self, frame: Frame) -> None:
+        if self.ledger.is_taken(frame.servo_id, len(frame.data)):
+            self.ledger.received(frame.servo_id, len(frame.data))
+        self.silent.discard(frame.servo_id)  # even a late reply earns it patience again
+
+    def _learn_latency(self, latency_ns: int) -> None:
+        known_ns = latency_ns if self._latency_ns is None else self._latency_ns
+        self._latency_ns = known_ns + _LATENCY_SMOOTHING * (latency_ns - known_ns)
+
+    def _short_wait_ns(self) -> int:
+        """About as long as this adapter has been taking."""
+        if self._latency_ns is None:
+            return PATIENCE_NS
+        return min(GRACE_NS + round(1.5 * max(self._latency_ns, 0)), PATIENCE_NS)
+
+    def _wire_ns(self, byte_count: int) -> int:
+        return byte_count * _BITS_PER_BYTE * 1_000_000_000 // self.port.baud

@@ -1,0 +1,193 @@
+"""The serial port: opened exclusively, read with blocking waits, and honest about failing."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import re
+import select
+import sys
+import termios
+import time
+from pathlib import Path
+from typing import Literal, Protocol
+
+import serial
+
+from so_bench.bus.holders import port_holders
+from so_bench.errors import BenchError
+
+Source = Literal["hardware", "virtual"]
+
+_PSEUDO_TERMINAL = re.compile(r"/dev/(pts/\d+|ttys\d{3,})")
+_LINUX_PTY_MAJORS = range(136, 144)
+_BUSY_ATTEMPTS = 4
+_BUSY_PAUSE_S = 0.05
+_SETTLE_S = 0.02  # longer than an FTDI adapter holds bytes back
+_WRITE_WAIT_S = 0.03
+
+
+class PortError(BenchError):
+    """The serial port cannot be used."""
+
+
+class PortMissingError(PortError):
+    """There is no serial port at that path."""
+
+
+class PortBusyError(PortError):
+    """Another program has the port open."""
+
+
+class PortPermissionError(PortError):
+    """This user may not open the port."""
+
+
+class PortLostError(PortError):
+    """The port went away while it was open."""
+
+
+class Port(Protocol):
+    """What a `Bus` needs: a stream of bytes, and the clock that times it."""
+
+    baud: int
+    source: Source
+
+    def now_ns(self) -> int: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self, timeout_ns: int) -> bytes:
+        """Whatever has arrived, waiting up to `timeout_ns` for the first byte."""
+
+    def close(self) -> None: ...
+
+    def reopen(self) -> None: ...
+
+
+def port_source(path: str | Path) -> Source:
+    """Tell a pseudo-terminal ("virtual") from anything else ("hardware"), opening nothing."""
+    if _PSEUDO_TERMINAL.fullmatch(os.path.realpath(path)):
+        return "virtual"
+    with contextlib.suppress(OSError):  # one bound into a container can have any name
+        if sys.platform == "linux" and os.major(os.stat(path).st_rdev) in _LINUX_PTY_MAJORS:
+            return "virtual"
+    return "hardware"
+
+
+class SerialPort:
+    """A serial device or pseudo-terminal that no other program has open."""
+
+    def __init__(self, path: str | Path, baud: int) -> None:
+        self.path = Path(path)
+        self.baud = baud
+        self.source = port_source(path)
+        self._serial: serial.Serial | None = None
+        self.reopen()
+
+    def now_ns(self) -> int:
+        return time.monotonic_ns()
+
+    def reopen(self) -> None:
+        """Open the path afresh; it may lead to another device than it did before."""
+        self.close()
+        self.source = port_source(self.path)
+        self._serial = device = self._open_when_free()
+        with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
+            device.set_low_latency_mode(True)  # few drivers have it; FTDI's needs it
+        time.sleep(_SETTLE_S)  # replies to the previous user may still be on their way
+        try:
+            fcntl.ioctl(device.fileno(), termios.TIOCEXCL)  # a lock binds only those who ask
+            device.reset_input_buffer()
+        except (OSError, termios.error) as error:
+            raise self._lost() from error
+
+    def close(self) -> None:
+        device, self._serial = self._serial, None
+        if device is not None:
+            with contextlib.suppress(OSError):  # on a pseudo-terminal it would outlive us
+                fcntl.ioctl(device.fileno(), termios.TIOCNXCL)
+            with contextlib.suppress(OSError):
+                device.close()
+
+    def write(self, data: bytes) -> None:
+        descriptor = self._descriptor()
+        try:
+            while data:
+                if not select.select([], [descriptor], [], _WRITE_WAIT_S)[1]:
+                    # Nothing is draining. Better lost than obeyed long after it was meant.
+                    termios.tcflush(descriptor, termios.TCOFLUSH)
+                    return
+                with contextlib.suppress(BlockingIOError):
+                    data = data[os.write(descriptor, data) :]
+        except (OSError, termios.error) as error:
+            raise self._lost() from error
+
+    def read(self, timeout_ns: int) -> bytes:
+        descriptor = self._descriptor()
+        try:
+            if not select.select([descriptor], [], [], max(timeout_ns, 0) / 1e9)[0]:
+                return b""
+            data = os.read(descriptor, 4096)
+        except BlockingIOError:
+            return b""
+        except OSError as error:
+            raise self._lost() from error
+        if not data:  # readable yet empty is how a vanished device shows
+            raise self._lost()
+        return data
+
+    def _descriptor(self) -> int:
+        if self._serial is None:
+            raise self._lost()
+        return int(self._serial.fileno())
+
+    def _lost(self) -> PortLostError:
+        # An adapter plugged back in gets its old name only if nobody still holds that.
+        self.close()
+        return PortLostError(
+            f"{self.path}: the port is gone. Check the USB cable. Servos that still have power "
+            "keep holding their last goal."
+        )
+
+    def _open_when_free(self) -> serial.Serial:
+        for _ in range(_BUSY_ATTEMPTS - 1):  # the last user may be just closing it
+            try:
+                return self._open()
+            except PortBusyError:
+                time.sleep(_BUSY_PAUSE_S)
+        return self._open()
+
+    def _open(self) -> serial.Serial:
+        # Look first: merely opening a port resets its speed and drops the other program's input.
+        if holders := port_holders(self.path):
+            raise self._busy(" and ".join(holders))
+        # A pseudo-terminal on macOS refuses the higher rates, and has no use for one.
+        baud = 38_400 if sys.platform == "darwin" and self.source == "virtual" else self.baud
+        try:
+            return serial.Serial(str(self.path), baud, timeout=0, exclusive=True)
+        except (OSError, termios.error) as error:
+            raise self._explain(error) from None
+        except ValueError as error:
+            raise PortError(f"{self.path}: cannot run at {self.baud} baud ({error})") from None
+
+    def _explain(self, error: Exception) -> PortError:
+        code = getattr(error, "errno", None)
+        if code in (errno.EBUSY, errno.EAGAIN):
+            return self._busy("another program")
+        if code in (errno.EACCES, errno.EPERM):
+            return PortPermissionError(
+                f"{self.path}: no permission to open it. Join the group that owns it, usually "
+                "with `sudo usermod -aG dialout $USER`, then log out and in again."
+            )
+        absent = code in (errno.ENOENT, errno.ENODEV, errno.ENXIO, errno.EIO)
+        return PortMissingError(
+            f"{self.path}: {'no such port' if absent else 'not a serial port'}. Plug in the "
+            "adapter's USB cable; `so-bench doctor` lists the ports it finds."
+        )
+
+    def _busy(self, holder: str) -> PortBusyError:
+        return PortBusyError(
+            f"{self.path}: in use by {holder}. Stop that first: two programs on one bus garble "
+            "each other's commands."
+        )
