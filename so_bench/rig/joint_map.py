@@ -1,0 +1,241 @@
+"""Encoder counts to model angles and back, and the limits each joint may be sent to."""
+
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import model_validator
+
+from so_bench.errors import BenchError
+from so_bench.files import Schema
+from so_bench.rig.calibration import COUNTS_PER_TURN, MAX_COUNT, Calibration, JointCalibration
+from so_bench.rig.rig import Rig, RigJoint
+
+RAD_PER_COUNT = 2 * math.pi / COUNTS_PER_TURN
+
+Floats = NDArray[np.float64]
+
+
+class JointMap(Schema):
+    """angle = direction · (count - zero_count) · RAD_PER_COUNT, with sign and trim folded in.
+
+    Conversions take arrays whose last axis is the joints, and never clamp. `gripper_span_rad` is
+    the hinge's angle at LeRobot's 0 and 100.
+    """
+
+    names: tuple[str, ...]
+    zero_count: tuple[float, ...]
+    direction: tuple[Literal[1, -1], ...]
+    min_count: tuple[int, ...]
+    max_count: tuple[int, ...]
+    gripper_span_rad: tuple[float, float] | None = None
+
+    @property
+    def sign(self) -> Floats:
+        """+1 where higher counts are higher angles, else -1. Velocity and load share it."""
+        return _array(self.direction)
+
+    @property
+    def lower_rad(self) -> Floats:
+        return np.minimum(self.to_radians(self.min_count), self.to_radians(self.max_count))
+
+    @property
+    def upper_rad(self) -> Floats:
+        return np.maximum(self.to_radians(self.min_count), self.to_radians(self.max_count))
+
+    def to_radians(self, counts: ArrayLike) -> Floats:
+        from_zero = np.asarray(counts, dtype=np.float64) - _array(self.zero_count)
+        return from_zero * self.sign * RAD_PER_COUNT
+
+    def to_counts(self, radians: ArrayLike) -> NDArray[np.int64]:
+        """The nearest counts. NaN has none, and casting it would give an arbitrary goal."""
+        angles = np.asarray(radians, dtype=np.float64)
+        if not np.isfinite(angles).all():
+            raise ValueError(f"only finite angles have counts, got {angles}")
+        counts: Floats = np.rint(angles * self.sign / RAD_PER_COUNT + _array(self.zero_count))
+        return counts.astype(np.int64)
+
+    def gripper_percent_to_rad(self, percent: ArrayLike) -> Floats:
+        """The hinge's angle for LeRobot's 0 (closed) to 100 (open)."""
+        closed, opened = self._gripper_span()
+        return closed + np.asarray(percent, dtype=np.float64) / 100 * (opened - closed)
+
+    def gripper_rad_to_percent(self, radians: ArrayLike) -> Floats:
+        closed, opened = self._gripper_span()
+        return (np.asarray(radians, dtype=np.float64) - closed) * 100 / (opened - closed)
+
+    def _gripper_span(self) -> tuple[float, float]:
+        if self.gripper_span_rad is None:
+            raise BenchError(f"there is no gripper among the joints {', '.join(self.names)}")
+        return self.gripper_span_rad
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        for key in ("zero_count", "direction", "min_count", "max_count"):
+            if len(getattr(self, key)) != len(self.names):
+                raise ValueError(f"{key} needs a value for each of {len(self.names)} joints")
+        return self
+
+
+@functools.lru_cache(maxsize=64)
+def _array(values: tuple[float, ...]) -> Floats:
+    """Cached outside the model, whose equality and copies would trip over arrays."""
+    array = np.array(values, dtype=np.float64)
+    array.flags.writeable = False
+    return array
+
+
+def resolve_joint_map(
+    rig: Rig,
+    homing_offset: Sequence[int],
+    range_min: Sequence[int],
+    range_max: Sequence[int],
+    position: Sequence[int],
+) -> JointMap:
+    """The map for the servos on the bus, from their registers 31 (decoded), 9, 11 and 56."""
+    servos = Calibration.from_servos(rig, homing_offset, range_min, range_max)
+    if rig.pendulum is not None:
+        stored = rig.pendulum.zero_count
+        return _pendulum_map(rig, servos.joints[0], int(position[0]) if stored is None else stored)
+    file = rig.calibration
+    is_blank = all(joint.is_unlimited for joint in servos.joints)
+    if file is not None and file.is_old_format:
+        if not is_blank and not servos.faults():
+            raise BenchError(
+                f"{file.origin} is in LeRobot's old format, but the servos have been calibrated "
+                "since, which moved their zeros. Leave the file out: the servos' own is enough"
+            )
+        return _arm_map(rig, file, servos)
+    if is_blank:
+        raise BenchError(
+            "the arm is not calibrated: its servos hold no limits, so their zeros are unknown. "
+            f"Calibrate it with: {calibrate_command(rig)}"
+        )
+    if file is not None:
+        _check_agreement(rig, file, servos)
+    return _arm_map(rig, file or servos, servos)
+
+
+def joint_map_from_calibration(rig: Rig, calibration: Calibration) -> JointMap:
+    """The map of an arm that is not on the bus, for recordings made with `calibration`."""
+    return _arm_map(rig, calibration, calibration)
+
+
+def calibrate_command(rig: Rig) -> str:
+    """The LeRobot command that calibrates this arm, but for its port."""
+    file = rig.calibration
+    arm_id = Path(file.origin).stem if file and not file.is_old_format else "my_follower"
+    return (
+        f"lerobot-calibrate --robot.type={rig.kind}_follower --robot.port=PORT --robot.id={arm_id}"
+    )
+
+
+def _check_agreement(rig: Rig, file: Calibration, servos: Calibration) -> None:
+    differences = [
+        f"{stored.name} {key} is {getattr(filed, key)} in the file, {getattr(stored, key)} in "
+        f"servo {stored.servo_id}"
+        for filed, stored in zip(file.joints, servos.joints, strict=True)
+        for key in ("homing_offset", "range_min", "range_max")
+        if getattr(filed, key) != getattr(stored, key)
+    ]
+    if differences:
+        more = f"; and {len(differences) - 6} more" if len(differences) > 6 else ""
+        raise BenchError(
+            f"{file.origin} disagrees with the servos: {'; '.join(differences[:6])}{more}. "
+            "Check that it is this arm's file. Leave it out to use the servos' calibration, or "
+            f"write it to them with: {calibrate_command(rig)}"
+        )
+
+
+def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration) -> JointMap:
+    if faults := calibration.faults():
+        raise BenchError(
+            f"the calibration in {calibration.origin} cannot be used. {'. '.join(faults)}. "
+            f"Calibrate again with: {calibrate_command(rig)}"
+        )
+    zeros, directions, limits = [], [], []
+    gripper_span_rad = None
+    for joint, entry, servo in zip(rig.joints, calibration.joints, servos.joints, strict=True):
+        zero, direction, travel_counts = _place(joint, entry)
+        if entry.host:
+            low, high = _model_limits(joint, zero, direction)
+        else:
+            low, high = entry.range_min, entry.range_max
+        zeros.append(zero)
+        directions.append(direction)
+        limits.append(_cut(low, high, servo))
+        if joint.is_gripper:
+            closed_rad = joint.range_rad[0] + joint.trim_rad
+            gripper_span_rad = (closed_rad, closed_rad + travel_counts * RAD_PER_COUNT)
+    return JointMap(
+        names=rig.joint_names,
+        zero_count=tuple(zeros),
+        direction=tuple(directions),
+        min_count=tuple(low for low, _ in limits),
+        max_count=tuple(high for _, high in limits),
+        gripper_span_rad=gripper_span_rad,
+    )
+
+
+def _place(joint: RigJoint, entry: JointCalibration) -> tuple[float, Literal[1, -1], float]:
+    """A joint's count at angle zero, its direction, and its calibrated travel in counts."""
+    ends: tuple[float, float] = (entry.range_min, entry.range_max)
+    direction = 1
+    if entry.host:
+        start, end = entry.host.zero_count, entry.host.open_count
+        ends, direction = (start, start if end is None else end), entry.host.direction
+    elif joint.is_gripper and entry.drive_mode:  # LeRobot's degrees ignore the drive mode.
+        direction = -1
+    sign: Literal[1, -1] = 1 if direction == joint.sign else -1
+    if joint.is_gripper:
+        datum_count, datum_rad = (min(ends) if sign > 0 else max(ends)), joint.range_rad[0]
+    else:
+        datum_count, datum_rad = sum(ends) / 2, 0.0
+    zero_count = datum_count - sign * (datum_rad + joint.trim_rad) / RAD_PER_COUNT
+    return zero_count, sign, abs(ends[1] - ends[0])
+
+
+def _pendulum_map(rig: Rig, servo: JointCalibration, hanging_count: int) -> JointMap:
+    joint = rig.joints[0]
+    if not 0 <= hanging_count <= MAX_COUNT:
+        raise BenchError(
+            f"{joint.name}: servo {joint.servo_id} reads {hanging_count}, outside 0..{MAX_COUNT}, "
+            "so it is counting whole turns. Clear bit 4 of its Phase register (18) and power-cycle it"
+        )
+    zero = hanging_count - joint.sign * joint.trim_rad / RAD_PER_COUNT
+    low, high = _cut(*_model_limits(joint, zero, joint.sign), servo)
+    if not low <= hanging_count <= high:
+        raise BenchError(
+            f"{joint.name}: it hangs at count {hanging_count}, but may only move in {low}..{high}. "
+            f"Reset servo {joint.servo_id}'s limits (registers 9 and 11) to 0 and {MAX_COUNT}, or "
+            "remount the rod so that it hangs near 2048"
+        )
+    return JointMap(
+        names=rig.joint_names,
+        zero_count=(zero,),
+        direction=(joint.sign,),
+        min_count=(low,),
+        max_count=(high,),
+    )
+
+
+def _model_limits(joint: RigJoint, zero_count: float, sign: int) -> tuple[int, int]:
+    """The whole counts inside the joint's range. Rounding first keeps an end that is on one."""
+    ends = [round(zero_count + sign * angle / RAD_PER_COUNT, 6) for angle in joint.range_rad]
+    return math.ceil(min(ends)), math.floor(max(ends))
+
+
+def _cut(low: int, high: int, servo: JointCalibration) -> tuple[int, int]:
+    """Narrow limits to the encoder's seam and to what the servo itself would clamp a goal to."""
+    floor, ceiling = (0, MAX_COUNT) if servo.is_unlimited else (servo.range_min, servo.range_max)
+    cut = max(low, floor, 0), min(high, ceiling, MAX_COUNT)
+    if cut[0] >= cut[1]:
+        raise BenchError(
+            f"{servo.name}: servo {servo.servo_id}'s limits {floor}..{ceiling} leave nothing of "
+            f"the joint's range {low}..{high}. Reset them (registers 9 and 11) to 0 and {MAX_COUNT}"
+        )
+    return cut

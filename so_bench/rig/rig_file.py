@@ -1,0 +1,148 @@
+"""The rig file as people write it: a kind, and overrides with the unit in each key."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from so_bench.files import Schema, check_format, parse, read_yaml, unknown
+from so_bench.rig.rig import Kind
+
+KINDS = ("pendulum", "so101", "so100")
+BAUD_RATES = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_400)
+
+_UNIT_NAMES = {
+    "deg": "degrees",
+    "rad_s": "radians a second",
+    "kg": "kilograms",
+    "m": "metres",
+}
+_OTHER_UNITS = ("", "_rad", "_deg", "_deg_s", "_rad_s", "_rpm", "_g", "_mm", "_cm")
+# An STS3215 runs free at about 5 rad/s, so a limit beyond this was meant in degrees.
+_MAX_SPEED_RAD_S = 15
+
+
+class _Section(Schema):
+    """Says which unit a key takes when it is given with another, or with none."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_units(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        given = {str(key).strip().lower() for key in value} - set(cls.model_fields)
+        for name in cls.model_fields:
+            for unit, words in _UNIT_NAMES.items():
+                stem = name.removesuffix(f"_{unit}")
+                wrong = given & {stem + other for other in _OTHER_UNITS}
+                if stem != name and wrong:
+                    raise ValueError(f"unknown key {min(wrong)!r}; give {name}, in {words}")
+        return value
+
+
+class JointSection(_Section):
+    servo_id: int | None = Field(default=None, ge=0, le=253)
+    sign: int | None = None
+    trim_deg: float | None = Field(default=None, ge=-180, le=180)
+    max_speed_rad_s: float | None = Field(default=None, gt=0)
+    range_deg: tuple[float, float] | None = None
+    ready_deg: float | None = Field(default=None, ge=-180, le=180)
+    folded_deg: float | None = Field(default=None, ge=-180, le=180)
+    mjcf_joint: str | None = None
+    mjcf_zero_deg: float | None = Field(default=None, ge=-360, le=360)
+
+    @field_validator("sign")
+    @classmethod
+    def _check_sign(cls, sign: int | None) -> int | None:
+        if sign not in (None, 1, -1):
+            raise ValueError(f"expected 1 or -1, got {sign}")
+        return sign
+
+    @field_validator("max_speed_rad_s")
+    @classmethod
+    def _check_speed(cls, speed: float | None) -> float | None:
+        if speed is not None and speed > _MAX_SPEED_RAD_S:
+            raise ValueError(
+                f"{speed:g} looks like degrees a second, where radians belong; "
+                f"that would be {math.radians(speed):.2f}"
+            )
+        return speed
+
+    @field_validator("range_deg")
+    @classmethod
+    def _check_range(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends is None:
+            return None
+        low, high = ends
+        if not -180 <= low < high <= 180:
+            raise ValueError(f"expected [low, high] within ±180, got [{low:g}, {high:g}]")
+        if max(-low, high) < 3.2:
+            raise ValueError(
+                f"[{low:g}, {high:g}] looks like radians, where degrees belong; "
+                f"that would be [{math.degrees(low):.0f}, {math.degrees(high):.0f}]"
+            )
+        return ends
+
+
+class PendulumSection(_Section):
+    """The upper bounds catch grams and millimetres."""
+
+    mass_kg: float | None = Field(default=None, ge=0, le=10)
+    length_m: float | None = Field(default=None, ge=0.001, le=2)
+    arm_mass_kg: float | None = Field(default=None, ge=0, le=5)
+    zero_count: int | None = Field(default=None, ge=0, le=4095)
+
+
+class RigFile(_Section):
+    """Whatever is left out comes from the shipped rig of the same kind."""
+
+    format: Literal[1] = 1
+    kind: Kind
+    name: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
+    baud: int | None = None
+    table_height_m: float | None = Field(default=None, ge=-3, le=0.5)
+    payload_kg: float | None = Field(default=None, ge=0, le=5)
+    calibration: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
+    mjcf: str | None = Field(default=None, min_length=1)
+    mjcf_tool_site: str | None = None
+    pendulum: PendulumSection | None = None
+    joints: dict[str, JointSection] = {}
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _check_kind(cls, kind: Any) -> str:
+        if (name := kind_name(str(kind))) not in KINDS:
+            raise ValueError(unknown("kind", str(kind), KINDS))
+        return name
+
+    @field_validator("baud")
+    @classmethod
+    def _check_baud(cls, baud: int | None) -> int | None:
+        if baud is not None and baud not in BAUD_RATES:
+            raise ValueError(unknown("baud rate", str(baud), map(str, BAUD_RATES)))
+        return baud
+
+    @field_validator("joints", mode="before")
+    @classmethod
+    def _normalise_joint_names(cls, joints: Any) -> Any:
+        if not isinstance(joints, Mapping):
+            return {} if joints is None else joints
+        sections: dict[str, Any] = {}
+        for key, section in joints.items():
+            if (name := str(key).strip().lower()) in sections:
+                raise ValueError(f"joint {name!r} appears twice")
+            sections[name] = {} if section is None else section
+        return sections
+
+
+def kind_name(text: str) -> str:
+    """Reduce `SO-101` and LeRobot's `so101_follower` to `so101`."""
+    return text.strip().lower().replace("-", "").replace("_", "").removesuffix("follower")
+
+
+def read_rig_file(path: Path) -> RigFile:
+    content = read_yaml(path)
+    check_format(content, 1, path)
+    return parse(RigFile, content, path)
