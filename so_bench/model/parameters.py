@@ -16,6 +16,7 @@ SHIPPED_MODELS = ("stock", "sts3215-7v4", "sts3215-12v")
 # Halfway between the highest supply of a 7.4 V servo and the lowest usual one of a 12 V servo.
 VARIANT_THRESHOLD_V = 9.5
 
+_SUPPLY_TOLERANCE = 0.15
 _BAM_SUPPLY_V = {"sts3215": 7.4, "sts3215_7v4": 7.4, "sts3215_12v": 12.0}
 _BAM_DEFAULT_MAX_VELOCITY = 5.215534678810477  # rad/s, 3400 counts/s
 _STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")
@@ -79,6 +80,15 @@ class ServoModel(Schema):
 
     def for_joint(self, name: str) -> ServoParameters:
         return self.joints.get(name, self.servo)
+
+    def caveats(self, supply_v: float) -> list[str]:
+        """Warnings about using this model under conditions it was not made for."""
+        if self.law == "pd" or abs(supply_v / self.supply_v - 1) <= _SUPPLY_TOLERANCE:
+            return []
+        return [
+            f"the shadow is extrapolated: {self.name} was fitted at {self.supply_v:g} V "
+            f"and runs at {supply_v:.1f} V"
+        ]
 
 
 def default_model_name(supply_v: float | None) -> str:

@@ -85,6 +85,10 @@ class Plant:
         self.place(every, position)
         self.bank.reset(every)
 
+    def hold(self) -> None:
+        """Switch torque on at once, with the goal where each joint is."""
+        self.bank.servos["goal"] = self.position
+
     def advance(self, duration_s: float) -> None:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
         if duration_s <= 0:

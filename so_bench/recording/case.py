@@ -1,0 +1,99 @@
+"""Pairs a recording with the rig and model that shadow it, and fills in what it does not say."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from so_bench.errors import BenchError
+from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.recording.recording import Recording
+from so_bench.rig.load import load_rig
+from so_bench.rig.rig import Rig
+from so_bench.state import LEROBOT_GAINS, Settings
+
+_SHIPPED_RIGS = ("pendulum", "so101", "so100")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A recording that states its settings and supply, with all that is needed to shadow it."""
+
+    recording: Recording
+    rig: Rig
+    model: ServoModel
+
+
+class CaseMaker:
+    """Applies the user's choices. What a recording says outranks `supply_v` and `gains`."""
+
+    def __init__(
+        self,
+        rig: str | None = None,
+        *,
+        calibration: str | None = None,
+        model: str | None = None,
+        supply_v: float | None = None,
+        gains: tuple[int, int, int] | None = None,
+    ) -> None:
+        self.rig = load_rig(rig, calibration) if rig else None
+        self._rig_is_generic = rig is None or rig.lower() in _SHIPPED_RIGS
+        self._model = load_model(model) if model else None
+        self._supply_v = supply_v
+        self._gains = gains
+
+    def make(self, recording: Recording) -> Case:
+        recording = replace(recording, notes=list(recording.notes))
+        rig = self._rig_for(recording)
+        model = self._model_for(recording)
+        if recording.supply_v is None:
+            if self._supply_v is None:
+                text = f"assumed a supply of {model.supply_v:g} V, the model's nominal (--supply)"
+                recording.notes.append(text)
+            recording.supply_v = np.full(len(recording), self._supply_v or model.supply_v)
+        elif self._supply_v is not None:
+            recording.notes.append("ignored --supply: the recording states its own")
+        if recording.settings is None:
+            if self._gains is None:
+                text = "assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*LEROBOT_GAINS)
+                recording.notes.append(text)
+            settings = Settings.assumed(len(rig.joints), self._gains or LEROBOT_GAINS)
+            recording.settings = [settings] * len(recording)
+        elif self._gains is not None:
+            recording.notes.append("ignored --gains: the recording states its own")
+        recording.notes += model.caveats(float(np.median(recording.supply_v)))
+        return Case(recording, rig, model)
+
+    def _rig_for(self, recording: Recording) -> Rig:
+        rig = self.rig
+        if recording.info is not None and self._rig_is_generic:
+            stored = recording.info.rig
+            if rig is not None and rig.kind != stored.kind:
+                raise BenchError(
+                    f"{recording.path} was recorded on the rig {stored.kind}, not {rig.kind}; "
+                    "leave --rig out to use the bag's own"
+                )
+            return stored
+        if rig is None:
+            raise BenchError(f"{recording.path} does not say which rig it is of; give --rig")
+        if recording.joint_names != rig.joint_names:
+            raise BenchError(
+                f"{recording.path} holds the joints {', '.join(recording.joint_names)}, but the "
+                f"rig {rig.name} has {', '.join(rig.joint_names)}; check --rig"
+            )
+        if recording.pendulum is not None and rig.pendulum is not None:
+            mass_kg, length_m, arm_mass_kg = recording.pendulum
+            if arm_mass_kg is None:
+                arm_mass_kg = rig.pendulum.arm_mass_kg
+                recording.notes.append(f"assumed the rig's arm mass of {arm_mass_kg:g} kg")
+            return rig.with_pendulum(mass_kg, length_m, arm_mass_kg)
+        return rig
+
+    def _model_for(self, recording: Recording) -> ServoModel:
+        if self._model is not None:
+            return self._model
+        if recording.info is not None:
+            return recording.info.model
+        known = recording.supply_v
+        name = default_model_name(self._supply_v if known is None else float(np.median(known)))
+        recording.notes.append(f"assumed the model {name} (--model)")
+        return load_model(name)

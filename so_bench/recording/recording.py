@@ -1,0 +1,147 @@
+"""One recording in memory, whatever format it came from."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from so_bench.arrays import Bools, Floats, Ints
+from so_bench.recording.run_info import RunInfo, Source
+from so_bench.state import GOAL_ADDRESS, NS_PER_S, SIGNALS, Settings, State, Write
+
+_PER_JOINT = {
+    **dict.fromkeys(("goal", *SIGNALS), np.float64),
+    **dict.fromkeys(("torque_enabled", "valid", "contact"), np.bool_),
+    "status": np.int64,
+}
+
+
+class Commands(NamedTuple):
+    """Every goal write, oldest first."""
+
+    sample: Ints  # the sample that follows the write
+    time_ns: Ints
+    goal: Floats  # (writes, joints) in rad; NaN for a joint that was not written to
+
+
+class PendulumLoad(NamedTuple):
+    mass_kg: float
+    length_m: float
+    arm_mass_kg: float | None
+
+
+@dataclass
+class Recording:
+    """Samples in rows, joints in columns, in `State`'s units. NaN marks what was not recorded."""
+
+    name: str
+    path: Path
+    joint_names: tuple[str, ...]
+    tick: Ints
+    time_ns: Ints
+    goal: Floats
+    torque_enabled: Bools
+    position: Floats
+    velocity: Floats
+    load: Floats
+    current: Floats
+    voltage: Floats
+    temperature: Floats
+    setpoint: Floats
+    status: Ints
+    valid: Bools
+    contact: Bools
+    commands: Commands
+    settings: Sequence[Settings] | None = None  # per sample
+    supply_v: Floats | None = None  # per sample
+    source: Source = "recording"
+    info: RunInfo | None = None  # our own bags have one
+    pendulum: PendulumLoad | None = None
+    notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    @property
+    def time_s(self) -> Floats:
+        """Seconds since the first sample."""
+        return np.asarray((self.time_ns - self.time_ns[0]) / NS_PER_S)
+
+    def states(self) -> Iterator[State]:
+        """The recording as a driver would have published it."""
+        if self.settings is None or self.supply_v is None:
+            raise ValueError(f"{self.name} does not say its settings and supply; complete it first")
+        first_write = np.searchsorted(self.commands.sample, np.arange(len(self) + 1))
+        columns = {name: getattr(self, name) for name in _PER_JOINT}
+        for k in range(len(self)):
+            yield State(
+                tick=int(self.tick[k]),
+                time_ns=int(self.time_ns[k]),
+                settings=self.settings[k],
+                supply_v=float(self.supply_v[k]),
+                writes=tuple(map(self._write, range(first_write[k], first_write[k + 1]))),
+                last=k == len(self) - 1,
+                **{name: column[k] for name, column in columns.items()},
+            )
+
+    def _write(self, row: int) -> Write:
+        goals = zip(self.joint_names, self.commands.goal[row].tolist(), strict=True)
+        written = {name: goal for name, goal in goals if goal == goal}  # noqa: PLR0124 (not NaN)
+        time_ns = int(self.commands.time_ns[row])
+        return Write(time_ns, GOAL_ADDRESS, tuple(written), tuple(written.values()))
+
+
+class RecordingBuilder:
+    """Gathers states into columns, at eight bytes a value."""
+
+    def __init__(self, joint_names: Sequence[str]) -> None:
+        self._names = tuple(joint_names)
+        self._columns = {name: bytearray() for name in _PER_JOINT}
+        self._tick, self._time_ns, self._supply_v = array("q"), array("q"), array("d")
+        self._write_sample, self._write_time_ns, self._write_goal = array("q"), array("q"), array("d")
+        self._settings: list[Settings] = []
+
+    def __len__(self) -> int:
+        return len(self._tick)
+
+    def add(self, state: State) -> None:
+        for write in state.writes:
+            if write.address == GOAL_ADDRESS:
+                goals = dict(zip(write.names, write.values, strict=True))
+                self._write_sample.append(len(self))
+                self._write_time_ns.append(write.time_ns)
+                self._write_goal.extend(goals.get(name, np.nan) for name in self._names)
+        for name, dtype in _PER_JOINT.items():
+            self._columns[name] += np.asarray(getattr(state, name), dtype).tobytes()
+        self._tick.append(state.tick)
+        self._time_ns.append(state.time_ns)
+        self._supply_v.append(state.supply_v)
+        unchanged = self._settings and self._settings[-1] == state.settings
+        self._settings.append(self._settings[-1] if unchanged else state.settings)
+
+    def build(self, name: str, path: Path, **details: Any) -> Recording:
+        shape = (-1, len(self._names))
+        columns: dict[str, Any] = {
+            key: np.frombuffer(self._columns[key], dtype).reshape(shape)
+            for key, dtype in _PER_JOINT.items()
+        }
+        commands = Commands(
+            np.array(self._write_sample, dtype=np.int64),
+            np.array(self._write_time_ns, dtype=np.int64),
+            np.array(self._write_goal).reshape(shape),
+        )
+        return Recording(
+            name=name,
+            path=path,
+            joint_names=self._names,
+            tick=np.array(self._tick),
+            time_ns=np.array(self._time_ns),
+            commands=commands,
+            settings=self._settings,
+            supply_v=np.array(self._supply_v),
+            **columns,
+            **details,
+        )

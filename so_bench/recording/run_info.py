@@ -1,0 +1,58 @@
+"""What a bag says about itself."""
+
+import json
+import platform
+from importlib import metadata
+from typing import Any, Literal
+
+from pydantic import Field
+
+from so_bench import __version__
+from so_bench.errors import FileError
+from so_bench.files import Schema, check_format, parse
+from so_bench.model.parameters import ServoModel
+from so_bench.rig.joint_map import JointMap
+from so_bench.rig.rig import Rig
+
+BAG_FORMAT = 1
+
+Source = Literal["hardware", "virtual", "recording"]
+
+
+def _versions() -> dict[str, str]:
+    versions = {"so_bench": __version__, "python": platform.python_version()}
+    for package in ("mujoco", "mujoco-core", "numpy", "numba", "rclpy"):
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions
+
+
+class RunInfo(Schema):
+    """The `json` field of RunInfo.msg."""
+
+    format: Literal[1] = 1
+    run_id: str
+    source: Source
+    rate_hz: float
+    rig: Rig
+    model: ServoModel
+    supply_v: float  # at the start
+    settings: dict[str, tuple[int, ...]]  # at the start
+    calibration: JointMap | None = None  # None when a recording is played
+    position_rad: tuple[float, ...] = ()  # where the rig rested
+    temperature_c: tuple[float, ...] = ()  # at the start
+    registers: dict[str, str] = Field(default_factory=dict)  # per joint, addresses 0-86 in hex
+    arguments: dict[str, Any] = Field(default_factory=dict)  # how the run was started
+    sweep: dict[str, Any] | None = None
+    versions: dict[str, str] = Field(default_factory=_versions)
+
+
+def parse_run_info(text: str, origin: object) -> RunInfo:
+    try:
+        content = json.loads(text)
+    except ValueError as error:
+        raise FileError(f"{origin}: its run_info is damaged: {error}") from None
+    check_format(content, BAG_FORMAT, origin)
+    return parse(RunInfo, content, origin)

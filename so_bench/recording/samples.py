@@ -1,0 +1,132 @@
+"""From an outside format's columns to a Recording: the checks that every importer shares."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from so_bench.arrays import Bools, Floats, Ints
+from so_bench.errors import FileError
+from so_bench.recording.recording import Commands, Recording
+from so_bench.state import NS_PER_S, SIGNALS
+
+ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
+MAX_SAMPLE_INTERVAL_S = 1.0
+MAX_SAMPLE_RATE_HZ = 20_000
+
+_SPIKE_WINDOW = 7  # samples; outvotes up to three corrupt ones in a row
+_SPIKE_MARGIN_RAD = 0.2
+_FASTEST_RAD_S = 10.0
+
+
+def name_of(path: Path) -> str:
+    """A file's name without `.gz` and its format's ending."""
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def from_samples(
+    name: str,
+    path: Path,
+    joint_names: tuple[str, ...],
+    time_s: Floats,
+    goal: Floats,
+    position: Floats,
+    *,
+    goal_time_s: Floats | None = None,
+    torque_enabled: Bools | None = None,
+    **signals: Floats,
+) -> Recording:
+    """Build a Recording from (samples, joints) arrays in SI units; NaN marks a missing value.
+
+    Each goal is sent at its row of `goal_time_s`, by default the time of the same row's reading.
+    `signals` are any of velocity, load, current, voltage, temperature and setpoint.
+    """
+    interval_s = _check_times(time_s, path)
+    _check_angles(goal, position, joint_names, path)
+    time_ns = _nanoseconds(time_s - time_s[0])
+    if torque_enabled is None:
+        torque_enabled = np.ones(position.shape, dtype=bool)
+    if goal_time_s is None:
+        sent_ns, sent = time_ns, np.where(torque_enabled, goal, np.nan)
+    else:
+        _check_times(goal_time_s, path, regular=False)
+        sent_ns, sent = _nanoseconds(goal_time_s - time_s[0]), goal
+    latest = np.searchsorted(sent_ns, time_ns, side="right") - 1
+    held = np.where(latest[:, None] >= 0, _fill_forward(goal)[latest], np.nan)
+
+    spikes = _spikes(position, held, interval_s)
+    valid = np.isfinite(position) & ~spikes
+    columns = {key: signals.pop(key, np.full(position.shape, np.nan)) for key in SIGNALS}
+    if signals:
+        raise TypeError(f"not signals: {', '.join(signals)}")
+    columns["position"] = np.where(valid, position, np.nan)
+    recording = Recording(
+        name=name,
+        path=path,
+        joint_names=joint_names,
+        tick=np.arange(len(time_ns)),
+        time_ns=time_ns,
+        goal=held,
+        torque_enabled=torque_enabled & np.isfinite(held),
+        status=np.zeros(position.shape, dtype=np.int64),
+        valid=valid,
+        contact=np.zeros(position.shape, dtype=bool),
+        commands=Commands(np.searchsorted(time_ns, sent_ns), sent_ns, sent),
+        **columns,  # type: ignore[arg-type]
+    )
+    if spikes.any():
+        recording.notes.append("dropped position samples that jump faster than a servo can move")
+    return recording
+
+
+def _nanoseconds(time_s: Floats) -> Ints:
+    return np.round(time_s * NS_PER_S).astype(np.int64)
+
+
+def _check_times(time_s: Floats, path: Path, *, regular: bool = True) -> float:
+    """Return the usual interval in s."""
+    if len(time_s) < 2:
+        raise FileError(f"{path}: holds {len(time_s)} samples; at least 2 are needed")
+    if not np.isfinite(time_s).all():
+        raise FileError(f"{path}: sample {np.argmin(np.isfinite(time_s)) + 1} has no time")
+    steps_s = np.diff(time_s)
+    if (steps_s < 0).any():
+        raise FileError(f"{path}: time runs backwards at sample {np.argmax(steps_s < 0) + 2}")
+    usual_s = float(np.median(steps_s))
+    if regular and not 1 / MAX_SAMPLE_RATE_HZ <= usual_s <= MAX_SAMPLE_INTERVAL_S:
+        raise FileError(
+            f"{path}: samples are {usual_s:g} s apart, outside {1 / MAX_SAMPLE_RATE_HZ:g} to "
+            f"{MAX_SAMPLE_INTERVAL_S:g} s; check the unit of its times"
+        )
+    if time_s[-1] - time_s[0] > 30 * 86400:
+        raise FileError(f"{path}: its times span more than 30 days; check them and their unit")
+    return usual_s
+
+
+def _check_angles(goal: Floats, position: Floats, names: tuple[str, ...], path: Path) -> None:
+    for k, name in enumerate(names):
+        goals = np.abs(goal[~np.isnan(goal[:, k]), k])
+        positions = np.abs(position[np.isfinite(position[:, k]), k])
+        if not goals.size or not positions.size:
+            raise FileError(f"{path}: {name} has no {'position' if goals.size else 'command'}s")
+        # A few corrupt readings are usual; a corrupt command is not.
+        largest = max(goals.max(), np.percentile(positions, 95))
+        if largest > 2 * np.pi:
+            raise FileError(
+                f"{path}: {name} reaches {largest:.4g}, more than a turn in radians; "
+                "are these degrees or counts?"
+            )
+
+
+def _fill_forward(values: Floats) -> Floats:
+    rows = np.where(np.isnan(values), 0, np.arange(len(values))[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
+
+
+def _spikes(position: Floats, goal: Floats, interval_s: float) -> Bools:
+    reach = _SPIKE_WINDOW // 2
+    padded = np.pad(_fill_forward(position), ((reach, reach), (0, 0)), mode="reflect")
+    median = np.median(sliding_window_view(padded, _SPIKE_WINDOW, axis=0), axis=-1)
+    limit_rad = _SPIKE_MARGIN_RAD + _FASTEST_RAD_S * reach * interval_s
+    # A reading close to its goal is believed, whatever its neighbours say.
+    return np.asarray((np.abs(position - median) > limit_rad) & ~(np.abs(position - goal) < limit_rad))
