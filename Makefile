@@ -4,7 +4,11 @@ VENV ?= .venv
 # Replaces the pinned NumPy, as in `make test NUMPY=1.26.4`.
 NUMPY ?=
 PYTEST_ARGS ?=
+# Where to look for the Python 3.12 that the peers need. pyenv's shim runs only the active version.
+PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python)
 
+# Other people's programs, which the tests run against ours.
+PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
@@ -17,16 +21,25 @@ demo: env
 	$(BIN)/so-bench sweep --rig so101
 
 test: env
-	@$(MAKE) --no-print-directory peers || echo "The tests that need the peers will be skipped."
+	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory peers \
+	    || echo "The tests that need the peers will be skipped."
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+peers: $(VENV)/peers/installed.stamp
 
 lint: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy so_bench build_support setup.py
-	@# One at a time: mypy cannot make a module name of sweep.launch.py.
-	for file in $(wildcard launch/*.py); do $(BIN)/mypy -c "$$(cat $$file)" || exit; done
-	$(BIN)/lint-imports
+	$(BIN)/mypy so_bench build_support setup.py $(wildcard launch/*.py)
+	$(BIN)/lint-imports --no-logo
+
+# Needs uv. Keeps the present pins where they still fit; add UV_ARGS=--upgrade to move them.
+UV ?= uv
+COMPILE = $(UV) pip compile -q --universal --no-header --no-annotate $(UV_ARGS)
+pins:
+	$(COMPILE) --python-version 3.11 -o requirements/pins.txt \
+	    $(patsubst %,requirements/%.txt,runtime dev build optional ros-wheels ros-wheels-build)
+	$(COMPILE) --python-version 3.12 -o requirements/peers-pins.txt requirements/peers.txt
 
 # A sourced ROS keeps some of its Python dependencies in the system's site-packages.
 $(VENV)/pyvenv.cfg:
@@ -59,4 +72,15 @@ $(VENV)/dependencies.stamp: $(VENV)/wanted.txt $(VENV)/pins.txt
 $(VENV)/so_bench.stamp: $(VENV)/dependencies.stamp $(VENV)/messages.txt CMakeLists.txt setup.py \
         build_support/messages.py cmake/preload.py.in
 	$(PIP) install -q --no-build-isolation --no-deps -e .
+	@touch $@
+
+# A half-made environment is removed, since the tests take its presence to mean that it works.
+$(VENV)/peers/installed.stamp: requirements/peers-pins.txt Makefile
+	@for python in $(PYTHON312); do \
+	    $$python -c 'import ensurepip, sys; assert sys.version_info[:2] == (3, 12)' 2>/dev/null \
+	        && exec $$python -m venv $(@D); \
+	done; \
+	echo "The peers need Python 3.12 with venv, and none runs here: set PYTHON312=PATH." >&2; exit 1
+	$(@D)/bin/python -I -m pip --disable-pip-version-check install -q --no-compile --no-deps \
+	    -r requirements/peers-pins.txt $(PEERS) || { rm -rf $(@D); exit 1; }
 	@touch $@

@@ -20,7 +20,8 @@ class BuildPackage(build_py):
             messages.install(ROS, ros.ROOT / "so_bench")
             return
         package = Path(self.build_lib, "so_bench")
-        shutil.rmtree(package, ignore_errors=True)  # setuptools would ship an earlier build's files.
+        # setuptools would ship what an earlier build left here.
+        shutil.rmtree(package, ignore_errors=True)
         super().run()
         for folder in ("config", "msg", "resource"):
             shutil.copytree(ros.ROOT / folder, package / "share" / folder)

@@ -1,9 +1,9 @@
 """Builds `so_bench.msg` with CMakeLists.txt and lays it out inside the Python package.
 
-    so_bench/msg/*.py                 the message classes
-    so_bench/so_bench_s__*.so         their extension modules, where rosidl looks for them
-    so_bench/msg/prefix/              an ament prefix: the type support and the definitions
-    so_bench/messages_not_built.txt   instead of all that, the reason
+so_bench/msg/*.py                 the message classes
+so_bench/so_bench_s__*.so         their extension modules, where rosidl looks for them
+so_bench/msg/prefix/              an ament prefix: the type support and the definitions
+so_bench/messages_not_built.txt   instead of all that, the reason
 """
 
 import os
@@ -89,5 +89,7 @@ def _environment(ros: Ros) -> dict[str, str]:
     append("PATH", [Path(sys.executable).parent])  # PyPI's cmake, in a venv that is not active.
     if ros.sourced:
         # pip's build isolation replaces PYTHONPATH, which is how ROS finds its generators.
-        append("PYTHONPATH", [path for p in prefixes for path in p.glob(f"lib/{PYTHON}/*-packages")])
+        append(
+            "PYTHONPATH", [path for p in prefixes for path in p.glob(f"lib/{PYTHON}/*-packages")]
+        )
     return environment
