@@ -2,38 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from so_bench.errors import FileError
 from so_bench.files import Schema, parse, read_json, unknown
+from so_bench.rig.encoder import COUNTS_PER_TURN, MAX_COUNT
+from so_bench.rig.travel import LEADER_TRIGGER_BELOW_DEG, find_doubt, find_fault
 
 if TYPE_CHECKING:
     from so_bench.rig.rig import Rig
 
-COUNTS_PER_TURN = 4096
-MAX_COUNT = COUNTS_PER_TURN - 1
 ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 
 # Old LeRobot's zero is the arm stretched out: new lift = 90° - old, new elbow = old - 90°.
 _OLD_TO_NEW = {"shoulder_lift": (-1, 1024), "elbow_flex": (1, -1024)}
 
-# The travel of healthy followers, in degrees, with room to spare around 21 real calibrations.
-_PLAUSIBLE_TRAVEL_DEG = {
-    "shoulder_pan": (185, 255),
-    "shoulder_lift": (195, 225),
-    "elbow_flex": (185, 210),
-    "wrist_flex": (190, 220),
-    "wrist_roll": (315, 360),
-    "gripper": (90, 150),
-}
-# Leaders' triggers travel 106-111°, followers' jaws 121-134°.
-_LEADER_TRIGGER_BELOW_DEG = 116
-# Only the wrist roll turns this far. Any other joint that seems to has crossed the seam.
-_WRAPPED_TRAVEL_DEG = 300
-# How far from mid-range an old file's joint must be able to go without meeting the seam.
-_OLD_REACH_DEG = 95
+LEADER_FINDING = (
+    "this is a leader arm's calibration, going by its name; so_bench drives followers, so give "
+    "the follower's file"
+)
 
 
 class HostZero(Schema):
@@ -64,8 +53,8 @@ class JointCalibration(Schema):
 
     @property
     def is_unlimited(self) -> bool:
-        """Whether the limits are as the factory left them, or switched off."""
-        return self.range_min == 0 and self.range_max in (0, MAX_COUNT)
+        """Whether the limits are as the factory left them."""
+        return (self.range_min, self.range_max) == (0, MAX_COUNT)
 
 
 class Calibration(Schema):
@@ -90,7 +79,7 @@ class Calibration(Schema):
                 servo_id=joint.servo_id,
                 homing_offset=int(offset),
                 range_min=int(low),
-                range_max=int(high),
+                range_max=int(high) if low or high else MAX_COUNT,  # Both 0 means no limits.
             )
             for joint, offset, low, high in rows
         )
@@ -106,64 +95,12 @@ class Calibration(Schema):
 
     def faults(self) -> list[str]:
         """What makes this calibration unusable, each naming its joint."""
-        return [f"{joint.name}: {fault}" for joint in self.joints if (fault := _fault(joint))]
+        return [f"{joint.name}: {fault}" for joint in self.joints if (fault := find_fault(joint))]
 
     def doubts(self) -> list[str]:
         """What is usable but unlike any healthy follower, each naming its joint."""
-        sound = (joint for joint in self.joints if not _fault(joint))
-        return [f"{joint.name}: {doubt}" for joint in sound if (doubt := _doubt(joint))]
-
-
-def _fault(joint: JointCalibration) -> str | None:
-    if joint.host:
-        return _seam_fault(joint.name, joint.host)
-    span = f"{joint.range_min}..{joint.range_max}"
-    if joint.range_min >= joint.range_max:
-        return f"the range {span} is empty or backwards; move the joint from stop to stop"
-    if joint.range_min < 0 or joint.range_max > MAX_COUNT:
-        return f"the range {span} leaves the encoder's 0..{MAX_COUNT}; power-cycle the arm first"
-    if joint.name != "wrist_roll" and joint.travel_deg > _WRAPPED_TRAVEL_DEG:
-        return (
-            f"the range {span} is wrapped: the joint crossed the encoder's seam or was never "
-            "calibrated, so its zero is unknown; start with it in the middle of its travel"
-        )
-    return None
-
-
-def _seam_fault(name: str, host: HostZero) -> str | None:
-    if name == "wrist_roll":  # It has room to spare, so the seam only shortens its limits.
-        return None
-    if host.open_count is not None:
-        low, high = sorted((host.zero_count, host.open_count))
-    else:
-        reach = _OLD_REACH_DEG * COUNTS_PER_TURN / 360
-        low, high = host.zero_count - reach, host.zero_count + reach
-    if low < 0 or high > MAX_COUNT:
-        return (
-            f"its travel, counts {low:.0f}..{high:.0f}, runs across the encoder's seam at "
-            f"0/{MAX_COUNT}, where the servo would turn the long way round"
-        )
-    return None
-
-
-def _doubt(joint: JointCalibration) -> str | None:
-    if joint.host:
-        if joint.host.direction < 0 and joint.name != "wrist_roll":
-            return "it turns the other way from a standard arm; check the calibration poses"
-        return None
-    low, high = _PLAUSIBLE_TRAVEL_DEG.get(joint.name, (0, 360))
-    travel = f"travels {joint.travel_deg:.0f}° ({joint.range_min}..{joint.range_max})"
-    if not low <= joint.travel_deg <= high:
-        return (
-            f"{travel} where healthy arms travel {low}-{high}°, so its zero may be off; "
-            "calibrate again, moving it from stop to stop"
-        )
-    if joint.name == "gripper" and joint.travel_deg < _LEADER_TRIGGER_BELOW_DEG:
-        return (
-            f"{travel}, like a leader arm's trigger (a follower's jaw travels about 130°); "
-            "use the follower's calibration, or open the jaw fully when calibrating"
-        )
-    return None
+        sound = (joint for joint in self.joints if not find_fault(joint))
+        return [f"{joint.name}: {doubt}" for joint in sound if (doubt := find_doubt(joint))]
 
 
 class _CurrentEntry(Schema):
@@ -177,7 +114,7 @@ class _CurrentEntry(Schema):
 class _OldFile(Schema):
     motor_names: tuple[str, ...]
     homing_offset: tuple[float, ...]
-    drive_mode: tuple[Literal[0, 1, -1], ...]
+    drive_mode: tuple[Annotated[int, Field(ge=-1, le=1)], ...]
     start_pos: tuple[float, ...]
     end_pos: tuple[float, ...]
     calib_mode: tuple[str, ...]
@@ -211,18 +148,12 @@ def review_calibration(path: Path | str) -> list[str]:
     return [LEADER_FINDING, *findings] if is_leader(calibration) else findings
 
 
-LEADER_FINDING = (
-    "this is a leader arm's calibration, going by its name; so_bench drives followers, so give "
-    "the follower's file"
-)
-
-
 def is_leader(calibration: Calibration) -> bool:
     """Whether the file is named like a leader's, and its gripper does not say otherwise."""
     path = Path(calibration.origin.lower())
     name = path.name if "leader" in path.name or "follower" in path.name else path.parent.name
     gripper = calibration.joint("gripper")
-    has_jaw = not gripper.host and gripper.travel_deg >= _LEADER_TRIGGER_BELOW_DEG
+    has_jaw = not gripper.host and gripper.travel_deg >= LEADER_TRIGGER_BELOW_DEG
     return "leader" in name and "follower" not in name and not has_jaw
 
 

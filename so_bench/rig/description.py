@@ -12,6 +12,7 @@ Name = Annotated[str, Field(min_length=1)]
 
 ORIGIN: Vector = (0.0, 0.0, 0.0)
 PENDULUM_JOINT = "pendulum"
+PENDULUM_RANGE_RAD = (-math.radians(120), math.radians(120))
 
 _SIZE_LENGTHS = {"box": 3, "cylinder": 2, "capsule": 2, "sphere": 1}
 # A thin rod has no inertia about its own length, but MuJoCo wants every moment positive.
@@ -122,11 +123,7 @@ def describe_pendulum(mass_kg: float, length_m: float, arm_mass_kg: float) -> De
     arm = Link(
         name="arm",
         parent="base",
-        hinge=Hinge(
-            name=PENDULUM_JOINT,
-            axis=(0.0, 1.0, 0.0),
-            range_rad=(-math.radians(120), math.radians(120)),
-        ),
+        hinge=Hinge(name=PENDULUM_JOINT, axis=(0.0, 1.0, 0.0), range_rad=PENDULUM_RANGE_RAD),
         mass_kg=total_kg,
         centre_of_mass_m=(0.0, 0.0, -centre_m),
         inertia_kg_m2=(across, across, TINY_INERTIA_KG_M2, 0.0, 0.0, 0.0),

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
@@ -12,10 +13,13 @@ from pydantic import model_validator
 
 from so_bench.errors import BenchError
 from so_bench.files import Schema
-from so_bench.rig.calibration import COUNTS_PER_TURN, MAX_COUNT, Calibration, JointCalibration
+from so_bench.rig.calibration import Calibration, JointCalibration
+from so_bench.rig.encoder import MAX_COUNT
+from so_bench.rig.encoder import RAD_PER_COUNT as RAD_PER_COUNT
 from so_bench.rig.rig import Rig, RigJoint
 
-RAD_PER_COUNT = 2 * math.pi / COUNTS_PER_TURN
+# Sources differ on which of these a new servo holds in register 31.
+_FACTORY_HOMING_OFFSETS = (0, 85)
 
 Floats = NDArray[np.float64]
 
@@ -95,46 +99,54 @@ def resolve_joint_map(
     range_min: Sequence[int],
     range_max: Sequence[int],
     position: Sequence[int],
+    *,
+    port: str = "PORT",
 ) -> JointMap:
-    """The map for the servos on the bus, from their registers 31 (decoded), 9, 11 and 56."""
+    """The map for the servos on the bus, from their registers 31 (decoded), 9, 11 and 56.
+
+    `port` only completes the LeRobot command that errors suggest.
+    """
     servos = Calibration.from_servos(rig, homing_offset, range_min, range_max)
     if rig.pendulum is not None:
         stored = rig.pendulum.zero_count
         return _pendulum_map(rig, servos.joints[0], int(position[0]) if stored is None else stored)
-    file = rig.calibration
+    file, command = rig.calibration, calibrate_command(rig, port)
     is_blank = all(joint.is_unlimited for joint in servos.joints)
     if file is not None and file.is_old_format:
-        if not is_blank and not servos.faults():
+        is_rehomed = any(offset not in _FACTORY_HOMING_OFFSETS for offset in homing_offset)
+        if is_rehomed or not servos.faults():
             raise BenchError(
                 f"{file.origin} is in LeRobot's old format, but the servos have been calibrated "
-                "since, which moved their zeros. Leave the file out: the servos' own is enough"
+                "since, which moved their zeros. Leave the file out to use the servos' own, or "
+                f"calibrate again with: {command}"
             )
-        return _arm_map(rig, file, servos)
+        return _arm_map(rig, file, servos, command)
     if is_blank:
         raise BenchError(
             "the arm is not calibrated: its servos hold no limits, so their zeros are unknown. "
-            f"Calibrate it with: {calibrate_command(rig)}"
+            f"Calibrate it with: {command}"
         )
     if file is not None:
-        _check_agreement(rig, file, servos)
-    return _arm_map(rig, file or servos, servos)
+        _check_agreement(file, servos, command)
+    return _arm_map(rig, file or servos, servos, command)
 
 
 def joint_map_from_calibration(rig: Rig, calibration: Calibration) -> JointMap:
     """The map of an arm that is not on the bus, for recordings made with `calibration`."""
-    return _arm_map(rig, calibration, calibration)
+    return _arm_map(rig, calibration, calibration, calibrate_command(rig))
 
 
-def calibrate_command(rig: Rig) -> str:
-    """The LeRobot command that calibrates this arm, but for its port."""
+def calibrate_command(rig: Rig, port: str = "PORT") -> str:
+    """The LeRobot command that calibrates this arm."""
     file = rig.calibration
     arm_id = Path(file.origin).stem if file and not file.is_old_format else "my_follower"
     return (
-        f"lerobot-calibrate --robot.type={rig.kind}_follower --robot.port=PORT --robot.id={arm_id}"
+        f"lerobot-calibrate --robot.type={rig.kind}_follower "
+        f"--robot.port={shlex.quote(port)} --robot.id={shlex.quote(arm_id)}"
     )
 
 
-def _check_agreement(rig: Rig, file: Calibration, servos: Calibration) -> None:
+def _check_agreement(file: Calibration, servos: Calibration, command: str) -> None:
     differences = [
         f"{stored.name} {key} is {getattr(filed, key)} in the file, {getattr(stored, key)} in "
         f"servo {stored.servo_id}"
@@ -147,29 +159,32 @@ def _check_agreement(rig: Rig, file: Calibration, servos: Calibration) -> None:
         raise BenchError(
             f"{file.origin} disagrees with the servos: {'; '.join(differences[:6])}{more}. "
             "Check that it is this arm's file. Leave it out to use the servos' calibration, or "
-            f"write it to them with: {calibrate_command(rig)}"
+            f"write it to them with: {command}"
         )
 
 
-def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration) -> JointMap:
+def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration, command: str) -> JointMap:
     if faults := calibration.faults():
         raise BenchError(
             f"the calibration in {calibration.origin} cannot be used. {'. '.join(faults)}. "
-            f"Calibrate again with: {calibrate_command(rig)}"
+            f"Calibrate again with: {command}"
         )
     zeros, directions, limits = [], [], []
     gripper_span_rad = None
     for joint, entry, servo in zip(rig.joints, calibration.joints, servos.joints, strict=True):
-        zero, direction, travel_counts = _place(joint, entry)
-        if entry.host:
-            low, high = _model_limits(joint, zero, direction)
-        else:
-            low, high = entry.range_min, entry.range_max
+        hinge_range_rad = rig.description.hinges[joint.name].range_rad
+        zero, direction, travel_counts = _place(joint, entry, hinge_range_rad[0])
+        low, high = entry.range_min, entry.range_max
+        # Real arms rest beyond the model's range, so it binds only where nothing better is known
+        # or the rig file has set one.
+        if entry.host or joint.range_rad != hinge_range_rad:
+            model_low, model_high = _model_limits(joint, zero, direction)
+            low, high = max(low, model_low), min(high, model_high)
         zeros.append(zero)
         directions.append(direction)
         limits.append(_cut(low, high, servo))
         if joint.is_gripper:
-            closed_rad = joint.range_rad[0] + joint.trim_rad
+            closed_rad = hinge_range_rad[0] + joint.trim_rad
             gripper_span_rad = (closed_rad, closed_rad + travel_counts * RAD_PER_COUNT)
     return JointMap(
         names=rig.joint_names,
@@ -181,7 +196,9 @@ def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration) -> JointMa
     )
 
 
-def _place(joint: RigJoint, entry: JointCalibration) -> tuple[float, Literal[1, -1], float]:
+def _place(
+    joint: RigJoint, entry: JointCalibration, closed_rad: float
+) -> tuple[float, Literal[1, -1], float]:
     """A joint's count at angle zero, its direction, and its calibrated travel in counts."""
     ends: tuple[float, float] = (entry.range_min, entry.range_max)
     direction = 1
@@ -192,7 +209,7 @@ def _place(joint: RigJoint, entry: JointCalibration) -> tuple[float, Literal[1, 
         direction = -1
     sign: Literal[1, -1] = 1 if direction == joint.sign else -1
     if joint.is_gripper:
-        datum_count, datum_rad = (min(ends) if sign > 0 else max(ends)), joint.range_rad[0]
+        datum_count, datum_rad = (min(ends) if sign > 0 else max(ends)), closed_rad
     else:
         datum_count, datum_rad = sum(ends) / 2, 0.0
     zero_count = datum_count - sign * (datum_rad + joint.trim_rad) / RAD_PER_COUNT
@@ -204,7 +221,8 @@ def _pendulum_map(rig: Rig, servo: JointCalibration, hanging_count: int) -> Join
     if not 0 <= hanging_count <= MAX_COUNT:
         raise BenchError(
             f"{joint.name}: servo {joint.servo_id} reads {hanging_count}, outside 0..{MAX_COUNT}, "
-            "so it is counting whole turns. Clear bit 4 of its Phase register (18) and power-cycle it"
+            "so it is counting whole turns. Clear bit 4 of its Phase register (18), "
+            "then power-cycle it"
         )
     zero = hanging_count - joint.sign * joint.trim_rad / RAD_PER_COUNT
     low, high = _cut(*_model_limits(joint, zero, joint.sign), servo)
@@ -231,11 +249,12 @@ def _model_limits(joint: RigJoint, zero_count: float, sign: int) -> tuple[int, i
 
 def _cut(low: int, high: int, servo: JointCalibration) -> tuple[int, int]:
     """Narrow limits to the encoder's seam and to what the servo itself would clamp a goal to."""
-    floor, ceiling = (0, MAX_COUNT) if servo.is_unlimited else (servo.range_min, servo.range_max)
+    floor, ceiling = servo.range_min, servo.range_max
     cut = max(low, floor, 0), min(high, ceiling, MAX_COUNT)
     if cut[0] >= cut[1]:
         raise BenchError(
             f"{servo.name}: servo {servo.servo_id}'s limits {floor}..{ceiling} leave nothing of "
-            f"the joint's range {low}..{high}. Reset them (registers 9 and 11) to 0 and {MAX_COUNT}"
+            f"the joint's range {low}..{high}. Widen range_deg in the rig file, or the servo's "
+            "limits (registers 9 and 11)"
         )
     return cut

@@ -2,15 +2,18 @@
 
 import functools
 import math
-import os
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from so_bench.errors import FileError
 from so_bench.files import parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
 from so_bench.rig.calibration import LEADER_FINDING, Calibration, is_leader, load_calibration
-from so_bench.rig.description import Description
+from so_bench.rig.description import PENDULUM_JOINT, Description
+from so_bench.rig.locate import find_calibration, is_there, user_path
 from so_bench.rig.rig import Pendulum, Rig
 from so_bench.rig.rig_file import KINDS, JointSection, RigFile, kind_name, read_rig_file
 
@@ -20,8 +23,8 @@ def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
     if (kind := kind_name(str(name_or_path))) in KINDS:
         path, file = _shipped_path(kind), _shipped_file(kind)
     else:
-        path = _user_path(name_or_path, Path())
-        if not os.path.exists(path):
+        path = user_path(name_or_path, Path())
+        if not is_there(path):
             raise FileError(
                 f"{unknown('rig', str(name_or_path), KINDS)}, or a rig file that exists"
             )
@@ -38,6 +41,8 @@ def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
         pendulum = parse(Pendulum, _given(shipped.pendulum) | _given(file.pendulum), path)
     if file.mjcf:
         description = _import_description(file, sections, path)
+        if pendulum:
+            pendulum = _nearest_pendulum(description, pendulum.zero_count, path)
     else:
         description = pendulum.describe() if pendulum else _arm_description(file.kind)
 
@@ -49,7 +54,7 @@ def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
     if calibrated and not calibrated.is_old_format:
         sections = _with_calibrated_ids(sections, file, calibrated, path)
 
-    # An explicit null means no table at all.
+    # An explicit `none` means no table at all.
     table = file if "table_height_m" in file.model_fields_set else shipped
     content = {
         "name": file.name or path.stem,
@@ -63,45 +68,6 @@ def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
         "calibration": calibrated,
     }
     return parse(Rig, content, path)
-
-
-def find_calibration(file_or_id: str, kind: str = "so101", folder: Path = Path()) -> Path:
-    """A file, relative to `folder`, or else the one LeRobot keeps for that `--robot.id`."""
-    path = _user_path(file_or_id, folder)
-    if os.path.isfile(path):
-        return path
-    if Path(file_or_id).name != str(file_or_id):
-        raise FileError(f"{path}: no such calibration file")
-    root = _lerobot_calibration_root()
-    folders = [
-        root / "robots" / "so_follower",
-        root / "robots" / f"{kind}_follower",
-        folder / ".cache" / "calibration" / kind,
-    ]
-    filename = f"{str(file_or_id).removesuffix('.json')}.json"
-    for candidate in (place / filename for place in folders):
-        if os.path.isfile(candidate):
-            return candidate
-    ids = sorted({file.stem for place in folders for file in place.glob("*.json")})
-    if any(os.path.isfile(place / filename) for place in root.glob("teleoperators/*")):
-        advice = "that is a leader's id, so give the follower's"
-    else:
-        advice = unknown("id", str(file_or_id), ids) if ids else "give the file's path"
-    raise FileError(
-        f"calibration {str(file_or_id)!r} is neither a file nor a LeRobot id in "
-        f"{', '.join(map(str, folders))}: {advice}"
-    )
-
-
-def _lerobot_calibration_root() -> Path:
-    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    hub = os.environ.get("HF_HOME") or f"{cache}/huggingface"
-    home = os.environ.get("HF_LEROBOT_HOME") or f"{hub}/lerobot"
-    return _user_path(os.environ.get("HF_LEROBOT_CALIBRATION") or f"{home}/calibration", Path())
-
-
-def _user_path(text: str, folder: Path) -> Path:
-    return folder / os.path.expanduser(text)
 
 
 def _shipped_path(kind: str) -> Path:
@@ -151,7 +117,32 @@ def _import_description(
         )
         for name, section in sections.items()
     }
-    return import_mjcf(_user_path(str(file.mjcf), path.parent), sources, file.mjcf_tool_site)
+    return import_mjcf(user_path(str(file.mjcf), path.parent), sources, file.mjcf_tool_site)
+
+
+def _nearest_pendulum(description: Description, zero_count: int | None, path: Path) -> Pendulum:
+    """The weight on a rod with an imported model's length, mass and gravity torque."""
+    from_pivot: dict[str | None, NDArray[np.float64]] = {}
+    total_kg, moment_kg_m = 0.0, np.zeros(3)
+    for link in description.links:  # Imported links all have the world's axes.
+        if link.hinge or link.parent in from_pivot:
+            origin = np.zeros(3) if link.hinge else from_pivot[link.parent] + link.position_m
+            from_pivot[link.name] = origin
+            total_kg += link.mass_kg
+            moment_kg_m += link.mass_kg * (origin + link.centre_of_mass_m)
+    axis = description.hinges[PENDULUM_JOINT].axis
+    tool = description.tool
+    tip = from_pivot[tool.link] + tool.position_m if tool.link in from_pivot else np.zeros(3)
+    length_m, hanging_kg_m = -float(tip[2]), -float(moment_kg_m[2])
+    if length_m <= 0 or abs(np.cross(axis, moment_kg_m)[2]) >= 0.1 * hanging_kg_m:
+        raise FileError(
+            f"{path}: at zero the model's weight and tool site must hang straight down; give its "
+            "hanging angle as joints.pendulum.mjcf_zero_deg"
+        )
+    rod_kg = min(max(2 * (total_kg - hanging_kg_m / length_m), 0.0), total_kg)
+    return Pendulum(
+        mass_kg=total_kg - rod_kg, length_m=length_m, arm_mass_kg=rod_kg, zero_count=zero_count
+    )
 
 
 def _usable_calibration(file_or_id: str, kind: str, folder: Path) -> Calibration:
@@ -191,7 +182,7 @@ def _with_calibrated_ids(
 def _joint(
     name: str, section: JointSection, description: Description, path: Path
 ) -> dict[str, Any]:
-    low, high = description.hinges[name].range_rad
+    low, high = hinge_range_rad = description.hinges[name].range_rad
     if section.range_deg:
         low, high = map(math.radians, section.range_deg)
     ready_rad = math.radians(section.ready_deg or 0.0)
@@ -201,7 +192,7 @@ def _joint(
             f"{math.degrees(low):.0f}..{math.degrees(high):.0f}; change ready_deg or range_deg"
         )
     is_gripper = name == "gripper"
-    resting_rad = low if is_gripper else 0.0
+    resting_rad = hinge_range_rad[0] if is_gripper else 0.0
     return {
         "name": name,
         "servo_id": section.servo_id,

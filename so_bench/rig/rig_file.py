@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, field_validator, model_validator
 
@@ -25,14 +25,21 @@ _MAX_SPEED_RAD_S = 15
 
 
 class _Section(Schema):
-    """Says which unit a key takes when it is given with another, or with none."""
+    """Names the usual slips: a wrong or missing unit, a decimal comma, an empty value."""
 
     @model_validator(mode="before")
     @classmethod
-    def _check_units(cls, value: Any) -> Any:
+    def _check_keys(cls, value: Any) -> Any:
         if not isinstance(value, Mapping):
             return value
         given = {str(key).strip().lower() for key in value} - set(cls.model_fields)
+        if digits := {key for key in given if key.isdigit()}:  # YAML splits {a: 1,5} at the comma.
+            raise ValueError(f"stray {min(digits)!r}; write a decimal point, not a decimal comma")
+        for key, item in value.items():
+            name = str(key).strip().lower()
+            # A forgotten value must not pass for the shipped one, or switch the table check off.
+            if item is None and name in cls.model_fields and name not in ("joints", "pendulum"):
+                raise ValueError(f"{key} is empty; give a value or remove the key")
         for name in cls.model_fields:
             for unit, words in _UNIT_NAMES.items():
                 stem = name.removesuffix(f"_{unit}")
@@ -43,6 +50,8 @@ class _Section(Schema):
 
 
 class JointSection(_Section):
+    """One entry under `joints`."""
+
     servo_id: int | None = Field(default=None, ge=0, le=253)
     sign: int | None = None
     trim_deg: float | None = Field(default=None, ge=-180, le=180)
@@ -98,7 +107,7 @@ class PendulumSection(_Section):
 class RigFile(_Section):
     """Whatever is left out comes from the shipped rig of the same kind."""
 
-    format: Literal[1] = 1
+    format: int = Field(default=1, ge=1, le=1)
     kind: Kind
     name: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
     baud: int | None = None
@@ -108,7 +117,7 @@ class RigFile(_Section):
     mjcf: str | None = Field(default=None, min_length=1)
     mjcf_tool_site: str | None = None
     pendulum: PendulumSection | None = None
-    joints: dict[str, JointSection] = {}
+    joints: dict[str, JointSection] = Field(default_factory=dict)
 
     @field_validator("kind", mode="before")
     @classmethod
@@ -116,6 +125,11 @@ class RigFile(_Section):
         if (name := kind_name(str(kind))) not in KINDS:
             raise ValueError(unknown("kind", str(kind), KINDS))
         return name
+
+    @field_validator("table_height_m", mode="before")
+    @classmethod
+    def _read_no_table(cls, height: Any) -> Any:
+        return None if str(height).strip().lower() == "none" else height
 
     @field_validator("baud")
     @classmethod

@@ -1,0 +1,233 @@
+"""Reduce a user's own MJCF to a description, so that nothing downstream needs its files.
+
+Only the mechanism is kept: masses, the named hinges, shapes and a tool point. Every other joint is
+welded, and actuators, armature and friction are dropped, since the servo model supplies them.
+"""
+
+import itertools
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from so_bench.errors import FileError
+from so_bench.files import parse, read_bytes, unknown
+from so_bench.rig.description import PENDULUM_JOINT, PENDULUM_RANGE_RAD, Description
+
+Floats = NDArray[np.float64]
+
+_MAX_MJCF_BYTES = 64 * 2**20
+_TOOL_SITES = ("tool", "gripperframe", "gripper", "tcp", "attachment_site")
+_CENTRED_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex")
+_MAX_OFF_CENTRE_RAD = math.radians(25)
+_ROUND_KINDS = {
+    int(mujoco.mjtGeom.mjGEOM_SPHERE): "sphere",
+    int(mujoco.mjtGeom.mjGEOM_CAPSULE): "capsule",
+    int(mujoco.mjtGeom.mjGEOM_CYLINDER): "cylinder",
+}
+_TERRAIN = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
+
+
+class JointSource(NamedTuple):
+    """A hinge in the MJCF, and its angle there at our zero, if that is not 0."""
+
+    name: str
+    zero_rad: float | None = None
+
+
+def import_mjcf(
+    path: Path, joints: Mapping[str, JointSource], tool_site: str | None = None
+) -> Description:
+    """Describe the mechanism that `joints`, keyed by our names, belong to.
+
+    At zero every link's axes are the world's. The origin moves to the underside of the base.
+    """
+    model = _compile(path)
+    joint_ids = {name: _find_hinge(model, name, source, path) for name, source in joints.items()}
+    hinge_of_body = {int(model.jnt_bodyid[index]): name for name, index in joint_ids.items()}
+    roots = {int(model.body_rootid[body]) for body in hinge_of_body}
+    if len(hinge_of_body) != len(joints) or len(roots) != 1:
+        raise FileError(
+            f"{path}: the joints {', '.join(source.name for source in joints.values())} must each "
+            "be in a body of its own, all in one tree"
+        )
+    bodies = [body for body in range(1, model.nbody) if model.body_rootid[body] in roots]
+    site = _find_tool(model, bodies, tool_site, path)
+
+    data = mujoco.MjData(model)
+    for name, index in joint_ids.items():
+        data.qpos[model.jnt_qposadr[index]] = joints[name].zero_rad or 0.0
+    mujoco.mj_kinematics(model, data)
+    origins = {body: data.xpos[body] for body in bodies}
+    origins |= {body: data.xanchor[joint_ids[name]] for body, name in hinge_of_body.items()}
+    origins[0] = _base_origin(model, data, bodies, hinge_of_body)
+    names = _link_names(model, bodies)
+
+    links = []
+    for body in bodies:
+        parent = int(model.body_parentid[body])
+        link = {
+            "name": names[body],
+            "parent": names.get(parent),
+            "position_m": (origins[body] - origins[parent]).tolist(),
+            "shapes": [_shape(model, data, geom, origins[body]) for geom in _geoms(model, body)],
+            **_inertial(model, data, body, origins[body]),
+        }
+        if ours := hinge_of_body.get(body):
+            link["hinge"] = {
+                "name": ours,
+                "axis": data.xaxis[joint_ids[ours]].tolist(),
+                "range_rad": _range(model, joint_ids[ours], ours, joints[ours], path),
+            }
+        links.append(link)
+    tool_body = int(model.site_bodyid[site])
+    tool_m = data.site_xpos[site] - origins[tool_body]
+    tool = {"link": names[tool_body], "position_m": tool_m.tolist()}
+    return parse(Description, {"name": path.stem or "mjcf", "links": links, "tool": tool}, path)
+
+
+def _compile(path: Path) -> mujoco.MjModel:
+    read_bytes(path, _MAX_MJCF_BYTES)  # For its clearer word on a missing or oversized file.
+    try:
+        model = mujoco.MjModel.from_xml_path(str(path))
+    except (ValueError, mujoco.FatalError) as error:
+        raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
+    x, y, z = model.opt.gravity
+    if x or y or z > 0:
+        raise FileError(f"{path}: gravity is {x:g} {y:g} {z:g}; turn the model so that z is up")
+    return model
+
+
+def _find_hinge(model: mujoco.MjModel, ours: str, source: JointSource, path: Path) -> int:
+    names = [model.joint(index).name for index in range(model.njnt)]
+    if source.name not in names:
+        named = [name for name in names if name]
+        complaint = unknown("joint", source.name, named) if named else "no joint has a name"
+        raise FileError(f"{path}: {complaint}. Name it in the rig file: joints.{ours}.mjcf_joint")
+    index = names.index(source.name)
+    if model.jnt_type[index] != mujoco.mjtJoint.mjJNT_HINGE:
+        raise FileError(f"{path}: joint {source.name!r} must be a hinge, since a servo turns it")
+    return index
+
+
+def _find_tool(model: mujoco.MjModel, bodies: list[int], wanted: str | None, path: Path) -> int:
+    sites = {
+        model.site(index).name: index
+        for index in range(model.nsite)
+        if model.site(index).name and model.site_bodyid[index] in bodies
+    }
+    for name in (wanted,) if wanted else _TOOL_SITES:
+        if name in sites:
+            return sites[name]
+    complaint = unknown("site", wanted or "tool", sites) if sites else "no site marks the tool"
+    raise FileError(
+        f'{path}: {complaint}. Add <site name="tool"/> at the tip, or name another in the rig '
+        "file: mjcf_tool_site"
+    )
+
+
+def _range(
+    model: mujoco.MjModel, index: int, ours: str, source: JointSource, path: Path
+) -> tuple[float, float]:
+    if not model.jnt_limited[index]:
+        if ours == "gripper":
+            raise FileError(f"{path}: {source.name!r} needs a range whose lower end is jaw closed")
+        return PENDULUM_RANGE_RAD if ours == PENDULUM_JOINT else (-math.pi, math.pi)
+    low, high = (float(end) - (source.zero_rad or 0.0) for end in model.jnt_range[index])
+    middle = (low + high) / 2
+    # A model with another zero moves smoothly and is wrong everywhere, so it must be declared.
+    if ours in _CENTRED_JOINTS and source.zero_rad is None and abs(middle) > _MAX_OFF_CENTRE_RAD:
+        raise FileError(
+            f"{path}: joint {source.name!r} is centred on {math.degrees(middle):.0f}°, but "
+            "LeRobot's zero is mid-range. Use a model like so101_new_calib.xml, or give this "
+            f"model's angle at mid-range in the rig file: joints.{ours}.mjcf_zero_deg"
+        )
+    return low, high
+
+
+def _link_names(model: mujoco.MjModel, bodies: list[int]) -> dict[int, str]:
+    taken = {model.body(body).name for body in bodies}
+    spare = (name for count in itertools.count(1) if (name := f"link_{count}") not in taken)
+    return {body: model.body(body).name or next(spare) for body in bodies}
+
+
+def _base_origin(
+    model: mujoco.MjModel, data: mujoco.MjData, bodies: list[int], hinged: Mapping[int, str]
+) -> Floats:
+    """Below the root body's origin, level with the lowest point of what does not move."""
+    fixed = [0]
+    for body in bodies:
+        if model.body_parentid[body] in fixed and body not in hinged:
+            fixed.append(body)
+    points = [_outline(model, data, geom) for body in fixed[1:] for geom in _geoms(model, body)]
+    x, y, z = data.xpos[bodies[0]]
+    return np.array([x, y, min((outline[:, 2].min() for outline in points), default=z)])
+
+
+def _inertial(
+    model: mujoco.MjModel, data: mujoco.MjData, body: int, origin: Floats
+) -> dict[str, Any]:
+    axes = data.ximat[body].reshape(3, 3)
+    tensor = axes @ np.diag(model.body_inertia[body]) @ axes.T
+    return {
+        "mass_kg": float(model.body_mass[body]),
+        "centre_of_mass_m": (data.xipos[body] - origin).tolist(),
+        "inertia_kg_m2": tensor[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]].tolist(),
+    }
+
+
+def _geoms(model: mujoco.MjModel, body: int) -> list[int]:
+    """A body's colliding geoms, or its visual ones if it has none, like the vendor's base."""
+    geoms = [
+        int(geom)
+        for geom in np.flatnonzero(model.geom_bodyid == body)
+        if model.geom_type[geom] not in _TERRAIN
+    ]
+    return [
+        geom for geom in geoms if model.geom_contype[geom] or model.geom_conaffinity[geom]
+    ] or geoms
+
+
+def _outline(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Floats:
+    """A mesh's vertices, or the corners of any other geom's bounding box, in the world."""
+    if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH:
+        mesh = model.geom_dataid[geom]
+        local = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    else:
+        centre, half = model.geom_aabb[geom].reshape(2, 3)
+        local = centre + half * np.array(list(itertools.product((-1, 1), repeat=3)))
+    return np.asarray(local @ data.geom_xmat[geom].reshape(3, 3).T + data.geom_xpos[geom])
+
+
+def _shape(model: mujoco.MjModel, data: mujoco.MjData, geom: int, origin: Floats) -> dict[str, Any]:
+    axes = data.geom_xmat[geom].reshape(3, 3)
+    if kind := _ROUND_KINDS.get(int(model.geom_type[geom])):
+        radius_m, half_length_m = model.geom_size[geom, :2].tolist()
+        return {
+            "kind": kind,
+            "size_m": [radius_m] if kind == "sphere" else [radius_m, 2 * half_length_m],
+            "position_m": (data.geom_xpos[geom] - origin).tolist(),
+            "rpy_rad": _roll_pitch_yaw(axes),
+        }
+    # A mesh's own axes are its principal ones, which often box it more loosely than its body's.
+    points = _outline(model, data, geom) - origin
+    body_axes = data.xmat[model.geom_bodyid[geom]].reshape(3, 3)
+    axes = min(axes, body_axes, key=lambda frame: np.ptp(points @ frame, axis=0).prod())
+    low, high = (points @ axes).min(axis=0), (points @ axes).max(axis=0)
+    return {
+        "size_m": np.maximum(high - low, 1e-6).tolist(),
+        "position_m": (axes @ (low + high) / 2).tolist(),
+        "rpy_rad": _roll_pitch_yaw(axes),
+    }
+
+
+def _roll_pitch_yaw(rotation: Floats) -> tuple[float, float, float]:
+    """Roll is taken from what yaw leaves, which stays exact at a pitch of ±90°."""
+    yaw = math.atan2(rotation[1, 0], rotation[0, 0])
+    pitch = math.atan2(-rotation[2, 0], math.hypot(rotation[0, 0], rotation[1, 0]))
+    unyawed_y = math.cos(yaw) * rotation[1] - math.sin(yaw) * rotation[0]
+    return math.atan2(-unyawed_y[2], unyawed_y[1]), pitch, yaw
