@@ -35,6 +35,8 @@ class Stats:
 
 @dataclass
 class Outcome:
+    """What one request brought back."""
+
     replies: dict[int, Reply] = field(default_factory=dict)
     heard: set[int] = field(default_factory=set)  # sent the right length, believed or not
     echoed: bool = False

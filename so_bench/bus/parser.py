@@ -10,6 +10,8 @@ _REMEMBERED_REQUESTS = 64
 
 
 class Frame(NamedTuple):
+    """A reply without its header, length and checksum."""
+
     servo_id: int
     error: int
     data: bytes

@@ -70,7 +70,7 @@ def port_source(path: str | Path) -> Source:
     if _PSEUDO_TERMINAL.fullmatch(os.path.realpath(path)):
         return "virtual"
     with contextlib.suppress(OSError):  # one bound into a container can have any name
-        if sys.platform == "linux" and os.major(os.stat(path).st_rdev) in _LINUX_PTY_MAJORS:
+        if sys.platform == "linux" and os.major(Path(path).stat().st_rdev) in _LINUX_PTY_MAJORS:
             return "virtual"
     return "hardware"
 

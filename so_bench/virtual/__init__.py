@@ -1,0 +1,1 @@
+"""Emulated STS3215 servos on a simulated mechanism, behind a pseudo-terminal."""

@@ -1,0 +1,39 @@
+"""`python -m so_bench.virtual`: the virtual rig as a process of its own."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from so_bench.errors import BenchError
+from so_bench.rig.load import load_rig
+from so_bench.virtual.faults import check_faults, parse_fault
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m so_bench.virtual", description="Serve virtual STS3215 servos."
+    )
+    parser.add_argument("--rig", required=True, help="pendulum, so101, so100 or a rig file")
+    parser.add_argument("--link", required=True, type=Path, help="the symlink that clients open")
+    parser.add_argument("--fault", action="append", default=[], metavar="KIND[,KEY=VALUE]…")
+    parser.add_argument("--seed", type=int, default=0, help="picks the noise, not the unit")
+    parser.add_argument("--linger", action="store_true", help="on a signal, outlast the client")
+    parser.add_argument("--calibration", metavar="FILE", help="a LeRobot calibration to hold")
+    options = parser.parse_args(arguments)
+    try:
+        rig = load_rig(options.rig, options.calibration)
+        faults = [parse_fault(text) for text in options.fault]
+        check_faults(rig, faults)
+        from so_bench.virtual.server import serve  # slow to import, so mistakes are told first
+
+        serve(rig, options.link, faults, seed=options.seed, linger=options.linger)
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:  # while still importing
+        pass
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

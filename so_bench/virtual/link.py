@@ -1,0 +1,66 @@
+"""The symlink by which clients find the virtual rig."""
+
+import contextlib
+import fcntl
+import os
+from pathlib import Path
+from typing import Self
+
+from so_bench.bus.port import port_source
+from so_bench.errors import BenchError
+
+
+class Link:
+    """Reserves a path for as long as it is entered, whether or not the link is there just now.
+
+    A link's target cannot tell a live rig from a killed one, as terminal numbers are reused. A
+    lock on a hidden file beside the link can.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path = path.absolute()
+        self._lock_path = path.parent / f".{path.name}.lock"
+        self._target: str | None = None
+
+    def __enter__(self) -> Self:
+        path = self._path
+        if os.path.lexists(path) and not (path.is_symlink() and port_source(path) == "virtual"):
+            raise BenchError(f"{path} exists and is not a virtual rig's link; choose another path")
+        was_a_rig = os.path.lexists(self._lock_path)
+        try:
+            self._lock = os.open(self._lock_path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o644)
+        except OSError as error:
+            raise BenchError(f"cannot make the link {path}: {error.strerror}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            os.close(self._lock)
+            raise BenchError(
+                f"{path} belongs to a virtual rig that is still running; stop that, or choose "
+                "another path"
+            ) from None
+        if path.exists() and not was_a_rig:
+            self.__exit__()
+            raise BenchError(f"{path} leads to another program's terminal; choose another path")
+        path.unlink(missing_ok=True)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+        self._lock_path.unlink(missing_ok=True)
+        os.close(self._lock)
+
+    def point_at(self, target: str) -> None:
+        self.remove()
+        try:
+            self._path.symlink_to(target)
+        except OSError as error:
+            raise BenchError(f"cannot make the link {self._path}: {error.strerror}") from None
+        self._target = target
+
+    def remove(self) -> None:
+        """Remove the link, unless someone has put something else in its place."""
+        with contextlib.suppress(OSError):
+            if str(self._path.readlink()) == self._target:
+                self._path.unlink()
+        self._target = None

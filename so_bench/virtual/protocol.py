@@ -1,0 +1,150 @@
+"""The servos' side of Feetech's protocol. It shares no framing code with the host's side."""
+
+import enum
+from typing import NamedTuple
+
+from so_bench.bus import registers as reg
+from so_bench.virtual.servo import Servo
+from so_bench.virtual.servos import VirtualServos
+
+BROADCAST_ID = 0xFE
+
+_HEADER = b"\xff\xff"
+_REPLY_OVERHEAD = 6  # bytes
+_SLOT_GAP = 3  # byte times between two servos' replies
+_TELEMETRY = range(reg.PRESENT_POSITION.address, reg.PRESENT_CURRENT.address + 2)
+
+
+class Instruction(enum.IntEnum):
+    """The codes of Feetech's protocol manual."""
+
+    PING = 0x01
+    READ = 0x02
+    WRITE = 0x03
+    HELD_WRITE = 0x04
+    ACTION = 0x05
+    RESTORE = 0x06
+    REBOOT = 0x08
+    BACK_UP = 0x09
+    RESET_TURNS = 0x0A
+    RECENTRE = 0x0B
+    SYNC_READ = 0x82
+    SYNC_WRITE = 0x83
+
+
+class Request(NamedTuple):
+    """A frame that passed its checksum."""
+
+    servo_id: int
+    instruction: int
+    parameters: bytes
+
+
+class Answer(NamedTuple):
+    """A reply from the servo at index `joint`, begun `slot` byte times after the request."""
+
+    joint: int
+    slot: int
+    frame: bytes
+
+
+class RequestParser:
+    """Reads a byte at a time, as the firmware does."""
+
+    def __init__(self) -> None:
+        self._body: bytearray | None = None  # from the ID on; None until a header has passed
+        self._previous = 0
+
+    def reset(self) -> None:
+        self._body, self._previous = None, 0
+
+    def feed(self, byte: int) -> Request | None:
+        body, previous, self._previous = self._body, self._previous, byte
+        if body is not None and len(body) >= 2 and len(body) == body[1] + 1:
+            self.reset()
+            is_sound = len(body) >= 3 and (sum(body) + byte) & 0xFF == 0xFF
+            return Request(body[0], body[2], bytes(body[3:])) if is_sound else None
+        if byte == previous == 0xFF:  # even inside a payload
+            self._body = bytearray()
+        elif body is not None:
+            body.append(byte)
+            if len(body) == 2 and byte < 2:
+                self._body = None
+        return None
+
+
+def execute(servos: VirtualServos, request: Request, baud: int | None) -> list[Answer]:
+    """Let each servo that hears `request`, sent at `baud` (None for any), obey and answer it."""
+    answers = []
+    for index, servo in enumerate(servos):
+        own_id = servo.servo_id  # a change of ID is acknowledged under the old one
+        is_addressed = request.servo_id in (own_id, BROADCAST_ID)
+        if not (is_addressed and baud in (None, servo.baud) and servos.is_reachable(index)):
+            continue
+        slot, data = _obey(servos, index, request)
+        if data is not None:
+            body = bytes((own_id, len(data) + 2, servo.status)) + data
+            answers.append(Answer(index, slot, _HEADER + body + bytes((~sum(body) & 0xFF,))))
+    return answers
+
+
+def _obey(servos: VirtualServos, index: int, request: Request) -> tuple[int, bytes | None]:
+    """Returns the reply's slot and its data, which is None for no reply at all."""
+    servo, parameters = servos[index], request.parameters
+    is_broadcast = request.servo_id == BROADCAST_ID
+    match request.instruction:
+        case Instruction.PING:
+            is_staggered = is_broadcast and servos.readings["broadcast_ping"] == "staggered"
+            return (servo.servo_id * (_REPLY_OVERHEAD + _SLOT_GAP) if is_staggered else 0), b""
+        case Instruction.READ if len(parameters) == 2 and not is_broadcast:
+            return 0, _read(servos, index, *parameters)
+        case Instruction.SYNC_READ if servo.servo_id in parameters[2:]:
+            address, count = parameters[:2]
+            place = parameters[2:].index(servo.servo_id)
+            return place * (count + _REPLY_OVERHEAD + _SLOT_GAP), _read(
+                servos, index, address, count
+            )
+        case Instruction.SYNC_WRITE if len(parameters) >= 2:
+            address, count = parameters[:2]
+            for start in range(2, len(parameters) - count, count + 1):
+                if parameters[start] == servo.servo_id:
+                    servo.write(address, parameters[start + 1 : start + 1 + count])
+                    break
+            return 0, None
+    is_done = _command(servo, request.instruction, parameters)
+    return 0, b"" if is_done and not is_broadcast and servo[reg.RESPONSE_LEVEL] else None
+
+
+def _command(servo: Servo, instruction: int, parameters: bytes) -> bool:
+    """Carry out an instruction that returns no data. True if it is one to acknowledge."""
+    match instruction:
+        case Instruction.WRITE if parameters:
+            servo.write(parameters[0], parameters[1:])
+        case Instruction.HELD_WRITE if parameters:
+            servo.hold_write(parameters[0], parameters[1:])
+        case Instruction.ACTION:
+            servo.release_write()
+        case Instruction.RESTORE:
+            servo.restore()
+        case Instruction.BACK_UP:
+            servo.back_up()
+        case Instruction.RESET_TURNS:
+            servo.reset_turns()
+        case Instruction.RECENTRE if len(parameters) == 2:
+            servo.recentre(int.from_bytes(parameters, "little"))
+        case Instruction.RECENTRE:
+            servo.recentre()
+        case Instruction.REBOOT:
+            servo.reboot()
+            return False
+        case _:
+            return False
+    return True
+
+
+def _read(servos: VirtualServos, index: int, address: int, count: int) -> bytes | None:
+    if address >= reg.TABLE_SIZE:
+        return None
+    if address < _TELEMETRY.stop and address + count > _TELEMETRY.start:
+        servos.sensors[index].sample(servos.schedule.active("glitch", index))
+    return bytes(servos[index].table[address : address + count])

@@ -1,0 +1,93 @@
+"""What a servo measures, and how that ends up in addresses 56-70."""
+
+import random
+from collections.abc import Iterable
+
+from so_bench.bus import registers as reg
+from so_bench.bus.registers import Phase
+from so_bench.virtual.faults import Fault
+from so_bench.virtual.power import IDLE_TEMPERATURE_C
+from so_bench.virtual.servo import Servo
+from so_bench.virtual.variants import put
+
+VELOCITY_STEP = 50  # counts/s: one count in the 20 ms between two updates
+
+_FLICKER_SHARE = 0.15  # of position readings; the rest are the nearest count
+_FLICKER_COUNTS = 0.4
+_VOLTAGE_NOISE_V = 0.03
+_TEMPERATURE_NOISE_C = 0.15
+_CURRENT_NOISE_A = 0.002
+_SMALLEST_SPIKE_COUNTS = 500
+
+
+class Sensors:
+    """One servo's true quantities, and the noisy, quantised registers made from them."""
+
+    def __init__(self, servo: Servo, noise: random.Random) -> None:
+        self._servo = servo
+        self._noise = noise
+        self.setpoint_encoder = 0.0  # counts
+        self.is_ramping = False
+        self.duty = 0.0  # -1..1, positive towards higher counts
+        self.voltage_v = 0.0
+        self.temperature_c = IDLE_TEMPERATURE_C
+        self.current_a = 0.0  # as the servo's shunt sees it
+        self._velocity = 0  # counts/s
+        self._last_encoder: int | None = None
+
+    def update_velocity(self) -> None:
+        """Call every 20 ms."""
+        encoder = round(self._servo.encoder)
+        if self._last_encoder is not None:
+            to_position = self._servo.to_position
+            moved = to_position(encoder) - to_position(self._last_encoder)
+            self._velocity = _fit(reg.PRESENT_VELOCITY, moved * VELOCITY_STEP)
+        self._last_encoder = encoder
+
+    def sample(self, glitches: Iterable[Fault]) -> None:
+        """Refresh the telemetry registers."""
+        servo, noise = self._servo, self._noise
+        phase = servo[reg.PHASE]
+        position = servo.position
+        if noise.random() < _FLICKER_SHARE:
+            position += noise.gauss(0, _FLICKER_COUNTS)
+        position, setpoint = round(position), round(servo.to_position(self.setpoint_encoder))
+        if not phase & Phase.MULTI_TURN.value:
+            position %= reg.COUNTS_PER_TURN
+            setpoint %= reg.COUNTS_PER_TURN
+        current_a = max(self.current_a + noise.gauss(0, _CURRENT_NOISE_A), 0)
+        if servo.readings["current_sign"] == "signed" and self.duty > 0:
+            current_a = -current_a
+        velocity_unit = 1 if phase & Phase.FINE_VELOCITY.value else VELOCITY_STEP
+        voltage_v = self.voltage_v + noise.gauss(0, _VOLTAGE_NOISE_V)
+        is_driven = servo[reg.TORQUE_ENABLE] != 0
+        values: dict[reg.Register, float] = {
+            reg.PRESENT_POSITION: position,
+            reg.PRESENT_VELOCITY: self._velocity / velocity_unit,
+            reg.PRESENT_LOAD: -self.duty * reg.FULL_DUTY,
+            reg.PRESENT_VOLTAGE: voltage_v * reg.UNITS_PER_VOLT,
+            reg.PRESENT_TEMPERATURE: self.temperature_c + noise.gauss(0, _TEMPERATURE_NOISE_C),
+            reg.STATUS: servo.status,
+            reg.MOVING: self.is_ramping or (is_driven and self._velocity != 0),
+            reg.SETPOINT: setpoint,
+            reg.PRESENT_CURRENT: current_a / reg.AMPS_PER_CURRENT_UNIT,
+        }
+        for glitch in glitches:
+            if noise.random() < glitch.number("rate"):
+                values |= self._spike(str(glitch.values["signal"]), position)
+        put(servo.table, {register: _fit(register, value) for register, value in values.items()})
+
+    def _spike(self, signal: str, position: int) -> dict[reg.Register, float]:
+        """One wild reading under a good checksum, as real logs have."""
+        noise = self._noise
+        jump = noise.randint(_SMALLEST_SPIKE_COUNTS, reg.COUNTS_PER_TURN - _SMALLEST_SPIKE_COUNTS)
+        spikes: dict[str, dict[reg.Register, float]] = {
+            "voltage": {reg.PRESENT_VOLTAGE: noise.choice((0, 12, 198, 250))},
+            "temperature": {reg.PRESENT_TEMPERATURE: noise.choice((0, 96, 150, 255))},
+            "position": {reg.PRESENT_POSITION: (position + jump) % reg.COUNTS_PER_TURN},
+        }
+        return spikes[noise.choice(list(spikes)) if signal == "any" else signal]
+
+
+def _fit(register: reg.Register, value: float) -> int:
+    return min(max(round(value), register.minimum), register.maximum)

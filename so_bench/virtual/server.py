@@ -1,0 +1,113 @@
+"""Serves the virtual rig in real time behind a pseudo-terminal."""
+
+import contextlib
+import gc
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from so_bench.rig.rig import Rig
+from so_bench.virtual.faults import Fault, check_faults
+from so_bench.virtual.link import Link
+from so_bench.virtual.servos import VirtualServos
+from so_bench.virtual.terminal import Terminal
+from so_bench.virtual.wire import Wire
+
+_IDLE_NS = 4_000_000  # physics keeps this close to the clock, so a request finds little to do
+_DESCHEDULED_NS = 12_000_000
+_LONGEST_CATCH_UP_NS = 250_000_000
+
+
+def serve(
+    rig: Rig,
+    link: Path,
+    faults: Sequence[Fault] = (),
+    *,
+    seed: int = 0,
+    latency_s: float = 0.001,
+    linger: bool = False,
+) -> None:
+    """Serve at the symlink `link` until SIGINT or SIGTERM. Call it from the main thread.
+
+    With `linger`, a signal takes effect only once no client has the port open, so that a driver
+    hit by the same Ctrl-C can still park.
+    """
+    check_faults(rig, faults)
+    with _stop_on_signals() as stop, Link(Path(link)) as reserved:
+        wire = Wire(VirtualServos(rig, faults, seed=seed), seed=seed, latency_s=latency_s)
+        gc.freeze()  # a full collection over numba's objects would stall several ticks
+        with contextlib.closing(_Server(wire, reserved)) as server:
+            while not stop.is_set() or (linger and server.has_client()):
+                server.step()
+
+
+@contextlib.contextmanager
+def _stop_on_signals() -> Iterator[threading.Event]:
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    previous = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)
+
+
+class _Server:
+    def __init__(self, wire: Wire, link: Link) -> None:
+        self._wire, self._link = wire, link
+        self._terminal: Terminal | None = None
+        self._epoch_ns = time.monotonic_ns()
+        self._last_ns = 0
+        self._in_turn_until_ns = 0
+
+    def has_client(self) -> bool:
+        return self._terminal is not None and self._terminal.is_open_elsewhere()
+
+    def close(self) -> None:
+        self._link.remove()
+        self._wire.clear()
+        if self._terminal is not None:
+            self._terminal.close()
+            self._terminal = None
+
+    def step(self) -> None:
+        """Wait for a request or for a reply to fall due, and deal with it."""
+        wire = self._wire
+        if wire.is_unplugged:
+            self.close()
+            time.sleep(_IDLE_NS / 1e9)
+            wire.servos.advance(self._now_ns())
+            return
+        if self._terminal is None:
+            self._terminal = Terminal()
+            self._link.point_at(self._terminal.path)
+        terminal, due_ns = self._terminal, wire.next_due_ns
+        wait_ns = _IDLE_NS if due_ns is None else min(max(due_ns - self._now_ns(), 0), _IDLE_NS)
+        had_client = terminal.had_client
+        data = terminal.read(wait_ns / 1e9)
+        now_ns = self._now_ns()
+        if data:
+            wire.send(data, now_ns, terminal.baud, in_turn=now_ns < self._in_turn_until_ns)
+        if arrived := wire.deliver(self._now_ns()):
+            terminal.write(arrived)
+        due_ns = wire.next_due_ns
+        if not (data or arrived) and (due_ns is None or due_ns - now_ns > _IDLE_NS):
+            wire.servos.advance(now_ns)
+        if had_client and not terminal.had_client:
+            wire.clear()
+            if not terminal.tidy():
+                self.close()
+
+    def _now_ns(self) -> int:
+        """The rig's time. It skips most of a long stall, which would take too long to simulate."""
+        now_ns = time.monotonic_ns() - self._epoch_ns
+        gap_ns = now_ns - self._last_ns
+        skipped_ns = max(gap_ns - _LONGEST_CATCH_UP_NS, 0)
+        self._epoch_ns += skipped_ns
+        self._last_ns = now_ns - skipped_ns
+        if gap_ns > _DESCHEDULED_NS:
+            self._in_turn_until_ns = self._last_ns + _DESCHEDULED_NS
+        return self._last_ns
