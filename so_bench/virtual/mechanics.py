@@ -26,7 +26,6 @@ _FEATHER_KG = 1e-6  # keeps a payload's body in the model, so that one can be ad
 _FAR_RAD = 1e6
 _STOP_MARGIN_RAD = 1.5 * RAD_PER_COUNT  # calibrating by hand presses a little into each stop
 _JAM_RAD = 1e-4
-_PUSH_OUT_S = 0.5
 
 
 class Mechanics:
@@ -57,16 +56,12 @@ class Mechanics:
         self._supply_v = variant.nominal_v
         self._obstacles: dict[tuple[Scheduled, int], tuple[float, float]] = {}
 
-    def start(self, angles_rad: Sequence[float]) -> None:
+    def start(self, angles_rad: Sequence[float], schedule: Schedule) -> None:
         """Put the joints at rest at `angles_rad`, or at the nearest stop."""
+        self.plant.start_at(np.array(angles_rad))
+        self.follow_faults(schedule)
         stops = np.array([self.plant.model.joint(name).range for name in self._rig.joint_names])
-        wanted_rad = np.clip(angles_rad, stops[:, 0], stops[:, 1])
-        self.plant.start_at(wanted_rad)
-        if self.plant.data.ncon:
-            # The folded pose reaches into the table, and being pushed out flings the jaw open.
-            self.plant.advance(_PUSH_OUT_S)
-            is_jaw = [joint.is_gripper for joint in self._rig.joints]
-            self.plant.start_at(np.where(is_jaw, wanted_rad, self.plant.position))
+        self.plant.start_at(np.clip(angles_rad, stops[:, 0], stops[:, 1]))
 
     def follow_faults(self, schedule: Schedule) -> None:
         model = self.plant.model

@@ -15,8 +15,8 @@ from so_bench.virtual.servos import VirtualServos
 from so_bench.virtual.terminal import Terminal
 from so_bench.virtual.wire import Wire
 
-_IDLE_NS = 4_000_000  # physics keeps this close to the clock, so a request finds little to do
-_DESCHEDULED_NS = 12_000_000
+_IDLE_NS = 10_000_000  # catching up on this much physics hides within the adapter's latency
+_DESCHEDULED_NS = 18_000_000
 _LONGEST_CATCH_UP_NS = 250_000_000
 
 

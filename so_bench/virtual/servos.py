@@ -24,7 +24,7 @@ from so_bench.virtual.variants import factory_table, readings_from
 _UPKEEP_NS = 10_000_000  # supply, heat and protections; the firmware's own timers count in 10 ms
 _UPKEEP_S = _UPKEEP_NS / 1e9
 _SHORTEST_STEP_NS = 100_000
-_SETTLE_NS = 1_000_000_000
+_SETTLE_NS = 2_000_000_000
 
 
 class VirtualServos(Sequence[Servo]):
@@ -105,7 +105,7 @@ class VirtualServos(Sequence[Servo]):
         left_on = self.schedule.active("torque_on")
         if left_on and left_on[-1].values["pose"] == "ready":
             angles_rad = [joint.ready_rad for joint in self.rig.joints]
-        self.mechanics.start(angles_rad)
+        self.mechanics.start(angles_rad, self.schedule)
         self._follow_faults(faults, [])
         self._measure()
         for index, servo in enumerate(self._servos):
