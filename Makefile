@@ -23,7 +23,7 @@ demo: env
 test: env
 	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory peers \
 	    || echo "The tests that need the peers will be skipped."
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/python -P -m pytest $(PYTEST_ARGS)
 
 peers: $(VENV)/peers/installed.stamp
 
@@ -63,7 +63,8 @@ $(VENV)/messages.txt: FORCE | $(VENV)/pyvenv.cfg
 	@$(call update,cksum msg/*.msg)
 
 $(VENV)/dependencies.stamp: $(VENV)/wanted.txt $(VENV)/pins.txt
-	$(PIP) install -q --no-compile -r $(VENV)/wanted.txt -c $(VENV)/pins.txt || { \
+	@echo "Installing the pinned dependencies into $(VENV)"
+	@$(PIP) install -q --no-compile -r $(VENV)/wanted.txt -c $(VENV)/pins.txt || { \
 	    $(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' \
 	    && echo "The pins are for Python 3.11-3.13; trying the newest versions instead." \
 	    && $(PIP) install -q --no-compile -r $(VENV)/wanted.txt; }
@@ -71,7 +72,8 @@ $(VENV)/dependencies.stamp: $(VENV)/wanted.txt $(VENV)/pins.txt
 
 $(VENV)/so_bench.stamp: $(VENV)/dependencies.stamp $(VENV)/messages.txt CMakeLists.txt setup.py \
         build_support/messages.py cmake/preload.py.in
-	$(PIP) install -q --no-build-isolation --no-deps -e .
+	@echo "Installing so_bench and building its messages"
+	@$(PIP) install -q --no-build-isolation --no-deps -e .
 	@touch $@
 
 # A half-made environment is removed, since the tests take its presence to mean that it works.
@@ -81,6 +83,7 @@ $(VENV)/peers/installed.stamp: requirements/peers-pins.txt Makefile
 	        && exec $$python -m venv $(@D); \
 	done; \
 	echo "The peers need Python 3.12 with venv, and none runs here: set PYTHON312=PATH." >&2; exit 1
-	$(@D)/bin/python -I -m pip --disable-pip-version-check install -q --no-compile --no-deps \
+	@echo "Installing the peers into $(@D)"
+	@$(@D)/bin/python -I -m pip --disable-pip-version-check install -q --no-compile --no-deps \
 	    -r requirements/peers-pins.txt $(PEERS) || { rm -rf $(@D); exit 1; }
 	@touch $@

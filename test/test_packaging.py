@@ -155,6 +155,12 @@ def test_the_wheels_are_pinned_and_limited_to_where_they_exist(name):
         assert not any(wheel.marker.evaluate(suited | {key: others[key]}) for key in others)
 
 
+def test_the_compiled_libraries_import_beside_this_numpy(tmp_path):
+    # pip resolves some pairs that then refuse each other.
+    code = "import mujoco, numba, pyarrow, scipy.optimize; print(pyarrow.array([7]).to_numpy())"
+    assert python(code, tmp_path).strip() == "[7]"
+
+
 def test_colcon_and_pip_agree_on_the_version():
     assert ElementTree.parse(ROOT / "package.xml").findtext("version") == so_bench.__version__
 
