@@ -56,7 +56,9 @@ class Protection:
     def watch_current(self, current_a: float, step_s: float) -> None:
         limit_a = reg.PROTECTION_CURRENT.read_from(self._table) * reg.AMPS_PER_CURRENT_UNIT
         self._over_current_s = self._over_current_s + step_s if current_a > limit_a else 0.0
-        if self._over_current_s > self._table[reg.OVER_CURRENT_TIME.address] * _TIMER_UNIT_S:
+        # Both timers are 2 s as shipped, and what people report from a stall is the overload.
+        allowed_s = self._table[reg.OVER_CURRENT_TIME.address] * _TIMER_UNIT_S + _DEBOUNCE_S
+        if self._over_current_s > allowed_s:
             self._set(Status.CURRENT, True)
             self._over_current_s = 0.0
 

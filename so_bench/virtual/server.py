@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import signal
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -35,21 +34,22 @@ def serve(
     hit by the same Ctrl-C can still park.
     """
     check_faults(rig, faults)
-    with _stop_on_signals() as stop, Link(Path(link)) as reserved:
+    with _noting_signals() as signals, Link(Path(link)) as reserved:
         wire = Wire(VirtualServos(rig, faults, seed=seed), seed=seed, latency_s=latency_s)
         gc.freeze()  # a full collection over numba's objects would stall several ticks
         with contextlib.closing(_Server(wire, reserved)) as server:
-            while not stop.is_set() or (linger and server.has_client()):
+            while not signals or (linger and server.has_client()):
                 server.step()
 
 
 @contextlib.contextmanager
-def _stop_on_signals() -> Iterator[threading.Event]:
-    stop = threading.Event()
+def _noting_signals() -> Iterator[list[int]]:
+    # Not an Event: a second signal could interrupt the first one's handler while it has the lock.
+    received: list[int] = []
     numbers = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
+    previous = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
     try:
-        yield stop
+        yield received
     finally:
         for number, handler in zip(numbers, previous, strict=True):
             signal.signal(number, handler)

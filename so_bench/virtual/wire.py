@@ -19,11 +19,12 @@ _MIXED_FIRMWARE_RATE = 0.1
 
 @dataclass
 class _Packet:
-    """Bytes that are on the wire until `end_ns`, and reach the host at `due_ns`."""
+    """Bytes that are on the wire from `start_ns` to `end_ns`, and reach the host at `due_ns`."""
 
     data: bytearray
-    end_ns: int
-    due_ns: int
+    start_ns: int
+    end_ns: int = 0
+    due_ns: int = 0
 
 
 @dataclass
@@ -93,8 +94,7 @@ class Wire:
         is_hit = False
         if start_ns < self._servos_done_ns:
             for packet in self._packets:
-                packet_start_ns = packet.end_ns - len(packet.data) * self._byte_ns
-                if packet_start_ns < self._host_done_ns and start_ns < packet.end_ns:
+                if packet.start_ns < self._host_done_ns and start_ns < packet.end_ns:
                     self._flip(packet.data)
                     is_hit = True
         if self._happens("echo"):
@@ -135,6 +135,7 @@ class Wire:
         skew_bits = self._chance.randint(1, 7)
         for place, byte in enumerate(second.data, offset):
             first.data[place] &= (byte << skew_bits | 0xFF >> (8 - skew_bits)) & 0xFF
+        first.data[offset] &= ~(1 << skew_bits)  # where the second one's start bit lands
 
     def _damage(self, burst: _Burst, index: int) -> None:
         data, chance = burst.data, self._chance
@@ -182,7 +183,7 @@ class Wire:
             taken = 0
             while taken < len(burst.data):
                 if not packets or len(packets[-1].data) == size or (burst.delay_ns and not taken):
-                    packets.append(_Packet(bytearray(), 0, 0))
+                    packets.append(_Packet(bytearray(), burst.start_ns + taken * self._byte_ns))
                 packet = packets[-1]
                 part = burst.data[taken : taken + size - len(packet.data)]
                 taken += len(part)
