@@ -34,7 +34,10 @@ class Schema(pydantic.BaseModel):
         """Match keys whatever their letter case, and say what an unknown one should be."""
         if not isinstance(value, Mapping):
             return value
-        known = {(field.alias or name).lower(): field.alias or name for name, field in cls.model_fields.items()}
+        known = {
+            (field.alias or name).lower(): field.alias or name
+            for name, field in cls.model_fields.items()
+        }
         result = {}
         for key, item in value.items():
             name = known.get(str(key).strip().lower())
@@ -42,7 +45,10 @@ class Schema(pydantic.BaseModel):
                 raise ValueError(unknown("key", str(key), known.values()))
             if name in result:
                 raise ValueError(f"key {key!r} appears twice")
-            if isinstance(item, bool) and cls.model_fields.get(name, _NO_FIELD).annotation in _NUMBERS:
+            if (
+                isinstance(item, bool)
+                and cls.model_fields.get(name, _NO_FIELD).annotation in _NUMBERS
+            ):
                 raise ValueError(f"{name}: expected a number, got {item}")
             result[name] = item
         return result
@@ -153,13 +159,17 @@ def _refuse_duplicate_keys(node: yaml.MappingNode) -> None:
     for key, _ in node.value:
         if isinstance(key, yaml.ScalarNode):
             if key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"key {key.value!r} appears twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=f"key {key.value!r} appears twice", problem_mark=key.start_mark
+                )
             seen.add(key.value)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 _Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+0123456789.")
+    "tag:yaml.org,2002:float",
+    re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    list("-+0123456789."),
 )
 
 
@@ -178,7 +188,9 @@ def check_format(content: Any, newest: int, origin: object) -> None:
     """Refuse a file from a later release, before its unknown keys confuse the message."""
     number = content.get("format") if isinstance(content, Mapping) else None
     if isinstance(number, int) and number > newest:
-        raise FileError(f"{origin}: format {number} is newer than this so_bench reads ({newest}); upgrade so_bench")
+        raise FileError(
+            f"{origin}: format {number} is newer than this so_bench reads ({newest}); upgrade so_bench"
+        )
 
 
 def parse(schema: type[SchemaT], content: Any, origin: object) -> SchemaT:

@@ -100,6 +100,12 @@ class Shadow:
         self._unseeded = np.ones(len(self._names), dtype=bool)
         self._short_seeded_ns = 0
 
+    def warm_up(self) -> None:
+        """Load the compiled code now rather than at the first tick, which starts afresh anyway."""
+        plant = self._free.plant
+        plant.bank.command(plant.position)
+        plant.advance(0.001)
+
     def step(self, state: State) -> Divergence:
         """Advance to `state`'s reading and compare."""
         events = []

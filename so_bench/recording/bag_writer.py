@@ -40,7 +40,9 @@ def check_bag_path(path: Path) -> None:
     """Refuse a place that holds anything already: a bag is never overwritten."""
     try:
         if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-            raise FileError(f"{path} exists already, and is never overwritten; choose another --out")
+            raise FileError(
+                f"{path} exists already, and is never overwritten; choose another --out"
+            )
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}") from None
 
@@ -53,7 +55,9 @@ class McapBagWriter:
         self._file_name = f"{path.resolve().name}_0.mcap"
         self._custom_data = dict(custom_data)
         self._stream = (path / self._file_name).open("xb")
-        self._writer = Writer(self._stream, chunk_size=CHUNK_BYTES, compression=CompressionType.ZSTD)
+        self._writer = Writer(
+            self._stream, chunk_size=CHUNK_BYTES, compression=CompressionType.ZSTD
+        )
         self._writer.start(profile="ros2")
         self._types = get_typestore(Stores.ROS2_JAZZY)
         for file in sorted((DATA_DIR / "msg").glob("*.msg")):
@@ -69,7 +73,9 @@ class McapBagWriter:
         qos, type_hash = [_qos(topic.latched)], self._types.hash_rihs01(topic.type)
         # The rosbags library finds no messages unless the channel repeats metadata.yaml's QoS.
         details = {"offered_qos_profiles": _dump(qos).strip(), "topic_type_hash": type_hash}
-        self._channels[topic.name] = self._writer.register_channel(topic.name, "cdr", schema, details)
+        self._channels[topic.name] = self._writer.register_channel(
+            topic.name, "cdr", schema, details
+        )
         self._topics[topic.name] = {
             "topic_metadata": {
                 "name": topic.name,

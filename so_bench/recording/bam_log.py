@@ -79,7 +79,9 @@ def _or_nan(value: Any) -> Any:
     return np.nan if value is None else value
 
 
-def _number(log: Mapping[str, Any], key: str, path: Path, most: float, default: float | None = None) -> float:
+def _number(
+    log: Mapping[str, Any], key: str, path: Path, most: float, default: float | None = None
+) -> float:
     value = log.get(key, default)
     try:
         if 0 <= float(value) <= most:
@@ -96,7 +98,9 @@ def _duty(torque: Floats) -> Floats:
     return np.where(np.abs(duty) <= 1, duty, np.nan)
 
 
-def _pendulum(log: Mapping[str, Any], path: Path, notes: list[str], *, is_kscale: bool) -> PendulumLoad:
+def _pendulum(
+    log: Mapping[str, Any], path: Path, notes: list[str], *, is_kscale: bool
+) -> PendulumLoad:
     mass_kg, length_m = _number(log, "mass", path, 10), _number(log, "length", path, 1)
     if length_m == 0:
         raise FileError(f"{path}: the header's 'length' must be above 0 m")

@@ -14,6 +14,25 @@ from so_bench.state import LEROBOT_GAINS, Settings
 _SHIPPED_RIGS = ("pendulum", "so101", "so100")
 
 
+def parse_gains(text: str | None) -> tuple[int, int, int] | None:
+    """Read `P,I,D`. Empty text means that none were given."""
+    if not text:
+        return None
+    try:
+        p, i, d = (int(part) for part in text.split(","))
+        if p >= 1 and min(i, d) >= 0 and max(p, i, d) <= 254:
+            return p, i, d
+    except ValueError:
+        pass
+    raise BenchError(f"--gains takes P,I,D as whole numbers up to 254, like 16,0,32; got {text!r}")
+
+
+def check_supply(supply_v: float | None) -> float | None:
+    if supply_v is not None and not 3 <= supply_v <= 20:
+        raise BenchError(f"--supply takes volts, from 3 to 20; got {supply_v:g}")
+    return supply_v
+
+
 @dataclass(frozen=True)
 class Case:
     """A recording that states its settings and supply, with all that is needed to shadow it."""
@@ -38,7 +57,7 @@ class CaseMaker:
         self.rig = load_rig(rig, calibration) if rig else None
         self._rig_is_generic = rig is None or rig.lower() in _SHIPPED_RIGS
         self._model = load_model(model) if model else None
-        self._supply_v = supply_v
+        self._supply_v = check_supply(supply_v)
         self._gains = gains
 
     def make(self, recording: Recording) -> Case:

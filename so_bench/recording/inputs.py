@@ -40,7 +40,9 @@ def find_inputs(paths: Sequence[Path]) -> list[Input]:
         except OSError as error:
             raise FileError(f"{error.filename or path}: {error.strerror}") from None
         if not found:
-            raise FileError(f"{path}: found no recording; give {_FORMATS_TEXT}, or a folder of them")
+            raise FileError(
+                f"{path}: found no recording; give {_FORMATS_TEXT}, or a folder of them"
+            )
         for each in found:
             inputs.setdefault(each.path.resolve(), each)
     return list(inputs.values())

@@ -101,7 +101,11 @@ class RecordingBuilder:
         self._names = tuple(joint_names)
         self._columns = {name: bytearray() for name in _PER_JOINT}
         self._tick, self._time_ns, self._supply_v = array("q"), array("q"), array("d")
-        self._write_sample, self._write_time_ns, self._write_goal = array("q"), array("q"), array("d")
+        self._write_sample, self._write_time_ns, self._write_goal = (
+            array("q"),
+            array("q"),
+            array("d"),
+        )
         self._settings: list[Settings] = []
 
     def __len__(self) -> int:

@@ -39,6 +39,7 @@ class RunInfo(Schema):
     rig: Rig
     model: ServoModel
     supply_v: float  # at the start
+    rated_v: float | None = None  # the highest supply the servos accept
     settings: dict[str, tuple[int, ...]]  # at the start
     calibration: JointMap | None = None  # None when a recording is played
     position_rad: tuple[float, ...] = ()  # where the rig rested

@@ -89,5 +89,7 @@ def _table(folder: Path, name: str, order: Sequence[int]) -> tuple[Floats, dict[
                     raise ValueError(f"{key} holds {len(column[-1])} values, not {len(order)}")
         except (ValueError, IndexError) as error:
             raise FileError(f"{file}: line {rows.line_num} is damaged: {error}") from None
-    columns = {key: np.reshape(column, (-1, len(order)))[:, order] for key, column in vectors.items()}
+    columns = {
+        key: np.reshape(column, (-1, len(order)))[:, order] for key, column in vectors.items()
+    }
     return np.array(times_us) / 1e6, columns

@@ -129,4 +129,6 @@ def _spikes(position: Floats, goal: Floats, interval_s: float) -> Bools:
     median = np.median(sliding_window_view(padded, _SPIKE_WINDOW, axis=0), axis=-1)
     limit_rad = _SPIKE_MARGIN_RAD + _FASTEST_RAD_S * reach * interval_s
     # A reading close to its goal is believed, whatever its neighbours say.
-    return np.asarray((np.abs(position - median) > limit_rad) & ~(np.abs(position - goal) < limit_rad))
+    return np.asarray(
+        (np.abs(position - median) > limit_rad) & ~(np.abs(position - goal) < limit_rad)
+    )

@@ -1,0 +1,9 @@
+"""Runs a rig through a sweep, shadows it and records a bag."""
+
+from launch import LaunchDescription
+
+from so_bench.ros.launching import describe
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe("sweep")

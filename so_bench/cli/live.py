@@ -1,0 +1,81 @@
+"""`so-bench sweep` and `so-bench run`."""
+
+from typing import Annotated
+
+import typer
+
+from so_bench.cli import options as opt
+
+
+def sweep(
+    rig: opt.Rig,
+    port: opt.Port = "",
+    sweep: Annotated[
+        str, typer.Option("--sweep", metavar="S", help="quick, gate, identify or a sweep file.")
+    ] = "quick",
+    rate: opt.Rate = 100.0,
+    model: opt.Model = "",
+    out: opt.Out = None,
+    calibration: opt.Calibration = "",
+    namespace: opt.Namespace = "bench",
+    yes: opt.Yes = False,
+    seed: opt.Seed = 0,
+    fault: opt.Faults = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Only run the sweep in the model, and print the result."),
+    ] = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Run a rig through a sweep, shadow it, and record a bag."""
+    from so_bench.cli.supervise import drive, print_dry_run
+    from so_bench.ros.graph import Options
+
+    options = Options(
+        "sweep",
+        rig=rig,
+        port=port,
+        sweep=sweep,
+        rate=rate,
+        model=model,
+        out=str(out or ""),
+        calibration=calibration,
+        namespace=namespace,
+        yes=yes,
+        seed=seed,
+        fault=tuple(fault or ()),
+    )
+    raise typer.Exit((print_dry_run if dry_run else drive)(options, as_json))
+
+
+def run(
+    rig: opt.Rig,
+    port: opt.Port = "",
+    rate: opt.Rate = 100.0,
+    model: opt.Model = "",
+    out: opt.Out = None,
+    calibration: opt.Calibration = "",
+    namespace: opt.Namespace = "bench",
+    yes: opt.Yes = False,
+    seed: opt.Seed = 0,
+    fault: opt.Faults = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
+    from so_bench.cli.supervise import drive
+    from so_bench.ros.graph import Options
+
+    options = Options(
+        "run",
+        rig=rig,
+        port=port,
+        rate=rate,
+        model=model,
+        out=str(out or ""),
+        calibration=calibration,
+        namespace=namespace,
+        yes=yes,
+        seed=seed,
+        fault=tuple(fault or ()),
+    )
+    raise typer.Exit(drive(options, as_json))

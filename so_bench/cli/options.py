@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+_RIG = "pendulum, so101, so100 or a rig file."
+
+Rig = Annotated[str, Option("--rig", metavar="R", help=_RIG)]
+OptionalRig = Annotated[str, Option("--rig", metavar="R", help=f"{_RIG} A bag has its own.")]
+Port = Annotated[
+    str,
+    Option("--port", metavar="DEV", help="The servos' serial port. Without it: the virtual rig."),
+]
+Calibration = Annotated[
+    str, Option("--calibration", metavar="FILE", help="A LeRobot calibration file, or its id.")
+]
+Model = Annotated[
+    str,
+    Option(
+        "--model",
+        metavar="M",
+        help="stock, sts3215-7v4, sts3215-12v, a model file or a BAM parameter file. "
+        "By default it follows the servos or the supply.",
+    ),
+]
+Rate = Annotated[float, Option("--rate", metavar="HZ", help="Ticks per second.")]
+Out = Annotated[
+    Path | None, Option("--out", metavar="DIR", help="The bag. By default a new one under bags/.")
+]
+Namespace = Annotated[str, Option("--namespace", metavar="NAME", help="The ROS namespace.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Move real hardware without asking first.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Picks the virtual rig's noise.")]
+Faults = Annotated[
+    list[str] | None,
+    Option(
+        "--fault", metavar="F", help="A fault of the virtual rig, like payload,kg=0.1. Repeatable."
+    ),
+]
+Supply = Annotated[
+    float | None,
+    Option(
+        "--supply", metavar="VOLTS", help="Where no recording says. By default the model's nominal."
+    ),
+]
+Gains = Annotated[
+    str, Option("--gains", metavar="P,I,D", help="Where no recording says. By default LeRobot's.")
+]
+Json = Annotated[
+    bool, Option("--json", help="Print one JSON object, and everything else to standard error.")
+]

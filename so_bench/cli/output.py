@@ -1,0 +1,85 @@
+"""Tables for people, or one JSON object for programs. Users' text is never read as markup."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+_SOURCES = {
+    "virtual": "VIRTUAL rig, not hardware",
+    "hardware": "hardware",
+    "recording": "recording",
+}
+
+
+class Output:
+    """Results go to standard output, unless JSON does. Everything else goes to standard error."""
+
+    def __init__(self, as_json: bool = False) -> None:
+        self._as_json = as_json
+        self._notes = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._results = Console(stderr=as_json, markup=False, highlight=False, emoji=False)
+
+    def note(self, text: str) -> None:
+        kind = text.partition(":")[0].lower()
+        style = {"error": "bold red", "warning": "yellow"}.get(kind)
+        self._notes.print(text, style=style, soft_wrap=True)
+
+    def line(self, text: str) -> None:
+        self._results.print(text, soft_wrap=True)
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for k, heading in enumerate(headings):
+            table.add_column(heading, justify="right" if k else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*map(Text, row))
+        self._results.print(table)
+
+    def errors(self, figures: Mapping[str, Any], source: str, model: str) -> None:
+        """The per-joint table that ends a run or a replay."""
+        self.table(
+            ("joint", "mean error °", "worst °", "samples scored"),
+            (
+                (
+                    name,
+                    number(row["mae_deg"]),
+                    number(row["max_error_deg"]),
+                    str(row["scored_samples"]),
+                )
+                for name, row in figures["joints"].items()
+            ),
+        )
+        self.line(
+            f"mae_deg {number(figures['mae_deg'], 3)}, tool tip "
+            f"{number(figures['tool_tip_mae_mm'], 1)} mm ({describe_source(source)}; model {model})"
+        )
+
+    def json(self, content: Mapping[str, Any]) -> None:
+        if self._as_json:
+            print(json.dumps(content, allow_nan=False), flush=True)
+
+    def progress(self) -> Progress:
+        return Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            console=self._notes,
+            transient=True,
+            disable=not self._notes.is_terminal,
+            refresh_per_second=4,
+        )
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def describe_source(source: str) -> str:
+    return _SOURCES[source]

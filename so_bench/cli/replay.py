@@ -1,0 +1,58 @@
+"""`so-bench replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from so_bench.cli import options as opt
+
+
+def replay(
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, or folders of them.")
+    ],
+    rig: opt.OptionalRig = "",
+    model: opt.Model = "",
+    csv: Annotated[
+        Path | None,
+        typer.Option(
+            "--csv", metavar="DIR", help="Write goal, position and shadow, a file a recording."
+        ),
+    ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Play through the ROS graph, at the recorded pace.")
+    ] = False,
+    out: opt.Out = None,
+    supply: opt.Supply = None,
+    gains: opt.Gains = "",
+    calibration: opt.Calibration = "",
+    namespace: opt.Namespace = "bench",
+    as_json: opt.Json = False,
+) -> None:
+    """Run the shadow over recordings, and print how far off it is."""
+    from so_bench.cli.replaying import replay_all
+    from so_bench.errors import BenchError
+    from so_bench.recording.case import CaseMaker, parse_gains
+    from so_bench.ros.graph import Options
+
+    if out and not live:
+        raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")
+    maker = CaseMaker(
+        rig or None,
+        calibration=calibration or None,
+        model=model or None,
+        supply_v=supply,
+        gains=parse_gains(gains),
+    )
+    graph = Options(
+        "replay",
+        rig=rig,
+        model=model,
+        out=str(out or ""),
+        supply=supply or 0.0,
+        gains=gains,
+        calibration=calibration,
+        namespace=namespace,
+    )
+    raise typer.Exit(replay_all(inputs, maker, csv, graph if live else None, as_json))

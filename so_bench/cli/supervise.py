@@ -1,0 +1,153 @@
+"""A graph as the command line runs it: a confirmation, a progress bar, a closing table."""
+
+import dataclasses
+import re
+import sys
+from typing import Any
+
+from so_bench.bus.bus import Bus
+from so_bench.bus.port import port_source
+from so_bench.cli.output import Output, describe_source, number
+from so_bench.control.survey import take_survey
+from so_bench.control.sweep import load_sweep
+from so_bench.errors import BenchError
+from so_bench.model.parameters import load_model
+from so_bench.recording.run_info import RunInfo
+from so_bench.rig.load import load_rig
+from so_bench.ros import typesupport
+from so_bench.ros.graph import Options, build_graph, check_options
+from so_bench.session import describe_run
+
+_SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
+
+
+def drive(options: Options, as_json: bool) -> int:
+    """Run a sweep or the daemon, and return the exit code."""
+    output = Output(as_json)
+    check_options(options)
+    typesupport.load()
+    if options.port and port_source(options.port) == "hardware" and not options.yes:
+        _confirm(options, output)
+        options = dataclasses.replace(options, yes=True)
+    exit_code, result = supervise(options, output)
+    if "joints" in result:
+        output.errors(result, result["source"], result["model"])
+    if "ticks" in result:
+        output.line(
+            f"{result['ticks']} ticks, {result['late_ticks']} late, "
+            f"{result['invalid_samples']} invalid samples"
+        )
+    if result["bag"]:
+        output.line(f"bag: {result['bag']}")
+    output.json(result)
+    return exit_code
+
+
+def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
+    """Run the graph to its end. Returns the exit code and the figures."""
+    typesupport.load()
+    from so_bench.ros.supervisor import Supervisor
+
+    graph = build_graph(options)
+    is_virtual = options.mode != "replay" and (
+        not options.port or port_source(options.port) == "virtual"
+    )
+    title = "virtual rig" if is_virtual else options.port or options.input
+    errors = []
+
+    def show(line: str) -> None:
+        line = re.sub(r"^(WARN|ERROR|FATAL):", lambda match: f"{_SEVERITIES[match[1]]}:", line)
+        if line.startswith("error: "):
+            errors.append(line.removeprefix("error: "))
+        output.note(line)
+
+    if options.mode == "run":
+        output.note(
+            f"Starting {graph.namespace} on the {title}. Ctrl-C parks the rig and ends the run."
+        )
+    with output.progress() as progress:
+        task = progress.add_task(f"{title}: starting", total=None)
+
+        def advance(phase: str, played: int, planned: int) -> None:
+            progress.update(
+                task,
+                description=f"{title}: {phase}",
+                completed=played,
+                total=planned + 1 if planned else None,
+            )
+
+        result = Supervisor(graph, show, advance).run()
+    for problem in result.problems:
+        show(f"error: {problem}")
+    if result.exit_code and not errors:
+        show(f"error: {result.outcome.get('problem') or 'the run did not get to its end'}")
+    figures = {"source": "virtual" if is_virtual else None} | result.summary | result.outcome
+    figures["bag"] = str(graph.bag) if any(graph.bag.glob("*.mcap")) else None
+    figures.pop("problem", None)
+    if result.exit_code:
+        figures["error"] = errors[0]
+    return result.exit_code, figures
+
+
+def print_dry_run(options: Options, as_json: bool) -> int:
+    output = Output(as_json)
+    check_options(dataclasses.replace(options, out=""))
+    info = _inspect(options, output)
+    result = _print_rehearsal(info, output)
+    output.json(result | {"source": info.source, "model": info.model.name})
+    return 1 if result["problems"] else 0
+
+
+def _inspect(options: Options, output: Output) -> RunInfo:
+    """Read the rig, and write nothing to it."""
+    rig = load_rig(options.rig, options.calibration or None)
+    if options.port:
+        bus = Bus(options.port, rig.baud)
+    else:
+        from so_bench.virtual.simulated import simulated_bus
+
+        bus = simulated_bus(rig, options.fault, options.seed).bus
+    with bus:
+        survey = take_survey(bus, rig, options.port or None)
+    model = load_model(options.model) if options.model else None
+    sweep = load_sweep(options.sweep, rig) if options.mode == "sweep" else None
+    info = describe_run(rig, survey, bus.source, options.rate, model, sweep)
+    for warning in (*survey.warnings, *info.model.caveats(info.supply_v)):
+        output.note(f"warning: {warning}")
+    return info
+
+
+def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
+    from so_bench.preflight import rehearse
+
+    result = rehearse(info).as_json()
+    output.table(
+        ("joint", "from °", "to °", "peak load N·m", "peak °C"),
+        (
+            (name, *map(number, row.values(), (0, 0, 2, 0)))
+            for name, row in result["joints"].items()
+        ),
+    )
+    cooling = f", {result['cooling_s']:.0f} s of it cooling" if result["cooling_s"] else ""
+    clearance = result["table_clearance_mm"]
+    output.line(
+        f"{result['duration_s']:.1f} s{cooling}; at {info.supply_v:g} V the servos stall at "
+        f"{result['stall_torque_nm']:.2f} N·m and hold {result['continuous_torque_nm']:.2f} for good"
+        + ("" if clearance is None else f"; {clearance:.0f} mm above the table at the lowest")
+        + f" ({describe_source(info.source)}; model {info.model.name})"
+    )
+    for problem in result["problems"]:
+        output.note(f"error: {problem}")
+    return result
+
+
+def _confirm(options: Options, output: Output) -> None:
+    info = _inspect(options, output)
+    if info.sweep is not None and _print_rehearsal(info, output)["problems"]:
+        raise BenchError("the sweep is not safe on this rig; nothing was moved")
+    output.note(
+        f"The {info.rig.name} on {options.port} is about to MOVE. Clear the space around it, and "
+        "keep its power switch within reach. Go on? [y/N]"
+    )
+    if not sys.stdin or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise BenchError("not confirmed, so nothing was moved; answer y, or pass --yes")

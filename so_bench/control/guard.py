@@ -1,0 +1,214 @@
+"""The guard. Every write to a servo crosses it, and whatever it does not list is denied."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from so_bench.arrays import Bools, Floats, Ints
+from so_bench.bus import registers as reg
+from so_bench.bus.bus import Bus
+from so_bench.bus.registers import Register
+from so_bench.control.survey import SETTING_REGISTERS, Survey
+from so_bench.errors import BenchError
+from so_bench.files import unknown
+from so_bench.rig.joint_map import JointMap
+from so_bench.rig.rig import Rig
+from so_bench.state import Settings, Write
+
+MAX_COMMAND_AGE_S = 0.5
+DUTY_PER_RAD = 0.166  # of position error, per unit of P
+WRITABLE_SETTINGS = {
+    "p": (1, 254),
+    "i": (0, 254),
+    "d": (0, 254),
+    "acceleration": (0, 254),
+    "max_acceleration": (0, 254),
+    "torque_limit": (0, 1000),
+}
+
+_TRACKING_LAG_S = 0.1  # how far a healthy joint at full speed trails its goal
+_WRITE_TRIES = 3
+
+
+class RefusedError(BenchError):
+    """The guard will not pass this on."""
+
+
+class Guard:
+    """The only holder of the bus's write methods. Arrays are per joint, in rad.
+
+    Attributes:
+        goal: as it last went on the wire; before that, where the joint was found.
+        torque_enabled, settings: as last written or read back.
+        bounded: joints whose latest goal was cut by their position limits.
+    """
+
+    def __init__(self, bus: Bus, rig: Rig, survey: Survey, period_s: float) -> None:
+        self._bus = bus
+        self._names = rig.joint_names
+        self._ids = [joint.servo_id for joint in rig.joints]
+        self._every = np.ones(len(self._ids), dtype=bool)
+        self._max_speed = np.array([joint.max_speed_rad_s for joint in rig.joints])
+        self._max_step = self._max_speed * period_s
+        self._own_settings = survey.settings
+        self._writes: list[Write] = []
+        self._engaged = False
+        self._trusted = self._every
+        self.measured = survey.position_rad.copy()
+        self.goal = self._unrounded = survey.position_rad.copy()
+        self.torque_enabled = survey.torque_enabled.copy()
+        self.settings = survey.settings
+        self.bounded = ~self._every
+        self._use_map(survey.joint_map)
+
+    def observe(self, position: Floats, valid: Bools, trusted: Bools) -> None:
+        """Note a reading. A joint that is not `trusted` (long silent) gets no goals."""
+        self.measured = np.where(valid, position, self.measured)
+        self._trusted = trusted
+
+    def admit(self, names: Sequence[str], values: Floats, age_s: float) -> Ints:
+        """Check a command from outside, a column of `values` per name. Returns its joints."""
+        for name in names:
+            if name not in self._names:
+                raise RefusedError(unknown("joint", name, self._names))
+        if not names or len(set(names)) != len(names) or values.shape[-1] != len(names):
+            raise RefusedError("a command needs each joint's name once, and one position per name")
+        if not (np.abs(values) <= math.tau).all():
+            raise RefusedError("positions must be finite and within one turn: radians, not degrees")
+        if age_s > MAX_COMMAND_AGE_S:
+            raise RefusedError(f"the command is over {MAX_COMMAND_AGE_S} s old, by its stamp")
+        return np.array([self._names.index(name) for name in names], dtype=np.int64)
+
+    def engage(self) -> None:
+        """Take torque without moving: the goal goes first, since a stale one may be anywhere."""
+        self._lock()
+        held = self._read(reg.GOAL_POSITION)
+        goal = self.joint_map.to_radians(
+            [held.get(each, -reg.COUNTS_PER_TURN) for each in self._ids]
+        )
+        # A joint that holds a load keeps its goal. Starting from its position would drop it.
+        keeps = self.torque_enabled & (np.abs(goal - self.measured) <= self._max_lead())
+        self._send(np.where(keeps, goal, self.measured), self._every)
+        if failed := self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 1)):
+            raise RefusedError(f"{', '.join(failed)} did not take torque")
+        self._engaged = True
+
+    def move(self, goal: Floats) -> None:
+        """Send one tick's goal, kept near the measured position, in limits and under top speed."""
+        if not self._engaged:
+            raise RefusedError("a goal would switch torque on; take torque first")
+        if not np.isfinite(goal).all():
+            raise RefusedError(f"the goal is not finite: {goal}")
+        self.bounded = (goal < self.lower) | (goal > self.upper)
+        lead, previous = self._max_lead(), self._unrounded
+        goal = np.clip(goal, self.measured - lead, self.measured + lead)
+        goal = np.clip(goal, previous - self._max_step, previous + self._max_step)
+        self._send(goal, self._trusted)
+
+    def relieve(self, joints: Bools) -> None:
+        """Stop `joints` pushing, by setting their goals where they are. Limp ones stay limp."""
+        self._send(self.measured, joints & self.torque_enabled & self._trusted)
+
+    def torque_off(self) -> list[str]:
+        """Switch every servo off, and keep it so. Returns the joints that did not confirm it."""
+        self._engaged = False
+        failed = self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 0))
+        self.torque_enabled = self.torque_enabled & [name in failed for name in self._names]
+        return failed
+
+    def change_settings(self, wanted: Settings) -> list[str]:
+        """Write what differs, volatile. Returns a line for each setting that did not take."""
+        changes: dict[str, dict[int, int]] = {}
+        for name, values in wanted._asdict().items():
+            for k, value in enumerate(values):
+                if value == getattr(self.settings, name)[k]:
+                    continue
+                lowest, highest = WRITABLE_SETTINGS.get(name, (1, 0))
+                if not lowest <= value <= highest and value != getattr(self._own_settings, name)[k]:
+                    raise RefusedError(f"{self._names[k]}: {name} may not be set to {value}")
+                changes.setdefault(name, {})[self._ids[k]] = value
+        if any(name not in ("acceleration", "torque_limit") for name in changes):
+            self._lock()  # those two are in RAM; the others would be stored for good
+        problems = []
+        for name, values in changes.items():
+            failed = self._write_verified(SETTING_REGISTERS[name], values)
+            problems += [f"{joint} did not take its new {name}" for joint in failed]
+            rows = zip(
+                self._names, getattr(self.settings, name), getattr(wanted, name), strict=True
+            )
+            taken = tuple(old if joint in failed else new for joint, old, new in rows)
+            self.settings = self.settings._replace(**{name: taken})
+        return problems
+
+    def put_back_lock(self, original: Sequence[int]) -> None:
+        self._write_verified(reg.LOCK, dict(zip(self._ids, map(bool, original), strict=True)))
+
+    def audit(self) -> list[str]:
+        """Read torque and settings back. Returns the joints where they changed on their own."""
+        believed = np.array([self.torque_enabled, *self.settings], dtype=np.int64)
+        found = believed.copy()
+        for row, register in zip(
+            found, (reg.TORQUE_ENABLE, *SETTING_REGISTERS.values()), strict=True
+        ):
+            values = self._read(register)
+            row[:] = [abs(values.get(each, old)) for each, old in zip(self._ids, row, strict=True)]
+        self.torque_enabled = found[0] == 1
+        self.settings = Settings(*map(tuple, found[1:].tolist()))
+        return [self._names[k] for k in np.flatnonzero((found != believed).any(axis=0))]
+
+    def rezero(self, joint_map: JointMap) -> None:
+        """Restate every angle from a new zero. Nothing moves."""
+        shift = joint_map.to_radians(self.joint_map.zero_count)
+        self.goal, self._unrounded = self.goal + shift, self._unrounded + shift
+        self.measured = self.measured + shift
+        self._use_map(joint_map)
+
+    def take_writes(self) -> list[Write]:
+        """Every write since the last call, with monotonic times."""
+        writes, self._writes = self._writes, []
+        return writes
+
+    def _use_map(self, joint_map: JointMap) -> None:
+        self.joint_map = joint_map
+        self.lower, self.upper = joint_map.lower_rad, joint_map.upper_rad
+
+    def _max_lead(self) -> Floats:
+        """The error that gives full duty, plus a healthy lag. More only stores up a lunge."""
+        full_duty = 1 / (DUTY_PER_RAD * np.maximum(self.settings.p, 1))
+        return np.asarray(full_duty + self._max_speed * _TRACKING_LAG_S)
+
+    def _send(self, goal: Floats, joints: Bools) -> None:
+        if not joints.any():
+            return
+        goal = np.clip(goal, self.lower, self.upper)
+        counts = self.joint_map.to_counts(goal)
+        chosen = np.flatnonzero(joints).tolist()
+        self._bus.sync_write(reg.GOAL_POSITION, {self._ids[k]: int(counts[k]) for k in chosen})
+        self._unrounded = np.where(joints, goal, self._unrounded)
+        self.goal = np.where(joints, self.joint_map.to_radians(counts), self.goal)
+        self.torque_enabled = self.torque_enabled | joints
+        self._log(reg.GOAL_POSITION, chosen, self.goal[joints].tolist())
+
+    def _lock(self) -> None:
+        if failed := self._write_verified(reg.LOCK, dict.fromkeys(self._ids, 1)):
+            raise RefusedError(f"{', '.join(failed)} did not confirm that its EEPROM is locked")
+
+    def _write_verified(self, register: Register, values: Mapping[int, int]) -> list[str]:
+        """A sync write needs no acknowledgement, so one faulted servo cannot hold up the rest."""
+        for _ in range(_WRITE_TRIES):
+            self._bus.sync_write(register, values)
+            self._log(register, [self._ids.index(each) for each in values], list(values.values()))
+            found = self._bus.read_register(values, register)
+            values = {each: value for each, value in values.items() if found.get(each) != value}
+            if not values:
+                break
+        return [self._names[self._ids.index(each)] for each in values]
+
+    def _read(self, register: Register) -> dict[int, int]:
+        return self._bus.read_register(self._ids, register)
+
+    def _log(self, register: Register, joints: Sequence[int], values: Sequence[float]) -> None:
+        names = tuple(self._names[k] for k in joints)
+        time_ns = self._bus.last_request_ns
+        self._writes.append(Write(time_ns, register.address, names, tuple(map(float, values))))

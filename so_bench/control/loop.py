@@ -1,0 +1,157 @@
+"""The tick loop: on each deadline one goal write, one telemetry read, one state."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from so_bench.bus.bus import Bus
+from so_bench.bus.port import PortError
+from so_bench.bus.telemetry import Telemetry
+from so_bench.control.contact import ContactDetector
+from so_bench.control.guard import Guard
+from so_bench.control.maneuvers import Maneuvers
+from so_bench.control.pilot import Pilot
+from so_bench.control.playback import Playback
+from so_bench.control.readings import Reader
+from so_bench.control.schedule import Clock, Schedule
+from so_bench.control.stops import Monitor, Reaction, Stop
+from so_bench.control.survey import Survey
+from so_bench.errors import BenchError
+from so_bench.rig.rig import Rig
+from so_bench.state import NS_PER_S, Event, Level, State
+
+# A servo silent for this long may have rebooted. It gets no goals until it is read back.
+_SUSPECT_SILENCE_S = 0.1
+_SUSPECT_TICKS = 3
+_REOPEN_INTERVAL_NS = 250_000_000
+
+
+class TickLoop:
+    """Runs a rig. Call `tick()`, hand the state on, then `plan(state)`, until `state.last`.
+
+    Args:
+        epoch_ns: added to the monotonic clock to give the states' stamps.
+        playback: a sweep's segments. Without it, the rig follows commands.
+
+    Attributes:
+        events: what happened since the caller last emptied the list.
+    """
+
+    def __init__(
+        self,
+        bus: Bus,
+        rig: Rig,
+        survey: Survey,
+        rate_hz: float,
+        clock: Clock,
+        *,
+        epoch_ns: int = 0,
+        playback: Playback | None = None,
+    ) -> None:
+        self.events: list[Event] = []
+        self.ticks = self.late_ticks = self.invalid_samples = 0
+        self.schedule = Schedule(rate_hz, clock)
+        self.guard = Guard(bus, rig, survey, 1 / rate_hz)
+        self._maneuvers = Maneuvers(rig, self.guard, survey, rate_hz, self.events.append)
+        self.pilot = Pilot(self._maneuvers, Monitor(rig, survey.supply_v), playback)
+        self._bus, self._names, self._clock, self._epoch_ns = bus, rig.joint_names, clock, epoch_ns
+        self._reader = Reader(rig, survey.supply_v)
+        self._reader.seed(survey.joint_map.to_counts(survey.position_rad), clock.now_ns())
+        self._contacts = ContactDetector(rig)
+        self._missed = np.zeros(len(rig.joints), dtype=np.int64)
+        self._suspect = np.zeros(len(rig.joints), dtype=bool)
+        self._reported_bounded = np.zeros(len(rig.joints), dtype=bool)
+        self._reopen_at_ns: int | None = None
+
+    def tick(self, before_write: Callable[[], None] = lambda: None) -> State:
+        """Wait for the deadline, run `before_write`, write, and read."""
+        deadline_ns = self.schedule.wait()
+        last = self.pilot.done
+        with self._stopping_on_errors():
+            before_write()
+            self.pilot.act()
+        read_ns = self._clock.now_ns()
+        replies: dict[int, Telemetry] = {}
+        if self._reopen_at_ns is None:
+            with self._stopping_on_errors():
+                replies = self._bus.read_telemetry(self._reader.ids)
+                read_ns = self._bus.last_request_ns
+        state = self._state(replies, read_ns, read_ns - deadline_ns)
+        state.last = last
+        self.ticks += 1
+        self.late_ticks += state.late
+        self.invalid_samples += int((~state.valid).sum())
+        return state
+
+    def plan(self, state: State) -> None:
+        """The slow work, in the slack before the next deadline."""
+        self._try_reopening()
+        with self._stopping_on_errors():
+            self._audit_returning(state)
+        with self._stopping_on_errors():
+            self.pilot.plan(state)
+        for k in np.flatnonzero(self.guard.bounded & ~self._reported_bounded):
+            text = f"a goal for {self._names[k]} lay outside its limits and was cut to them"
+            self.events.append(Event("clamped", text, Level.WARNING, self._names[k]))
+        self._reported_bounded = self.guard.bounded
+
+    def _state(self, replies: dict[int, Telemetry], read_ns: int, lateness_ns: int) -> State:
+        guard, playback = self.guard, self.pilot.playback
+        readings = self._reader.convert(replies, read_ns, guard.joint_map)
+        self._missed = (self._missed + 1) * ~readings.valid
+        silence_s = self._reader.silence_s(read_ns)
+        self._suspect |= (self._missed >= _SUSPECT_TICKS) & (silence_s > _SUSPECT_SILENCE_S)
+        guard.observe(readings.position, readings.valid, ~self._suspect)
+        state = State(
+            tick=self.ticks,
+            time_ns=read_ns + self._epoch_ns,
+            goal=guard.goal,
+            torque_enabled=guard.torque_enabled,
+            contact=readings.valid,  # replaced below, since the detector needs the rest
+            settings=guard.settings,
+            writes=tuple(
+                w._replace(time_ns=w.time_ns + self._epoch_ns) for w in guard.take_writes()
+            ),
+            phase=self._maneuvers.phase,
+            sweep_tick=-1 if playback is None else playback.sweep_tick,
+            lateness_s=lateness_ns / NS_PER_S,
+            late=2 * lateness_ns > self.schedule.period_ns,
+            **readings._asdict(),
+        )
+        contact = self._contacts.update(state, guard.lower, guard.upper)
+        state.contact = contact | self._maneuvers.is_unmodelled
+        return state
+
+    def _audit_returning(self, state: State) -> None:
+        returning = self._suspect & state.valid
+        if not returning.any():
+            return
+        changed = self.guard.audit()
+        self._suspect &= ~returning
+        self.guard.observe(state.position, state.valid, ~self._suspect)
+        if changed:
+            text = f"{', '.join(changed)} rebooted and lost its settings; check the supply"
+            self.pilot.trip(Stop("servo_reset", Reaction.HOLD, text, tuple(changed)))
+
+    def _try_reopening(self) -> None:
+        if self._reopen_at_ns is None or self._clock.now_ns() < self._reopen_at_ns:
+            return
+        try:
+            self._bus.reopen()
+        except PortError:
+            self._reopen_at_ns = self._clock.now_ns() + _REOPEN_INTERVAL_NS
+            return
+        self._reopen_at_ns = None
+        self._suspect[:] = True
+        self.events.append(Event("port", "the port is back; call reset to move again"))
+
+    @contextlib.contextmanager
+    def _stopping_on_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BenchError as error:
+            if isinstance(error, PortError) and self._reopen_at_ns is None:
+                self._bus.close()  # an adapter that is held open comes back under another name
+                self._reopen_at_ns = self._clock.now_ns() + _REOPEN_INTERVAL_NS
+            self.pilot.fail(error)

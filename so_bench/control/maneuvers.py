@@ -1,0 +1,244 @@
+"""The driver's own moves: taking torque, unfolding, parking, easing off.
+
+Each is a generator that runs in the slack after a read, and yields what to do at the next
+deadline. So a maneuver reads top to bottom, and dropping the generator interrupts it.
+"""
+
+import math
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.bus import registers as reg
+from so_bench.control import zeroing
+from so_bench.control.guard import Guard, RefusedError
+from so_bench.control.segments import glide
+from so_bench.control.stops import STILL_RAD_S
+from so_bench.control.survey import Survey, outside_limits
+from so_bench.errors import FileError
+from so_bench.rig.joint_map import RAD_PER_COUNT, resolve_joint_map
+from so_bench.rig.rig import Rig
+from so_bench.state import Event, Level, Settings, State
+
+REST_TOLERANCE_RAD = math.radians(5)
+
+_FOLDED_RAD = math.radians(20)  # closer than this to its rest pose, an arm may touch something
+_SETTLING_S = 2.0
+_STILL_S = 0.1
+_EASING_STEPS = (0.3, 0.15, 0.08, 0.04, 0.02, 0.0, 0.0)  # shares of the torque limit
+_EASING_STEP_S = 0.1
+_SAME_ZERO_RAD = math.radians(1.5)  # the passes' own scatter
+
+Action = Callable[[], object] | None
+_Result = TypeVar("_Result")
+Program = Generator[Action, None, _Result]
+
+
+class Maneuvers:
+    """Moves of one rig. `state` must hold the latest tick before a program is advanced."""
+
+    state: State
+
+    def __init__(
+        self, rig: Rig, guard: Guard, survey: Survey, rate_hz: float, emit: Callable[[Event], None]
+    ) -> None:
+        self.rig, self.guard, self.rate_hz, self.emit = rig, guard, rate_hz, emit
+        self.phase = "resting"
+        self.ready = np.array([joint.ready_rad for joint in rig.joints])
+        self._survey = survey
+        self._journal = survey.journal
+        self._carrying = np.array([not joint.is_gripper for joint in rig.joints])
+        self._unfolded = False
+        self._needs_zero = rig.pendulum is not None and rig.pendulum.zero_count is None
+        kept = dict(self._journal.entry.original)
+        self._original_lock = kept.pop("lock", survey.column(reg.LOCK))
+        self.own_settings = survey.settings._replace(**kept)
+        rest_counts = self._journal.entry.rest_counts if survey.torque_enabled.any() else None
+        self._rest = None if rest_counts is None else survey.joint_map.to_radians(rest_counts)
+
+    @property
+    def is_unmodelled(self) -> bool:
+        """Whether the rig may be leaning on something, or its zero is still being found."""
+        if self.phase == "zeroing":
+            return True
+        if not self.rig.is_arm or self._rest is None or self.phase in ("sweeping", "following"):
+            return False
+        return self._distance_from(self._rest) < _FOLDED_RAD
+
+    def say(self, kind: str, text: str, level: Level = Level.INFO, **data: object) -> None:
+        self.emit(Event(kind, text, level, data=data))
+
+    def ticks(self, seconds: float) -> range:
+        return range(max(round(seconds * self.rate_hz), 1))
+
+    def glide(self, end: Floats, duration_s: float | None = None) -> Program[None]:
+        for goal in glide(self.guard.goal, end, self.rate_hz, duration_s):
+            yield partial(self.guard.move, goal)
+
+    def change_settings(self, wanted: Settings) -> bool:
+        """Put the originals on disk first, so that even a killed run's changes can be undone."""
+        own = self.own_settings._asdict()
+        touched = {key: own[key] for key, values in wanted._asdict().items() if values != own[key]}
+        self._remember(original=self._journal.entry.original | touched)
+        problems = self.guard.change_settings(wanted)
+        for problem in problems:
+            self.say("setting", problem, Level.WARNING)
+        return not problems
+
+    def put_back(self) -> None:
+        """Leave the servos' registers as they were found."""
+        if not self._journal.entry.original:
+            return
+        if self.change_settings(self.own_settings):
+            self.guard.put_back_lock(self._original_lock)
+            self._remember(original={})
+
+    def unfold(self) -> Program[None]:
+        """Note the rest pose, take torque there, and move slowly to the ready pose."""
+        guard = self.guard
+        self.phase = "unfolding"
+        for _ in self.ticks(_SETTLING_S):
+            if self.state.valid.all():
+                break
+            yield None
+        for warning in outside_limits(guard.joint_map, guard.measured):
+            self.say("outside_limits", warning, Level.WARNING)
+        if not self.rig.is_arm:
+            self._rest = np.zeros(1)
+        elif not guard.torque_enabled[self._carrying].any():
+            self._rest = guard.measured.copy()
+        self._remember(original=self._journal.entry.original | {"lock": self._original_lock})
+        self._remember_rest()
+        self.change_settings(self.own_settings)
+        self._unfolded = False
+        guard.engage()
+        self.say("torque", "torque is on", enabled=True)
+        if self._needs_zero:
+            yield from self._find_zero()
+        yield from self.glide(self.ready)
+        self._unfolded = True
+
+    def park(self) -> Program[bool]:
+        """Retrace the unfolding and ease torque off. Returns False if it had to keep holding."""
+        self.phase = "parking"
+        self.change_settings(self.own_settings)
+        if self._rest is None:
+            return self._keep_holding("where it rests is unknown")
+        if self._unfolded and self.rig.is_arm:
+            yield from self.glide(self.ready)
+        self._unfolded = False
+        yield from self.glide(self._rest)
+        return (yield from self.ease_off())
+
+    def ease_off(self) -> Program[bool]:
+        """Let go, but only of a rig that is measured at rest, and stays there as torque fades."""
+        guard, rest = self.guard, self._rest
+        if rest is None:
+            return self._keep_holding("where it rests is unknown")
+        # The servos hold a joint that rested outside their limits at the limit.
+        reachable = np.clip(rest, guard.lower, guard.upper)
+        if not (yield from self._settle_at(reachable)):
+            return self._keep_holding(f"it is not back at rest ({self._furthest(reachable)})")
+        self.phase = "easing"
+        guard.relieve(~self._carrying)  # a new goal is what clears a jaw's overload on some units
+        own = self.own_settings
+        for share in _EASING_STEPS:
+            limit = tuple(round(share * each) for each in own.torque_limit)
+            self.change_settings(own._replace(torque_limit=limit))
+            for _ in self.ticks(_EASING_STEP_S):
+                yield None
+                if min(map(self._distance_from, (rest, reachable))) > 2 * REST_TOLERANCE_RAD:
+                    self.change_settings(own)
+                    return self._keep_holding(f"nothing supports it ({self._furthest(rest)})")
+        return self.release()
+
+    def release(self) -> bool:
+        """Switch torque off now. Returns whether every servo confirmed it."""
+        failed = self.guard.torque_off()
+        self._unfolded = False
+        if failed:
+            text = f"{', '.join(failed)} did not confirm torque off; cut the power to be sure"
+            self.say("torque", text, Level.ERROR, enabled=True)
+            return False
+        self.change_settings(self.own_settings)
+        self._remember(rest_counts=None)
+        self.say("torque", "torque is off", enabled=False)
+        return True
+
+    def _settle_at(self, pose: Floats) -> Program[bool]:
+        still = 0
+        for _ in self.ticks(_SETTLING_S):
+            state = self.state
+            seen = state.valid[self._carrying].all()
+            slow = (np.abs(state.velocity[self._carrying]) < STILL_RAD_S).all()
+            if seen:
+                still = still + 1 if slow and self._distance_from(pose) < REST_TOLERANCE_RAD else 0
+            if still >= len(self.ticks(_STILL_S)):
+                return True
+            yield None
+        return False
+
+    def _distance_from(self, pose: Floats) -> float:
+        return float(np.abs(self.guard.measured - pose)[self._carrying].max())
+
+    def _furthest(self, pose: Floats) -> str:
+        distance = np.abs(self.guard.measured - pose) * self._carrying
+        name = self.rig.joint_names[int(distance.argmax())]
+        return f"{name} is {math.degrees(distance.max()):.0f}° away"
+
+    def _keep_holding(self, reason: str) -> bool:
+        self.say("holding", f"the rig keeps its torque, because {reason}", Level.WARNING)
+        return False
+
+    def _find_zero(self) -> Program[None]:
+        guard, reach = self.guard, np.array([zeroing.REACH_RAD])
+        if max(guard.lower[0], -guard.upper[0]) > -zeroing.REACH_RAD:
+            raise RefusedError(
+                "the pendulum hangs too close to the encoder's seam or the servo's limits to swing; "
+                "remount the rod so that it hangs near count 2048"
+            )
+        self.phase = "zeroing"
+        yield from self.glide(-reach, zeroing.PASS_S / 2)
+        passes: list[list[tuple[float, float]]] = [[], []]
+        for samples, end in zip(passes, (reach, -reach), strict=True):
+            for goal in np.linspace(-end, end, len(self.ticks(zeroing.PASS_S))):
+                yield partial(guard.move, goal)
+                if self.state.valid[0]:
+                    samples.append((self.state.position[0], self.state.load[0]))
+        self._adopt_zero(zeroing.find_hanging_angle(*passes))
+        yield from self.glide(np.zeros(1), zeroing.PASS_S / 2)
+        self._needs_zero = False
+        self.phase = "unfolding"
+
+    def _adopt_zero(self, hanging_rad: float | None) -> None:
+        joint_map, trim_rad = self.guard.joint_map, self.rig.joints[0].trim_rad
+        found, rested = joint_map.to_counts([[hanging_rad or trim_rad], [trim_rad]])[:, 0].tolist()
+        # A zero found before wins while it agrees, so that runs stay comparable.
+        candidates = (self._journal.entry.zero_count, rested)
+        agreeing = (c for c in candidates if c and abs(c - found) * RAD_PER_COUNT < _SAME_ZERO_RAD)
+        count = next(agreeing, found)
+        limits = map(self._survey.column, (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION))
+        offsets, lowest, highest = limits
+        self.guard.rezero(resolve_joint_map(self.rig, offsets, lowest, highest, [count]))
+        self._remember_rest()
+        if hanging_rad is None:
+            text = f"the pendulum is too light to show its zero; using where it rested, {count}"
+            self.say("zero", text, Level.WARNING, zero_count=count)
+        else:
+            self._remember(zero_count=count)
+            self.say("zero", f"the pendulum hangs at count {count}", zero_count=count)
+
+    def _remember_rest(self) -> None:
+        if self._rest is not None:
+            self._remember(rest_counts=tuple(self.guard.joint_map.to_counts(self._rest).tolist()))
+
+    def _remember(self, **changes: object) -> None:
+        try:
+            self._journal.update(**changes)
+        except FileError as error:
+            self.say(
+                "journal", f"{error}; if this run is killed, power-cycle the rig", Level.WARNING
+            )

@@ -1,0 +1,290 @@
+"""Decides what the rig does next: work, park, or stay stopped."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.bus.port import PortError
+from so_bench.control.commands import Commands
+from so_bench.control.guard import WRITABLE_SETTINGS, RefusedError
+from so_bench.control.maneuvers import Action, Maneuvers, Program
+from so_bench.control.playback import Playback, UnderrunError
+from so_bench.control.segments import Segment
+from so_bench.control.stops import Monitor, Reaction, Stop
+from so_bench.errors import BenchError
+from so_bench.state import NS_PER_S, Event, Level, State
+
+# A sweep that stopped holding waits this long for `reset` or `release`, then ends.
+STOP_GRACE_S = 3.0
+
+HOLDING_ADVICE = (
+    "The servos are still holding. Support the rig and cut its power, "
+    "or start `so-bench run` and press Ctrl-C to park it"
+)
+
+
+class Pilot:
+    """One rig's state machine. Every method belongs to the tick loop's thread.
+
+    Requests raise `RefusedError`, with the reason, when they cannot be met.
+
+    Attributes:
+        stops: what is latched, by kind.
+        failure: why the run must end with a non-zero code, if it must.
+        done: nothing more will be written.
+    """
+
+    def __init__(self, rig: Maneuvers, monitor: Monitor, playback: Playback | None) -> None:
+        self.stops: dict[str, Stop] = {}
+        self.failure: Stop | None = None
+        self.done = False
+        self.playback = playback
+        self._rig, self._guard, self._monitor = rig, rig.guard, monitor
+        self._program: Program[object] | None = None
+        self._action: Action = None
+        self._commands: Commands | None = None
+        self.is_active = self._engaged = self._parking = self._finishing = False
+
+    @property
+    def is_idle(self) -> bool:
+        return self._program is None
+
+    @property
+    def has_torque(self) -> bool:
+        return bool(self._guard.torque_enabled.any())
+
+    def act(self) -> None:
+        """Do what was planned. This is the part that must happen on the deadline."""
+        action, self._action = self._action, None
+        if action is not None:
+            action()
+
+    def plan(self, state: State) -> None:
+        """Take in a tick's readings, and work out the next tick."""
+        self._rig.state = state
+        for stop in self._monitor.check(state):
+            self.trip(stop)
+        if self.playback is not None:
+            self.playback.sweep_tick = -1
+        if self._program is not None:
+            try:
+                self._action = next(self._program)
+                return
+            except StopIteration:
+                self._start(None)
+        self._rig.phase = "stopped" if self.stops else "holding" if self.has_torque else "resting"
+        if self._finishing and not self.done:
+            self._wrap_up()
+
+    def fail(self, error: BenchError) -> None:
+        """Stop for an error that `act` or `plan` raised."""
+        kind = "port_lost" if isinstance(error, PortError) else "refused"
+        self._start(None)
+        self.trip(Stop(kind, Reaction.HOLD, str(error), exit_code=2))
+        self._finishing |= self.playback is not None and self.is_idle
+
+    def activate(self) -> None:
+        self._refuse_if_stopped()
+        self.is_active = True
+        self.take_torque()
+
+    def deactivate(self) -> None:
+        self.is_active = False
+        if self.playback is not None:
+            self.finish()
+        elif not self.stops:
+            self.park()
+
+    def take_torque(self) -> None:
+        self._refuse_if_stopped()
+        if not self.is_active:
+            raise RefusedError("the driver is not active; activate it first")
+        if self._parking:
+            raise RefusedError("the rig is parking; wait for it")
+        if self.is_idle:
+            self._engaged = True
+            self._start(self._work())
+
+    def park(self) -> None:
+        self._refuse_if_stopped()
+        self._finishing |= self.playback is not None
+        self._start_parking()
+
+    def stop(self) -> None:
+        self.trip(Stop("stop", Reaction.HOLD, "the stop service was called", exit_code=2))
+
+    def release(self) -> None:
+        self.stops.pop("release", None)  # asking again must try again
+        self.trip(Stop("release", Reaction.RELEASE, "the release service was called", exit_code=2))
+
+    def reset(self) -> None:
+        """Unlatch. A rig that held goes on holding where it is; a sweep's rig parks."""
+        if not self.stops:
+            return
+        if self._parking:
+            raise RefusedError("the rig is parking; wait for it")
+        if silent := np.array(self._rig.rig.joint_names)[~self._rig.state.valid].tolist():
+            raise RefusedError(f"there is still no reading from {', '.join(silent)}")
+        self._guard.audit()
+        self.stops.clear()
+        self._monitor.reset()
+        self._rig.say("reset", "the stop is cleared")
+        self._start(None)
+        self._finishing |= self.playback is not None
+        if self.playback is None:
+            self.failure = None
+        if self._engaged and self.has_torque:
+            self._rig.change_settings(self._rig.own_settings)
+            self._guard.engage()
+            if self.is_active and not self._finishing:
+                self._start(self._follow())
+            else:
+                self._start_parking()
+
+    def finish(self) -> None:
+        """End the run, parking first unless a stop forbids moving."""
+        self._finishing = True
+        if not self.stops:
+            self._start_parking()
+        elif not self._parking:
+            may_ease = self._engaged and self.has_torque and self._rig.state.valid.all()
+            self._start(self._rig.ease_off() if may_ease else None)
+
+    def abort(self) -> None:
+        """End the run at once, holding."""
+        self.trip(Stop("abort", Reaction.HOLD, "interrupted again while parking", exit_code=2))
+        self._start(None)
+        self._finishing = True
+
+    def trip(self, stop: Stop) -> None:
+        if stop.kind in self.stops or self.done:
+            return
+        was_stopped = bool(self.stops)
+        self.stops[stop.kind] = stop
+        self.failure = self.failure or stop
+        data = {"cause": stop.kind, "reaction": str(stop.reaction), "joints": stop.joints}
+        joint = stop.joints[0] if len(stop.joints) == 1 else ""
+        text = f"stopped ({stop.kind}; {stop.reaction}): {stop.text}"
+        self._rig.emit(Event("stop", text, Level.ERROR, joint, data))
+        if stop.reaction is Reaction.RELEASE:
+            self._start(None)
+            self._finishing |= self.playback is not None
+            self._rig.release()
+        elif stop.reaction is Reaction.HOLD:
+            self._start(self._hold(stop))
+        elif not was_stopped:  # a rig that was told to hold does not start moving again
+            self._finishing |= self.playback is not None
+            self._start_parking()
+
+    def put_back(self) -> None:
+        """Restore the servos' registers, before the port is given up."""
+        self._rig.put_back()
+
+    def add_segment(self, names: Sequence[str], segment: Segment, total_ticks: int) -> None:
+        if self.playback is None:
+            raise RefusedError("this run plays no sweep")
+        if tuple(names) != self._rig.rig.joint_names or not len(segment.goals):
+            raise RefusedError("a segment needs goals for every joint, in the rig's order")
+        self._guard.admit(names, segment.goals, age_s=0.0)
+        for joint, setting, _ in segment.overrides:
+            if joint not in names or setting not in WRITABLE_SETTINGS:
+                raise RefusedError(f"a segment may not set {setting!r} of {joint!r}")
+        self.playback.add(segment, total_ticks)
+
+    def command(self, names: Sequence[str], positions: Floats, age_s: float) -> None:
+        joints = self._guard.admit(names, positions, age_s)
+        self._accepting().set_target(joints, positions)
+
+    def trajectory(
+        self,
+        names: Sequence[str],
+        offsets_s: Floats,
+        positions: Floats,
+        velocities: Floats | None,
+        age_s: float,
+    ) -> None:
+        """Follow points from now, or from a stamp in the future. No points means hold here."""
+        if not len(offsets_s):
+            goal = self._guard.goal
+            self._accepting().set_target(np.arange(len(goal)), goal)
+            return
+        joints = self._guard.admit(names, positions, age_s)
+        start_s = self._now_s() + max(-age_s, 0)
+        self._accepting().set_trajectory(joints, start_s, offsets_s, positions, velocities)
+
+    def _accepting(self) -> Commands:
+        self._refuse_if_stopped()
+        if self._commands is None:
+            raise RefusedError(f"the driver takes no commands while {self._rig.phase}")
+        return self._commands
+
+    def _refuse_if_stopped(self) -> None:
+        if self._finishing:
+            raise RefusedError("the run is ending")
+        if self.stops:
+            raise RefusedError(f"the rig is stopped ({', '.join(self.stops)}); call reset first")
+
+    def _now_s(self) -> float:
+        return self._rig.state.time_ns / NS_PER_S
+
+    def _start(self, program: Program[object] | None) -> None:
+        self._program, self._action, self._commands = program, None, None
+        self._parking = False
+        if self.playback is not None:
+            self.playback.sweep_tick = -1
+
+    def _start_parking(self) -> None:
+        if not self._parking:
+            # A dropped pendulum has no torque to park with, and needs none.
+            self._start(self._rig.park() if self._engaged and self.has_torque else None)
+            self._parking = not self.is_idle
+
+    def _work(self) -> Program[None]:
+        yield from self._rig.unfold()
+        if self.playback is None:
+            yield from self._follow()
+            return
+        try:
+            yield from self.playback.play(self._rig)
+        except UnderrunError as error:
+            self.failure = Stop("underrun", Reaction.PARK, str(error), exit_code=2)
+        self._finishing = self._parking = True
+        yield from self._rig.park()
+
+    def _follow(self) -> Program[None]:
+        self._rig.phase = "following"
+        self._rig.say("following", "taking commands")
+        commands = self._commands = Commands(self._guard.goal)
+        period_s = 1 / self._rig.rate_hz
+        while True:
+            yield lambda: self._guard.move(commands.goal(self._now_s() + period_s))
+
+    def _hold(self, stop: Stop) -> Program[None]:
+        """Write nothing more: the servos keep their goals, and one that rebooted stays limp."""
+        self._rig.phase = "stopped"
+        if stop.kind in ("stall", "over_current"):
+            self._guard.relieve(np.isin(self._rig.rig.joint_names, stop.joints))
+        if self.playback is not None and "stop" not in self.stops:
+            for _ in self._rig.ticks(0 if self._finishing else STOP_GRACE_S):
+                yield None
+            self._finishing = True
+
+    def _wrap_up(self) -> None:
+        self.done = True
+        try:
+            self._rig.put_back()
+        except BenchError as error:
+            text = f"the servos' settings were not put back: {error}. The next run will do it"
+            self._rig.say("setting", text, Level.WARNING)
+        if self.failure is None and self.playback is not None and not self.playback.is_complete:
+            self.failure = Stop("cut_short", Reaction.PARK, "the sweep was cut short", exit_code=2)
+        if self.has_torque:
+            self._rig.say("holding", HOLDING_ADVICE, Level.ERROR)
+            if self.failure is None:
+                self.failure = Stop("holding", Reaction.HOLD, "the rig did not park", exit_code=2)
+        elif overloaded := np.array(self._rig.rig.joint_names)[
+            self._rig.state.status != 0
+        ].tolist():
+            text = f"{', '.join(overloaded)} still reports a fault; power-cycle the servos"
+            self._rig.say("servo_error", f"{text}, or LeRobot will call it missing", Level.WARNING)

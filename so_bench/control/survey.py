@@ -1,0 +1,210 @@
+"""Reads the servos before anything moves, and refuses a rig that is not fit to. Writes nothing."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from so_bench.arrays import Bools, Floats
+from so_bench.bus import registers as reg
+from so_bench.bus.bus import Bus
+from so_bench.bus.registers import Phase, Register, Status
+from so_bench.bus.telemetry import Telemetry
+from so_bench.control.journal import Journal
+from so_bench.errors import BenchError
+from so_bench.rig.joint_map import JointMap, resolve_joint_map
+from so_bench.rig.rig import Rig
+from so_bench.state import Settings
+
+SETTING_REGISTERS = dict(
+    zip(
+        Settings._fields,
+        (
+            *(reg.P_GAIN, reg.I_GAIN, reg.D_GAIN),
+            *(reg.ACCELERATION, reg.MAX_ACCELERATION, reg.ACCELERATION_MULTIPLIER),
+            *(reg.GOAL_VELOCITY, reg.TORQUE_LIMIT, reg.DEAD_BAND_CW, reg.STARTUP_FORCE),
+        ),
+        strict=True,
+    )
+)
+MAX_TEMPERATURE_C = 65.0  # the firmware cuts the drive at 70, and an arm then falls
+MAX_OUTSIDE_LIMITS_RAD = math.radians(10)
+
+_SAMPLES = 7
+_HANGING_DUTY = 0.05
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A rig as found. Arrays are per joint."""
+
+    tables: tuple[bytes, ...]  # addresses 0-86
+    joint_map: JointMap
+    settings: Settings
+    position_rad: Floats
+    torque_enabled: Bools
+    temperature_c: Floats
+    supply_v: float
+    journal: Journal
+    warnings: tuple[str, ...]
+
+    def column(self, register: Register) -> tuple[int, ...]:
+        return _column(self.tables, register)
+
+    @property
+    def rated_v(self) -> float:
+        """The highest supply the servos accept, which tells the 7.4 V variant from the 12 V one."""
+        return min(self.column(reg.MAX_VOLTAGE)) / reg.UNITS_PER_VOLT
+
+
+def take_survey(bus: Bus, rig: Rig, port: str | None = None) -> Survey:
+    """`port` names the journal on disk; without it, nothing is kept between runs."""
+    tables = _read_tables(bus, rig)
+    readings = _typical_readings(bus, rig)
+    warnings = []
+    for joint, table, reading in zip(rig.joints, tables, readings, strict=True):
+        name = f"{joint.name} (servo {joint.servo_id})"
+        _check_servo(name, table, reading)
+        warnings += _servo_warnings(name, table, reading)
+    versions = {f"{t[reg.FIRMWARE_MAJOR.address]}.{t[reg.FIRMWARE_MINOR.address]}" for t in tables}
+    if len(versions) > 1:
+        warnings.append(
+            f"the servos mix firmware {' and '.join(sorted(versions))}, which may garble replies"
+        )
+
+    calibration = [
+        _column(tables, r) for r in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
+    ]
+    journal = Journal(port, calibration)
+    torque_enabled = np.array(_column(tables, reg.TORQUE_ENABLE)) == 1
+    counts = [reading.position for reading in readings]
+    rest_counts = journal.entry.rest_counts if torque_enabled.any() else None
+    if rest_counts is None and torque_enabled.any():
+        warnings += _held_by_a_stranger(rig, readings)
+    if journal.entry.original or rest_counts:
+        warnings.append("an earlier run did not end cleanly; this one will put things back")
+    offsets, lowest, highest = calibration
+    joint_map = resolve_joint_map(
+        rig, offsets, lowest, highest, rest_counts or counts, port=port or "PORT"
+    )
+    position_rad = joint_map.to_radians(counts)
+    warnings += outside_limits(joint_map, position_rad)
+    return Survey(
+        tables=tables,
+        joint_map=joint_map,
+        settings=Settings(
+            *(tuple(map(abs, _column(tables, each))) for each in SETTING_REGISTERS.values())
+        ),
+        position_rad=position_rad,
+        torque_enabled=torque_enabled,
+        temperature_c=np.array([reading.temperature_c for reading in readings], dtype=float),
+        supply_v=statistics.median(reading.voltage_v for reading in readings),
+        journal=journal,
+        warnings=tuple(warnings),
+    )
+
+
+def outside_limits(joint_map: JointMap, position_rad: Floats) -> list[str]:
+    """Warn of joints that the first goal will move, and refuse if one would jump far."""
+    inside = np.clip(position_rad, joint_map.lower_rad, joint_map.upper_rad)
+    warnings = []
+    for name, beyond in zip(joint_map.names, np.abs(position_rad - inside), strict=True):
+        text = f"{name} rests {math.degrees(beyond):.1f}° outside its limits"
+        if beyond > MAX_OUTSIDE_LIMITS_RAD:
+            raise BenchError(
+                f"{text}, and would jump there when it gets torque. Move it inside by hand; "
+                "if it is, calibrate again"
+            )
+        if beyond > math.radians(0.5):
+            warnings.append(f"{text}, and will move that far as soon as it gets torque")
+    return warnings
+
+
+def _column(tables: Sequence[bytes], register: Register) -> tuple[int, ...]:
+    return tuple(register.read_from(table) for table in tables)
+
+
+def _read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
+    tables = [bus.read_table(joint.servo_id) for joint in rig.joints]
+    silent = [joint for joint, table in zip(rig.joints, tables, strict=True) if table is None]
+    if len(silent) == len(tables):
+        raise BenchError(
+            "no servo answers. Check the servos' power supply (USB alone is not enough) and the "
+            "cable to the first one; `so-bench doctor` scans other baud rates and IDs"
+        )
+    if silent:
+        names = ", ".join(f"{joint.name} (servo {joint.servo_id})" for joint in silent)
+        raise BenchError(
+            f"no answer from {names}. Check the cable into {silent[0].name}; "
+            "`so-bench doctor` looks for wrong and duplicate IDs"
+        )
+    return tuple(table for table in tables if table is not None)
+
+
+def _typical_readings(bus: Bus, rig: Rig) -> list[Telemetry]:
+    """The median of several readings, field by field, since single ones glitch."""
+    ids = [joint.servo_id for joint in rig.joints]
+    samples = [bus.read_telemetry(ids) for _ in range(_SAMPLES)]
+    typical = []
+    for joint in rig.joints:
+        own = [sample[joint.servo_id] for sample in samples if joint.servo_id in sample]
+        if len(own) <= _SAMPLES // 3:
+            raise BenchError(
+                f"{joint.name} (servo {joint.servo_id}) answered {len(own)} of {_SAMPLES} reads. "
+                "Check its cables; `so-bench doctor` measures the loss"
+            )
+        typical.append(Telemetry(*map(statistics.median_low, zip(*own, strict=True))))
+    return typical
+
+
+def _check_servo(name: str, table: bytes, reading: Telemetry) -> None:
+    if (model := reg.MODEL.read_from(table)) != reg.STS3215_MODEL:
+        raise BenchError(f"{name} is model {model}, not an STS3215 ({reg.STS3215_MODEL})")
+    if mode := reg.MODE.read_from(table):
+        raise BenchError(f"{name} is in mode {mode}; set register 33 to 0 for position control")
+    if not 0 <= reading.position < reg.COUNTS_PER_TURN:
+        raise BenchError(
+            f"{name} reads {reading.position}, so it counts whole turns. Clear bit 4 of its Phase "
+            "register (18), as connecting LeRobot 0.6 or later does, then power-cycle it"
+        )
+    lowest_v, highest_v = (
+        each.read_from(table) / reg.UNITS_PER_VOLT for each in (reg.MIN_VOLTAGE, reg.MAX_VOLTAGE)
+    )
+    if not lowest_v <= reading.voltage_v <= highest_v:
+        raise BenchError(
+            f"{name} gets {reading.voltage_v:g} V but accepts {lowest_v:g} to {highest_v:g} V. "
+            "Switch the power off and use the right supply: a 7.4 V servo must not get 12 V"
+        )
+    if reading.temperature_c >= MAX_TEMPERATURE_C or reading.status & Status.TEMPERATURE:
+        raise BenchError(f"{name} is at {reading.temperature_c} °C; let it cool with torque off")
+    if reading.status & Status.ENCODER:
+        raise BenchError(f"{name} reports an encoder fault; power-cycle it, or else replace it")
+
+
+def _servo_warnings(name: str, table: bytes, reading: Telemetry) -> list[str]:
+    warnings = []
+    if reading.status:
+        faults = " and ".join(str(flag.name).lower() for flag in reading.status)
+        warnings.append(f"{name} reports a fault ({faults}); if it stays, power-cycle the servos")
+    usual = Phase.FINE_VELOCITY | Phase.ZERO_VELOCITY_IS_MAXIMUM
+    if (phase := reg.PHASE.read_from(table)) & usual != usual:
+        warnings.append(
+            f"{name} has Phase {phase}, not 12: it may not move, or misreport its speed"
+        )
+    return warnings
+
+
+def _held_by_a_stranger(rig: Rig, readings: Sequence[Telemetry]) -> list[str]:
+    if rig.pendulum is None:
+        return [
+            "the arm is holding already, so where it rests is unknown: it will be left holding. "
+            "To avoid that, support it, power-cycle it and fold it first"
+        ]
+    if rig.pendulum.zero_count is None and abs(readings[0].duty) > _HANGING_DUTY:
+        raise BenchError(
+            "the pendulum is being held up, so its zero cannot be found. Power-cycle the servo "
+            "and let it hang, or give zero_count in the rig file"
+        )
+    return []

@@ -1,0 +1,167 @@
+"""Sweep files, and the goals they stand for. The same file and rate give the same goals."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from so_bench.arrays import Floats
+from so_bench.control.segments import Override, Segment, glide
+from so_bench.control.waveforms import KINDS, MAX_MOTION_S, LiftAndDrop, Motion, Overrides, Steps
+from so_bench.errors import FileError
+from so_bench.files import Schema, check_format, parse, read_yaml, unknown
+from so_bench.paths import DATA_DIR
+from so_bench.rig.rig import Rig
+
+SWEEP_FORMAT = 1
+SHIPPED_SWEEPS = ("quick", "gate", "identify")
+MAX_SWEEP_S = 2 * 3600.0
+
+
+class _SweepFile(Schema):
+    format: Literal[1] = 1
+    name: str = ""
+    settings: Overrides = Overrides()
+    segments: tuple[dict[str, Any], ...] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep file, checked but not yet tied to a rig."""
+
+    name: str
+    origin: str
+    settings: Overrides
+    motions: tuple[Motion, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        """The file's content, complete and in its plain spelling."""
+        return {
+            "format": SWEEP_FORMAT,
+            "name": self.name,
+            "settings": self.settings.model_dump(exclude_none=True),
+            "segments": [each.model_dump(mode="json", exclude_none=True) for each in self.motions],
+        }
+
+
+def load_sweep(name_or_path: str, rig: Rig) -> Sweep:
+    """Load one of the sweeps shipped for this kind of rig, or a file."""
+    if name_or_path.lower() in SHIPPED_SWEEPS:
+        folder = DATA_DIR / "config" / "sweeps" / ("arm" if rig.is_arm else "pendulum")
+        path = folder / f"{name_or_path.lower()}.yaml"
+    else:
+        path = Path(name_or_path).expanduser()
+        if not path.exists():
+            raise FileError(f"{unknown('sweep', name_or_path, SHIPPED_SWEEPS)}, or give a file")
+    return parse_sweep(read_yaml(path), path)
+
+
+def parse_sweep(content: Any, origin: Path | str) -> Sweep:
+    check_format(content, SWEEP_FORMAT, origin)
+    file = parse(_SweepFile, content, origin)
+    motions = []
+    for index, segment in enumerate(file.segments):
+        where = f"{origin}: segments[{index}]"
+        key = next((key for key in segment if key.strip().lower() == "kind"), "kind")
+        kind = str(segment.get(key, "")).strip().lower()
+        if kind not in KINDS:
+            raise FileError(f"{where}: {unknown('kind', kind, KINDS)}")
+        motions.append(parse(KINDS[kind], segment | {key: kind}, where))
+    return Sweep(file.name or Path(origin).stem, str(origin), file.settings, tuple(motions))
+
+
+def compile_sweep(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Segment]:
+    """The sweep's segments, from the rig's ready pose and back to it."""
+    ready = np.array([joint.ready_rad for joint in rig.joints])
+    base = _overrides(sweep.settings, rig.joint_names)
+    segments: list[Segment] = []
+
+    def add(
+        label: str, goals: Floats, overrides: Mapping[Any, int], *, torque: bool = True
+    ) -> None:
+        first_tick = segments[-1].end_tick if segments else 0
+        if first_tick + len(goals) > MAX_SWEEP_S * rate_hz:
+            raise FileError(
+                f"{sweep.origin}: longer than the limit of {MAX_SWEEP_S / 3600:g} hours"
+            )
+        rows: tuple[Override, ...] = tuple((*key, value) for key, value in overrides.items())
+        if len(goals):
+            segments.append(Segment(first_tick, label, goals, torque, rows))
+
+    pose = ready
+    for index, motion in enumerate(sweep.motions):
+        where = f"{sweep.origin}: segments[{index}]"
+        _check(motion, rig, rate_hz, where)
+        start, pose = pose, ready.copy()
+        for name, degrees in motion.pose_deg.items():
+            pose[_joint_index(name, rig, where)] = math.radians(degrees)
+        add(f"{index} move", glide(start, pose, rate_hz), base)
+        for label, goals, gains in _plays(motion, rig, pose, rate_hz, where):
+            add(f"{index} {label}", goals, base | gains)
+            if isinstance(motion, LiftAndDrop):
+                falling = np.tile(goals[-1], (max(round(motion.drop_s * rate_hz), 1), 1))
+                add(f"{index} {label} drop", falling, base | gains, torque=False)
+                add(f"{index} {label} caught", pose[None], base | gains)
+    add("return", glide(pose, ready, rate_hz), base)
+    return segments
+
+
+def _overrides(values: Overrides, joints: tuple[str, ...]) -> dict[tuple[str, str], int]:
+    given = values.model_dump(exclude_none=True)
+    return {(joint, name): value for joint in joints for name, value in given.items()}
+
+
+def _joint_index(name: str, rig: Rig, where: str) -> int:
+    if name.strip().lower() not in rig.joint_names:
+        raise FileError(f"{where}: {unknown('joint', name, rig.joint_names)}")
+    return rig.joint_names.index(name.strip().lower())
+
+
+def _check(motion: Motion, rig: Rig, rate_hz: float, where: str) -> None:
+    if isinstance(motion, LiftAndDrop) and rig.is_arm:
+        raise FileError(f"{where}: lift_and_drop is for the pendulum only; an arm would fall")
+    if not 1 / rate_hz <= motion.length_s <= MAX_MOTION_S:
+        raise FileError(
+            f"{where}: lasts {motion.length_s:g} s; a segment takes one tick to {MAX_MOTION_S:g} s"
+        )
+    if motion.highest_hz >= rate_hz / 2:
+        raise FileError(
+            f"{where}: {motion.highest_hz:g} Hz needs a rate above {2 * motion.highest_hz:g} Hz; "
+            "raise --rate"
+        )
+
+
+def _plays(
+    motion: Motion, rig: Rig, pose: Floats, rate_hz: float, where: str
+) -> Iterator[tuple[str, Floats, dict[tuple[str, str], int]]]:
+    """Label, goals and settings of each time the motion is played."""
+    joints = [_joint_index(name, rig, where) for name in motion.joints or rig.joint_names]
+    time_s = np.arange(1, round(motion.length_s * rate_hz) + 1) / rate_hz
+    groups = [joints] if motion.together else [[joint] for joint in joints]
+    for gains, group in itertools.product(motion.gains, groups):
+        goals = np.tile(pose, (len(time_s), 1))
+        for place, joint in enumerate(group):
+            goals[:, joint] += np.radians(motion.offset_deg(time_s, place))
+        if not isinstance(motion, Steps):
+            _check_speed(goals, rig, rate_hz, where)
+        names = tuple(rig.joint_names[joint] for joint in group)
+        words = [motion.kind, "all" if len(group) == len(rig.joints) > 1 else "+".join(names)]
+        words += [f"{key}={value}" for key, value in gains.model_dump(exclude_none=True).items()]
+        for count in range(motion.repeat):
+            label = " ".join(words) + (f" #{count + 1}" if motion.repeat > 1 else "")
+            yield label, goals, _overrides(gains, names)
+
+
+def _check_speed(goals: Floats, rig: Rig, rate_hz: float, where: str) -> None:
+    peaks = np.abs(np.diff(goals, axis=0, prepend=goals[:1])).max(axis=0) * rate_hz
+    for joint, peak in zip(rig.joints, peaks, strict=True):
+        if peak > joint.max_speed_rad_s * (1 + 1e-9):
+            raise FileError(
+                f"{where}: {joint.name} would reach {peak:.1f} rad/s, over its limit of "
+                f"{joint.max_speed_rad_s:g}; lower the amplitude or the frequency"
+            )

@@ -1,0 +1,55 @@
+"""How close a pose comes to the table, and whether its links run into each other."""
+
+from typing import NamedTuple
+
+import mujoco
+
+from so_bench.arrays import Floats
+from so_bench.rig.mjcf import TABLE_GEOM, build_spec
+from so_bench.rig.rig import Rig
+
+_FAR_M = 1.0
+
+
+class Clearance(NamedTuple):
+    """Distances in m, and the links they belong to."""
+
+    table_m: float  # negative below the table; a large value without one
+    table_link: str
+    overlap_m: float  # the deepest between two links; 0 if none touch
+    overlap_links: str
+
+
+class ClearanceChecker:
+    """Judges poses with the rig's collision shapes."""
+
+    def __init__(self, rig: Rig) -> None:
+        spec = build_spec(rig.description, shapes=True, table_height_m=rig.table_height_m)
+        self._model = model = spec.compile()
+        self._data = mujoco.MjData(model)
+        self._qpos_index = [model.joint(name).qposadr[0] for name in rig.joint_names]
+        self._table = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, TABLE_GEOM)
+        # The base stands on the table, and an arm's first link only turns above it.
+        fixed = {0, model.body(rig.description.links[0].name).id}
+        if rig.is_arm:
+            fixed.add(model.joint(rig.joint_names[0]).bodyid[0])
+        movable = (g for g in range(model.ngeom) if model.geom_bodyid[g] not in fixed)
+        self._moving = list(movable) if self._table >= 0 else []
+
+    def check(self, pose_rad: Floats) -> Clearance:
+        model, data = self._model, self._data
+        data.qpos[self._qpos_index] = pose_rad
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        heights = (
+            (mujoco.mj_geomDistance(model, data, self._table, geom, _FAR_M, None), geom)
+            for geom in self._moving
+        )
+        table_m, lowest = min(heights, default=(_FAR_M, -1))
+        overlaps = ((-c.dist, *c.geom) for c in data.contact if self._table not in c.geom)
+        overlap_m, *pair = max(overlaps, default=(0.0,))
+        links = " and ".join(map(self._link, pair))
+        return Clearance(table_m, self._link(lowest), max(overlap_m, 0.0), links)
+
+    def _link(self, geom: int) -> str:
+        return str(self._model.body(self._model.geom_bodyid[geom]).name) if geom >= 0 else ""

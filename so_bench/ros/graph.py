@@ -1,0 +1,172 @@
+"""The one definition of the graph, for the command line and the launch files. Imports no ROS."""
+
+import json
+import re
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
+from so_bench.control.sweep import compile_sweep, load_sweep
+from so_bench.errors import BenchError
+from so_bench.model.parameters import load_model
+from so_bench.recording.bag_writer import check_bag_path
+from so_bench.rig.load import load_rig
+from so_bench.virtual.faults import check_faults, parse_fault
+
+DEFAULT_NAMESPACE = "bench"
+
+# Long enough for a driver to park from anywhere after it is told to stop.
+SHUTDOWN_TIMEOUT_S = 40.0
+
+Parameter = str | float | int | bool
+
+
+@dataclass(frozen=True)
+class Options:
+    """A run, in the names that the command line and the launch files share. Empty is unset."""
+
+    mode: Literal["sweep", "run", "replay"]
+    rig: str = ""
+    port: str = ""
+    calibration: str = ""
+    sweep: str = "quick"
+    rate: float = DEFAULT_RATE_HZ
+    model: str = ""
+    out: str = ""
+    namespace: str = DEFAULT_NAMESPACE
+    yes: bool = False
+    seed: int = 0
+    fault: tuple[str, ...] = ()
+    input: str = ""
+    index: int = 0  # which of the recordings in `input`
+    supply: float = 0.0
+    gains: str = ""
+
+
+@dataclass(frozen=True)
+class Process:
+    """One process of the graph: a ROS node, unless it has plain `arguments`."""
+
+    name: str
+    module: str
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    arguments: tuple[str, ...] = ()
+
+    @property
+    def is_node(self) -> bool:
+        return not self.arguments
+
+    @property
+    def command(self) -> list[str]:
+        # -P keeps a checkout in the working folder from hiding the installed package.
+        return [sys.executable, "-P", "-m", self.module, *self.arguments]
+
+    @property
+    def ros_arguments(self) -> list[str]:
+        """The parameters, quoted so that a path such as `1.0` or `a: b` stays text."""
+        pairs = (
+            f"{key}:={json.dumps(value, ensure_ascii=False)}"
+            for key, value in self.parameters.items()
+        )
+        return [word for pair in pairs for word in ("-p", pair)]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """What to start. Every process ends by itself once the driver or the player has."""
+
+    run_id: str
+    namespace: str
+    bag: Path
+    processes: tuple[Process, ...]
+    link: Path | None  # of the virtual rig, if the graph has one
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Added to each process's. Idle BLAS threads would only compete with the tick loop."""
+        return {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+def check_options(options: Options) -> None:
+    """Find what can be found wrong before any process starts."""
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", options.namespace, re.ASCII):
+        raise BenchError(
+            f"{options.namespace!r} is no ROS namespace; use letters, digits and _, like 'bench'"
+        )
+    if options.out:
+        check_bag_path(Path(options.out).expanduser())
+    if options.model:
+        load_model(options.model)
+    if options.mode == "replay":
+        return
+    check_rate(options.rate)
+    rig = load_rig(options.rig, options.calibration or None)
+    check_faults(rig, [parse_fault(text) for text in options.fault])
+    if options.fault and options.port:
+        raise BenchError("--fault is for the run's own virtual rig; leave out --port or --fault")
+    if options.mode == "sweep":
+        compile_sweep(load_sweep(options.sweep, rig), rig, options.rate)
+
+
+def build_graph(options: Options) -> Graph:
+    check_options(options)
+    run_id = uuid.uuid4().hex[:12]
+    bag = Path(options.out).expanduser().absolute() if options.out else _default_bag(options)
+    common: dict[str, Parameter] = {"run_id": run_id}
+    source = common | {
+        "rig": options.rig,
+        "calibration": options.calibration,
+        "model": options.model,
+        "arguments": json.dumps(asdict(options)),
+    }
+    processes = [
+        Process("shadow", "so_bench.ros.shadow", common),
+        Process("recorder", "so_bench.ros.recorder", common | {"out": str(bag)}),
+    ]
+    link = None
+    if options.mode == "replay":
+        source |= {"input": options.input, "index": options.index, "gains": options.gains}
+        processes.append(
+            Process("player", "so_bench.ros.player", source | {"supply": float(options.supply)})
+        )
+    else:
+        if not options.port:
+            link = Path(tempfile.gettempdir()) / f"so_bench_{run_id}"
+            processes.insert(0, _virtual_rig(options, link))
+        source |= {
+            "port": options.port or str(link),
+            "wait_for_port": link is not None,
+            "rate": float(options.rate),
+            "yes": options.yes,
+            "sweep": options.sweep if options.mode == "sweep" else "",
+        }
+        processes.append(Process("driver", "so_bench.ros.driver", source))
+        if options.mode == "sweep":
+            processes.append(Process("sweep", "so_bench.ros.sweep", common))
+    return Graph(run_id, "/" + options.namespace.lstrip("/"), bag, tuple(processes), link)
+
+
+def _virtual_rig(options: Options, link: Path) -> Process:
+    arguments = [f"--rig={options.rig}", f"--link={link}", f"--seed={options.seed}", "--linger"]
+    arguments += [f"--fault={fault}" for fault in options.fault]
+    if options.calibration:
+        arguments.append(f"--calibration={options.calibration}")
+    return Process("virtual", "so_bench.virtual", arguments=tuple(arguments))
+
+
+def _default_bag(options: Options) -> Path:
+    words = [
+        Path(options.rig).stem,
+        Path(options.sweep).stem if options.mode == "sweep" else options.mode,
+    ]
+    if options.mode != "replay" and not options.port:
+        words.append("virtual")
+    name = "_".join([*filter(None, words), time.strftime("%Y%m%d_%H%M%S")])
+    bag = Path("bags", name).absolute()
+    return bag.with_name(f"{name}_{uuid.uuid4().hex[:4]}") if bag.exists() else bag

@@ -1,0 +1,120 @@
+"""The driver's input topics and services."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from so_bench import msg
+from so_bench.control.guard import RefusedError
+from so_bench.control.pilot import Pilot
+from so_bench.errors import BenchError
+from so_bench.recording.messages import nanoseconds
+from so_bench.ros import convert
+from so_bench.ros.mailbox import Mailbox
+from so_bench.ros.node import STREAM, Member
+from so_bench.state import NS_PER_S, Event, Level
+
+_REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
+
+
+class Inputs:
+    """Passes each request to the pilot, on the tick loop's thread."""
+
+    def __init__(self, member: Member, mailbox: Mailbox, pilot: Callable[[], Pilot]) -> None:
+        self._member, self._mailbox, self._pilot = member, mailbox, pilot
+        self._refused_s = -_REFUSAL_INTERVAL_S
+        self.refused = 0
+        node = member.node
+        # Groups of their own, so that `stop` gets through while `deactivate` is still parking.
+        topics, services = MutuallyExclusiveCallbackGroup(), MutuallyExclusiveCallbackGroup()
+        for kind, topic, handler, qos in (
+            (JointState, "command", self._command, 10),
+            (JointTrajectory, "joint_trajectory", self._trajectory, 10),
+            (msg.SweepSegment, "segments", self._segment, STREAM),
+        ):
+            node.create_subscription(kind, topic, self._poster(handler), qos, callback_group=topics)
+        for kind, name, request, done in (
+            (Trigger, "stop", lambda _: pilot().stop(), "holding; call reset to go on"),
+            (Trigger, "release", lambda _: self._release(), "torque is off; call reset to go on"),
+            (Trigger, "reset", lambda _: pilot().reset(), "nothing is latched"),
+            (SetBool, "torque", self._torque, "under way"),
+        ):
+            node.create_service(kind, name, self._server(request, done), callback_group=services)
+
+    def _poster(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
+        def post(message: Any) -> None:
+            self._mailbox.post(lambda: handler(message)).add_done_callback(self._report)
+
+        return post
+
+    def _server(self, handler: Callable[[Any], None], done: str) -> Callable[[Any, Any], Any]:
+        def serve(request: Any, response: Any) -> Any:
+            try:
+                self._mailbox.call(lambda: handler(request))
+            except BenchError as error:
+                response.success, response.message = False, str(error)
+            else:
+                response.success, response.message = True, done
+            return response
+
+        return serve
+
+    def _report(self, future: Future[object]) -> None:
+        if (error := future.exception()) is None:
+            return
+        self.refused += 1
+        if time.monotonic() - self._refused_s >= _REFUSAL_INTERVAL_S:
+            self._refused_s = time.monotonic()
+            text = f"refused a command: {error}"
+            self._member.emit(Event("refused", text, Level.WARNING, data={"total": self.refused}))
+
+    def _age_s(self, message: Any) -> float:
+        """An empty stamp means now."""
+        stamp_ns = nanoseconds(message.header.stamp)
+        now_ns = self._member.node.get_clock().now().nanoseconds
+        return float((now_ns - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
+
+    def _command(self, message: Any) -> None:
+        self._pilot().command(message.name, np.array(message.position), self._age_s(message))
+
+    def _trajectory(self, message: Any) -> None:
+        points = message.points
+        if len({(len(each.positions), len(each.velocities)) for each in points}) > 1:
+            raise RefusedError("every point needs the same number of positions and velocities")
+        self._pilot().trajectory(
+            message.joint_names,
+            np.array([nanoseconds(each.time_from_start) / NS_PER_S for each in points]),
+            np.array([each.positions for each in points]),
+            np.array([each.velocities for each in points])
+            if points and points[0].velocities
+            else None,
+            self._age_s(message),
+        )
+
+    def _segment(self, message: Any) -> None:
+        if message.run_id != self._member.run_id:
+            return
+        try:
+            segment = convert.segment_from_message(message)
+        except ValueError as error:
+            raise RefusedError(f"the segment's arrays do not fit each other: {error}") from None
+        self._pilot().add_segment(message.name, segment, message.total_ticks)
+
+    def _release(self) -> None:
+        pilot = self._pilot()
+        pilot.release()
+        if pilot.has_torque:
+            raise RefusedError("not every servo confirmed torque off; cut the power to be sure")
+
+    def _torque(self, request: Any) -> None:
+        if request.data:
+            self._pilot().take_torque()
+        else:
+            self._pilot().park()

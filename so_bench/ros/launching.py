@@ -1,0 +1,108 @@
+"""The graph as a launch description. The launch files only say which graph."""
+
+import dataclasses
+import shlex
+from typing import Any, Literal
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
+from launch_ros.actions import LifecycleNode, Node
+
+from so_bench.errors import BenchError
+from so_bench.ros import typesupport
+from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, Graph, Options, Process, build_graph
+
+_HELP = {
+    "rig": "pendulum, so101, so100 or a rig file",
+    "port": "the servos' serial port; empty for the virtual rig",
+    "calibration": "a LeRobot calibration file or id",
+    "sweep": "quick, gate, identify or a sweep file",
+    "rate": "ticks per second",
+    "model": "stock, sts3215-7v4, sts3215-12v or a model file; empty follows the servos",
+    "out": "the bag's folder; empty for a new one under bags/",
+    "namespace": "the ROS namespace",
+    "yes": "true lets real hardware move without `ros2 lifecycle set ... activate`",
+    "seed": "picks the virtual rig's noise",
+    "fault": "faults of the virtual rig, separated by spaces",
+    "input": "a recording",
+    "index": "which recording, if the input holds several",
+    "supply": "volts, if the recording does not say; 0 for the model's nominal",
+    "gains": "P,I,D, if the recording does not say",
+}
+_COMMON = ("rig", "calibration", "model", "out", "namespace")
+_DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault")
+_ARGUMENTS = {
+    "run": _DRIVING,
+    "sweep": (*_DRIVING, "sweep"),
+    "replay": (*_COMMON, "input", "index", "supply", "gains"),
+}
+_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Options)}
+
+
+def describe(mode: Literal["sweep", "run", "replay"]) -> Any:
+    required = "input" if mode == "replay" else "rig"
+    declarations = [
+        DeclareLaunchArgument(
+            name,
+            default_value=None if name == required else _as_text(_DEFAULTS[name]),
+            description=_HELP[name],
+        )
+        for name in _ARGUMENTS[mode]
+    ]
+
+    def start(context: Any) -> list[Any]:
+        typesupport.load()
+        texts = context.launch_configurations
+        values = {name: _from_text(name, texts[name]) for name in _ARGUMENTS[mode]}
+        graph = build_graph(Options(mode, **values))
+        failures: list[str] = []
+        running = {process.name for process in graph.processes}
+        return [_action(process, graph, running, failures) for process in graph.processes]
+
+    return LaunchDescription([*declarations, OpaqueFunction(function=start)])
+
+
+def _as_text(default: object) -> str:
+    return "" if default == () else str(default).lower()
+
+
+def _from_text(name: str, text: str) -> Any:
+    kind = type(_DEFAULTS[name])
+    try:
+        if kind is bool:
+            return {"true": True, "false": False}[text.lower()]
+        return tuple(shlex.split(text)) if kind is tuple else kind(text)
+    except (KeyError, ValueError):
+        raise BenchError(f"{name}:={text} is not valid; it is {_HELP[name]}") from None
+
+
+def _action(process: Process, graph: Graph, running: set[str], failures: list[str]) -> Any:
+    def on_exit(event: Any, context: Any) -> list[Any]:
+        running.discard(process.name)
+        if event.returncode:
+            failures.append(f"{process.name} ended with code {event.returncode}")
+        if failures and not running:
+            # The only way to make `ros2 launch` itself exit with a code other than 0.
+            raise BenchError(f"the run failed: {'; '.join(failures)}")
+        is_essential = process.name in ("driver", "player", "virtual")
+        ends_run = (event.returncode or is_essential) and not context.is_shutdown
+        return [Shutdown(reason=f"{process.name} ended")] if ends_run else []
+
+    shared = {
+        "output": "screen",
+        "on_exit": on_exit,
+        "additional_env": graph.environment,
+        "sigterm_timeout": str(SHUTDOWN_TIMEOUT_S),  # the default 5 s would cut the parking short
+    }
+    if not process.is_node:
+        return ExecuteProcess(cmd=process.command, name=process.name, **shared)
+    executable, *arguments = process.command
+    return (LifecycleNode if process.name == "driver" else Node)(
+        executable=executable,
+        arguments=arguments,
+        ros_arguments=process.ros_arguments,
+        name=process.name,
+        exec_name=process.name,
+        namespace=graph.namespace,
+        **shared,
+    )

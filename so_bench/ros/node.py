@@ -1,0 +1,217 @@
+"""What every node shares: start-up, signals, quality of service, events and exit codes."""
+
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NoReturn, TypeVar
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy import executors
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, qos_check_compatible
+from rclpy.signals import SignalHandlerOptions
+
+from so_bench import msg
+from so_bench.errors import BenchError
+from so_bench.ros import convert
+from so_bench.state import Event, Level
+
+# Deep enough for a subscriber to fall many seconds behind and still get every tick.
+STREAM = QoSProfile(depth=2000)
+LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+DIAGNOSTICS_INTERVAL_S = 0.5
+
+# After a signal, a node stays to see the run out, unless the driver has been quiet this long.
+QUIET_S = 3.0
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_Value = TypeVar("_Value")
+
+
+class Interrupts:
+    """Counts SIGINT, SIGTERM and SIGHUP instead of raising, so that the rig can park."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._last_s = -1.0
+        for number in _SIGNALS:
+            signal.signal(number, self._count)
+
+    def ignore(self) -> None:
+        """Python drops its handlers while it exits, and a late signal would look like a crash."""
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
+    def _count(self, *_: object) -> None:
+        # One Ctrl-C can arrive twice: from the terminal, and passed on by `ros2 launch`.
+        if time.monotonic() - self._last_s > 0.3:
+            self.count += 1
+            self._last_s = time.monotonic()
+
+
+def start_ros(arguments: list[str] | None = None) -> None:
+    """Start rclpy, visible to this machine only: anyone who reaches the graph can move the arm."""
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
+        os.environ.pop(name, None)
+    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+
+
+def fast_executor(node: Node) -> Any:
+    """The events executor where rclpy has one: a quarter of the CPU per message."""
+    try:
+        from rclpy.experimental import EventsExecutor as Executor
+    except ImportError:
+        Executor = executors.SingleThreadedExecutor  # noqa: N806
+    executor = Executor()
+    executor.add_node(node)
+    return executor
+
+
+class Member:
+    """One node's part in a run.
+
+    Attributes:
+        heard: the latest event of each (node, kind) in this run, from the nodes it listens to.
+    """
+
+    def __init__(self, node: Node, interrupts: Interrupts) -> None:
+        self.node = node
+        self.interrupts = interrupts
+        self.run_id = self.parameter("run_id", "")
+        self.tick = 0
+        self.heard: dict[tuple[str, str], Any] = {}
+        self._publishers: list[Any] = []
+        self._events = self.publisher(msg.Event, "events", LATCHED)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnosed_s = -DIAGNOSTICS_INTERVAL_S
+        node.create_subscription(msg.Event, "events", self.hear, LATCHED)
+
+    def run(self) -> int:
+        """Do the node's work, and return its exit code."""
+        raise NotImplementedError
+
+    def parameter(self, name: str, default: _Value) -> _Value:
+        descriptor = ParameterDescriptor(read_only=True)
+        value: _Value = self.node.declare_parameter(name, default, descriptor).value
+        return value
+
+    def publisher(self, kind: Any, topic: str, qos: QoSProfile = STREAM) -> Any:
+        self._publishers.append(self.node.create_publisher(kind, topic, qos))
+        return self._publishers[-1]
+
+    def hear(self, message: Any) -> None:
+        if message.run_id == self.run_id:
+            self.heard[message.node, message.kind] = message
+
+    def outcome(self) -> dict[str, Any] | None:
+        """The data of the driver's or the player's `finished` event, once there is one."""
+        message = self.heard.get(("driver", "finished")) or self.heard.get(("player", "finished"))
+        return None if message is None else dict(json.loads(message.data))
+
+    def emit(self, event: Event) -> None:
+        now_ns = self.node.get_clock().now().nanoseconds
+        name = self.node.get_name()
+        self._events.publish(convert.event_message(event, self.tick, now_ns, self.run_id, name))
+        logger = self.node.get_logger()
+        # rclpy ties each call site to one severity, hence three of them.
+        if event.level is Level.ERROR:
+            logger.error(event.text)
+        elif event.level is Level.WARNING:
+            logger.warning(event.text)
+        else:
+            logger.info(event.text)
+
+    def is_connected(
+        self, nodes: Collection[str], publishers: Collection[Any] | None = None
+    ) -> bool:
+        """Whether `nodes` subscribe to `publishers` (default: all), so that nothing sent is lost."""
+        for publisher in publishers or self._publishers:
+            subscribers = self.node.get_subscriptions_info_by_topic(publisher.topic_name)
+            if not {each.node_name for each in subscribers} >= set(nodes):
+                return False
+            # The graph can know of a subscriber a moment before the publisher is matched to it.
+            compatible = (
+                QoSCompatibility.ERROR
+                != qos_check_compatible(publisher.qos_profile, each.qos_profile)[0]
+                for each in subscribers
+            )
+            if publisher.get_subscription_count() < sum(compatible):
+                return False
+        return True
+
+    def diagnostics_are_due(self) -> bool:
+        return time.monotonic() - self._diagnosed_s >= DIAGNOSTICS_INTERVAL_S
+
+    def diagnose(
+        self, parts: Mapping[str, tuple[Level, str, Mapping[str, float]]], source: str
+    ) -> None:
+        """Publish a level, a summary and bare numbers (which PlotJuggler can plot) per part."""
+        self._diagnosed_s = time.monotonic()
+        message = DiagnosticArray()
+        message.header.stamp = self.node.get_clock().now().to_msg()
+        message.status = [
+            DiagnosticStatus(
+                level=bytes([level]),
+                name=f"{self.node.get_namespace()}/{name}",
+                message=summary,
+                hardware_id=source,
+                values=[KeyValue(key=key, value=f"{value:.10g}") for key, value in values.items()],
+            )
+            for name, (level, summary, values) in parts.items()
+        ]
+        self._diagnostics.publish(message)
+
+    def flush(self) -> None:
+        """Give subscribers a moment to confirm what was sent. A dead one never does."""
+        deadline_s = time.monotonic() + 4.0
+        for publisher in self._publishers:
+            publisher.wait_for_all_acked(Duration(seconds=max(deadline_s - time.monotonic(), 0.05)))
+
+
+class Follower(Member):
+    """A node that follows the driver: it sees the run out, even after Ctrl-C."""
+
+    def __init__(self, name: str, interrupts: Interrupts) -> None:
+        super().__init__(Node(name), interrupts)
+        self.active_s = -QUIET_S  # when the run last showed life
+        self._executor = fast_executor(self.node)
+        self._asked_to_finish = False
+
+    def spin_until(
+        self, is_done: Callable[[], bool], each_turn: Callable[[], None] = lambda: None
+    ) -> bool:
+        """Handle messages until `is_done()`. Returns False if the run ended or died first."""
+        while not is_done():
+            self._executor.spin_once(timeout_sec=0.05)
+            each_turn()
+            if self.interrupts.count and not self._asked_to_finish:
+                self._asked_to_finish = True
+                self.emit(Event("interrupt", "asked to stop"))
+            is_ending = self._asked_to_finish or self.outcome() is not None
+            if is_ending and time.monotonic() - self.active_s > QUIET_S:
+                return is_done()
+        return True
+
+
+def main(make: Callable[[Interrupts], Member]) -> NoReturn:
+    """Run a node. A user's mistake is one line and exit code 2."""
+    interrupts = Interrupts()
+    start_ros()
+    try:
+        member = make(interrupts)
+        code = member.run()
+        member.flush()
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        code = error.exit_code
+    interrupts.ignore()
+    # Leaving the graph properly spares the other nodes a wait for this one's confirmations.
+    rclpy.try_shutdown()
+    sys.exit(code)

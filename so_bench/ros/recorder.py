@@ -1,0 +1,168 @@
+"""The recorder: every topic of the run into a bag, as the bytes came off the wire."""
+
+import os
+import shutil
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import QoSProfile
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
+
+from so_bench import msg
+from so_bench.errors import BenchError, FileError
+from so_bench.files import unknown
+from so_bench.recording.bag_writer import BagWriter, Topic, check_bag_path
+from so_bench.recording.run_info import BAG_FORMAT, RunInfo, parse_run_info
+from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
+from so_bench.ros.writers import WRITERS, default_writer
+from so_bench.state import Event, Level
+
+# rosbag2 does not report a failed write, so the recorder stops while the bag can still be closed.
+MIN_FREE_BYTES = 8 * 2**20
+
+_LATCHED_TOPICS = {"run_info": msg.RunInfo, "events": msg.Event}
+_TICK_TOPICS = {
+    "state": msg.BenchState,
+    "divergence": msg.Divergence,
+    "joint_states": JointState,
+    "shadow/joint_states": JointState,
+    "divergence/joint_states": JointState,
+}
+_OTHER_TOPICS = {
+    "segments": msg.SweepSegment,
+    "command": JointState,
+    "joint_trajectory": JointTrajectory,
+    "/diagnostics": DiagnosticArray,
+}
+_MOST_EARLY_MESSAGES = 10_000
+
+
+class Recorder(Follower):
+    """Opens the bag at the first tick, so that a run that never starts leaves nothing behind."""
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        super().__init__("recorder", interrupts)
+        self._path = Path(self.parameter("out", "bag"))
+        self._writer_name = self.parameter(
+            "writer", os.environ.get("SO_BENCH_WRITER") or default_writer()
+        )
+        if self._writer_name not in WRITERS:
+            raise BenchError(unknown("bag writer", self._writer_name, WRITERS))
+        self._info: RunInfo | None = None
+        self._writer: BagWriter | None = None
+        self._topics: dict[str, Topic] = {}
+        self._early: list[tuple[str, bytes, int]] = []
+        self._counts: Counter[str] = Counter()
+        self._has_summary = self._has_outcome = False
+
+    def run(self) -> int:
+        try:
+            check_bag_path(self._path)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._check_room()
+            try:
+                self._record()
+            finally:
+                if self._writer is not None:
+                    self._writer.close()
+        except (OSError, RuntimeError) as error:  # rosbag2 raises the latter
+            reason = getattr(error, "strerror", None) or error
+            raise FileError(f"cannot write the bag {self._path}: {reason}") from None
+        outcome = self.outcome()
+        if outcome is not None and (missing := self._missing(outcome["ticks"])):
+            raise BenchError(f"the bag {self._path} lacks {missing}")
+        return 0
+
+    def _record(self) -> None:
+        for topic, kind in _LATCHED_TOPICS.items():
+            self._subscribe(topic, kind, LATCHED)
+        if not self.spin_until(lambda: self._info is not None):
+            return
+        # Not before: until then, these topics could be another run's.
+        for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
+            self._subscribe(topic, kind, STREAM)
+        self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
+        self.spin_until(self._is_complete, self._look_after_itself)
+
+    def _subscribe(self, topic: str, kind: Any, qos: QoSProfile) -> None:
+        handler = self._on_latched if topic in _LATCHED_TOPICS else self._on_message
+        subscription = self.node.create_subscription(
+            kind, topic, partial(handler, topic), qos, raw=True
+        )
+        type_name = f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
+        self._topics[topic] = Topic(subscription.topic_name, type_name, topic in _LATCHED_TOPICS)
+
+    def _on_latched(self, topic: str, serialized: bytes) -> None:
+        message = deserialize_message(serialized, _LATCHED_TOPICS[topic])
+        if message.run_id != self.run_id:
+            return
+        if topic == "run_info":
+            self._info = parse_run_info(message.json, "run_info")
+        else:
+            self._has_summary |= message.kind == "summary"
+            self._has_outcome |= message.kind == "finished"
+        self._on_message(topic, serialized)
+
+    def _on_message(self, topic: str, serialized: bytes) -> None:
+        now_ns = time.time_ns()
+        if topic in _TICK_TOPICS:
+            self.active_s = time.monotonic()
+            if self._writer is None:
+                self._open()
+        if self._writer is not None:
+            self._writer.write(self._topics[topic].name, serialized, now_ns)
+            self._counts[topic] += 1
+        elif len(self._early) < _MOST_EARLY_MESSAGES:
+            self._early.append((topic, serialized, now_ns))
+
+    def _open(self) -> None:
+        assert self._info is not None
+        custom_data = {
+            "so_bench_format": str(BAG_FORMAT),
+            "so_bench_source": self._info.source,
+            "so_bench_run_id": self.run_id,
+        }
+        self._writer = WRITERS[self._writer_name](self._path, custom_data)
+        for topic in self._topics.values():
+            self._writer.add_topic(topic)
+        for name, serialized, time_ns in self._early:
+            self._writer.write(self._topics[name].name, serialized, time_ns)
+        self._early.clear()
+
+    def _is_complete(self) -> bool:
+        outcome = self._has_outcome and self._has_summary and self.outcome()
+        return bool(outcome and not self._missing(outcome["ticks"]))
+
+    def _missing(self, ticks: int) -> str:
+        short = {topic: ticks - self._counts[topic] for topic in _TICK_TOPICS}
+        return ", ".join(
+            f"{count} of {ticks} ticks of {topic}" for topic, count in short.items() if count > 0
+        )
+
+    def _look_after_itself(self) -> None:
+        if self._writer is not None and self._info is not None and self.diagnostics_are_due():
+            values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
+            self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)
+
+    def _check_room(self) -> int:
+        folder = self._path if self._path.is_dir() else self._path.parent
+        if not os.access(folder, os.W_OK):
+            raise FileError(
+                f"cannot write the bag {self._path}: no permission; choose another --out"
+            )
+        free_bytes = shutil.disk_usage(folder).free
+        if free_bytes < MIN_FREE_BYTES:
+            raise FileError(
+                f"the disk that holds {self._path} is full; make room, or choose another --out"
+            )
+        return free_bytes
+
+
+if __name__ == "__main__":
+    main(Recorder)

@@ -1,0 +1,83 @@
+"""The shadow node: `state` in, `divergence` out. It has no timer."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+from sensor_msgs.msg import JointState
+
+from so_bench import msg
+from so_bench.model.shadow import Shadow
+from so_bench.recording.messages import state_from_message
+from so_bench.recording.run_info import RunInfo, parse_run_info
+from so_bench.ros import convert
+from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
+from so_bench.score import Score
+from so_bench.state import Event, Level
+
+
+class ShadowNode(Follower):
+    """Takes its rig and model from `run_info`, so that it cannot disagree with the bag."""
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        super().__init__("shadow", interrupts)
+        self._info: RunInfo | None = None
+        self._gaps = 0
+        self._has_seen_last = False
+        self._divergence = self.publisher(msg.Divergence, "divergence")
+        self._shadow_joints = self.publisher(JointState, "shadow/joint_states")
+        self._error_joints = self.publisher(JointState, "divergence/joint_states")
+        self.node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
+
+    def run(self) -> int:
+        if not self.spin_until(lambda: self._info is not None) or self._info is None:
+            return 0
+        info = self._info
+        self._shadow, self._score = Shadow(info.rig, info.model), Score(info.rig)
+        self._shadow.warm_up()
+        self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM)
+        if not self.spin_until(lambda: self.is_connected(["recorder"])):
+            return 0
+        self.emit(Event("ready", f"the shadow is ready, with the model {info.model.name}"))
+        self.spin_until(lambda: self._has_seen_last)
+        figures = self._score.figures() | {"model": info.model.name, "gaps": self._gaps}
+        mae_deg = figures["mae_deg"]
+        text = "nothing was scored" if mae_deg is None else f"mean error {mae_deg:.2f}°"
+        self.emit(Event("summary", f"{text} ({info.source})", data=figures))
+        return 0
+
+    def _on_run_info(self, message: Any) -> None:
+        if message.run_id == self.run_id:
+            self._info = parse_run_info(message.json, "run_info")
+
+    def _on_state(self, message: Any) -> None:
+        if message.run_id != self.run_id:
+            return
+        self.active_s, self.tick = time.monotonic(), message.tick
+        state = state_from_message(message)
+        result = self._shadow.step(state)
+        self._divergence.publish(convert.divergence_message(result, message))
+        self._shadow_joints.publish(
+            convert.joint_state_message(message, result.shadow_position, result.shadow_velocity)
+        )
+        self._error_joints.publish(
+            convert.joint_state_message(
+                message, result.error, state.velocity - result.shadow_velocity
+            )
+        )
+        self._score.add(result.error, result.scored, result.tool_tip_offset)
+        self._gaps += result.gap
+        for event in result.events:
+            self.emit(event)
+        if state.last or self.diagnostics_are_due():
+            worst_rad = np.abs(result.error[result.scored]).max(initial=0)
+            values = {"tick": state.tick, "gaps": self._gaps, "error_deg": math.degrees(worst_rad)}
+            summary = "running free" if result.scored.any() else "following the rig, unscored"
+            level = Level.WARNING if self._gaps else Level.INFO
+            self.diagnose({"shadow": (level, summary, values)}, message.source)
+        self._has_seen_last = state.last
+
+
+if __name__ == "__main__":
+    main(ShadowNode)

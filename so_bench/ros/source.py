@@ -1,0 +1,108 @@
+"""The publishing side of whatever produces `state`: the driver, or a recording's player."""
+
+import json
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+
+from so_bench import msg
+from so_bench.errors import BenchError
+from so_bench.recording.run_info import BAG_FORMAT, RunInfo
+from so_bench.ros import convert
+from so_bench.ros.node import LATCHED, Interrupts, Member
+from so_bench.state import Event, State
+
+_DISCOVERY_TIMEOUT_S = 90.0
+
+
+class InterruptedStartError(BenchError):
+    """The run was told to stop before its first tick."""
+
+    def __init__(self) -> None:
+        super().__init__("interrupted before the run started; nothing was moved")
+
+
+class Source(Member):
+    """Announces a run, waits for its followers, and publishes its ticks.
+
+    Something else must spin the node meanwhile.
+    """
+
+    info: RunInfo
+
+    def __init__(self, node: Node, interrupts: Interrupts) -> None:
+        super().__init__(node, interrupts)
+        self.arguments = json.loads(self.parameter("arguments", "{}"))
+        self.published = 0
+        self._state = self.publisher(msg.BenchState, "state")
+        self._joint_states = self.publisher(JointState, "joint_states")
+        self._run_info = self.publisher(msg.RunInfo, "run_info", LATCHED)
+
+    @property
+    def is_interrupted(self) -> bool:
+        """By a signal to this node, or to any other of the run."""
+        return bool(self.interrupts.count) or any(
+            kind == "interrupt" for _, kind in list(self.heard)
+        )
+
+    def announce(self, info: RunInfo) -> None:
+        self.info = info
+        now_ns = self.node.get_clock().now().nanoseconds
+        self._run_info.publish(
+            msg.RunInfo(
+                header=convert.header(now_ns),
+                run_id=self.run_id,
+                format=BAG_FORMAT,
+                json=info.model_dump_json(),
+            )
+        )
+
+    def connect(self, info: RunInfo, followers: Collection[str]) -> None:
+        """Return once `followers` would miss no tick."""
+        self._wait(lambda: self.is_connected(followers, [self._run_info]), followers)
+        if self.node.count_publishers(self._state.topic_name) > 1:
+            raise BenchError(
+                f"another run is using the namespace {self.node.get_namespace()}; "
+                "end it, or choose another with --namespace"
+            )
+        self.announce(info)
+        # No deadline here: checking a long sweep takes a while, and a node that fails ends the run.
+        while any((name, "ready") not in self.heard for name in followers):
+            self._pause()
+        self._wait(
+            lambda: self.is_connected(["recorder"]) and self.is_connected(followers, [self._state]),
+            followers,
+        )
+
+    def publish(self, state: State) -> None:
+        self.tick = state.tick
+        message = convert.state_message(
+            state, self.info.rig.joint_names, self.run_id, self.info.source
+        )
+        self._state.publish(message)
+        self._joint_states.publish(
+            convert.joint_state_message(message, state.position, state.velocity)
+        )
+        self.published += 1
+
+    def finish(self, text: str, **figures: Any) -> None:
+        data = {"ticks": self.published, "source": self.info.source, **figures}
+        self.emit(Event("finished", text, data=data))
+
+    def _wait(self, is_done: Callable[[], bool], followers: Collection[str]) -> None:
+        deadline_s = time.monotonic() + _DISCOVERY_TIMEOUT_S
+        while not is_done():
+            if time.monotonic() > deadline_s:
+                raise BenchError(
+                    f"the nodes {', '.join(followers)} did not all connect within "
+                    f"{_DISCOVERY_TIMEOUT_S:g} s; check that a firewall allows UDP on loopback"
+                )
+            self._pause()
+
+    def _pause(self) -> None:
+        if self.is_interrupted:
+            raise InterruptedStartError
+        time.sleep(0.02)

@@ -1,0 +1,193 @@
+"""Starts a graph without `ros2 launch`, watches it, and leaves no process behind."""
+
+import contextlib
+import ctypes
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+
+from so_bench import msg
+from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, Graph, Process
+from so_bench.ros.node import LATCHED, Interrupts, start_ros
+
+_PR_SET_PDEATHSIG = 1
+_QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
+_SOURCES = ("driver", "player")
+
+
+@dataclass
+class Result:
+    """How a run ended. `outcome` and `summary` are empty if their node never got that far."""
+
+    exit_code: int = 0
+    outcome: dict[str, Any] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)  # those that no node has told of itself
+
+
+class Supervisor:
+    """Runs one graph.
+
+    Args:
+        on_line: gets each line that a process prints.
+        on_progress: gets the driver's phase, and the ticks played of the ticks planned.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        on_line: Callable[[str], None],
+        on_progress: Callable[[str, int, int], None],
+    ) -> None:
+        self._graph, self._on_line, self._on_progress = graph, on_line, on_progress
+        self._running: dict[str, subprocess.Popen[str]] = {}
+        self._relays: list[threading.Thread] = []
+        self._result = Result()
+        self._kill_at_s: float | None = None
+        self._has_ticked = self._is_silenced = False
+
+    def run(self) -> Result:
+        interrupts = Interrupts()
+        try:
+            for process in self._graph.processes:  # before rclpy has threads for fork to copy
+                self._running[process.name] = self._spawn(process)
+            for child in self._running.values():
+                self._relays.append(threading.Thread(target=self._relay, args=(child.stdout,)))
+                self._relays[-1].start()
+            with self._listening() as executor:
+                self._watch(executor, interrupts)
+        finally:
+            self._stop_all()
+            if self._graph.link is not None:
+                self._graph.link.unlink(missing_ok=True)
+        result = self._result
+        if not (result.outcome and result.summary):
+            result.exit_code = 2
+        return result
+
+    def _watch(self, executor: Any, interrupts: Interrupts) -> None:
+        passed_on = 0
+        while self._running:
+            executor.spin_once(timeout_sec=0.05)
+            if interrupts.count > passed_on:
+                passed_on = interrupts.count
+                self._interrupt(again=passed_on > 1)
+            for name, child in list(self._running.items()):
+                if child.poll() is not None:
+                    del self._running[name]
+                    self._on_exit(name, child.returncode)
+            if self._kill_at_s is not None and time.monotonic() > self._kill_at_s:
+                self._result.problems.append(f"had to kill {', '.join(self._running)}")
+                self._result.exit_code = 2
+                return
+        for _ in range(20):  # the last events may still be queued
+            executor.spin_once(timeout_sec=0)
+
+    def _on_exit(self, name: str, code: int) -> None:
+        was_asked = self._kill_at_s is not None
+        if code < 0 and not (was_asked and not self._has_ticked):
+            problem = f"the {name} process was killed by {signal.Signals(-code).name}"
+            if name == "driver" and self._has_ticked:
+                problem += ". The servos keep holding: `so-bench run`, then Ctrl-C, parks the rig"
+            self._result.problems.append(problem)
+        if code:
+            # Only the driver judges the rig. Anything else that fails is a run that could not be made.
+            judged = code == 1 and name == "driver" and self._result.outcome.get("problem", True)
+            self._result.exit_code = self._result.exit_code or (1 if judged else 2)
+            self._is_silenced |= not self._has_ticked and code > 0
+        if not was_asked and (code or name in (*_SOURCES, "virtual")):
+            self._interrupt(again=False)
+
+    def _interrupt(self, *, again: bool) -> None:
+        """The nodes see a run out after one signal. A second one makes the driver stop parking."""
+        if self._kill_at_s is None or again:
+            self._kill_at_s = self._kill_at_s or time.monotonic() + SHUTDOWN_TIMEOUT_S
+            for child in self._running.values():
+                child.send_signal(signal.SIGTERM)
+
+    def _stop_all(self) -> None:
+        """Reached with children alive only after a timeout or an error of our own."""
+        self._interrupt(again=False)
+        for child in self._running.values():
+            try:
+                child.wait(max((self._kill_at_s or 0) - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+        for relay in self._relays:
+            relay.join()
+
+    def _spawn(self, process: Process) -> subprocess.Popen[str]:
+        command = process.command
+        if process.is_node:
+            namespace = f"__ns:={self._graph.namespace}"
+            command += ["--ros-args", "-r", namespace, *_QUIET_LOGGING, *process.ros_arguments]
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            env=os.environ
+            | self._graph.environment
+            | {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{severity}: {message}"},
+            start_new_session=True,  # Ctrl-C reaches only us, and we pass it on once
+            preexec_fn=_end_with_parent if sys.platform == "linux" else None,  # noqa: PLW1509
+        )
+
+    def _relay(self, stream: IO[str]) -> None:
+        with stream:
+            for line in stream:
+                # After one node's error at start-up, the others only say that they gave up.
+                if line.strip() and not (self._is_silenced and "interrupted before" in line):
+                    self._on_line(line.rstrip())
+
+    @contextlib.contextmanager
+    def _listening(self) -> Iterator[Any]:
+        start_ros(["--ros-args", *_QUIET_LOGGING])
+        node = Node("supervisor", namespace=self._graph.namespace, start_parameter_services=False)
+        node.create_subscription(msg.Event, "events", self._on_event, LATCHED)
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            yield executor
+        finally:
+            executor.shutdown()
+            node.destroy_node()
+            rclpy.try_shutdown()
+
+    def _on_event(self, message: Any) -> None:
+        if message.run_id != self._graph.run_id:
+            return
+        self._has_ticked |= message.kind in ("torque", "reseed", "finished")
+        if message.kind == "finished":
+            self._result.outcome = json.loads(message.data)
+        elif message.kind == "summary":
+            self._result.summary = json.loads(message.data)
+
+    def _on_diagnostics(self, message: Any) -> None:
+        for status in message.status:
+            if status.name == f"{self._graph.namespace}/loop":
+                values = {each.key: int(float(each.value)) for each in status.values}
+                self._on_progress(
+                    status.message, values["sweep_ticks_played"], values["sweep_ticks"]
+                )
+
+
+def _end_with_parent() -> None:
+    """Even if the supervisor is killed outright, its nodes park the rig and leave."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

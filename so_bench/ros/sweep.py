@@ -1,0 +1,79 @@
+"""The sweep node: checks a sweep in the model, then feeds it to the driver ahead of time."""
+
+import time
+from collections import deque
+from typing import Any
+
+from rclpy.serialization import deserialize_message
+
+from so_bench import msg
+from so_bench.control.segments import Segment
+from so_bench.errors import BenchError
+from so_bench.preflight import rehearse
+from so_bench.recording.run_info import RunInfo, parse_run_info
+from so_bench.ros import convert
+from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
+from so_bench.state import Event
+
+LEAD_S = 4.0  # how far ahead of the driver the goals are sent
+
+_PIECE_S = 0.5
+_LOOK_INTERVAL_S = 0.2
+
+
+class SweepNode(Follower):
+    """Takes the sweep, and the rig as the driver found it, from `run_info`."""
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        super().__init__("sweep", interrupts)
+        self._info: RunInfo | None = None
+        self._pieces: deque[Segment] = deque()
+        self._total_ticks = 0
+        self._segments = self.publisher(msg.SweepSegment, "segments")
+        self.node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
+
+    def run(self) -> int:
+        if not self.spin_until(lambda: self._info is not None) or self._info is None:
+            return 0
+        info = self._info
+        rehearsal = rehearse(info)
+        if rehearsal.problems:
+            raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
+        for segment in rehearsal.segments:
+            self._pieces.extend(segment.pieces(round(_PIECE_S * info.rate_hz)))
+        self._total_ticks = rehearsal.segments[-1].end_tick
+        # Raw, because only a few states a second need decoding to see how far the driver is.
+        self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM, raw=True)
+        if not self.spin_until(lambda: self.is_connected(["driver", "recorder"])):
+            return 0
+        self._send_ahead_of(0)
+        text = f"the sweep takes {rehearsal.duration_s:.0f} s, and passed its check in the model"
+        self.emit(Event("ready", text, data=rehearsal.as_json()))
+        self.spin_until(lambda: self.outcome() is not None)
+        return 0
+
+    def _on_run_info(self, message: Any) -> None:
+        if message.run_id == self.run_id:
+            self._info = parse_run_info(message.json, "run_info")
+
+    def _on_state(self, serialized: bytes) -> None:
+        if time.monotonic() - self.active_s >= _LOOK_INTERVAL_S:
+            self.active_s = time.monotonic()
+            message = deserialize_message(serialized, msg.BenchState)
+            self.tick = message.tick
+            self._send_ahead_of(message.sweep_tick)
+
+    def _send_ahead_of(self, sweep_tick: int) -> None:
+        assert self._info is not None
+        horizon = sweep_tick + LEAD_S * self._info.rate_hz
+        while self._pieces and self._pieces[0].first_tick <= horizon:
+            now_ns = self.node.get_clock().now().nanoseconds
+            names = self._info.rig.joint_names
+            piece = self._pieces.popleft()
+            self._segments.publish(
+                convert.segment_message(piece, self._total_ticks, names, now_ns, self.run_id)
+            )
+
+
+if __name__ == "__main__":
+    main(SweepNode)
