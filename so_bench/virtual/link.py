@@ -1,6 +1,5 @@
 """The symlink by which clients find the virtual rig."""
 
-import contextlib
 import fcntl
 import os
 from pathlib import Path
@@ -51,16 +50,24 @@ class Link:
         os.close(self._lock)
 
     def point_at(self, target: str) -> None:
-        self.remove()
+        """Make the link, or turn it in one step, so that no client finds it missing."""
         try:
-            self._path.symlink_to(target)
+            if self._is_ours():
+                spare = self._lock_path.with_suffix(".next")
+                spare.unlink(missing_ok=True)
+                spare.symlink_to(target)
+                spare.replace(self._path)
+            else:
+                self._path.symlink_to(target)
         except OSError as error:
             raise BenchError(f"cannot make the link {self._path}: {error.strerror}") from None
         self._target = target
 
     def remove(self) -> None:
         """Remove the link, unless someone has put something else in its place."""
-        with contextlib.suppress(OSError):
-            if str(self._path.readlink()) == self._target:
-                self._path.unlink()
+        if self._is_ours():
+            self._path.unlink(missing_ok=True)
         self._target = None
+
+    def _is_ours(self) -> bool:
+        return self._path.is_symlink() and str(self._path.readlink()) == self._target

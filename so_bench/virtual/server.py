@@ -81,10 +81,7 @@ class _Server:
             time.sleep(_IDLE_NS / 1e9)
             wire.servos.advance(self._now_ns())
             return
-        if self._terminal is None:
-            self._terminal = Terminal()
-            self._link.point_at(self._terminal.path)
-        terminal, due_ns = self._terminal, wire.next_due_ns
+        terminal, due_ns = self._terminal or self._new_terminal(), wire.next_due_ns
         wait_ns = _IDLE_NS if due_ns is None else min(max(due_ns - self._now_ns(), 0), _IDLE_NS)
         had_client = terminal.had_client
         data = terminal.read(wait_ns / 1e9)
@@ -99,7 +96,13 @@ class _Server:
         if had_client and not terminal.had_client:
             wire.clear()
             if not terminal.tidy():
-                self.close()
+                self._new_terminal()
+                terminal.close()
+
+    def _new_terminal(self) -> Terminal:
+        self._terminal = Terminal()
+        self._link.point_at(self._terminal.path)
+        return self._terminal
 
     def _now_ns(self) -> int:
         """The rig's time. It skips most of a long stall, which would take too long to simulate."""

@@ -206,6 +206,14 @@ def test_other_people_s_files_and_links_are_left_alone(tmp_path):
     os.close(client_end)
 
 
+def test_a_link_can_be_turned_to_a_new_terminal_and_leaves_nothing_behind(tmp_path):
+    with Link(tmp_path / "port") as link:
+        for name in ("first", "second"):
+            link.point_at(name)
+            assert (tmp_path / "port").readlink() == Path(name)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_mistake_on_the_command_line_gets_one_message(tmp_path, capsys):
     assert main(["--rig", "pendulum", "--link", str(tmp_path / "port"), "--fault", "object"]) == 2
     assert "needs an arm" in capsys.readouterr().err
