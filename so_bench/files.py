@@ -6,6 +6,7 @@ import gzip
 import json
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,12 +16,25 @@ import yaml
 
 from so_bench.errors import FileError
 
-MAX_CONFIG_BYTES = 4 * 2**20
-MAX_LOG_BYTES = 2**30
+MAX_CONFIG_BYTES = 2**20
+MAX_JSON_LOG_BYTES = 64 * 2**20
+MAX_LOG_BYTES = 512 * 2**20
 MAX_NESTING = 32
-MAX_YAML_NODES = 200_000
+MAX_YAML_NODES = 20_000
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_NUMBER_TYPES = (int, float, int | None, float | None)
+_TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
+# Text pasted from a web page brings no-break and zero-width spaces, which nobody can see.
+_PLAIN_SPELLING = {
+    "\r\n": "\n",
+    "\r": "\n",
+    "\N{NO-BREAK SPACE}": " ",
+    "\N{NARROW NO-BREAK SPACE}": " ",
+    "\N{ZERO WIDTH SPACE}": "",
+    "\N{ZERO WIDTH NO-BREAK SPACE}": "",
+    "\N{MINUS SIGN}": "-",
+}
 
 
 class Schema(pydantic.BaseModel):
@@ -34,28 +48,26 @@ class Schema(pydantic.BaseModel):
         """Match keys whatever their letter case, and say what an unknown one should be."""
         if not isinstance(value, Mapping):
             return value
-        known = {
-            (field.alias or name).lower(): field.alias or name
-            for name, field in cls.model_fields.items()
-        }
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        spellings = {name.lower(): name for name in fields}
         result = {}
         for key, item in value.items():
-            name = known.get(str(key).strip().lower())
+            name = spellings.get(str(key).strip().lower())
             if name is None:
-                raise ValueError(unknown("key", str(key), known.values()))
+                raise ValueError(_unknown_key(key, item, fields))
             if name in result:
                 raise ValueError(f"key {key!r} appears twice")
-            if (
-                isinstance(item, bool)
-                and cls.model_fields.get(name, _NO_FIELD).annotation in _NUMBERS
-            ):
+            if isinstance(item, bool) and fields[name].annotation in _NUMBER_TYPES:
                 raise ValueError(f"{name}: expected a number, got {item}")
             result[name] = item
         return result
 
 
-_NO_FIELD = pydantic.fields.FieldInfo()
-_NUMBERS = (int, float, int | None, float | None)
+def _unknown_key(key: object, item: object, known: Iterable[str]) -> str:
+    if item is None and str(key).isdigit():  # YAML splits {a: 1,5} at the comma.
+        return f"stray '{key}'; write a decimal point, not a decimal comma"
+    return unknown("key", str(key), known)
+
 
 SchemaT = TypeVar("SchemaT", bound=pydantic.BaseModel)
 
@@ -63,61 +75,96 @@ SchemaT = TypeVar("SchemaT", bound=pydantic.BaseModel)
 def unknown(what: str, value: str, choices: Iterable[str]) -> str:
     """Word a complaint about `value`, with the nearest of `choices` and all of them."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(value.lower(), choices, n=1)
+    nearest = difflib.get_close_matches(value[:80].lower(), choices, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-    return f"unknown {what} {value!r}{hint}; choose from {', '.join(choices)}"
+    return f"unknown {what} {value[:80]!r}{hint}; choose from {', '.join(choices)}"
 
 
 def read_bytes(path: Path, limit_bytes: int = MAX_CONFIG_BYTES, *, head: bool = False) -> bytes:
     """Read a file, gzipped or not. With `head`, stop at `limit_bytes` instead of refusing."""
-    if path.exists() and not path.is_file():
-        raise FileError(f"{path}: expected a file, found a folder or a device")
     try:
+        if path.exists() and not path.is_file():
+            raise FileError(f"{path}: expected a file, found a folder, a pipe or a device")
         with path.open("rb") as raw:
-            if raw.peek(2)[:2] == _GZIP_MAGIC:
-                content = gzip.GzipFile(fileobj=raw).read(limit_bytes + 1)
-            elif head or path.stat().st_size <= limit_bytes:
-                content = raw.read(limit_bytes + 1)
-            else:
-                content = None
+            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
+            if head:
+                return stream.read(limit_bytes)
+            # Seeking measures a gzipped file without keeping what it unpacks.
+            size_bytes = raw.seek(0, 2) if stream is raw else stream.seek(limit_bytes + 1)
+            if size_bytes > limit_bytes:
+                raise FileError(f"{path}: larger than the limit of {limit_bytes / 2**20:g} MiB")
+            stream.seek(0)
+            return stream.read(size_bytes)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise FileError(f"{path}: damaged or cut-off gzip file ({error})") from None
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}") from None
-    if content is None or (len(content) > limit_bytes and not head):
-        raise FileError(f"{path}: larger than the limit of {limit_bytes // 2**20} MiB")
-    return content[:limit_bytes]
 
 
 def read_text(path: Path, limit_bytes: int = MAX_CONFIG_BYTES, *, head: bool = False) -> str:
-    """Read text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252, any line ends."""
+    """Read text as editors and spreadsheets save it, and give it plain spaces and line ends."""
     content = read_bytes(path, limit_bytes, head=head)
-    if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig", errors="replace" if head else "strict")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = content.decode(_encoding(content), errors="replace" if head else "strict")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")
+    for fancy, plain in _PLAIN_SPELLING.items():
+        text = text.replace(fancy, plain)
+    return text.removesuffix("\x1a")  # the end mark that `copy` leaves on Windows
+
+
+def _encoding(content: bytes) -> str:
+    """UTF-8, -16 or -32, by the byte order mark or by where the zero bytes fall."""
+    if content.startswith(codecs.BOM_UTF8) or not content[:4].strip(b"\0"):
+        return "utf-8"
+    return json.detect_encoding(content)
 
 
 def read_json(path: Path, limit_bytes: int = MAX_CONFIG_BYTES) -> Any:
     """Parse a JSON file, refusing a key that appears twice."""
-
-    def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        result = dict(pairs)
-        if len(result) != len(pairs):
-            keys = [key for key, _ in pairs]
-            raise ValueError(f"key {next(k for k in keys if keys.count(k) > 1)!r} appears twice")
-        return result
-
+    text = read_text(path, limit_bytes)
     try:
-        return json.loads(read_text(path, limit_bytes), object_pairs_hook=without_duplicates)
+        content = json.loads(text, object_pairs_hook=_without_duplicates)
     except RecursionError:
-        raise FileError(f"{path}: nested too deeply") from None
+        raise FileError(f"{path}: {_TOO_DEEP}") from None
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        hint = _json_hint(text, error.pos)
+        raise FileError(f"{path}: line {error.lineno}: not valid JSON: {problem}{hint}") from None
     except ValueError as error:
         raise FileError(f"{path}: not valid JSON: {error}") from None
+    level = [content]
+    for _ in range(MAX_NESTING):
+        values = (each.values() if isinstance(each, dict) else each for each in _containers(level))
+        level = _containers(item for items in values for item in items)
+    if level:
+        raise FileError(f"{path}: {_TOO_DEEP}")
+    return content
+
+
+def _containers(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if isinstance(value, (dict, list))]
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) != len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"key {key!r} appears twice")
+    return result
+
+
+def _json_hint(text: str, position: int) -> str:
+    around = text[max(position - 40, 0) : position + 2]
+    if position >= len(text):
+        return "; the file is empty or cut off"
+    if text[position] in "/#":
+        return "; remove the comment"
+    if re.search(r",\s*[]}]", around):
+        return "; remove the comma before the closing bracket"
+    if re.search(r"\d,\d.?$", around):
+        return "; write a decimal point, not a decimal comma"
+    return ""
 
 
 class _Loader(yaml.SafeLoader):
@@ -130,11 +177,11 @@ class _Loader(yaml.SafeLoader):
         self._sizes: dict[int, int] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
-        is_alias = self.check_event(yaml.AliasEvent)
+        is_alias = self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
         before = self._expanded_nodes
         self._depth += 1
         if self._depth > MAX_NESTING:
-            raise yaml.YAMLError(f"nested more than {MAX_NESTING} levels deep")
+            raise yaml.YAMLError(_TOO_DEEP)
         node = super().compose_node(parent, index)
         self._depth -= 1
         # An alias counts as all it stands for; one to an unfinished node is endless.
@@ -166,7 +213,7 @@ def _refuse_duplicate_keys(node: yaml.MappingNode) -> None:
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
-_Loader.add_implicit_resolver(
+_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
     "tag:yaml.org,2002:float",
     re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
     list("-+0123456789."),
@@ -179,18 +226,25 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(read_text(path), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        raise FileError(f"{path}:{line} not valid YAML: {error.problem}") from None
+        hint = "; use spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        raise FileError(f"{path}:{line} not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise FileError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
 
 
 def check_format(content: Any, newest: int, origin: object) -> None:
     """Refuse a file from a later release, before its unknown keys confuse the message."""
-    number = content.get("format") if isinstance(content, Mapping) else None
+    number = lower_keys(content).get("format") if isinstance(content, Mapping) else None
     if isinstance(number, int) and number > newest:
         raise FileError(
-            f"{origin}: format {number} is newer than this so_bench reads ({newest}); upgrade so_bench"
+            f"{origin}: format {number} is newer than this so_bench reads ({newest}); "
+            "upgrade so_bench"
         )
+
+
+def lower_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """For looking keys up whatever their letter case."""
+    return {str(key).strip().lower(): value for key, value in mapping.items()}
 
 
 def parse(schema: type[SchemaT], content: Any, origin: object) -> SchemaT:
@@ -212,4 +266,6 @@ def _describe(problem: Any) -> str:
         message = "missing"
     elif problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message = f"{message[0].lower()}{message[1:]}, got {problem['input']!r:.60}"
+        if re.fullmatch(r"[-+]?\d+,\d+", str(problem["input"])):
+            message += "; write a decimal point, not a decimal comma"
     return f"{where.lstrip('.')}: {message}" if where else str(message)

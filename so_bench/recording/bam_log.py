@@ -8,9 +8,9 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
-from so_bench.files import MAX_LOG_BYTES, read_json, read_text
+from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, read_json, read_text
 from so_bench.recording.recording import PendulumLoad, Recording
-from so_bench.recording.samples import from_samples, name_of
+from so_bench.recording.samples import from_samples, name_of, refuse_other_servo
 from so_bench.state import Settings
 
 # K-Scale's logs leave the arm's mass out. These are its two arms, by length in m.
@@ -23,26 +23,30 @@ def recognises(path: Path) -> bool:
     if not path.is_file():
         return False
     head = read_text(path, 2**14, head=True).lower()
-    return head.lstrip().startswith("{") and '"entries"' in head
+    # The header alone is enough, so that a log cut off early is reported, not passed over.
+    has_header = '"mass"' in head and '"length"' in head
+    return head.lstrip().startswith("{") and ('"entries"' in head or has_header)
 
 
 def read(path: Path) -> Iterator[Recording]:
-    log = _lowered(read_json(path, MAX_LOG_BYTES))
+    log = lower_keys(read_json(path, MAX_JSON_LOG_BYTES))
     motor = str(log.get("motor", "sts3215"))
     if "sts3215" not in motor.lower():
         raise FileError(f"{path}: this is a log of the servo {motor!r}, not of an STS3215")
+    if "motor" not in log:
+        refuse_other_servo(path.name, path)
     if not isinstance(log.get("entries"), list) or not all(
         isinstance(entry, Mapping) for entry in log["entries"]
     ):
         raise FileError(f"{path}: 'entries' must be a list of samples")
-    entries = [_lowered(entry) for entry in log["entries"]]
+    entries = [lower_keys(entry) for entry in log["entries"]]
 
     def column(key: str, *, required: bool = False) -> Floats:
         if required and entries and not any(key in entry for entry in entries):
             raise FileError(f"{path}: its entries have no {key!r}")
         try:
             return np.array([float(_or_nan(entry.get(key))) for entry in entries])[:, None]
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise FileError(f"{path}: {key!r} must be a number in every entry: {error}") from None
 
     is_kscale = "actuator_id" in log
@@ -71,11 +75,9 @@ def read(path: Path) -> Iterator[Recording]:
     yield recording
 
 
-def _lowered(mapping: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in mapping.items()}
-
-
 def _or_nan(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"true": 1, "false": 0, "": np.nan}.get(value.strip().lower(), value)
     return np.nan if value is None else value
 
 
@@ -86,7 +88,7 @@ def _number(
     try:
         if 0 <= float(value) <= most:
             return float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise FileError(f"{path}: the header needs {key!r} between 0 and {most:g}, found {value!r}")
 

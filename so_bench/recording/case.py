@@ -6,12 +6,12 @@ import numpy as np
 
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.recording.lerobot_units import LeRobotRecording
 from so_bench.recording.recording import Recording
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
+from so_bench.rig.rig_file import KINDS, kind_name
 from so_bench.state import LEROBOT_GAINS, Settings
-
-_SHIPPED_RIGS = ("pendulum", "so101", "so100")
 
 
 def parse_gains(text: str | None) -> tuple[int, int, int] | None:
@@ -55,7 +55,7 @@ class CaseMaker:
         gains: tuple[int, int, int] | None = None,
     ) -> None:
         self.rig = load_rig(rig, calibration) if rig else None
-        self._rig_is_generic = rig is None or rig.lower() in _SHIPPED_RIGS
+        self._rig_is_generic = rig is None or kind_name(rig) in KINDS
         self._model = load_model(model) if model else None
         self._supply_v = check_supply(supply_v)
         self._gains = gains
@@ -63,6 +63,8 @@ class CaseMaker:
     def make(self, recording: Recording) -> Case:
         recording = replace(recording, notes=list(recording.notes))
         rig = self._rig_for(recording)
+        if isinstance(recording, LeRobotRecording):
+            recording = recording.for_rig(rig)
         model = self._model_for(recording)
         if recording.supply_v is None:
             if self._supply_v is None:
@@ -97,7 +99,8 @@ class CaseMaker:
         if recording.joint_names != rig.joint_names:
             raise BenchError(
                 f"{recording.path} holds the joints {', '.join(recording.joint_names)}, but the "
-                f"rig {rig.name} has {', '.join(rig.joint_names)}; check --rig"
+                f"rig {rig.name} has {', '.join(rig.joint_names)}; check --rig, and that the "
+                "recording has each of the rig's joints under that name"
             )
         if recording.pendulum is not None and rig.pendulum is not None:
             mass_kg, length_m, arm_mass_kg = recording.pendulum
@@ -105,6 +108,11 @@ class CaseMaker:
                 arm_mass_kg = rig.pendulum.arm_mass_kg
                 recording.notes.append(f"assumed the rig's arm mass of {arm_mass_kg:g} kg")
             return rig.with_pendulum(mass_kg, length_m, arm_mass_kg)
+        if rig.pendulum is not None and self._rig_is_generic:
+            recording.notes.append(
+                f"assumed a load of {rig.pendulum.mass_kg:g} kg at {rig.pendulum.length_m:g} m "
+                "(give yours in a rig file)"
+            )
         return rig
 
     def _model_for(self, recording: Recording) -> ServoModel:

@@ -1,5 +1,6 @@
 """From an outside format's columns to a Recording: the checks that every importer shares."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,25 @@ from numpy.lib.stride_tricks import sliding_window_view
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.errors import FileError
 from so_bench.recording.recording import Commands, Recording
+from so_bench.rig.calibration import ARM_JOINTS as ARM_JOINTS
 from so_bench.state import NS_PER_S, SIGNALS
 
-ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
-MAX_SAMPLE_INTERVAL_S = 1.0
-MAX_SAMPLE_RATE_HZ = 20_000
+# The SO-100's first models named its joints differently.
+ARM_JOINT_SPELLINGS = dict(
+    zip(("rotation", "pitch", "elbow", "wrist_pitch", "wrist_roll", "jaw"), ARM_JOINTS, strict=True)
+) | {name: name for name in ARM_JOINTS}
 
+MAX_SAMPLES = 5_000_000
+MAX_SAMPLE_INTERVAL_S = 0.5  # below 1, so that milliseconds never pass for seconds
+MAX_SAMPLE_RATE_HZ = 20_000
+MAX_PAUSE_S = 60.0
+MAX_DURATION_S = 24 * 3600.0
+
+_OTHER_SERVO = re.compile(
+    r"(?<![a-z])(sts[-_ ]?(?!3215)\d{4}|scs\d{2,4}|x[lmchw]-?\d{3}|mx-?(28|64|106)|ax-?1[28]"
+    r"|dynamixel)(?!\d)",
+    re.IGNORECASE,
+)
 _SPIKE_WINDOW = 7  # samples; outvotes up to three corrupt ones in a row
 _SPIKE_MARGIN_RAD = 0.2
 _FASTEST_RAD_S = 10.0
@@ -21,7 +35,31 @@ _FASTEST_RAD_S = 10.0
 
 def name_of(path: Path) -> str:
     """A file's name without `.gz` and its format's ending."""
-    return Path(path.name.removesuffix(".gz")).stem
+    return _unzipped(path).stem
+
+
+def suffix_of(path: Path) -> str:
+    """A file's ending before any `.gz`, in lower case."""
+    return _unzipped(path).suffix.lower()
+
+
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def find_file(folder: Path, name: str) -> Path | None:
+    """The entry `name` in `folder`, gzipped or not, in any letter case."""
+    entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    return next((each for each in entries if _unzipped(each).name.lower() == name), None)
+
+
+def refuse_other_servo(text: str, path: Path) -> None:
+    """For formats with no field for the servo: `text` is what the file says about itself."""
+    if other := _OTHER_SERVO.search(text):
+        raise FileError(
+            f"{path}: this is a log of the servo {other[0]!r}, going by its name or its first "
+            "lines; so_bench models the STS3215 only"
+        )
 
 
 def from_samples(
@@ -50,6 +88,8 @@ def from_samples(
         sent_ns, sent = time_ns, np.where(torque_enabled, goal, np.nan)
     else:
         _check_times(goal_time_s, path, regular=False)
+        if goal_time_s[0] > time_s[-1] or goal_time_s[-1] < time_s[0]:
+            raise FileError(f"{path}: its commands and its readings do not overlap in time")
         sent_ns, sent = _nanoseconds(goal_time_s - time_s[0]), goal
     latest = np.searchsorted(sent_ns, time_ns, side="right") - 1
     held = np.where(latest[:, None] >= 0, _fill_forward(goal)[latest], np.nan)
@@ -87,6 +127,8 @@ def _check_times(time_s: Floats, path: Path, *, regular: bool = True) -> float:
     """Return the usual interval in s."""
     if len(time_s) < 2:
         raise FileError(f"{path}: holds {len(time_s)} samples; at least 2 are needed")
+    if len(time_s) > MAX_SAMPLES:
+        raise FileError(f"{path}: more than the limit of {MAX_SAMPLES:,} samples; split it")
     if not np.isfinite(time_s).all():
         raise FileError(f"{path}: sample {np.argmin(np.isfinite(time_s)) + 1} has no time")
     steps_s = np.diff(time_s)
@@ -98,8 +140,13 @@ def _check_times(time_s: Floats, path: Path, *, regular: bool = True) -> float:
             f"{path}: samples are {usual_s:g} s apart, outside {1 / MAX_SAMPLE_RATE_HZ:g} to "
             f"{MAX_SAMPLE_INTERVAL_S:g} s; check the unit of its times"
         )
-    if time_s[-1] - time_s[0] > 30 * 86400:
-        raise FileError(f"{path}: its times span more than 30 days; check them and their unit")
+    if regular and steps_s.max() > MAX_PAUSE_S:
+        raise FileError(
+            f"{path}: time jumps by {steps_s.max():g} s at sample {np.argmax(steps_s) + 2}, over "
+            f"the limit of {MAX_PAUSE_S:g} s; split the recording there"
+        )
+    if time_s[-1] - time_s[0] > MAX_DURATION_S:
+        raise FileError(f"{path}: lasts over the limit of {MAX_DURATION_S / 3600:g} h; split it")
     return usual_s
 
 

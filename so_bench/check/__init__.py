@@ -1,0 +1,1 @@
+"""Judges the files that users give us: calibrations, rigs, sweeps, models and MJCF."""

@@ -1,0 +1,63 @@
+"""Checks of calibrations, rigs, sweeps and models, through the loaders that a run uses."""
+
+import os
+from collections.abc import Iterator
+
+from so_bench.check.review import Finding, Subject
+from so_bench.control.sweep import compile_sweep, parse_sweep
+from so_bench.errors import BenchError
+from so_bench.files import read_yaml, unknown
+from so_bench.model.parameters import load_model
+from so_bench.rig.calibration import ARM_JOINTS, review_calibration
+from so_bench.rig.description import PENDULUM_JOINT
+from so_bench.rig.load import load_rig
+
+_RATE_HZ = 100.0  # a sweep's, unless --rate says otherwise
+
+
+def calibration(subject: Subject) -> Iterator[Finding]:
+    if subject.rig and not subject.rig.is_arm:
+        yield Finding("calibration", "a pendulum takes no calibration; check --rig")
+    for text in review_calibration(subject.path):
+        yield Finding("calibration", text)
+
+
+def rig(subject: Subject) -> Iterator[Finding]:
+    loaded = load_rig(_as_file_name(subject))
+    if loaded.calibration:
+        for doubt in loaded.calibration.doubts():
+            yield Finding("calibration", f"{loaded.calibration.origin}: {doubt}")
+
+
+def sweep(subject: Subject) -> Iterator[Finding]:
+    """A sweep names no rig, so without one it need only suit an arm or the pendulum."""
+    parsed = parse_sweep(read_yaml(subject.path), subject.path)
+    kinds = ["so101", "pendulum"]
+    if any(word in str(parsed.motions).lower() for word in (PENDULUM_JOINT, "lift_and_drop")):
+        kinds.reverse()
+    errors = []
+    for candidate in [subject.rig] if subject.rig else map(load_rig, kinds):
+        try:
+            duration_s = compile_sweep(parsed, candidate, _RATE_HZ)[-1].end_tick / _RATE_HZ
+        except BenchError as error:
+            errors.append(error)
+            continue
+        text = (
+            f"takes {duration_s:.1f} s on the rig {candidate.name} at {_RATE_HZ:g} Hz; "
+            "so-bench sweep --dry-run also checks its limits, collisions and heat"
+        )
+        yield Finding("duration", text, is_problem=False)
+        return
+    raise errors[0]
+
+
+def model(subject: Subject) -> Iterator[Finding]:
+    joints = subject.rig.joint_names if subject.rig else (*ARM_JOINTS, PENDULUM_JOINT)
+    for name in load_model(_as_file_name(subject)).joints:
+        if name not in joints:
+            yield Finding("joints", f"joints: {unknown('joint', name, joints)}")
+
+
+def _as_file_name(subject: Subject) -> str:
+    """With ./ in front, a file called `stock` is not taken for the shipped model."""
+    return os.path.join(os.curdir, subject.path)  # noqa: PTH118 (pathlib drops the dot)

@@ -1,0 +1,188 @@
+"""The ways in which published MJCF models of the SO-100 and SO-101 differ from the real arms."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import mujoco
+
+from so_bench.check.mjcf_servos import Servo, find_servos, has_backlash
+from so_bench.check.review import Finding
+from so_bench.errors import FileError
+from so_bench.files import read_text
+from so_bench.model.ratings import rating
+
+MAX_MJCF_BYTES = 64 * 2**20
+
+_SMALL, _LARGE = rating(7.4, 7.4), rating(12, 12)
+_ROUNDING = 1.025  # 3 N·m is the 12 V servo's 30 kg·cm
+_GRIPPER_SHARE = 0.5  # LeRobot's cap on the gripper's torque
+# From BAM's fits: 2.3 at P = 4 on 7.4 V, and 37 at the factory's P = 32 on 12 V.
+_STIFFNESS_NM_RAD = (1.5, 40.0)
+_STIFF_FOR_7V4_NM_RAD = 13.0
+_REAL_STIFFNESS = "at LeRobot's P = 16 a servo gives about 9 N·m/rad on 7.4 V and 18 on 12 V"
+_LEAST_ARMATURE_KG_M2 = 0.006
+_MAX_CREEP_DEG_S = 0.01
+_MAX_OFF_CENTRE_DEG = 25
+_CENTRED_ROLES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex")
+_LEADER_GEARS = (147, 191)
+
+
+def check_mjcf(path: Path) -> list[Finding]:
+    """Joints with the same finding share one line."""
+    text = _text_with_includes(path, path.parent, set())
+    try:
+        model = mujoco.MjModel.from_xml_path(str(path))
+    except (ValueError, mujoco.FatalError) as error:
+        raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
+    servos = find_servos(model)
+    if not servos:
+        return [Finding("servos", "no hinge is driven, so there is no servo to check")]
+    joints: dict[Finding, list[str]] = {}
+    for check in (_torque, _gains, _zero, _gripper, _friction, _armature):
+        for servo in servos:
+            for finding in check(servo):
+                joints.setdefault(finding, []).append(servo.name)
+    findings = [
+        finding._replace(text=f"{', '.join(names)}: {finding.text}")
+        for finding, names in joints.items()
+    ]
+    findings += [*_creep(servos), *_backlash(model, text), *_gearing(servos, path, text)]
+    return sorted(findings, key=lambda finding: not finding.is_problem)
+
+
+def _text_with_includes(path: Path, folder: Path, seen: set[Path]) -> str:
+    """Unused default classes do not survive compiling, so they are looked for in the text."""
+    seen.add(path.resolve())
+    text = re.sub(r"<!--.*?(-->|\Z)", "", read_text(path, MAX_MJCF_BYTES), flags=re.DOTALL)
+    for name in re.findall(r"""<include\s+file\s*=\s*["']([^"']+)""", text):
+        for file in (folder / name, path.parent / name):
+            if file.is_file() and file.resolve() not in seen:
+                text += _text_with_includes(file, folder, seen)
+    return text
+
+
+def _torque(servo: Servo) -> Iterator[Finding]:
+    limit_nm = servo.torque_limit_nm
+    if limit_nm is None:
+        yield Finding("torque", "no actuator, so torque and gain are unchecked", is_problem=False)
+        return
+    share = _GRIPPER_SHARE if servo.role == "gripper" else 1.0
+    small_nm, large_nm = share * _SMALL.stall_nm, share * _LARGE.stall_nm
+    if limit_nm <= small_nm * _ROUNDING:
+        return
+    found = "no torque limit" if math.isinf(limit_nm) else f"a torque limit of {limit_nm:.3g} N·m"
+    is_problem = limit_nm > large_nm * _ROUNDING
+    if share < 1:
+        topic = "gripper_torque"
+        fact = f"LeRobot caps the gripper at 50 %: {small_nm:.3g} N·m on the 7.4 V servo"
+    else:
+        topic = "torque"
+        fact = f"the 7.4 V servo stalls at {small_nm:g} N·m and holds {_SMALL.continuous_nm:g}"
+    yield Finding(
+        topic,
+        f"{found}, but {fact}. Set forcerange to ±{small_nm:.3g}, or to "
+        f"±{large_nm:.3g} for the 12 V servo",
+        is_problem,
+    )
+
+
+def _gains(servo: Servo) -> Iterator[Finding]:
+    stiffness, (least, most) = servo.stiffness_nm_rad, _STIFFNESS_NM_RAD
+    if stiffness is None:
+        return
+    if not least <= stiffness <= most:
+        text = f"kp is {stiffness:g} N·m/rad, but {_REAL_STIFFNESS}. Set kp to one of those"
+        yield Finding("gains", text)
+    elif stiffness > _STIFF_FOR_7V4_NM_RAD:
+        text = f"kp is {stiffness:g} N·m/rad; {_REAL_STIFFNESS}. Lower it for a 7.4 V arm"
+        yield Finding("gains", text, is_problem=False)
+
+
+def _zero(servo: Servo) -> Iterator[Finding]:
+    if servo.role in _CENTRED_ROLES and servo.range_rad:
+        middle_deg = math.degrees(sum(servo.range_rad) / 2)
+        if abs(middle_deg) > _MAX_OFF_CENTRE_DEG:
+            yield Finding(
+                "zero",
+                f"its range is centred on {middle_deg:.0f}°, as with the old zero (the arm "
+                "stretched out), but LeRobot's zero is mid-range. Start from "
+                "so101_new_calib.xml, whose lift and elbow zeros are 90° from the old ones",
+            )
+
+
+def _gripper(servo: Servo) -> Iterator[Finding]:
+    if servo.role != "gripper" or servo.range_rad is None:
+        return
+    low_deg, high_deg = map(math.degrees, servo.range_rad)
+    widest = max(map(abs, (*servo.range_rad, *(servo.command_range or ()))))
+    if widest > math.tau * servo.gear:
+        text = (
+            f"its range or ctrlrange reaches {widest:g}, like LeRobot's 0-100, but MuJoCo takes "
+            "radians. Use -0.175 to 1.745, and convert LeRobot's values"
+        )
+        yield Finding("gripper_range", text)
+    else:
+        text = (
+            f"a hinge of {low_deg:.0f}° to {high_deg:.0f}°, where LeRobot counts 0 (closed) to 100 "
+            f"over about 130°. Convert with angle = {low_deg:.0f}° + 1.3° · value"
+        )
+        yield Finding("gripper_range", text, is_problem=False)
+
+
+def _friction(servo: Servo) -> Iterator[Finding]:
+    if servo.friction_nm == 0:
+        yield Finding(
+            "friction",
+            "no frictionloss, but the gears hold 0.05-0.2 N·m unloaded. Set it, unless your "
+            "controller does at run time",
+            is_problem=servo.stiffness_nm_rad is not None,
+        )
+
+
+def _armature(servo: Servo) -> Iterator[Finding]:
+    if servo.armature_kg_m2 < _LEAST_ARMATURE_KG_M2:
+        yield Finding(
+            "armature",
+            f"armature is {servo.armature_kg_m2:g} kg·m², but the geared rotor has 0.02-0.03, "
+            'more than most links. Set armature="0.028"',
+        )
+
+
+def _creep(servos: list[Servo]) -> Iterator[Finding]:
+    speeds_deg_s = {servo.name: math.degrees(servo.creep_rad_s) for servo in servos}
+    if creeping := [name for name, speed in speeds_deg_s.items() if speed > _MAX_CREEP_DEG_S]:
+        yield Finding(
+            "creep",
+            f"{', '.join(creeping)}: friction is soft, so a joint that it should hold creeps at "
+            f'up to {max(speeds_deg_s.values()):.2g}°/s. Set solimpfriction="0.9999 0.9999 0.001" '
+            'and solreffriction="0.004 1" on the joints',
+        )
+
+
+def _backlash(model: mujoco.MjModel, text: str) -> Iterator[Finding]:
+    if has_backlash(model):
+        return
+    remedy = (
+        "real servos have about 1°. Add a second, unactuated hinge of ±0.5° to each joint's body"
+    )
+    if declared := re.search(
+        r"""<default\s+class\s*=\s*["']([^"']*backlash[^"']*)""", text, re.IGNORECASE
+    ):
+        yield Finding("backlash", f"the class {declared[1]!r} is declared but never used; {remedy}")
+    else:
+        yield Finding("backlash", f"no joint has backlash; {remedy}", is_problem=False)
+
+
+def _gearing(servos: list[Servo], path: Path, text: str) -> Iterator[Finding]:
+    title = re.search(r"<mujoco[^>]*>", text)
+    names = f"{path.name} {title[0] if title else ''}".lower()
+    is_named_leader = "leader" in names and "follower" not in names
+    if is_named_leader or any(round(servo.gear) in _LEADER_GEARS for servo in servos):
+        yield Finding(
+            "gearing",
+            f"a leader arm, going by its {'name' if is_named_leader else 'gears'}. The SO-101 "
+            "leader mixes 1:191, 1:345 and 1:147, and every published fit is of the follower's "
+            "1:345. Use this model for kinematics only",
+        )

@@ -1,0 +1,122 @@
+"""The servos of a compiled MJCF, reduced to the figures that can be held against a real one."""
+
+import math
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from so_bench.recording.samples import ARM_JOINT_SPELLINGS
+
+_MAX_BACKLASH_RAD = math.radians(5)
+
+
+class Servo(NamedTuple):
+    """A driven hinge, at the joint. `role` is LeRobot's name for it, where that can be told."""
+
+    name: str
+    role: str
+    range_rad: tuple[float, float] | None
+    command_range: tuple[float, float] | None  # of a position actuator
+    stiffness_nm_rad: float | None  # of a position actuator
+    torque_limit_nm: float | None  # None without an actuator, infinite without a limit
+    gear: float
+    armature_kg_m2: float
+    friction_nm: float
+    creep_rad_s: float
+
+
+def find_servos(model: mujoco.MjModel) -> list[Servo]:
+    """The hinges with an actuator, or in a model without actuators, all but the backlash."""
+    drives: dict[int, list[int]] = {}
+    for actuator, joint in enumerate(model.actuator_trnid[:, 0]):
+        if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
+            drives.setdefault(int(joint), []).append(actuator)
+    return [
+        _servo(model, joint, drives.get(joint, []))
+        for joint in _hinges(model)
+        if joint in drives or not (drives or _is_backlash(model, joint))
+    ]
+
+
+def has_backlash(model: mujoco.MjModel) -> bool:
+    return any(_is_backlash(model, joint) for joint in _hinges(model))
+
+
+def _hinges(model: mujoco.MjModel) -> list[int]:
+    return [int(k) for k in np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)]
+
+
+def _is_backlash(model: mujoco.MjModel, joint: int) -> bool:
+    return bool(model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < _MAX_BACKLASH_RAD)
+
+
+def _servo(model: mujoco.MjModel, joint: int, actuators: list[int]) -> Servo:
+    name, dof = model.joint(joint).name or f"joint {joint}", model.jnt_dofadr[joint]
+    springs = [k for k in actuators if _stiffness_nm_rad(model, k) > 0]
+    limit_nm = sum(_torque_limit_nm(model, k) for k in actuators)
+    if model.jnt_actfrclimited[joint]:
+        limit_nm = min(limit_nm, float(np.abs(model.jnt_actfrcrange[joint]).max()))
+    is_bounded = springs and model.actuator_ctrllimited[springs[0]]
+    return Servo(
+        name=name,
+        role=_role(name),
+        range_rad=tuple(model.jnt_range[joint]) if model.jnt_limited[joint] else None,
+        command_range=tuple(model.actuator_ctrlrange[springs[0]]) if is_bounded else None,
+        stiffness_nm_rad=sum(_stiffness_nm_rad(model, k) for k in springs) if springs else None,
+        torque_limit_nm=limit_nm if actuators else None,
+        gear=abs(float(model.actuator_gear[actuators[0], 0])) if actuators else 1.0,
+        armature_kg_m2=float(model.dof_armature[dof]) + _rotor_kg_m2(model, actuators),
+        friction_nm=float(model.dof_frictionloss[dof]),
+        creep_rad_s=_creep_rad_s(model, dof),
+    )
+
+
+def _role(name: str) -> str:
+    """Scenes with several arms put a prefix on each name."""
+    plain = name.lower().removesuffix("_joint").replace("/", "_")
+    endings = [each for each in ARM_JOINT_SPELLINGS if f"_{plain}".endswith(f"_{each}")]
+    return ARM_JOINT_SPELLINGS[max(endings, key=len)] if endings else ""
+
+
+def _rotor_kg_m2(model: mujoco.MjModel, actuators: list[int]) -> float:
+    """Newer MuJoCo releases also take armature on the actuator."""
+    if not hasattr(model, "actuator_armature"):
+        return 0.0
+    return float(
+        sum(model.actuator_armature[k] * model.actuator_gear[k, 0] ** 2 for k in actuators)
+    )
+
+
+def _stiffness_nm_rad(model: mujoco.MjModel, actuator: int) -> float:
+    if model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE:
+        return 0.0
+    return float(-model.actuator_biasprm[actuator, 1] * model.actuator_gear[actuator, 0] ** 2)
+
+
+def _torque_limit_nm(model: mujoco.MjModel, actuator: int) -> float:
+    force = math.inf
+    if model.actuator_forcelimited[actuator]:
+        force = np.abs(model.actuator_forcerange[actuator]).max()
+    is_motor = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
+    if is_motor and model.actuator_ctrllimited[actuator]:
+        gain = model.actuator_gainprm[actuator, 0]
+        force = min(force, np.abs(gain * model.actuator_ctrlrange[actuator]).max())
+    return float(force * abs(model.actuator_gear[actuator, 0]))
+
+
+def _creep_rad_s(model: mujoco.MjModel, dof: int) -> float:
+    """The speed of a joint under the largest load that its friction ought to hold still.
+
+    MuJoCo's soft constraint resists with damping · speed / R, where R = (1 - d) / d / inertia.
+    """
+    if model.opt.noslip_iterations:
+        return 0.0
+    impedance, top_impedance = np.clip(model.dof_solimp[dof, :2], 1e-4, 0.9999)
+    time_constant_s, direct_damping = model.dof_solref[dof]
+    if time_constant_s > 0:
+        damping = 2 / (top_impedance * max(time_constant_s, 2 * model.opt.timestep))
+    else:
+        damping = max(-direct_damping, 1e-9) / top_impedance
+    softness = (1 - impedance) / impedance * model.dof_invweight0[dof]
+    return float(model.dof_frictionloss[dof] * softness / damping)

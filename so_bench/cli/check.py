@@ -1,0 +1,42 @@
+"""`so-bench check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from so_bench.cli import options as opt
+
+_FILES_HELP = "Calibration, rig, sweep, model or MJCF files, or a LeRobot calibration's id."
+_RIG_HELP = "The rig that sweeps and models must suit: pendulum, so101, so100 or a rig file."
+
+
+def check(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP, readable=False)
+    ],
+    rig: Annotated[str, typer.Option("--rig", metavar="R", help=_RIG_HELP)] = "",
+    calibration: opt.Calibration = "",
+    as_json: opt.Json = False,
+) -> None:
+    """Say what is wrong with files, and how to mend it."""
+    from so_bench.check.kinds import review_file
+    from so_bench.cli.output import Output
+    from so_bench.rig.load import load_rig
+
+    output = Output(as_json)
+    loaded = load_rig(rig, calibration or None) if rig else None
+    if calibration and not rig:
+        files = [*files, Path(calibration)]
+    reviews = []
+    for file in files:
+        reviews.append(review := review_file(file, loaded))
+        if review.error:
+            output.note(f"error: {review.error}")
+            continue
+        output.line(f"{review.path}: {review.verdict} ({review.kind})")
+        for finding in review.findings:
+            output.line(f"  {'problem' if finding.is_problem else 'note'}: {finding.text}")
+    worst = max(reviews, key=lambda review: review.exit_code)
+    output.json({"verdict": worst.verdict, "files": [review.as_json() for review in reviews]})
+    raise typer.Exit(worst.exit_code)

@@ -1,0 +1,220 @@
+"""LeRobot's joint values as angles. A data set names neither its unit nor its calibration.
+
+Readings come from whole encoder counts, so they lie on a grid. The grid's step gives away the
+unit and, for -100..100, how many counts each joint was calibrated to travel.
+"""
+
+import math
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.errors import FileError
+from so_bench.recording.recording import Recording
+from so_bench.rig.calibration import ARM_JOINTS, Calibration
+from so_bench.rig.encoder import COUNTS_PER_TURN, MAX_COUNT, RAD_PER_COUNT
+from so_bench.rig.rig import Rig
+
+Unit = Literal["degrees", "old degrees", "-100..100"]
+
+# Medians of 17 published calibrations of SO-101 followers.
+TYPICAL_TRAVEL_COUNTS = (2728, 2368, 2220, 2329, 4095, 1482)
+
+_LIFT, _ELBOW, _GRIPPER = 1, 2, 5
+_JAW_CLOSED_RAD = math.radians(-10)
+_GRID_TOLERANCE_COUNTS = 2e-3  # float32 is good to about 2e-4
+_LEAST_READINGS = 4
+# From mid-range, lift and elbow reach 105°. From the old zero, they run from -15° to 195°.
+_REACH_DEG = 115
+_OLD_LOWEST_DEG = -25
+_DECLARE = 'add "use_degrees": true or false to meta/info.json'
+
+
+class Units(NamedTuple):
+    """A data set's unit, and each joint's travel in counts where its readings show it."""
+
+    unit: Unit
+    travel_counts: tuple[int | None, ...]
+    note: str
+
+    def line(self, travel_counts: Floats) -> tuple[Floats, Floats]:
+        """Slope and offset per joint, in angle in rad = slope · value + offset."""
+        offset = np.zeros(len(ARM_JOINTS))
+        if self.unit == "-100..100":
+            slope = travel_counts * RAD_PER_COUNT / 200
+        elif self.unit == "degrees":  # LeRobot divides a turn by 4095.
+            slope = np.full(len(ARM_JOINTS), MAX_COUNT / 360 * RAD_PER_COUNT)
+        else:
+            slope = np.radians([1.0, -1, 1, 1, 1, 1])
+            offset[[_LIFT, _ELBOW]] = math.pi / 2, -math.pi / 2
+        slope[_GRIPPER] = travel_counts[_GRIPPER] * RAD_PER_COUNT / 100
+        offset[_GRIPPER] = _JAW_CLOSED_RAD
+        return slope, offset
+
+    @property
+    def likely_travel_counts(self) -> Floats:
+        pairs = zip(self.travel_counts, TYPICAL_TRAVEL_COUNTS, strict=True)
+        return np.array([found or typical for found, typical in pairs], dtype=np.float64)
+
+    @property
+    def scaled_joints(self) -> range:
+        """Those whose angle depends on their travel."""
+        return range(0 if self.unit == "-100..100" else _GRIPPER, len(ARM_JOINTS))
+
+    def clamped(self, action: Floats) -> Floats:
+        """An action as LeRobot sends it."""
+        if self.unit == "old degrees":
+            return action
+        body = 100 if self.unit == "-100..100" else np.inf
+        return np.clip(action, [-body] * _GRIPPER + [0], [body] * _GRIPPER + [100])
+
+
+def find_units(state: Floats, path: Path, *, has_old_names: bool, use_degrees: object) -> Units:
+    """Tell the unit of `state`, all the (frames, joints) readings of a data set."""
+    readings = [np.unique(column[np.isfinite(column)]) for column in state.T]
+    body = np.concatenate(readings[:_GRIPPER])
+    largest = float(np.abs(body).max(initial=0))
+    if largest > 400:
+        raise FileError(
+            f"{path}: holds encoder counts (up to {largest:.0f}), not degrees or -100..100"
+        )
+    travels = (
+        *(_travel((each + 100) / 200, 1500, MAX_COUNT) for each in readings[:_GRIPPER]),
+        _travel(readings[_GRIPPER] / 100, 800, 2500),
+    )
+    unit, is_sure = _unit(readings, travels, path, has_old_names, use_degrees)
+    note = f"read LeRobot's values as {unit}"
+    if unit == "old degrees":
+        note = "read LeRobot's values as degrees from its old zero, the arm stretched out"
+    elif not is_sure:
+        note = f"assumed that LeRobot's values are {unit}: they do not show it; {_DECLARE}"
+    return Units(unit, travels, note)
+
+
+def _unit(
+    readings: list[Floats],
+    travels: tuple[int | None, ...],
+    path: Path,
+    has_old_names: bool,
+    use_degrees: object,
+) -> tuple[Unit, bool]:
+    """The unit, and whether there is evidence for it."""
+    body = np.concatenate(readings[:_GRIPPER])
+    folding = np.concatenate([readings[_LIFT], readings[_ELBOW]])
+    largest = np.abs(body).max(initial=0)
+    could_be_old = folding.min(initial=0) > _OLD_LOWEST_DEG
+    if use_degrees is False and largest > 100.001:
+        raise FileError(f"{path}: use_degrees is false, but a joint reads {largest:.0f}")
+    if use_degrees is False:
+        return "-100..100", True
+    if _on_grid(body * MAX_COUNT / 180):  # The middle of a range can be half a count.
+        return "degrees", True
+    if largest <= 100.001 and sum(map(bool, travels[:_GRIPPER])) >= 3:
+        return "-100..100", True
+    if has_old_names or np.percentile(folding, 99) > _REACH_DEG:
+        if could_be_old:
+            return "old degrees", True
+        raise FileError(
+            f"{path}: shoulder_lift and elbow_flex read {folding.min():.0f} to "
+            f"{folding.max():.0f}, which with these joint names fits neither LeRobot's old zero "
+            "nor its current one; record it again with a current LeRobot"
+        )
+    if use_degrees is True:
+        return "degrees", True
+    if could_be_old and _on_grid(body * COUNTS_PER_TURN / 360):
+        raise FileError(
+            f"{path}: its degrees may count from LeRobot's old zero, the arm stretched out. If "
+            f"so, name the joints like main_shoulder_pan; if not, {_DECLARE}"
+        )
+    if largest > 100.001 or _on_grid(body * COUNTS_PER_TURN / 180):
+        return "degrees", True
+    if largest < math.tau:
+        raise FileError(
+            f"{path}: no joint reads over {largest:.2f}, so these may be radians, which LeRobot "
+            f"does not record; if they are not, {_DECLARE}"
+        )
+    return "-100..100", bool(largest == 100)
+
+
+def _on_grid(counts: Floats) -> bool:
+    return bool(np.all(np.abs(counts - np.round(counts)) < _GRID_TOLERANCE_COUNTS))
+
+
+def _travel(fractions: Floats, least_counts: int, most_counts: int) -> int | None:
+    """The number of counts of which every one of `fractions` is a whole number, if only one is."""
+    if len(fractions) < _LEAST_READINGS:
+        return None
+    candidates = np.arange(least_counts, most_counts + 1)
+    counts = np.outer(candidates, fractions[:: len(fractions) // 64 + 1])
+    fits = candidates[(np.abs(counts - np.round(counts)) < _GRID_TOLERANCE_COUNTS).all(axis=1)]
+    return int(fits[0]) if fits.size and not (fits % fits[0]).any() else None
+
+
+@dataclass(kw_only=True)
+class LeRobotRecording(Recording):
+    """An episode whose angles rest on its likely travels, until `for_rig` knows better."""
+
+    units: Units
+
+    def for_rig(self, rig: Rig) -> Recording:
+        """The same episode under the rig's calibration, signs and trims."""
+        units, calibration = self.units, rig.calibration
+        if calibration and calibration.is_old_format != (units.unit == "old degrees"):
+            raise FileError(
+                f"{self.path} holds {units.unit}, so it was not recorded with the calibration "
+                f"{calibration.origin}, which is of another LeRobot release; leave that out"
+            )
+        travel = _calibrated_travel(calibration) if calibration else units.likely_travel_counts
+        old_slope, old_offset = units.line(units.likely_travel_counts)
+        slope, offset = units.line(travel)
+        sign = np.array([1 if joint.is_gripper else joint.sign for joint in rig.joints])
+        if calibration and units.unit == "-100..100":  # LeRobot's degrees ignore the drive mode.
+            slope[:_GRIPPER] *= [1 - 2 * each.drive_mode for each in calibration.joints[:_GRIPPER]]
+        offset[_GRIPPER] = rig.description.hinges["gripper"].range_rad[0]
+        trim_rad = np.array([joint.trim_rad for joint in rig.joints])
+        # A servo clamps its goal to the limits that the calibration stored in it.
+        reach_rad = np.full(len(ARM_JOINTS), np.inf)
+        if calibration and not calibration.is_old_format:
+            reach_rad[:_GRIPPER] = travel[:_GRIPPER] * RAD_PER_COUNT / 2
+
+        def convert(angle_rad: Floats, limit_rad: Floats | float = np.inf) -> Floats:
+            calibrated = (angle_rad - old_offset) / old_slope * slope + offset
+            return np.asarray(sign * np.clip(calibrated, -limit_rad, limit_rad) + trim_rad)
+
+        return replace(
+            Recording(**{field.name: getattr(self, field.name) for field in fields(Recording)}),
+            goal=convert(self.goal, reach_rad),
+            position=convert(self.position),
+            commands=self.commands._replace(goal=convert(self.commands.goal, reach_rad)),
+            notes=self.notes + _travel_notes(units, travel, calibration),
+        )
+
+
+def _calibrated_travel(calibration: Calibration) -> Floats:
+    travel = np.array([float(each.range_max - each.range_min) for each in calibration.joints])
+    jaw = calibration.joint("gripper").host
+    if jaw and jaw.open_count is not None:
+        travel[_GRIPPER] = abs(jaw.open_count - jaw.zero_count)
+    return travel
+
+
+def _travel_notes(units: Units, travel: Floats, calibration: Calibration | None) -> list[str]:
+    def listed(joints: list[int]) -> str:
+        return ", ".join(
+            f"{ARM_JOINTS[k]} {travel[k] * 360 / COUNTS_PER_TURN:.0f}°" for k in joints
+        )
+
+    shown = [k for k in units.scaled_joints if units.travel_counts[k]]
+    if calibration:
+        differing = ", ".join(ARM_JOINTS[k] for k in shown if units.travel_counts[k] != travel[k])
+        doubt = f"the readings of {differing} do not fit {calibration.origin}; is it this arm's?"
+        return [doubt] if differing else []
+    notes = []
+    if shown:
+        notes.append(f"took the travel from the readings' steps: {listed(shown)} (--calibration)")
+    if hidden := [k for k in units.scaled_joints if k not in shown]:
+        notes.append(f"assumed a typical arm's travel: {listed(hidden)} (--calibration)")
+    return notes
