@@ -1,0 +1,194 @@
+"""`so-bench doctor`."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from so_bench.cli import options as opt
+from so_bench.errors import BenchError, FileError
+
+if TYPE_CHECKING:
+    from so_bench.bus.port import Port
+    from so_bench.cli.output import Output
+    from so_bench.doctor.examine import Examination
+    from so_bench.doctor.findings import Finding
+    from so_bench.doctor.scan import Progress
+
+_PORT_HELP = "The servos' serial port. Without it: every USB serial adapter."
+_RIG_HELP = "pendulum, so101, so100 or a rig file. Without it: inferred from the IDs found."
+_PROBE_HELP = "MOVE one unloaded servo a little, and write a file on how its firmware behaves."
+_JOINT_HELP = "The joint of an arm to probe: wrist_roll or gripper."
+_VERDICTS = ("fine", "failed", "could not run")  # by exit code
+
+
+def doctor(
+    port: Annotated[str, typer.Option("--port", metavar="DEV", help=_PORT_HELP)] = "",
+    rig: Annotated[str, typer.Option("--rig", metavar="R", help=_RIG_HELP)] = "",
+    calibration: opt.Calibration = "",
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Show the joints live, to move them by hand.")
+    ] = False,
+    probe: Annotated[bool, typer.Option("--probe", help=_PROBE_HELP)] = False,
+    joint: Annotated[str, typer.Option("--joint", metavar="NAME", help=_JOINT_HELP)] = "",
+    yes: opt.Yes = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Find the servos, and say what is wrong and how to mend it. Only --probe writes to them."""
+    from so_bench.bus.port import PortError, SerialPort, port_source
+    from so_bench.bus.registers import BAUD_RATES
+    from so_bench.cli.output import Output, describe_source
+    from so_bench.doctor.examine import USUAL_ARM, Examination, examine
+    from so_bench.doctor.findings import WHOLE, exit_code
+    from so_bench.doctor.ports import port_finding, usb_adapters
+    from so_bench.rig.load import load_rig
+    from so_bench.rig.locate import is_there
+    from so_bench.state import Level
+
+    if watch and probe:
+        raise BenchError("--watch is for limp joints and --probe moves one; give one of them")
+    if joint and not probe:
+        raise BenchError("--joint picks the servo for --probe; give that too")
+    output = Output(as_json)
+    loaded = load_rig(rig or USUAL_ARM, calibration or None) if rig or calibration else None
+    devices = {port: ""} if port else usb_adapters()
+    if (watch or probe) and len(devices) > 1:
+        raise BenchError(f"there are several adapters; pick one with --port: {', '.join(devices)}")
+
+    examined, extra = [], {}
+    for device, description in devices.items():
+        found = Examination(device, port_source(device) if is_there(Path(device)) else None)
+        if found.source:
+            labels = filter(None, (describe_source(found.source), description))
+            output.line(f"{device} ({'; '.join(labels)})")
+        try:
+            baud = loaded.baud if loaded else BAUD_RATES[0]
+            with contextlib.closing(SerialPort(device, baud)) as opened:
+                with _progress(output) as progress:
+                    found = examine(opened, device, loaded, progress)
+                _show(found, output, with_tables=not watch)
+                if watch and found.servos:
+                    extra["watch"] = _watch(opened, found, as_json)
+                elif probe:
+                    extra["probe"] = _probe(opened, found, joint.strip().lower(), yes, output)
+        except PortError as error:
+            found.findings.append(port_finding(error))
+            _show_findings(found.findings[-1:], output)
+        examined.append(found)
+
+    findings = [each for found in examined for each in found.findings]
+    listed = [
+        each.as_json() | {"port": found.device} for found in examined for each in found.findings
+    ]
+    if not devices:
+        findings = [WHOLE.finding("no_port", "this machine has no USB serial adapter")]
+        listed = [findings[0].as_json() | {"port": None}]
+        _show_findings(findings, output)
+        output.line("To try without hardware: so-bench virtual --rig so101 --link /tmp/arm")
+    code = exit_code(findings)
+    if "probe" in extra and (extra["probe"]["stopped_by"] or extra["probe"]["not_restored"]):
+        code = 2
+    sources = {found.source for found in examined if found.source}
+    source = "virtual" if "virtual" in sources else next(iter(sources), None)
+    label = f" ({describe_source(source)})" if source else ""
+    is_warned = not code and any(each.level == Level.WARNING for each in findings)
+    output.line(f"Verdict: {'usable, with warnings' if is_warned else _VERDICTS[code]}{label}")
+    ports = [found.as_json() for found in examined]
+    output.json(
+        {"ok": not code, "exit_code": code, "source": source, "findings": listed, "ports": ports}
+        | extra
+    )
+    raise typer.Exit(code)
+
+
+@contextlib.contextmanager
+def _progress(output: "Output") -> Iterator["Progress"]:
+    """A bar on a terminal, and elsewhere a line for each stage."""
+    with output.progress() as bar:
+        task = bar.add_task("Asking the servos", total=None)
+
+        def report(text: str, done: float) -> None:
+            if bar.disable and text != bar.tasks[0].description:
+                output.note(text)
+            bar.update(task, description=text, completed=done, total=1)
+
+        yield report
+
+
+def _show(found: "Examination", output: "Output", with_tables: bool) -> None:
+    from so_bench.doctor import tables
+
+    if found.servos:
+        output.line(tables.rig_line(found))
+    if found.servos and with_tables:
+        for headings, *rows in (tables.state_rows(found), tables.settings_rows(found)):
+            output.line("")
+            output.table(headings, rows)
+        output.line(f"\n{tables.bus_line(found)}\n")
+    _show_findings(found.findings, output)
+
+
+def _show_findings(findings: list["Finding"], output: "Output") -> None:
+    from so_bench.doctor.tables import finding_lines
+
+    for line in finding_lines(findings):
+        output.line(line)
+
+
+def _watch(port: "Port", found: "Examination", as_json: bool) -> dict[str, Any]:
+    from rich.console import Console
+
+    from so_bench.cli.output import describe_source
+    from so_bench.doctor.watch_screen import show_live
+
+    title = f"{found.device} ({describe_source(port.source)})"
+    return {"joints": show_live(port, found, title, Console(stderr=as_json))}
+
+
+def _probe(
+    port: "Port", found: "Examination", joint: str, yes: bool, output: "Output"
+) -> dict[str, Any]:
+    from so_bench.doctor.probe.choice import choose_servo
+    from so_bench.doctor.probe.report import full_report, new_report_file, summary
+    from so_bench.doctor.probe.run import run_probe
+    from so_bench.doctor.probe.shaft import STEP_DEG
+
+    servo = choose_servo(found, joint)
+    if not yes:
+        output.note(
+            f"{servo.subject} is about to MOVE {STEP_DEG:.0f}° back and forth for some 15 s. It "
+            "must carry no load and be free to turn, and may need a power cycle afterwards. "
+            "Go on? [y/N]"
+        )
+        if not sys.stdin or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise BenchError("not confirmed, so nothing was moved; answer y, or pass --yes")
+    with new_report_file(Path(), port.source) as path:
+        with _progress(output) as progress:
+            probe = run_probe(port, found, servo, progress)
+        # What the servo needs comes before anything else that could fail.
+        if probe.not_restored:
+            output.note(
+                f"error: switch the power off: {servo.subject} may still have torque, and did "
+                f"not confirm these registers as put back: {', '.join(probe.not_restored)}"
+            )
+        elif probe.faults_left:
+            faults = ", ".join(probe.faults_left)
+            output.note(f"warning: {servo.subject} still reports {faults}; power-cycle it")
+        if probe.stopped_by:
+            output.note(f"error: the probe stopped early: {probe.stopped_by}")
+        output.table(
+            ("point", "reading", "evidence"),
+            ((each.point, each.value or "undecided", each.evidence) for each in probe.readings),
+        )
+        try:
+            path.write_text(json.dumps(full_report(found, probe)) + "\n", encoding="utf-8")
+        except OSError as error:
+            raise FileError(f"cannot write {path}: {error.strerror}") from None
+    if not probe.not_restored:
+        output.line("Its torque is off, and its settings are as they were.")
+    output.line(f"Attach {path} to a bug report.")
+    return summary(probe) | {"file": str(path)}

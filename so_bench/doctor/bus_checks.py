@@ -1,0 +1,89 @@
+"""Judges who answered against who should have, and how well the bus carried it."""
+
+from collections.abc import Iterator
+
+from so_bench.doctor.findings import WHOLE, Finding, Subject
+from so_bench.doctor.quality import Quality
+from so_bench.doctor.scan import Census
+from so_bench.rig.rig import Rig
+
+_SLOW_LATENCY_MS = 6.0  # healthy adapters take 1-3 ms, and a 100 Hz tick has 10
+_SLOW_TIMER_MS = 4
+_NOTABLE_LOSS = 0.01
+_FAILING_LOSS = 0.1
+
+
+def subject_of(servo_id: int, rig: Rig | None) -> Subject:
+    joints = {joint.servo_id: joint.name for joint in rig.joints} if rig else {}
+    return Subject(servo_id, joints.get(servo_id))
+
+
+def check_census(census: Census, rig: Rig | None, baud: int) -> Iterator[Finding]:
+    """`baud` is the rate at which the servos should be."""
+    heard = census.heard
+    if not heard:
+        if census.has_late_replies:
+            text = "servos answer, but too late to be used"
+            yield WHOLE.finding("slow_latency_timer", text, fails=True)
+        else:
+            yield WHOLE.finding("no_power", "the port opens, but no ID answers at any baud rate")
+        return
+    for servo_id, rate in heard.items():
+        if rate != baud:
+            servo = subject_of(servo_id, rig)
+            yield servo.finding("other_baud", f"{servo} answers at {rate} baud, not {baud}")
+
+    chain = [subject_of(joint.servo_id, rig) for joint in rig.joints] if rig else []
+    absent = [servo for servo in chain if servo.servo_id not in heard]
+    unheard = f", and there is no answer from {_listed(absent)}" if absent else ""
+    for servo_id in census.garbled:
+        text = f"replies from ID {servo_id} are garbled, as when several servos share it{unheard}"
+        yield subject_of(servo_id, rig).finding("duplicate_id", text)
+    strangers = [each for each in census.answering if rig and not subject_of(each, rig).joint]
+    for servo_id in strangers:
+        text = f"servo {servo_id} is not part of the rig{unheard}"
+        yield Subject(servo_id).finding("unexpected_id", text, fails=bool(absent))
+    if not census.garbled and len(absent) > len(strangers):
+        yield from _check_absent(chain, absent)
+
+
+def _check_absent(chain: list[Subject], absent: list[Subject]) -> Iterator[Finding]:
+    """Each servo passes the wire on to the next, so a break silences all that follow it."""
+    reached = len(chain)
+    while reached and chain[reached - 1] in absent:
+        reached -= 1
+    beyond = chain[reached:] if 0 < reached < len(chain) - 1 else []
+    for servo in absent:
+        if servo not in beyond:
+            is_passed = chain.index(servo) < reached
+            why = ", though servos behind it do" if is_passed else "; it may be its cable"
+            yield servo.finding("missing_servo", f"{servo} does not answer{why}")
+    if beyond:
+        yield beyond[0].finding(
+            "broken_chain",
+            f"the chain is broken between {chain[reached - 1]} and {beyond[0]}: none of the "
+            f"last {len(beyond)} servos answers",
+        )
+
+
+def check_quality(quality: Quality, timer_ms: int | None, rig: Rig | None) -> Iterator[Finding]:
+    for servo_id, lost in quality.lost.items():
+        # One loss in a short count is luck rather than a rate.
+        if lost > 1 and lost >= _NOTABLE_LOSS * quality.reads:
+            servo = subject_of(servo_id, rig)
+            text = f"{servo} lost {lost} of {quality.reads} replies"
+            yield servo.finding("lossy_bus", text, fails=lost >= _FAILING_LOSS * quality.reads)
+    signs = []
+    if timer_ms is not None and timer_ms >= _SLOW_TIMER_MS:
+        signs.append(f"the adapter's latency timer is {timer_ms} ms")
+    if quality.latency_ms is not None and quality.latency_ms >= _SLOW_LATENCY_MS:
+        signs.append(f"replies take {quality.latency_ms:.0f} ms to arrive")
+    if signs:
+        text = f"{' and '.join(signs)}; the bus holds {quality.max_rate_hz} Hz"
+        yield WHOLE.finding("slow_latency_timer", text)
+    if quality.echoes:
+        yield WHOLE.finding("echoing_adapter", "the adapter hands back every request")
+
+
+def _listed(servos: list[Subject]) -> str:
+    return ", ".join(map(str, servos))

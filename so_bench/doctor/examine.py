@@ -1,0 +1,123 @@
+"""The examination of one port, from the scan to the findings. It sends only read requests."""
+
+import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from statistics import mode
+from typing import Any
+
+from so_bench.bus.bus import Bus
+from so_bench.bus.port import Port, Source
+from so_bench.doctor.bus_checks import check_census, check_quality, subject_of
+from so_bench.doctor.calibration_checks import check_calibration
+from so_bench.doctor.findings import Finding, exit_code
+from so_bench.doctor.ports import latency_timer_ms
+from so_bench.doctor.quality import Quality, measure_quality
+from so_bench.doctor.scan import Census, Progress, switch_baud, take_census
+from so_bench.doctor.servo import FoundServo, read_servo
+from so_bench.doctor.servo_checks import check_servos
+from so_bench.rig.encoder import MAX_COUNT
+from so_bench.rig.joint_map import JointMap
+from so_bench.rig.load import load_rig
+from so_bench.rig.rig import Rig
+
+USUAL_ARM = "so101"  # an SO-100 looks the same on the bus
+
+
+@dataclass
+class Examination:
+    """What one port turned out to have behind it."""
+
+    device: str
+    source: Source | None  # None if there is no such device
+    findings: list[Finding] = field(default_factory=list)
+    census: Census = field(default_factory=Census)
+    rig: Rig | None = None
+    is_rig_inferred: bool = False
+    baud: int | None = None  # at which `servos` were read
+    servos: list[FoundServo] = field(default_factory=list)
+    joint_map: JointMap | None = None
+    quality: Quality | None = None
+    latency_timer_ms: int | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return exit_code(self.findings)
+
+    def as_json(self) -> dict[str, Any]:
+        quality = self.quality
+        return {
+            "port": self.device,
+            "source": self.source,
+            "rig": self.rig.name if self.rig else None,
+            "rig_inferred": self.is_rig_inferred,
+            "baud": self.baud,
+            "latency_timer_ms": self.latency_timer_ms,
+            "bus": quality and dataclasses.asdict(quality) | {"loss_rate": quality.loss_rate},
+            "servos": [servo.as_json() for servo in self.servos],
+            "findings": [finding.as_json() for finding in self.findings],
+        }
+
+
+def examine(
+    port: Port, device: str, rig: Rig | None = None, progress: Progress = lambda _text, _done: None
+) -> Examination:
+    """`port` is open at the rate that the servos should have, and is left at the one they have."""
+    wanted_baud = port.baud
+    expected = [joint.servo_id for joint in (rig or load_rig(USUAL_ARM)).joints]
+    census = take_census(port, expected, rig is None, progress)
+    found = Examination(device, port.source, census=census, rig=rig)
+    found.latency_timer_ms = latency_timer_ms(device)
+    if rig is None:
+        found.rig = _infer_rig(census.heard)
+        found.is_rig_inferred = found.rig is not None
+    found.findings += check_census(census, found.rig, wanted_baud)
+    if census.answering:
+        found.baud = mode(census.answering.values())
+        switch_baud(port, found.baud)
+        _examine_servos(port, found)
+    found.findings.sort(key=lambda finding: -finding.level)
+    return found
+
+
+def lone_servo_rig(servo_id: int) -> Rig:
+    """The shipped pendulum, with that ID."""
+    rig = load_rig("pendulum")
+    joint = rig.joints[0].model_copy(update={"servo_id": servo_id})
+    return rig.model_copy(update={"joints": (joint,)})
+
+
+def _infer_rig(ids: Collection[int]) -> Rig | None:
+    if len(ids) == 1:
+        return lone_servo_rig(*ids)
+    arm = load_rig(USUAL_ARM)
+    return arm if sum(joint.servo_id in ids for joint in arm.joints) > 1 else None
+
+
+def _examine_servos(port: Port, found: Examination) -> None:
+    bus, rig = Bus.over(port), found.rig
+    ids = sorted(each for each, baud in found.census.answering.items() if baud == found.baud)
+    for servo_id in ids:
+        subject = subject_of(servo_id, rig)
+        if servo := read_servo(bus, servo_id, subject.joint):
+            found.servos.append(servo)
+        else:
+            text = f"{subject} answers too seldom for its settings to be read"
+            found.findings.append(subject.finding("lossy_bus", text, fails=True))
+    found.findings += check_servos(found.servos)
+    if found.is_rig_inferred and len(found.census.heard) == 1:
+        found.findings += [
+            servo.subject.finding(
+                "lone_arm_servo",
+                f"only servo {servo.servo_id} answers, yet it holds an arm's limits",
+            )
+            for servo in found.servos
+            if servo.limits != (0, MAX_COUNT)
+        ]
+    by_joint = {servo.joint: servo for servo in found.servos}
+    if rig is not None and all(name in by_joint for name in rig.joint_names):
+        in_order = [by_joint[name] for name in rig.joint_names]
+        found.joint_map, findings = check_calibration(rig, in_order, found.device)
+        found.findings += findings
+    found.quality = measure_quality(port, bus, ids)
+    found.findings += check_quality(found.quality, found.latency_timer_ms, rig)

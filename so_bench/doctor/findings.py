@@ -1,0 +1,193 @@
+"""Everything that the doctor can find, how bad it is, and what to do about it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from so_bench.state import Level
+
+_INFO, _WARNING, _ERROR = Level.INFO, Level.WARNING, Level.ERROR
+
+# Scripts match on these names, so they never change.
+KINDS: dict[str, tuple[Level, str]] = {
+    "no_port": (
+        _ERROR,
+        (
+            "Plug in the adapter with a USB cable that carries data, or name its device with "
+            "--port. In a container, a virtual machine or WSL, pass the device through first."
+        ),
+    ),
+    "no_permission": (
+        _ERROR,
+        (
+            "Join the group that owns the port, usually with `sudo usermod -aG dialout $USER`, "
+            "then log out and in again."
+        ),
+    ),
+    "port_busy": (_ERROR, "Stop that program: two on one bus garble each other's commands."),
+    "port_lost": (_ERROR, "Check the USB cable, and try a socket without a hub."),
+    "no_power": (
+        _ERROR,
+        (
+            "Switch on the servos' supply (USB alone does not power them). Check the cable to the "
+            "first servo, and that the adapter's jumpers select USB."
+        ),
+    ),
+    "other_baud": (
+        _ERROR,
+        (
+            "Set the servo's baud rate with `lerobot-setup-motors` or Feetech's FD tool. If all "
+            "servos share one rate, you can give it as `baud` in a rig file instead."
+        ),
+    ),
+    "missing_servo": (
+        _ERROR,
+        (
+            "Reseat its plugs and power-cycle it. If it is also silent alone on the adapter, "
+            "replace it."
+        ),
+    ),
+    "broken_chain": (_ERROR, "Reseat or replace that cable, with the power off."),
+    "lone_arm_servo": (
+        _WARNING,
+        (
+            "If it is in an arm, check the cable to the next servo and give --rig so101. If it is "
+            "meant to be alone, give --rig pendulum."
+        ),
+    ),
+    "duplicate_id": (
+        _ERROR,
+        (
+            "New servos all have ID 1. Connect one at a time and give each its own, as "
+            "`lerobot-setup-motors` does. If a servo is garbled even alone, replace its cable."
+        ),
+    ),
+    "unexpected_id": (
+        _WARNING,
+        "Change its ID with `lerobot-setup-motors`, or give it as `servo_id` in a rig file.",
+    ),
+    "lossy_bus": (
+        _WARNING,
+        "Reseat the plugs up to the first servo that loses replies, and keep the cables slack.",
+    ),
+    "slow_latency_timer": (
+        _WARNING,
+        (
+            "Set the adapter's latency timer to 1 ms, on Linux with `echo 1 | sudo tee "
+            "/sys/bus/usb-serial/devices/ttyUSB0/latency_timer`. Without one, avoid hubs and "
+            "forwarded USB, or lower --rate."
+        ),
+    ),
+    "echoing_adapter": (
+        _INFO,
+        "so-bench discards the echo. Feetech's SDK does not, so LeRobot needs another adapter.",
+    ),
+    "mixed_firmware": (
+        _WARNING,
+        "Give all servos the same version with Feetech's FD tool. LeRobot refuses a mixed bus.",
+    ),
+    "wrong_model": (_ERROR, "so-bench drives only the STS3215."),
+    "wrong_mode": (_ERROR, "Set register 33 to 0, as connecting LeRobot does."),
+    "faulted_servo": (
+        _ERROR,
+        (
+            "Free the joint, let the servo cool, and power-cycle it; replace it if the fault "
+            "returns. Until then LeRobot reports it as missing."
+        ),
+    ),
+    "too_hot": (_ERROR, "Support the rig, switch the power off and let it cool."),
+    "7v4_servo_on_12v": (
+        _ERROR,
+        "Switch the power off now, and use a supply of 5 to 7.4 V. Do not raise the limit.",
+    ),
+    "supply_out_of_range": (_ERROR, "Switch the power off, and check the supply and its leads."),
+    "odd_voltage_limit": (
+        _WARNING,
+        (
+            "Read the servo's label. With Feetech's FD tool, set register 14 to 80 for a 7.4 V "
+            "servo or 140 for a 12 V one, and register 15 to 40."
+        ),
+    ),
+    "multi_turn": (
+        _WARNING,
+        (
+            "Clear bit 4 of its Phase register (18), as connecting LeRobot 0.6 or later does, then "
+            "power-cycle it."
+        ),
+    ),
+    "odd_phase": (_WARNING, "Set register 18 to 12 with Feetech's FD tool."),
+    "torque_on": (
+        _WARNING,
+        "A program ended without releasing it. Support the rig, then power-cycle the servos.",
+    ),
+    "eeprom_unlocked": (
+        _INFO,
+        "Nothing to do: LeRobot leaves it so, and so-bench locks it before changing a setting.",
+    ),
+    "uncalibrated": (_ERROR, "Calibrate it with: {calibrate}"),
+    "wrapped_calibration": (
+        _ERROR,
+        "Calibrate again, starting with every joint in the middle of its travel: {calibrate}",
+    ),
+    "bad_calibration": (_ERROR, "Calibrate again with: {calibrate}"),
+    "doubtful_calibration": (
+        _WARNING,
+        "Check its zero with --watch. If that is off, calibrate again with: {calibrate}",
+    ),
+    "calibration_mismatch": (
+        _ERROR,
+        (
+            "Check that the file is this arm's. Leave it out to use the servos' calibration, or "
+            "write it to them with: {calibrate}"
+        ),
+    ),
+    "outside_limits": (
+        _WARNING,
+        (
+            "Move it inside by hand. If it is inside already, the limits (registers 9 and 11) are "
+            "wrong: calibrate an arm again, or reset a pendulum's to 0 and 4095."
+        ),
+    ),
+}
+PORT_KINDS = frozenset(("no_port", "no_permission", "port_busy", "port_lost"))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong, or worth knowing."""
+
+    kind: str
+    level: Level
+    text: str
+    remedy: str
+    servo_id: int | None = None
+    joint: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"level": self.level.name.lower()}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The servo that a finding is about. Without an ID it is the bus or the rig as a whole."""
+
+    servo_id: int | None = None
+    joint: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.joint} (servo {self.servo_id})" if self.joint else f"servo {self.servo_id}"
+
+    def finding(self, kind: str, text: str, *, fails: bool = False, calibrate: str = "") -> Finding:
+        """`fails` makes an error of a kind that is usually only a warning."""
+        level, remedy = KINDS[kind]
+        remedy = remedy.format(calibrate=calibrate)
+        return Finding(kind, _ERROR if fails else level, text, remedy, self.servo_id, self.joint)
+
+
+WHOLE = Subject()
+
+
+def exit_code(findings: list[Finding]) -> int:
+    """2 if the port could not be used, 1 if the rig failed, else 0."""
+    if any(each.kind in PORT_KINDS for each in findings):
+        return 2
+    return int(any(each.level == _ERROR for each in findings))

@@ -1,0 +1,49 @@
+"""Which servo may be probed."""
+
+from so_bench.bus import registers as reg
+from so_bench.doctor.examine import Examination
+from so_bench.doctor.servo import FoundServo
+from so_bench.errors import BenchError
+from so_bench.files import unknown
+from so_bench.state import Level
+
+UNLOADED_JOINTS = ("wrist_roll", "gripper")
+
+# The probe works in counts from wherever the shaft is, and reads every write back.
+_HARMLESS_KINDS = ("uncalibrated", "calibration_mismatch", "other_baud", "lossy_bus")
+
+
+def choose_servo(found: Examination, joint: str = "") -> FoundServo:
+    """The only servo on the bus, or an arm's unloaded `joint`. Raises if it must not be moved."""
+    rig = found.rig
+    if not found.servos or found.census.garbled:
+        raise BenchError("no servo can be probed until the errors above are mended")
+    if joint and rig is not None and joint not in rig.joint_names:
+        raise BenchError(f"--joint: {unknown('joint', joint, rig.joint_names)}")
+    if rig is not None and rig.is_arm:
+        if joint not in UNLOADED_JOINTS:
+            raise BenchError(
+                "this is an assembled arm, and the probe needs a servo that carries no load. Give "
+                f"--joint {' or --joint '.join(UNLOADED_JOINTS)}, or connect a loose servo alone"
+            )
+    elif len(found.census.heard) > 1:
+        raise BenchError(
+            "there are several servos, and what they carry is unknown. Connect one alone, or "
+            "describe the arm with --rig"
+        )
+    chosen = [servo for servo in found.servos if not joint or servo.joint == joint]
+    if not chosen:
+        raise BenchError(f"{joint} does not answer, so it cannot be probed")
+    servo = chosen[0]
+    for finding in found.findings:
+        is_own_error = finding.servo_id == servo.servo_id and finding.level == Level.ERROR
+        if (
+            is_own_error and finding.kind not in _HARMLESS_KINDS
+        ) or finding.kind == "lone_arm_servo":
+            raise BenchError(f"not probing, since {finding.text}. {finding.remedy}")
+    if servo[reg.TORQUE_ENABLE]:
+        raise BenchError(
+            f"{servo.subject} has torque on, and may be holding something that the probe would "
+            "drop. Support the rig and power-cycle it first"
+        )
+    return servo

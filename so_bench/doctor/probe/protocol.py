@@ -1,0 +1,91 @@
+"""Experiments on the registers and the wire, in which nothing turns."""
+
+from collections.abc import Iterator
+
+from so_bench.bus import registers as reg
+from so_bench.bus.exchange import PATIENCE_NS
+from so_bench.bus.parser import FRAME_OVERHEAD, ReplyParser
+from so_bench.bus.requests import BROADCAST_ID
+from so_bench.doctor.examine import Examination
+from so_bench.doctor.listening import listen, wire_s
+from so_bench.doctor.probe.reading import Reading
+from so_bench.doctor.probe.shaft import Shaft
+from so_bench.doctor.quality import round_trip_s
+
+_BROADCAST_PING = bytes.fromhex("ff ff fe 02 01 fe")
+_PING_SLOT_BYTES = FRAME_OVERHEAD + 3
+_DEFAULTS = {310: "dump", 500: "waveshare", 511: "table"}  # by protection current
+_LONG_DELAY = 250  # 2 µs
+_LONG_DELAY_S = 0.0005
+_GARBLING_LOSS = 0.02
+_TRIES = 3
+
+
+def as_found(found: Examination, shaft: Shaft) -> Iterator[Reading]:
+    servo = shaft.servo
+    yield Reading("lock", str(servo[reg.LOCK]), "as found; the default only after a power cycle")
+    current = servo[reg.PROTECTION_CURRENT]
+    evidence = f"protection current {current}, homing offset {servo[reg.HOMING_OFFSET]}"
+    yield Reading("defaults", _DEFAULTS.get(current), evidence)
+    if len({each.firmware for each in found.servos}) > 1 and found.quality:
+        loss = found.quality.loss_rate
+        value = "garbles" if loss > _GARBLING_LOSS else "harmless"
+        yield Reading("mixed_firmware", value, f"{100 * loss:.1f} % of replies lost")
+    else:
+        yield Reading("mixed_firmware", None, "this bus has one version")
+
+
+def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
+    servo_id, port = shaft.servo.servo_id, shaft.port
+    absent = max(set(range(BROADCAST_ID)) - found.census.heard.keys())
+    answered = sum(
+        servo_id in shaft.bus.sync_read([absent, servo_id], reg.ID.address, 1)
+        for _ in range(_TRIES)
+    )
+    evidence = f"answered {answered} of {_TRIES} times behind the absent ID {absent}"
+    yield Reading("sync_read_gap", "skipped" if answered else "blocks", evidence)
+
+    ids = {servo.servo_id for servo in found.servos}
+    if len(ids) < 2:
+        yield Reading("broadcast_ping", None, "it takes two servos")
+        return
+    intact: set[int] = set()
+    for _ in range(_TRIES):
+        port.write(_BROADCAST_PING)
+        heard = listen(port, wire_s(port, (max(ids) + 2) * _PING_SLOT_BYTES) + PATIENCE_NS / 1e9)
+        frames = ReplyParser(lambda each, length: each in ids and not length).feed(heard)
+        intact |= {frame.servo_id for frame in frames}
+    value = "staggered" if intact == ids else "overlapping"
+    yield Reading("broadcast_ping", value, f"{len(intact)} of {len(ids)} replies came intact")
+
+
+def return_delay(shaft: Shaft) -> Iterator[Reading]:
+    trips_s = []
+    for delay in (0, _LONG_DELAY):
+        with shaft.settings({reg.RETURN_DELAY: delay}):
+            trips_s.append(round_trip_s(shaft.port, shaft.bus, shaft.servo.servo_id, count=40))
+    short_s, long_s = trips_s
+    if short_s is None or long_s is None:
+        yield Reading("return_delay", None, "no replies to time")
+        return
+    value = "used" if long_s - short_s > _LONG_DELAY_S / 2 else "ignored"
+    yield Reading("return_delay", value, f"asking for 500 µs added {1e6 * (long_s - short_s):.0f}")
+
+
+def writable_areas(shaft: Shaft) -> Iterator[Reading]:
+    guard = shaft.guard
+    for point, register, values, is_powered in (
+        ("factory_writes", reg.MAX_ACCELERATION, ("ignored", "allowed"), False),
+        ("eeprom_writes", reg.PROTECTION_TIME, ("torque_off", "always"), True),
+    ):
+        if is_powered:
+            shaft.engage()
+        original = guard.original(register)
+        is_taken = guard.try_setting(register, 49 if original == 50 else 50)
+        guard.release()
+        guard.set(register, original)
+        evidence = (
+            f"address {register.address} {'took' if is_taken else 'ignored'} a write with torque "
+            f"{'on' if is_powered else 'off'}"
+        )
+        yield Reading(point, values[is_taken], evidence)
