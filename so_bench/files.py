@@ -9,7 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pydantic
 import yaml
@@ -59,8 +59,16 @@ class Schema(pydantic.BaseModel):
                 raise ValueError(f"key {key!r} appears twice")
             if isinstance(item, bool) and fields[name].annotation in _NUMBER_TYPES:
                 raise ValueError(f"{name}: expected a number, got {item}")
-            result[name] = item
+            result[name] = _as_listed(item, fields[name].annotation)
         return result
+
+
+def _as_listed(item: object, annotation: object) -> object:
+    """One of a fixed list of choices, spelt as in the list."""
+    if not isinstance(item, str) or get_origin(annotation) is not Literal:
+        return item
+    choices = {str(choice).lower(): choice for choice in get_args(annotation)}
+    return choices.get(item.strip().lower(), item)
 
 
 def _unknown_key(key: object, item: object, known: Iterable[str]) -> str:
@@ -158,8 +166,8 @@ def _json_hint(text: str, position: int) -> str:
     around = text[max(position - 40, 0) : position + 2]
     if position >= len(text):
         return "; the file is empty or cut off"
-    if text[position] in "/#":
-        return "; remove the comment"
+    if text[position] in "/#`":
+        return "; remove the comment or Markdown fence"
     if re.search(r",\s*[]}]", around):
         return "; remove the comma before the closing bracket"
     if re.search(r"\d,\d.?$", around):
@@ -176,8 +184,8 @@ class _Loader(yaml.SafeLoader):
         self._expanded_nodes = 0
         self._sizes: dict[int, int] = {}
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
-        is_alias = self.check_event(yaml.AliasEvent)  # type: ignore[no-untyped-call]
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        is_alias = self.check_event(yaml.AliasEvent)
         before = self._expanded_nodes
         self._depth += 1
         if self._depth > MAX_NESTING:
@@ -213,7 +221,7 @@ def _refuse_duplicate_keys(node: yaml.MappingNode) -> None:
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
-_Loader.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
     list("-+0123456789."),

@@ -16,6 +16,7 @@ MAX_TITLE_LINES = 100
 MAX_LINE_CHARACTERS = 2**16
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "null", "none", "\\n"))
 
 
@@ -43,7 +44,7 @@ class Table:
             for separator in reversed(marks or [" "]):
                 cells = next(_reader(iter([line.lstrip("# ")]), separator), [])
                 headings = [" ".join(cell.split()) for cell in cells]
-                if is_heading(headings) and _has_data_below(lines[index + 1 :], separator):
+                if is_heading(headings) and _starts_data(lines[index + 1 :], separator, is_heading):
                     return cls(path, separator, lines[:index], headings)
         return None
 
@@ -109,16 +110,17 @@ def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _has_data_below(lines: Sequence[str], separator: str) -> bool:
-    """Tells a heading from a title or from prose that happens to use the same words."""
+def _starts_data(
+    lines: Sequence[str], separator: str, is_heading: Callable[[list[str]], bool]
+) -> bool:
+    """What follows tells a heading from a title, or from prose that uses the same words."""
     filled = [line for line in lines if line.strip(f" {separator}") and not line.startswith("#")]
     if not filled:
         return separator != " "
-    number = r"[-+]?[\d.,]+([eE][-+]?\d+)?"
-    # A row of units may come first.
     rows = list(_reader(iter(filled[:2]), separator))
-    is_short = all(len(cell.strip()) <= 14 for cell in rows[0]) and len(rows[0]) > 1
-    counts = [sum(bool(re.fullmatch(number, cell.strip())) for cell in row) for row in rows]
+    numbers = [sum(bool(_NUMBER.fullmatch(cell.strip())) for cell in row) for row in rows]
+    if len(rows[0]) < 2:
+        return False
     if separator == " ":
-        return len(rows[0]) > 1 and counts[0] == len(rows[0])
-    return len(rows[0]) > 1 and bool(counts[0] or (is_short and counts[-1]))
+        return numbers[0] == len(rows[0])
+    return bool(numbers[0] or (numbers[-1] and not is_heading(rows[0])))  # Units may come first.

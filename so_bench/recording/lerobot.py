@@ -138,8 +138,8 @@ def _refuse_copied_actions(episode: _Episode, path: Path) -> None:
         return
     moves = (state[1:] != state[:-1]).any(axis=1)
     for which, copied in (("the next", state[1:]), ("the same", state[:-1])):
-        is_copy = np.isclose(action[:-1], copied, rtol=1e-6, atol=1e-6).all(axis=1)
-        if moves.any() and is_copy[moves].mean() >= _COPIED_SHARE:
+        is_equal = np.isclose(action[:-1][moves], copied[moves], rtol=1e-6, atol=1e-6)
+        if moves.any() and np.mean(is_equal.all(axis=1)) >= _COPIED_SHARE:
             raise FileError(
                 f"{path}: holds no real commands: in episode {episode.number}, action is only a "
                 f"copy of {which} frame's state. Record the goals that are sent to the servos, as "

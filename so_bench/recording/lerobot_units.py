@@ -21,7 +21,7 @@ from so_bench.rig.rig import Rig
 Unit = Literal["degrees", "old degrees", "-100..100"]
 
 # Medians of 17 published calibrations of SO-101 followers.
-TYPICAL_TRAVEL_COUNTS = (2728, 2368, 2220, 2329, 4095, 1482)
+TYPICAL_TRAVEL_COUNTS = (2729, 2368, 2220, 2329, 4095, 1482)
 
 _LIFT, _ELBOW, _GRIPPER = 1, 2, 5
 _JAW_CLOSED_RAD = math.radians(-10)

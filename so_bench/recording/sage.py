@@ -84,7 +84,7 @@ def _table(folder: Path, name: str, order: Sequence[int]) -> tuple[Floats, dict[
         times_us.append(table.number(row, time_column))
         for key, values in vectors.items():
             values.extend(_vector(table, row, headings.index(key)))
-    columns = {
+    columns: dict[str, Floats] = {
         key: np.reshape(values, (-1, len(order)))[:, order] for key, values in vectors.items()
     }
     return np.array(times_us) / 1e6, columns

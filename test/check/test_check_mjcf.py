@@ -1,0 +1,102 @@
+import mujoco
+import pytest
+
+from so_bench.check.kinds import review_file
+from so_bench.check.mjcf_servos import find_servos
+
+STIFF = 'solimpfriction="0.9999 0.9999 0.001" solreffriction="0.004 1"'
+PLAY = '<joint name="play" class="backlash"/>'
+SOUND = f"""
+<mujoco model="arm">
+  <compiler angle="radian"/>
+  <default>
+    <joint axis="0 1 0" armature="0.028" frictionloss="0.1" {STIFF}/>
+    <position kp="9"/>
+    <default class="backlash"><joint range="-0.009 0.009" frictionloss="0"/></default>
+  </default>
+  <worldbody>
+    <body>
+      <joint name="shoulder_lift" range="-1.7 1.7"/>{PLAY}
+      <geom size="0.01"/>
+      <body pos="0 0 0.1"><joint name="gripper" range="-0.17 1.74"/><geom size="0.01"/></body>
+    </body>
+  </worldbody>
+  <actuator>
+    <position joint="shoulder_lift" forcerange="-1.91 1.91"/>
+    <position joint="gripper" forcerange="-0.955 0.955"/>
+  </actuator>
+</mujoco>
+"""
+
+
+def problems(path):
+    review = review_file(path)
+    assert (review.kind, review.error) == ("MJCF", None)
+    return {finding.topic: finding.text for finding in review.findings if finding.is_problem}
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def edited(old="", new=""):
+        assert old in SOUND
+        (tmp_path / "arm.xml").write_text(SOUND.replace(old, new))
+        return tmp_path / "arm.xml"
+
+    return edited
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", ""),
+        ("-1.91 1.91", "-2.94 2.94"),
+        ('kp="9"', 'kp="17.8"'),
+        ('<position joint="shoulder_lift" force', '<motor joint="shoulder_lift" ctrl'),
+    ],
+)
+def test_a_sound_model_passes(edited, old, new):
+    assert problems(edited(old, new)) == {}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "topic", "words"),
+    [
+        ("-1.91 1.91", "-3.35 3.35", "torque", "shoulder_lift: a torque limit of 3.35"),
+        ('forcerange="-1.91 1.91"', "", "torque", "no torque limit"),
+        ('forcerange="-1.91 1.91"', 'forcerange="-1.91 1.91" gear="2"', "torque", "3.82"),
+        ('kp="9"', 'kp="50"', "gains", "kp is 50"),
+        ('kp="9"', "", "gains", "kp is 1 "),
+        (PLAY, f"<!-- {PLAY} -->", "backlash", "'backlash' is declared but never used"),
+        ("-1.7 1.7", "-3.32 0.17", "zero", "centred on -90°"),
+        ("-0.955 0.955", "-1.91 1.91", "gripper_torque", "50 %"),
+        ('joint="gripper"', 'joint="gripper" ctrlrange="0 100"', "gripper_range", "reaches 100"),
+        ('model="arm"', 'model="so101_leader"', "gearing", "1:191"),
+        (STIFF, "", "creep", "°/s"),
+        ('frictionloss="0.1"', "", "friction", "no frictionloss"),
+        ('armature="0.028"', 'armature="0.001"', "armature", "armature is 0.001"),
+    ],
+)
+def test_each_trap_is_found_alone(edited, old, new, topic, words):
+    found = problems(edited(old, new))
+    assert list(found) == [topic]
+    assert words in found[topic]
+
+
+@pytest.mark.parametrize("friction", ["", STIFF, 'solreffriction="-1000 -50"'])
+def test_the_creep_figure_is_what_mujoco_simulates(friction):
+    model = mujoco.MjModel.from_xml_string(SOUND.replace(STIFF, friction).replace(PLAY, ""))
+    data = mujoco.MjData(model)
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION
+    model.opt.gravity = 0
+    data.qfrc_applied[0] = 0.05  # half of the friction
+    mujoco.mj_step(model, data, 500)
+    assert data.qvel[0] == pytest.approx(find_servos(model)[0].creep_rad_s / 2, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "own_topic"),
+    [("so101_new_calib.xml", "gains"), ("scene.xml", "gains"), ("so101_old_calib.xml", "zero")],
+)
+def test_the_vendors_traps_are_found(data_dir, name, own_topic):
+    found = problems(data_dir / "vendor_model/SO101" / name)
+    assert set(found) == {"torque", "gripper_torque", "creep", "backlash", own_topic}

@@ -1,0 +1,204 @@
+import gzip
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from importing import notes_of, read_all
+
+from so_bench.errors import FileError
+from so_bench.recording.case import CaseMaker
+from so_bench.recording.lerobot_units import TYPICAL_TRAVEL_COUNTS
+from so_bench.recording.samples import ARM_JOINTS
+
+RAD_PER_COUNT = math.tau / 4096
+NAMES = [f"{name}.pos" for name in ARM_JOINTS]
+LOW = np.array([700, 850, 900, 880, 130, 2030])
+TRAVEL = np.array([2611, 2402, 2275, 2290, 3833, 1444])
+COUNTS = np.round(LOW + TRAVEL * (0.5 + 0.3 * np.sin(np.arange(40)[:, None] / 9 + np.arange(6))))
+ANGLES = (COUNTS - LOW - TRAVEL / 2) * RAD_PER_COUNT
+ANGLES[:, 5] = math.radians(-10) + (COUNTS - LOW)[:, 5] * RAD_PER_COUNT
+
+
+def values(unit):
+    result = {
+        "percent": 200 * (COUNTS - LOW) / TRAVEL - 100,
+        "degrees": (COUNTS - LOW - TRAVEL / 2) * 360 / 4095,
+        "old": np.degrees(ANGLES) * [1, -1, 1, 1, 1, 1] + [0, 90, 90, 0, 0, 0],
+    }[unit]
+    result[:, 5] = 100 * (COUNTS - LOW)[:, 5] / TRAVEL[5]
+    return result
+
+
+def write_data_set(folder, state, action=None, *, names=NAMES, version="v3.0", **info):
+    action = state + 1 if action is None else action
+    feature = {"dtype": "float32", "names": names}
+    info = {"codebase_version": version, "robot_type": "so101_follower", "fps": 30} | info
+    (folder / "meta").mkdir(parents=True)
+    (folder / "meta/info.json").write_text(
+        json.dumps(info | {"features": {"action": feature, "observation.state": feature}})
+    )
+    table = pa.table(
+        {
+            "action": list(action.astype(np.float32)),
+            "observation.state": list(state.astype(np.float32)),
+            "timestamp": (np.arange(40) % 20 / 30).astype(np.float32),
+            "episode_index": np.arange(40) // 20,
+        }
+    )
+    (chunk := folder / "data/chunk-000").mkdir(parents=True)
+    parts = {"episode_000000": table[:20], "episode_000001": table[20:]}
+    for name, part in ({"file-000": table} if version == "v3.0" else parts).items():
+        pq.write_table(part, chunk / f"{name}.parquet")
+    return folder
+
+
+def write_calibration(path, travel=TRAVEL, drive_mode=0):
+    entries = {
+        name: {"id": k + 1, "drive_mode": drive_mode, "homing_offset": 0}
+        | {"range_min": int(LOW[k]), "range_max": int(LOW[k] + travel[k])}
+        for k, name in enumerate(ARM_JOINTS)
+    }
+    path.write_text(json.dumps(entries))
+    return str(path)
+
+
+def episodes(folder, rig="so101", calibration=None):
+    maker = CaseMaker(rig, calibration=calibration)
+    return [maker.make(recording).recording for recording in read_all(folder)]
+
+
+def positions(recordings):
+    return np.concatenate([recording.position for recording in recordings])
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+@pytest.mark.parametrize("unit", ["percent", "degrees", "old"])
+def test_each_unit_gives_the_true_angles_without_a_calibration(tmp_path, unit, version):
+    found = episodes(write_data_set(tmp_path / "pick", values(unit), version=version))
+    assert [each.name for each in found] == ["pick_episode_000000", "pick_episode_000001"]
+    assert positions(found) == pytest.approx(ANGLES, abs=1e-5)
+    assert ("old zero" in notes_of(found[0])) == (unit == "old")
+
+
+def test_an_action_is_sent_no_earlier_than_its_frames_reading(tmp_path):
+    first, _ = episodes(write_data_set(tmp_path, values("degrees")))
+    assert np.array_equal(first.commands.time_ns, first.time_ns)
+    lead_deg = np.degrees(first.commands.goal - first.position)[:, :5]
+    assert lead_deg == pytest.approx(1, abs=1e-3)
+
+
+def test_rounded_values_get_typical_travels_and_say_so(tmp_path):
+    found = episodes(write_data_set(tmp_path, values("percent").round(1) + 0.013))
+    scale = np.array(TYPICAL_TRAVEL_COUNTS) / TRAVEL
+    assert positions(found)[:, :5] == pytest.approx((ANGLES * scale)[:, :5], abs=3e-3)
+    assert "typical arm's travel: shoulder_pan 240°" in notes_of(found[0])
+    assert "assumed that LeRobot's values are -100..100" in notes_of(found[0])
+
+
+def test_a_declared_unit_settles_the_doubt(tmp_path):
+    state = values("percent").round(1) + 0.013
+    found = episodes(write_data_set(tmp_path, state, use_degrees=True))
+    assert np.degrees(positions(found))[:, :5] == pytest.approx(state[:, :5], abs=0.03)
+
+
+@pytest.mark.parametrize("drive_mode", [0, 1])
+def test_a_calibration_outranks_the_typical_travels(tmp_path, drive_mode):
+    state = values("percent").round(1) + 0.013
+    state[:, :5] *= 1 - 2 * drive_mode
+    calibration = write_calibration(tmp_path / "arm.json", drive_mode=drive_mode)
+    found = episodes(write_data_set(tmp_path / "set", state), calibration=calibration)
+    assert positions(found) == pytest.approx(ANGLES, abs=3e-3)
+    assert "typical" not in notes_of(found[0])
+
+
+def test_another_arms_calibration_is_doubted(tmp_path):
+    calibration = write_calibration(tmp_path / "arm.json", TRAVEL + np.eye(6, dtype=int)[2] * 9)
+    found = episodes(write_data_set(tmp_path / "set", values("percent")), calibration=calibration)
+    assert "readings of elbow_flex do not fit" in notes_of(found[0])
+
+
+def test_the_rigs_sign_and_trim_apply(tmp_path):
+    (tmp_path / "rig.yaml").write_text("kind: so101\njoints: {wrist_roll: {sign: -1, trim_deg: 4}}")
+    found = episodes(
+        write_data_set(tmp_path / "set", values("degrees")), str(tmp_path / "rig.yaml")
+    )
+    assert positions(found)[:, 4] == pytest.approx(math.radians(4) - ANGLES[:, 4], abs=1e-5)
+
+
+def test_actions_are_clamped_as_lerobot_clamps_them(tmp_path):
+    first, _ = episodes(write_data_set(tmp_path, values("percent"), np.full((40, 6), 140.0)))
+    assert first.goal[0, :5] == pytest.approx(TRAVEL[:5] / 2 * RAD_PER_COUNT)
+
+
+def test_gzipped_files_and_another_joint_order_change_nothing(tmp_path):
+    write_data_set(tmp_path, values("percent")[:, ::-1], names=NAMES[::-1])
+    for file in list(tmp_path.rglob("*.*")):
+        file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes()))
+        file.unlink()
+    assert positions(episodes(tmp_path)) == pytest.approx(ANGLES, abs=1e-5)
+
+
+def test_missing_episodes_are_counted(tmp_path):
+    found = read_all(write_data_set(tmp_path, values("degrees"), total_episodes=5))
+    assert "3 of 5 episodes are missing" in notes_of(found[0])
+
+
+@pytest.mark.parametrize(
+    ("state", "details", "message"),
+    [
+        (COUNTS, {"action": np.roll(COUNTS, -1, 0), "robot_type": "x"}, "no real commands.*next"),
+        (values("degrees"), {"action": values("degrees")}, "no real commands.*same"),
+        (COUNTS, {}, "encoder counts"),
+        (ANGLES, {}, "may be radians"),
+        (values("degrees"), {"robot_type": "koch_follower"}, "'koch_follower', not an SO-100"),
+        (values("degrees"), {"names": list("abcdef")}, "holds a, b, c"),
+        (values("degrees"), {"names": None}, "must list the 6 names"),
+        (values("degrees"), {"version": "v1.6"}, "codebase_version is v1.6"),
+        ((COUNTS - LOW) // 3 * 360 / 4096, {}, "may count from LeRobot's old zero"),
+        (np.degrees(ANGLES), {"names": [f"main_{name}" for name in ARM_JOINTS]}, "fits neither"),
+    ],
+)
+def test_what_cannot_be_replayed_is_refused_with_its_reason(tmp_path, state, details, message):
+    with pytest.raises(FileError, match=message):
+        read_all(write_data_set(tmp_path, state, **details))
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("data/chunk-000/file-000.parquet", b"PAR1 and no more", "damaged Parquet"),
+        ("data/chunk-000/file-000.parquet", b"version https://git-lfs", "git lfs pull"),
+        ("data/chunk-000/file-000.parquet", None, "holds no frames"),
+        ("meta/info.json", None, "needs meta/info.json"),
+    ],
+)
+def test_a_damaged_data_set_in_a_folder_is_reported(tmp_path, file, content, message):
+    path = write_data_set(tmp_path / "set", values("degrees")) / file
+    path.unlink()
+    if content:
+        path.write_bytes(content)
+    with pytest.raises(FileError, match=message):
+        read_all(tmp_path)
+
+
+def test_pyarrow_is_not_loaded_until_a_data_set_is_read():
+    code = "import sys, so_bench.recording.inputs; sys.exit('pyarrow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_real_data_set_lies_on_whole_counts(data_dir):
+    found = episodes(data_dir / "lerobot/v3_so101")
+    assert (len(found), len(positions(found))) == (4, 1492)
+    steps = np.diff(positions(found), axis=0) / RAD_PER_COUNT
+    assert steps == pytest.approx(steps.round(), abs=0.01)
+    assert "typical" not in notes_of(found[0])
+
+
+def test_real_actions_copied_from_the_next_state_are_refused_for_that(data_dir):
+    with pytest.raises(FileError, match=r"holds no real commands.*next frame's state"):
+        read_all(data_dir / "lerobot/v21_action_is_next_state")
