@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def read(path: Path) -> Iterator[Recording]:
     row = next(rows, None)
     refuse_other_servo(" ".join((path.name, *table.title, *texts, *(row or ()))), path)
     if row and _holds_units(row):
-        texts = [f"{text} {unit}".strip() for text, unit in zip(texts, row + texts, strict=False)]
+        texts = [_with_unit(*pair, table) for pair in zip_longest(texts, row, fillvalue="")]
         row = next(rows, None)
     columns = _columns(texts, path)
     joints = _joints(columns, path)
@@ -84,6 +85,16 @@ def read(path: Path) -> Iterator[Recording]:
 def _holds_units(row: Sequence[str]) -> bool:
     words = words_of(" ".join(row))
     return not any(word[0].isdigit() for word in words) and not UNITS.isdisjoint(words)
+
+
+def _with_unit(text: str, below: str, table: Table) -> str:
+    heading, unit = interpret(text), "".join(words_of(below))
+    if heading is None or not unit:
+        return text
+    scales = SECONDS_PER if heading.quantity == "time" else RADIANS_PER
+    if unit not in scales or scales.get(heading.unit or unit) != scales[unit]:
+        raise table.error(f"the unit {below!r} does not suit the column {text!r}")
+    return text if heading.unit else f"{text} {unit}"
 
 
 def _columns(texts: Sequence[str], path: Path) -> _Columns:

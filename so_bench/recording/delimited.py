@@ -35,7 +35,7 @@ class Table:
     def find(cls, path: Path, is_heading: Callable[[list[str]], bool]) -> Self | None:
         """The table under the first row that `is_heading`. Only the file's start is read."""
         head = read_text(path, MAX_LINE_CHARACTERS, head=True)
-        if head.lstrip().startswith(("{", "<")):  # JSON or XML, which have commas and words too
+        if re.match(r"\s*(//.*\n\s*)*[{<]", head):  # JSON or XML, which have commas and words too
             return None
         lines = head.split("\n")
         for index, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
@@ -50,7 +50,6 @@ class Table:
 
     def rows(self) -> Iterator[list[str]]:
         """Every row but the empty ones, comments and repeats of the headings."""
-        count = 0
         try:
             for row in _reader(self._lines(), self._separator):
                 if not "".join(row).strip() or row == self.headings:
@@ -60,14 +59,14 @@ class Table:
                         f"{len(row)} cells under {len(self.headings)} headings; with decimal "
                         "commas, separate the cells by semicolons"
                     )
-                if (count := count + 1) > MAX_SAMPLES:
-                    raise self.error(f"more than the limit of {MAX_SAMPLES:,} rows; split it")
                 yield row
         except csv.Error as error:
             raise self.error(f"{error}; is a quote left open?") from None
 
     def _lines(self) -> Iterator[str]:
         text = read_text(self.path, MAX_LOG_BYTES)
+        if text.count("\n") > MAX_SAMPLES:
+            raise FileError(f"{self.path}: more than the limit of {MAX_SAMPLES:,} lines; split it")
         lines = enumerate(re.finditer(r".*\n|.+", text), start=1)
         for number, match in itertools.islice(lines, len(self.title) + 1, None):
             self._line = number

@@ -82,6 +82,8 @@ def _table(folder: Path, name: str, order: Sequence[int]) -> tuple[Floats, dict[
     vectors = {key: array("d") for key in ("positions", "velocities", "torques") if key in headings}
     for row in table.rows():
         times_us.append(table.number(row, time_column))
+        if not math.isfinite(times_us[-1]):
+            raise table.error("has no timestamp; mend or remove it")
         for key, values in vectors.items():
             values.extend(_vector(table, row, headings.index(key)))
     columns: dict[str, Floats] = {

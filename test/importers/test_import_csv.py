@@ -31,7 +31,7 @@ SPELLINGS = {
     "numpy's savetxt": "# " + CLEAN.replace(",", " "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "exponents": CLEAN.replace("-0.001", "-1E-3"),
-    "units in a row": f"t,target,angle\ns,rad,rad\n{ROWS}",
+    "units in a row": f"t_s,target,angle\n[s],rad,rad\n{ROWS}",
     "other columns": "n,position,goal_velocity,position error,goal,time\n"
     "a,0.05,1,1,0.1,0\nb,0.15,1,1,0.2,0.02\nc,-0.001,1,1,-0.3,0.04",
     "dates": CLEAN.replace("\n0.0", "\n2025-01-31T12:00:00.0"),
@@ -85,6 +85,7 @@ def test_units_come_from_the_headings(write, headings, per_s, per_rad):
         ),
         (f"t,goal_deg,position\n{ROWS}", "'position' names no unit"),
         ("t,goal,position\n0,2048,2040\n0.1,2100,2090", "encoder counts"),
+        (f"t,goal_deg,pos\ns,rad,rad\n{ROWS}", "'rad' does not suit the column 'goal_deg'"),
         (f"t,command,target\n{ROWS}", "both 'command' and 'target'"),
         (f"t,speed,position\n{ROWS}", "no column of command"),
         (f"n,goal,position\n{ROWS}", "no column of time"),
@@ -104,6 +105,11 @@ def test_units_come_from_the_headings(write, headings, per_s, per_rad):
 def test_what_is_wrong_or_ambiguous_is_refused(write, text, message):
     with pytest.raises(FileError, match=f"run.csv: .*{message}"):
         read_one(write(text))
+
+
+def test_too_many_lines_are_refused_before_any_is_parsed(write):
+    with pytest.raises(FileError, match="limit of 5,000,000 lines"):
+        read_one(write(CLEAN + "damaged" + "\n" * 5_000_000))
 
 
 def test_a_missing_reading_is_invalid_and_torque_can_be_off(write):

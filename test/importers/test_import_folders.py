@@ -42,10 +42,11 @@ def test_other_files_are_passed_over_and_data_files_among_them_named(folder):
         ("run.json", b'{"mass": 0.5, "len', "not valid JSON"),
         ("run.json", b'{"entries": [{"timestamp": 0', "cut off"),
         ("run.csv.gz", gzip.compress(TABLE.encode())[:-12], "cut-off gzip"),
+        ("run.json", b'// mine\n{"goal": 0, "position": 0, "t": 0}', "remove the comment"),
         ("run.mcap", b"\x89MC", "MCAP"),
         ("run.json.gz", b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_damaged_recording_in_a_folder_is_never_skipped(folder, name, content, message):
     (folder / name).write_bytes(content)
