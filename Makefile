@@ -23,7 +23,7 @@ demo: env
 test: env
 	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory peers \
 	    || echo "The tests that need the peers will be skipped."
-	$(BIN)/python -P -m pytest $(PYTEST_ARGS)
+	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
 
 peers: $(VENV)/peers/installed.stamp
 
@@ -64,10 +64,10 @@ $(VENV)/messages.txt: FORCE | $(VENV)/pyvenv.cfg
 
 $(VENV)/dependencies.stamp: $(VENV)/wanted.txt $(VENV)/pins.txt
 	@echo "Installing the pinned dependencies into $(VENV)"
-	@$(PIP) install -q --no-compile -r $(VENV)/wanted.txt -c $(VENV)/pins.txt || { \
+	@$(PIP) install -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt || { \
 	    $(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' \
 	    && echo "The pins are for Python 3.11-3.13; trying the newest versions instead." \
-	    && $(PIP) install -q --no-compile -r $(VENV)/wanted.txt; }
+	    && $(PIP) install -q -r $(VENV)/wanted.txt; }
 	@touch $@
 
 $(VENV)/so_bench.stamp: $(VENV)/dependencies.stamp $(VENV)/messages.txt CMakeLists.txt setup.py \

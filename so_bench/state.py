@@ -74,6 +74,8 @@ class State:
 
 
 class Level(IntEnum):
+    """Numbered as in Event.msg and in /diagnostics."""
+
     INFO = 0
     WARNING = 1
     ERROR = 2

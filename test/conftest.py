@@ -12,3 +12,33 @@ def data_dir():
     if not folder.is_dir():
         pytest.skip(f"the real recordings are not at {folder}; set SO_BENCH_DATA")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _private_state(tmp_path, monkeypatch):
+    """No test sees the user's journal of servo settings, or another test's."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.fixture(scope="session")
+def peer_python():
+    """A Python 3.12 that has other people's libraries: BAM and LeRobot."""
+    default = Path(__file__).resolve().parents[1] / ".venv" / "peers" / "bin" / "python"
+    python = Path(os.environ.get("SO_BENCH_PEER_PYTHON", default))
+    if not python.exists():
+        pytest.skip("the peers are not installed; run `make peers` or set SO_BENCH_PEER_PYTHON")
+    return python
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs `so-bench ...` in this process. Returns the exit code, stdout and stderr."""
+    from so_bench.cli.main import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["so-bench", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run

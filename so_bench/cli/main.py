@@ -1,5 +1,6 @@
 """The entry point: lists the commands, and turns a user's mistake into one message."""
 
+import io
 import json
 import os
 import sys
@@ -8,11 +9,19 @@ from typing import Annotated
 import typer
 
 from so_bench import __version__
-from so_bench.cli import live, predict, replay, virtual
+from so_bench.cli import check, doctor, live, predict, replay, virtual
 from so_bench.errors import BenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (live.sweep, live.run, virtual.virtual, replay.replay, predict.predict):
+for command in (
+    live.sweep,
+    live.run,
+    virtual.virtual,
+    replay.replay,
+    predict.predict,
+    check.check,
+    doctor.doctor,
+):
     app.command()(command)
 
 
@@ -37,6 +46,9 @@ def _about(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # an ASCII locale has no degree sign
     try:
         app(prog_name="so-bench")
     except BenchError as error:

@@ -68,7 +68,7 @@ def _print_summary(rows: dict[str, dict[str, Any]], notes: list[str], output: Ou
     figures = combine(list(rows.values()))
     if figures["mae_deg"] is None:
         raise BenchError(
-            "no sample could be scored: every one was invalid, or taken with torque off or in contact"
+            "no sample could be scored: all were invalid, or taken with torque off or in contact"
         )
     sources = {row["source"] for row in rows.values()}
     source = (

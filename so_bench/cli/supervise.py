@@ -132,7 +132,7 @@ def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
     clearance = result["table_clearance_mm"]
     output.line(
         f"{result['duration_s']:.1f} s{cooling}; at {info.supply_v:g} V the servos stall at "
-        f"{result['stall_torque_nm']:.2f} N·m and hold {result['continuous_torque_nm']:.2f} for good"
+        f"{result['stall_torque_nm']:.2f} N·m and sustain {result['continuous_torque_nm']:.2f}"
         + ("" if clearance is None else f"; {clearance:.0f} mm above the table at the lowest")
         + f" ({describe_source(info.source)}; model {info.model.name})"
     )

@@ -197,7 +197,7 @@ class Maneuvers:
         guard, reach = self.guard, np.array([zeroing.REACH_RAD])
         if max(guard.lower[0], -guard.upper[0]) > -zeroing.REACH_RAD:
             raise RefusedError(
-                "the pendulum hangs too close to the encoder's seam or the servo's limits to swing; "
+                "the pendulum hangs too near the encoder's seam or the servo's limits to swing; "
                 "remount the rod so that it hangs near count 2048"
             )
         self.phase = "zeroing"

@@ -199,8 +199,10 @@ def _servo_warnings(name: str, table: bytes, reading: Telemetry) -> list[str]:
 def _held_by_a_stranger(rig: Rig, readings: Sequence[Telemetry]) -> list[str]:
     if rig.pendulum is None:
         return [
-            "the arm is holding already, so where it rests is unknown: it will be left holding. "
-            "To avoid that, support it, power-cycle it and fold it first"
+            (
+                "the arm is holding already, so where it rests is unknown: it will be left holding. "
+                "To avoid that, support it, power-cycle it and fold it first"
+            )
         ]
     if rig.pendulum.zero_count is None and abs(readings[0].duty) > _HANGING_DUTY:
         raise BenchError(

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +21,8 @@ from so_bench.rig.rig import Rig
 SWEEP_FORMAT = 1
 SHIPPED_SWEEPS = ("quick", "gate", "identify")
 MAX_SWEEP_S = 2 * 3600.0
+
+_Overrides = dict[tuple[str, str], int]  # by joint and setting
 
 
 class _SweepFile(Schema):
@@ -81,9 +83,7 @@ def compile_sweep(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Segment]:
     base = _overrides(sweep.settings, rig.joint_names)
     segments: list[Segment] = []
 
-    def add(
-        label: str, goals: Floats, overrides: Mapping[Any, int], *, torque: bool = True
-    ) -> None:
+    def add(label: str, goals: Floats, overrides: _Overrides, *, torque: bool = True) -> None:
         first_tick = segments[-1].end_tick if segments else 0
         if first_tick + len(goals) > MAX_SWEEP_S * rate_hz:
             raise FileError(
@@ -111,7 +111,7 @@ def compile_sweep(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Segment]:
     return segments
 
 
-def _overrides(values: Overrides, joints: tuple[str, ...]) -> dict[tuple[str, str], int]:
+def _overrides(values: Overrides, joints: tuple[str, ...]) -> _Overrides:
     given = values.model_dump(exclude_none=True)
     return {(joint, name): value for joint in joints for name, value in given.items()}
 
@@ -138,7 +138,7 @@ def _check(motion: Motion, rig: Rig, rate_hz: float, where: str) -> None:
 
 def _plays(
     motion: Motion, rig: Rig, pose: Floats, rate_hz: float, where: str
-) -> Iterator[tuple[str, Floats, dict[tuple[str, str], int]]]:
+) -> Iterator[tuple[str, Floats, _Overrides]]:
     """Label, goals and settings of each time the motion is played."""
     joints = [_joint_index(name, rig, where) for name in motion.joints or rig.joint_names]
     time_s = np.arange(1, round(motion.length_s * rate_hz) + 1) / rate_hz

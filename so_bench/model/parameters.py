@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from so_bench.errors import FileError
-from so_bench.files import Schema, check_format, parse, read_json, unknown
+from so_bench.files import Schema, check_format, lower_keys, parse, read_json, unknown
 from so_bench.paths import DATA_DIR
 
 MODEL_FORMAT = 1
@@ -86,8 +86,10 @@ class ServoModel(Schema):
         if self.law == "pd" or abs(supply_v / self.supply_v - 1) <= _SUPPLY_TOLERANCE:
             return []
         return [
-            f"the shadow is extrapolated: {self.name} was fitted at {self.supply_v:g} V "
-            f"and runs at {supply_v:.1f} V"
+            (
+                f"the shadow is extrapolated: {self.name} was fitted at {self.supply_v:g} V "
+                f"and runs at {supply_v:.1f} V"
+            )
         ]
 
 
@@ -106,8 +108,10 @@ def load_model(name_or_path: str) -> ServoModel:
         if not path.exists():
             raise FileError(f"{unknown('model', name_or_path, SHIPPED_MODELS)}, or give a file")
     content = read_json(path)
-    if isinstance(content, Mapping) and "model" in content and "law" not in content:
-        content = _from_bam(content, path)
+    if isinstance(content, Mapping):
+        keys = lower_keys(content)
+        if "model" in keys and "law" not in keys:
+            content = _from_bam(keys, path)
     check_format(content, MODEL_FORMAT, path)
     model = parse(ServoModel, content, path)
     needed = ("kp",) if model.law == "pd" else ("kt", "resistance")
@@ -126,7 +130,7 @@ def _from_bam(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
     actuator = str(content.get("actuator", "")).lower()
     if actuator not in _BAM_SUPPLY_V:
         raise FileError(f"{path}: not an STS3215: {unknown('actuator', actuator, _BAM_SUPPLY_V)}")
-    required = ("kt", "R", "armature", "friction_base", "friction_viscous", *_BAM_KEYS[rung])
+    required = ("kt", "r", "armature", "friction_base", "friction_viscous", *_BAM_KEYS[rung])
     optional = ("error_gain_ratio", "max_velocity", "command_delay")
     # q_offset belongs to the author's rig, not to the servo.
     known = (*required, *optional, "q_offset", "model", "actuator")
@@ -138,7 +142,7 @@ def _from_bam(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
 
     servo = {key: content[key] for key in (*required, *optional) if key in content}
     servo.setdefault("max_velocity", _BAM_DEFAULT_MAX_VELOCITY)
-    servo["resistance"] = servo.pop("R")
+    servo["resistance"] = servo.pop("r")
     for key, suffix in (("load_friction_base", ""), ("load_friction_stribeck", "_stribeck")):
         if key in servo:
             both = servo.pop(key)

@@ -144,7 +144,7 @@ def _control(servo: Servo, position: float, velocity: float, step_s: float) -> f
     )
     if duty != 0:
         duty += math.copysign(servo.startup_duty, duty)
-    return _clamp(duty, servo.duty_limit)
+    return float(_clamp(duty, servo.duty_limit))
 
 
 @njit(cache=True)

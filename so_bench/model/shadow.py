@@ -155,7 +155,7 @@ class Shadow:
     def _unmodelled(self, state: State) -> Bools:
         """Joints the model cannot follow. One link that leans on something moves all the others."""
         joints = state.contact | (~state.torque_enabled & self._is_arm)
-        return joints | (joints & self._carries_links).any()
+        return np.asarray(joints | (joints & self._carries_links).any())
 
     def _short_horizon(self, state: State, reseeded: Bools) -> tuple[Floats, float]:
         if self._short is None:

@@ -21,6 +21,8 @@ _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
 class Topic(NamedTuple):
+    """A full topic name and a type such as `so_bench/msg/Event`."""
+
     name: str
     type: str
     latched: bool = False
@@ -48,6 +50,8 @@ def check_bag_path(path: Path) -> None:
 
 
 class McapBagWriter:
+    """A `BagWriter` whose bags ROS 2 Jazzy reads as its own."""
+
     def __init__(self, path: Path, custom_data: Mapping[str, str]) -> None:
         check_bag_path(path)
         path.mkdir(parents=True, exist_ok=True)
@@ -136,7 +140,7 @@ def _qos(latched: bool) -> dict[str, Any]:
 
 
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, _data: Any) -> bool:
         return True
 
 

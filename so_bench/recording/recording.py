@@ -28,6 +28,8 @@ class Commands(NamedTuple):
 
 
 class PendulumLoad(NamedTuple):
+    """What a pendulum log says it swings."""
+
     mass_kg: float
     length_m: float
     arm_mass_kg: float | None
@@ -89,7 +91,7 @@ class Recording:
 
     def _write(self, row: int) -> Write:
         goals = zip(self.joint_names, self.commands.goal[row].tolist(), strict=True)
-        written = {name: goal for name, goal in goals if goal == goal}  # noqa: PLR0124 (not NaN)
+        written = {name: goal for name, goal in goals if goal == goal}
         time_ns = int(self.commands.time_ns[row])
         return Write(time_ns, GOAL_ADDRESS, tuple(written), tuple(written.values()))
 

@@ -106,24 +106,19 @@ class Driver(Source):
 
     def run(self) -> int:
         sys.setswitchinterval(0.0005)  # a callback must hand the interpreter back before a deadline
-        executor = MultiThreadedExecutor(num_threads=3)
-        executor.add_node(self.node)
-        spinner = threading.Thread(target=executor.spin, daemon=True)
-        spinner.start()
-        threading.Thread(target=self._autostart, name="autostart", daemon=True).start()
-        try:
-            while not self._has_started.wait(0.01):
-                self._mailbox.run_pending()
-            if self.node.error is not None:
-                raise self.node.error
-            gc.freeze()  # so that a full collection does not walk every imported module
-            return self._tick_until_done()
-        finally:
-            self._mailbox.close()
-            if self._bus is not None:
-                self._bus.close()
-            executor.shutdown(timeout_sec=1)
-            spinner.join(timeout=1)
+        with self.spinning(MultiThreadedExecutor(num_threads=3)):
+            threading.Thread(target=self._autostart, name="autostart", daemon=True).start()
+            try:
+                while not self._has_started.wait(0.01):
+                    self._mailbox.run_pending()
+                if self.node.error is not None:
+                    raise self.node.error
+                gc.freeze()  # so that a full collection does not walk every imported module
+                return self._tick_until_done()
+            finally:
+                self._mailbox.close()
+                if self._bus is not None:
+                    self._bus.close()
 
     def _autostart(self) -> None:
         if self.node.trigger_configure() == TransitionCallbackReturn.SUCCESS:

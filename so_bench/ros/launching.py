@@ -36,7 +36,7 @@ _ARGUMENTS = {
     "sweep": (*_DRIVING, "sweep"),
     "replay": (*_COMMON, "input", "index", "supply", "gains"),
 }
-_DEFAULTS = {field.name: field.default for field in dataclasses.fields(Options)}
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Options)}
 
 
 def describe(mode: Literal["sweep", "run", "replay"]) -> Any:

@@ -131,15 +131,15 @@ class Member:
     def is_connected(
         self, nodes: Collection[str], publishers: Collection[Any] | None = None
     ) -> bool:
-        """Whether `nodes` subscribe to `publishers` (default: all), so that nothing sent is lost."""
+        """Whether `nodes` subscribe to `publishers` (default: all), and so miss nothing."""
         for publisher in publishers or self._publishers:
             subscribers = self.node.get_subscriptions_info_by_topic(publisher.topic_name)
             if not {each.node_name for each in subscribers} >= set(nodes):
                 return False
             # The graph can know of a subscriber a moment before the publisher is matched to it.
             compatible = (
-                QoSCompatibility.ERROR
-                != qos_check_compatible(publisher.qos_profile, each.qos_profile)[0]
+                qos_check_compatible(publisher.qos_profile, each.qos_profile)[0]
+                != QoSCompatibility.ERROR
                 for each in subscribers
             )
             if publisher.get_subscription_count() < sum(compatible):
@@ -188,9 +188,13 @@ class Follower(Member):
         self, is_done: Callable[[], bool], each_turn: Callable[[], None] = lambda: None
     ) -> bool:
         """Handle messages until `is_done()`. Returns False if the run ended or died first."""
+        last_turn_s = time.monotonic()
         while not is_done():
             self._executor.spin_once(timeout_sec=0.05)
             each_turn()
+            if time.monotonic() - last_turn_s > 1:  # it was this node that paused, not the run
+                self.active_s = time.monotonic()
+            last_turn_s = time.monotonic()
             if self.interrupts.count and not self._asked_to_finish:
                 self._asked_to_finish = True
                 self.emit(Event("interrupt", "asked to stop"))

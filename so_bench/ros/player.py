@@ -1,7 +1,6 @@
 """The player: publishes a recording as `state`, at the pace it was recorded."""
 
 import itertools
-import threading
 import time
 from pathlib import Path
 
@@ -41,18 +40,11 @@ class Player(Source):
         if recording is None:
             raise BenchError(f"{self._input} holds no recording with the index {self._index}")
         case = self._maker.make(recording)
-        executor = SingleThreadedExecutor()
-        executor.add_node(self.node)
-        spinner = threading.Thread(target=executor.spin, daemon=True)
-        spinner.start()
-        try:
+        with self.spinning(SingleThreadedExecutor()):
             self.connect(self._describe(case), ["shadow", "recorder"])
             for note in case.recording.notes:
                 self.emit(Event("note", note))
             return self._play(case)
-        finally:
-            executor.shutdown(timeout_sec=1)
-            spinner.join(timeout=1)
 
     def _describe(self, case: Case) -> RunInfo:
         recording, first = case.recording, next(case.recording.states())
@@ -64,7 +56,7 @@ class Player(Source):
             model=case.model,
             supply_v=first.supply_v,
             settings=first.settings._asdict(),
-            calibration=recording.info and recording.info.calibration,
+            calibration=recording.info.calibration if recording.info else None,
             arguments=self.arguments,
         )
 

@@ -59,6 +59,7 @@ class Recorder(Follower):
         self._topics: dict[str, Topic] = {}
         self._early: list[tuple[str, bytes, int]] = []
         self._counts: Counter[str] = Counter()
+        self._error: Exception | None = None
         self._has_summary = self._has_outcome = False
 
     def run(self) -> int:
@@ -110,7 +111,12 @@ class Recorder(Follower):
         self._on_message(topic, serialized)
 
     def _on_message(self, topic: str, serialized: bytes) -> None:
-        now_ns = time.time_ns()
+        try:
+            self._store(topic, serialized, time.time_ns())
+        except (OSError, RuntimeError, BenchError) as error:  # the executor would log it as a crash
+            self._error = self._error or error
+
+    def _store(self, topic: str, serialized: bytes, now_ns: int) -> None:
         if topic in _TICK_TOPICS:
             self.active_s = time.monotonic()
             if self._writer is None:
@@ -146,6 +152,8 @@ class Recorder(Follower):
         )
 
     def _look_after_itself(self) -> None:
+        if self._error is not None:
+            raise self._error
         if self._writer is not None and self._info is not None and self.diagnostics_are_due():
             values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
             self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)

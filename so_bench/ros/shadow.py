@@ -24,7 +24,7 @@ class ShadowNode(Follower):
         super().__init__("shadow", interrupts)
         self._info: RunInfo | None = None
         self._gaps = 0
-        self._has_seen_last = False
+        self._has_seen_any = self._has_seen_last = False
         self._divergence = self.publisher(msg.Divergence, "divergence")
         self._shadow_joints = self.publisher(JointState, "shadow/joint_states")
         self._error_joints = self.publisher(JointState, "divergence/joint_states")
@@ -41,6 +41,8 @@ class ShadowNode(Follower):
             return 0
         self.emit(Event("ready", f"the shadow is ready, with the model {info.model.name}"))
         self.spin_until(lambda: self._has_seen_last)
+        if not self._has_seen_any:
+            return 0
         figures = self._score.figures() | {"model": info.model.name, "gaps": self._gaps}
         mae_deg = figures["mae_deg"]
         text = "nothing was scored" if mae_deg is None else f"mean error {mae_deg:.2f}°"
@@ -76,7 +78,7 @@ class ShadowNode(Follower):
             summary = "running free" if result.scored.any() else "following the rig, unscored"
             level = Level.WARNING if self._gaps else Level.INFO
             self.diagnose({"shadow": (level, summary, values)}, message.source)
-        self._has_seen_last = state.last
+        self._has_seen_any, self._has_seen_last = True, state.last
 
 
 if __name__ == "__main__":

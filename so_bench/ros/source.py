@@ -1,8 +1,10 @@
 """The publishing side of whatever produces `state`: the driver, or a recording's player."""
 
+import contextlib
 import json
+import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from rclpy.node import Node
@@ -26,10 +28,7 @@ class InterruptedStartError(BenchError):
 
 
 class Source(Member):
-    """Announces a run, waits for its followers, and publishes its ticks.
-
-    Something else must spin the node meanwhile.
-    """
+    """Announces a run, waits for its followers, and publishes its ticks."""
 
     info: RunInfo
 
@@ -47,6 +46,26 @@ class Source(Member):
         return bool(self.interrupts.count) or any(
             kind == "interrupt" for _, kind in list(self.heard)
         )
+
+    @contextlib.contextmanager
+    def spinning(self, executor: Any) -> Iterator[None]:
+        """Handle the node's messages on another thread, and leave this one for the ticks."""
+        is_over = threading.Event()
+
+        def spin() -> None:
+            while not is_over.is_set():
+                executor.spin_once(timeout_sec=0.1)
+
+        executor.add_node(self.node)
+        spinner = threading.Thread(target=spin, daemon=True)
+        spinner.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            spinner.join()
+            time.sleep(0.05)  # rclpy's shutdown does not wait for callbacks that are only queued
+            executor.shutdown(timeout_sec=1)
 
     def announce(self, info: RunInfo) -> None:
         self.info = info

@@ -103,7 +103,7 @@ class Supervisor:
                 problem += ". The servos keep holding: `so-bench run`, then Ctrl-C, parks the rig"
             self._result.problems.append(problem)
         if code:
-            # Only the driver judges the rig. Anything else that fails is a run that could not be made.
+            # Only the driver judges the rig. Any other failure means it could not be run.
             judged = code == 1 and name == "driver" and self._result.outcome.get("problem", True)
             self._result.exit_code = self._result.exit_code or (1 if judged else 2)
             self._is_silenced |= not self._has_ticked and code > 0

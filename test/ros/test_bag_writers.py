@@ -1,0 +1,108 @@
+"""One contract for both writers."""
+
+import importlib.util
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import yaml
+from graph_runs import need_ros
+from made_up import swinging_states
+
+need_ros()
+
+from rclpy.serialization import serialize_message
+
+from so_bench.errors import FileError
+from so_bench.recording import bag_reader
+from so_bench.recording.bag_writer import Topic
+from so_bench.rig.load import load_rig
+from so_bench.ros import convert
+from so_bench.ros.writers import WRITERS
+
+ARM = load_rig("so101")
+STATES = swinging_states(ARM, 300)
+
+needs_rosbag2 = pytest.mark.skipif(
+    not importlib.util.find_spec("rosbag2_py"), reason="rosbag2_py comes with a ROS install only"
+)
+
+
+@pytest.fixture(params=["mcap", pytest.param("rosbag2", marks=needs_rosbag2)])
+def make_writer(request):
+    return WRITERS[request.param]
+
+
+def fill(writer):
+    writer.add_topic(Topic("/bench/state", "so_bench/msg/BenchState"))
+    writer.add_topic(Topic("/bench/events", "so_bench/msg/Event", latched=True))
+    for state in STATES:
+        message = convert.state_message(state, ARM.joint_names, "run", "virtual")
+        writer.write("/bench/state", serialize_message(message), state.time_ns)
+    return writer
+
+
+@pytest.fixture
+def bag(make_writer, tmp_path):
+    fill(make_writer(tmp_path / "my_bag", {"so_bench_format": "1"})).close()
+    return tmp_path / "my_bag"
+
+
+def test_what_is_written_reads_back_exactly(bag):
+    (recording,) = bag_reader.read(bag)
+    assert (recording.name, recording.source, recording.notes) == ("my_bag", "virtual", [])
+    for written, read in zip(STATES, recording.states(), strict=True):
+        assert (read.tick, read.time_ns, read.writes) == (
+            written.tick,
+            written.time_ns,
+            written.writes,
+        )
+        assert read.settings == written.settings
+        assert np.array_equal(read.position, written.position)
+
+
+def test_the_metadata_is_laid_out_like_that_of_ros2_bag_record(bag, data_dir):
+    ours, theirs = (
+        yaml.safe_load((folder / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+        for folder in (bag, data_dir / "jazzy_bag")
+    )
+    assert (ours.keys(), ours["version"]) == (theirs.keys(), theirs["version"])
+    assert (ours["message_count"], ours["relative_file_paths"]) == (300, ["my_bag_0.mcap"])
+    assert ours["custom_data"] == {"so_bench_format": "1"}
+    topic, sample = (
+        each["topics_with_message_count"][0]["topic_metadata"] for each in (ours, theirs)
+    )
+    assert topic.keys() == sample.keys()
+    assert topic["offered_qos_profiles"][0].keys() == sample["offered_qos_profiles"][0].keys()
+
+
+def test_an_existing_bag_is_never_overwritten(bag, make_writer):
+    before = {file: file.read_bytes() for file in bag.iterdir()}
+    with pytest.raises(FileError, match="never overwritten"):
+        make_writer(bag, {})
+    assert {file: file.read_bytes() for file in bag.iterdir()} == before
+
+
+def test_a_writer_that_is_never_closed_loses_under_half_a_second(make_writer, tmp_path):
+    writer = fill(make_writer(tmp_path / "open", {}))
+    shutil.copytree(tmp_path / "open", tmp_path / "killed")
+    writer.close()
+    (recording,) = bag_reader.read(tmp_path / "killed")
+    assert len(recording) > 250
+    assert "cut off" in recording.notes[0]
+
+
+@pytest.mark.parametrize("kept", [0.5, 0.731])
+def test_a_file_torn_anywhere_opens_up_to_the_tear(bag, kept):
+    (file,) = bag.glob("*.mcap")
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    (recording,) = bag_reader.read(bag)
+    assert 50 < len(recording) < 300
+    assert recording.tick.tolist() == list(range(len(recording)))
+
+
+@needs_rosbag2
+def test_ros2_bag_info_reads_it(bag):
+    info = subprocess.run(["ros2", "bag", "info", bag], capture_output=True, text=True, check=True)
+    assert "Topic: /bench/state | Type: so_bench/msg/BenchState | Count: 300" in info.stdout

@@ -1,0 +1,141 @@
+"""`so-bench run`, driven as a user's own node would drive it."""
+
+import math
+import signal
+
+import pytest
+from graph_runs import need_ros, read_bag, wait_for
+
+need_ros()
+
+import rclpy
+from builtin_interfaces.msg import Duration, Time
+from lifecycle_msgs.srv import ChangeState, GetState
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from so_bench.msg import BenchState
+
+
+class Client:
+    def __init__(self, domain):
+        self.context = rclpy.Context()
+        self.context.init(domain_id=domain)
+        self.node = rclpy.create_node("client", namespace="/bench", context=self.context)
+        self.executor = SingleThreadedExecutor(context=self.context)
+        self.executor.add_node(self.node)
+        self.state = None
+        self.node.create_subscription(BenchState, "state", lambda m: setattr(self, "state", m), 1)
+        self._publishers = {
+            JointState: self.node.create_publisher(JointState, "command", 10),
+            JointTrajectory: self.node.create_publisher(JointTrajectory, "joint_trajectory", 10),
+        }
+
+    def until(self, condition, what):
+        def holds():
+            self.executor.spin_once(timeout_sec=0.05)
+            return self.state is not None and condition(self.state)
+
+        wait_for(holds, what)
+
+    def wait_ticks(self, count):
+        self.state = None
+        self.until(lambda _: True, "a state")
+        tick = self.state.tick
+        self.until(lambda state: state.tick > tick + count, "time to pass")
+
+    def send(self, message):
+        publisher = self._publishers[type(message)]
+        wait_for(lambda: publisher.get_subscription_count() == 2, "the driver and the recorder")
+        publisher.publish(message)
+
+    def call(self, kind, name, request=None):
+        client = self.node.create_client(kind, name)
+        assert client.wait_for_service(timeout_sec=60)
+        future = client.call_async(request or kind.Request())
+        self.executor.spin_until_future_complete(future, timeout_sec=60)
+        return future.result()
+
+    def transition(self, label):
+        request = ChangeState.Request()
+        request.transition.label = label
+        assert self.call(ChangeState, "driver/change_state", request).success
+        return self.call(GetState, "driver/get_state").current_state.label
+
+
+@pytest.fixture
+def daemon(bench, monkeypatch):
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    monkeypatch.setenv("ROS_LOG_DIR", str(bench.folder / "log"))
+    process = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag", "--json")
+    client = Client(bench.domain)
+    client.until(lambda state: state.phase == "following", "the daemon")
+    yield process, client
+    client.executor.shutdown()
+    client.node.destroy_node()
+    client.context.shutdown()
+
+
+def goal_is(radians):
+    return lambda state: abs(state.goal[0] - radians) < 0.002
+
+
+def test_commands_trajectories_and_services(bench, daemon):
+    process, client = daemon
+    client.send(JointState(name=["pendulum"], position=[0.4]))
+    client.until(goal_is(0.4), "the command")
+    stale = JointState(name=["pendulum"], position=[0.0])
+    stale.header.stamp = Time(sec=1)
+    for bad in (
+        stale,
+        JointState(name=["pendulum"], position=[math.nan]),
+        JointState(name=["x"], position=[0.0]),
+    ):
+        client.send(bad)
+    client.wait_ticks(20)
+    assert goal_is(0.4)(client.state)
+    point = JointTrajectoryPoint(positions=[-0.3], time_from_start=Duration(nanosec=500_000_000))
+    client.send(JointTrajectory(joint_names=["pendulum"], points=[point]))
+    client.until(goal_is(-0.3), "the trajectory")
+
+    assert client.call(Trigger, "stop").success
+    client.send(JointState(name=["pendulum"], position=[0.4]))
+    client.wait_ticks(60)
+    assert (client.state.phase, goal_is(-0.3)(client.state)) == ("stopped", True)
+    assert client.call(Trigger, "release").success
+    client.until(lambda state: not state.torque_enabled[0], "the release")
+    refusal = client.call(SetBool, "torque", SetBool.Request(data=True))
+    assert (refusal.success, "reset" in refusal.message) == (False, True)
+    assert client.call(Trigger, "reset").success
+    assert client.call(SetBool, "torque", SetBool.Request(data=True)).success
+    client.until(lambda state: state.phase == "following", "torque")
+
+    process.send_signal(signal.SIGINT)
+    assert bench.finish(process)[0] == 0
+    topics = read_bag(bench.bag)
+    assert (len(topics["command"]), len(topics["joint_trajectory"])) == (5, 1)
+    assert {"refused", "stop", "reset"} <= {event.kind for event in topics["events"]}
+    guard = [s for m in topics["/diagnostics"] for s in m.status if s.name == "/bench/guard"]
+    assert any(status.level == 2 and "stop service" in status.message for status in guard)
+
+
+def test_the_lifecycle_parks_frees_the_port_and_starts_again(bench, daemon):
+    process, client = daemon
+    assert client.transition("deactivate") == "inactive"
+    client.wait_ticks(2)
+    assert (client.state.phase, client.state.torque_enabled) == ("resting", [False])
+    assert client.transition("cleanup") == "unconfigured"
+    assert client.transition("configure") == "inactive"
+    assert client.transition("activate") == "active"
+    client.until(lambda state: state.phase == "following", "the second activation")
+    assert client.transition("deactivate") == "inactive"
+    request = ChangeState.Request()
+    request.transition.label = "shutdown"
+    client.call(ChangeState, "driver/change_state", request)
+    code, result, err = bench.finish(process)
+    assert code == 0, err
+    assert [state.tick for state in read_bag(bench.bag)["divergence"]] == list(
+        range(result["ticks"])
+    )

@@ -1,0 +1,148 @@
+"""Signals, dead nodes and full disks."""
+
+import json
+import os
+import resource
+import signal
+import time
+
+import pytest
+from graph_runs import need_ros, read_bag, wait_for
+
+from so_bench.bus import registers as reg
+from so_bench.bus.bus import Bus
+
+need_ros()
+
+
+def sweeping(bench, *arguments, rig="zeroed.yaml"):
+    process = bench.start(
+        "sweep", "--rig", rig, "--sweep", "long.yaml", "--out", "bag", "--json", *arguments
+    )
+    bench.wait_for_phase("sweeping")
+    return process
+
+
+def torque(link, ids=(1,)):
+    with Bus(link) as bus:
+        return list(bus.read_register(ids, reg.TORQUE_ENABLE).values())
+
+
+def assert_ended_parked(bench):
+    topics = read_bag(bench.bag)
+    assert topics["state"][-1].last
+    assert not topics["state"][-1].torque_enabled.any()
+    assert len(topics["divergence"]) == len(topics["state"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_parks_and_closes_the_bag(bench, number):
+    process = sweeping(bench)
+    os.killpg(process.pid, number)
+    code, result, _ = bench.finish(process)
+    assert (code, result["error"]) == (2, "the sweep was cut short")
+    assert_ended_parked(bench)
+    assert (bench.bag / "metadata.yaml").exists()
+    assert bench.processes() == {}
+
+
+def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench):
+    link = bench.serve("so101")
+    process = sweeping(bench, "--port", link, rig="so101")
+    process.send_signal(signal.SIGINT)
+    time.sleep(0.6)
+    process.send_signal(signal.SIGINT)
+    code, result, err = bench.finish(process)
+    assert (code, result["holding"]) == (2, True)
+    assert "still holding" in err
+    assert torque(link, range(1, 7)) == [1] * 6
+
+    bench.bag = bench.folder / "second"
+    process = bench.start("run", "--rig", "so101", "--port", link, "--out", bench.bag)
+    bench.wait_for_phase("following")
+    process.send_signal(signal.SIGINT)
+    assert bench.finish(process)[0] == 0
+    assert torque(link, range(1, 7)) == [0] * 6
+
+
+@pytest.mark.parametrize("name", ["shadow", "recorder", "sweep", "driver", "virtual"])
+def test_a_node_that_dies_ends_the_run_and_leaves_no_process(bench, name):
+    link = None if name == "virtual" else bench.serve("pendulum")
+    process = sweeping(bench, *(["--port", link] if link else []))
+    os.kill(bench.pid(name), signal.SIGKILL)
+    code, _, err = bench.finish(process)
+    assert code == 2
+    assert f"the {name} process was killed by SIGKILL" in err
+    assert list(bench.processes().values()) == (["main"] if link else [])
+    if link:
+        assert torque(link) == [name == "driver"]
+        assert ("keep holding" in err) == (name == "driver")
+
+
+def test_the_nodes_park_and_leave_when_their_supervisor_is_killed(bench):
+    sweeping(bench).kill()
+    wait_for(lambda: not bench.processes(), "the nodes to leave")
+    assert_ended_parked(bench)
+
+
+def test_after_sigkill_of_everything_replay_opens_the_bag_as_it_is(bench, cli):
+    sweeping(bench)
+    time.sleep(1)
+    # Whatever the recorder was given must be on disk, however slow the machine is today.
+    os.kill(bench.pid("driver"), signal.SIGSTOP)
+    stopped_s = time.time()
+    time.sleep(1)
+    for pid in bench.processes():
+        os.kill(pid, signal.SIGKILL)
+    stamp = bench.latest_state().header.stamp
+    assert stopped_s - (stamp.sec + stamp.nanosec / 1e9) < 0.5
+    code, out, err = cli("replay", bench.bag, "--json")
+    assert code == 0
+    assert json.loads(out)["joints"]["pendulum"]["scored_samples"] > 50
+    assert "cut off" in err
+
+
+def test_a_disk_that_takes_no_more_parks_the_rig_and_keeps_what_was_written(bench, cli):
+    bench.environment["SO_BENCH_WRITER"] = "mcap"
+    link = bench.serve("pendulum")
+    process = sweeping(bench, "--port", link)
+    (file,) = bench.bag.glob("*.mcap")
+    room = file.stat().st_size + 5000
+    resource.prlimit(bench.pid("recorder"), resource.RLIMIT_FSIZE, (room, room))
+    code, result, _ = bench.finish(process)
+    assert code == 2
+    assert "cannot write the bag" in result["error"]
+    assert torque(link) == [0]
+    assert cli("replay", bench.bag)[0] == 0
+
+
+def test_a_slow_shadow_is_late_but_never_wrong(bench, cli):
+    process = sweeping(bench)
+    os.kill(bench.pid("shadow"), signal.SIGSTOP)
+    time.sleep(3)
+    os.kill(bench.pid("shadow"), signal.SIGCONT)
+    process.send_signal(signal.SIGINT)
+    _, result, _ = bench.finish(process)
+    assert result["gaps"] == 0
+    assert_ended_parked(bench)
+    assert json.loads(cli("replay", bench.bag, "--json")[1])["mae_deg"] == pytest.approx(
+        result["mae_deg"], abs=1e-9
+    )
+
+
+def test_a_second_run_in_the_same_namespace_or_on_the_same_port_is_refused(bench):
+    link = bench.serve("pendulum")
+    first = sweeping(bench, "--port", link)
+    for arguments, message in (
+        ([], "--namespace"),
+        (["--port", link, "--namespace", "b"], "in use"),
+    ):
+        code, result, _ = bench.run(
+            "sweep", "--rig", "zeroed.yaml", "--out", "other", "--json", *arguments
+        )
+        assert code == 2
+        assert message in result["error"]
+    first.send_signal(signal.SIGINT)
+    assert bench.finish(first)[1]["error"] == "the sweep was cut short"
+    assert_ended_parked(bench)
+    assert len({event.run_id for event in read_bag(bench.bag)["events"]}) == 1

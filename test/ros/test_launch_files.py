@@ -1,0 +1,75 @@
+"""The real `ros2 launch`, on the package as colcon installed it."""
+
+import json
+import os
+import signal
+
+import pytest
+from graph_runs import need_ros, read_bag
+
+need_ros()
+pytest.importorskip("launch_ros", reason="launch_ros comes with a ROS install only")
+
+from ament_index_python import get_packages_with_prefixes
+
+if "so_bench" not in get_packages_with_prefixes():
+    pytest.skip("so_bench is not in a sourced colcon workspace", allow_module_level=True)
+
+
+def launch(bench, name, *arguments):
+    return bench.start("so_bench", f"{name}.launch.py", *arguments, command=["ros2", "launch"])
+
+
+def assert_whole(bag):
+    topics = read_bag(bag)
+    assert topics["state"][-1].last
+    assert [m.tick for m in topics["divergence"]] == list(range(len(topics["state"])))
+    return topics
+
+
+def test_a_sweep_runs_to_its_end_and_its_bag_replays_live(bench):
+    arguments = (
+        "rig:=so101",
+        "sweep:=short.yaml",
+        "out:=bag",
+        "fault:=payload,kg=0.05 backlash,deg=1",
+    )
+    code, out, _ = bench.finish(launch(bench, "sweep", *arguments))
+    assert code == 0, out
+    first = assert_whole(bench.bag)
+    assert json.loads(first["run_info"][0].json)["arguments"]["fault"][1] == "backlash,deg=1"
+    code, out, _ = bench.finish(launch(bench, "replay", "input:=bag", "out:=again"))
+    assert code == 0, out
+    summaries = [
+        json.loads(event.data)["mae_deg"]
+        for topics in (first, assert_whole(bench.folder / "again"))
+        for event in topics["events"]
+        if event.kind == "summary"
+    ]
+    assert summaries[0] == pytest.approx(summaries[1], abs=1e-9)
+    assert bench.processes() == {}
+
+
+def test_ctrl_c_parks_the_daemons_arm(bench):
+    process = launch(bench, "bench", "rig:=so101", "out:=bag")
+    bench.wait_for_phase("following")
+    os.killpg(process.pid, signal.SIGINT)
+    code, out, _ = bench.finish(process)
+    assert code == 0, out
+    assert not assert_whole(bench.bag)["state"][-1].torque_enabled.any()
+    assert bench.processes() == {}
+
+
+def test_a_dead_node_fails_the_launch(bench):
+    process = launch(bench, "sweep", "rig:=zeroed.yaml", "sweep:=long.yaml", "out:=bag")
+    bench.wait_for_phase("sweeping")
+    os.kill(bench.pid("shadow"), signal.SIGKILL)
+    assert bench.finish(process)[0] != 0
+    assert not read_bag(bench.bag)["state"][-1].torque_enabled.any()
+    assert bench.processes() == {}
+
+
+def test_a_bad_argument_is_named(bench):
+    code, out, err = bench.finish(launch(bench, "sweep", "rig:=so102"))
+    assert code != 0
+    assert "unknown rig 'so102'" in out + err

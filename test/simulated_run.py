@@ -1,0 +1,111 @@
+"""The real tick loop on the virtual rig, on a simulated clock."""
+
+import numpy as np
+
+from so_bench.bus import registers as reg
+from so_bench.control.loop import TickLoop
+from so_bench.control.playback import Playback
+from so_bench.control.survey import take_survey
+from so_bench.control.sweep import compile_sweep, load_sweep, parse_sweep
+from so_bench.rig.load import load_rig
+from so_bench.session import describe_run
+from so_bench.virtual.simulated import simulated_bus
+
+WIGGLE = {"segments": [{"kind": "steps", "together": True, "levels_deg": [8], "dwell_s": 0.4}]}
+
+
+class Run:
+    """`sweep` is a shipped sweep's name or a file's content. Without one, commands are followed."""
+
+    def __init__(
+        self, rig="so101", sweep=None, faults=(), *, seed=0, rate_hz=100, bench=None, send=True
+    ):
+        self.rig = load_rig(rig) if isinstance(rig, str) else rig
+        self.bench = bench or simulated_bus(self.rig, faults, seed)
+        self.servos, self.inject = self.bench.servos, self.bench.inject
+        self.rate_hz = rate_hz
+        self.survey = take_survey(self.bench.bus, self.rig, "simulated-port")
+        if sweep is not None:
+            sweep = (
+                load_sweep(sweep, self.rig)
+                if isinstance(sweep, str)
+                else parse_sweep(sweep, "test")
+            )
+        self.info = describe_run(self.rig, self.survey, "virtual", rate_hz, None, sweep)
+        playback = None if sweep is None else Playback()
+        self.loop = TickLoop(
+            self.bench.bus, self.rig, self.survey, rate_hz, self.bench, playback=playback
+        )
+        self.pilot, self.events = self.loop.pilot, self.loop.events
+        self.states = []
+        self.segments = [] if sweep is None else compile_sweep(sweep, self.rig, rate_hz)
+        if send:
+            self.send(self.segments)
+        self.rest_rad = self.servos.position_rad.copy()
+        self.found = self.registers()
+
+    def send(self, segments):
+        for segment in segments:
+            self.pilot.add_segment(self.rig.joint_names, segment, self.segments[-1].end_tick)
+
+    def tick(self):
+        state = self.loop.tick()
+        self.states.append(state)
+        if not state.last:
+            self.loop.plan(state)
+        return state
+
+    def wait(self, seconds):
+        for _ in range(round(seconds * self.rate_hz)):
+            self.tick()
+        return self
+
+    def until(self, condition, limit_s=60):
+        for _ in range(round(limit_s * self.rate_hz)):
+            if condition(self.tick()):
+                return self
+        raise AssertionError(f"still {self.states[-1].phase}; events: {self.events}")
+
+    def start(self, phase=None):
+        """Activate, and go on until the rig is at work."""
+        self.pilot.activate()
+        phase = phase or ("following" if self.pilot.playback is None else "sweeping")
+        return self.until(lambda state: state.phase == phase)
+
+    def to_end(self, limit_s=60):
+        return self.until(lambda state: state.last, limit_s)
+
+    def interrupt(self):
+        self.pilot.finish()
+        return self.to_end()
+
+    def command(self, **degrees):
+        self.pilot.command(list(degrees), np.radians(list(degrees.values())), age_s=0)
+        return self
+
+    def column(self, name):
+        return np.array([getattr(state, name) for state in self.states])
+
+    def kinds(self):
+        return [event.kind for event in self.events]
+
+    def said(self, kind):
+        return " ".join(event.text for event in self.events if event.kind == kind)
+
+    def registers(self):
+        """The settings that a run must leave as it found them."""
+        kept = (reg.P_GAIN, reg.I_GAIN, reg.D_GAIN, reg.ACCELERATION, reg.MAX_ACCELERATION)
+        return {r.name: self.servos.register(r) for r in (*kept, reg.TORQUE_LIMIT, reg.LOCK)}
+
+    @property
+    def torque(self):
+        return self.servos.register(reg.TORQUE_ENABLE)
+
+    @property
+    def stops(self):
+        return list(self.pilot.stops)
+
+    def assert_parked(self):
+        assert not any(self.torque)
+        assert np.degrees(np.abs(self.servos.position_rad - self.rest_rad))[:5].max() < 3
+        assert self.registers() == self.found
