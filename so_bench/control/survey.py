@@ -200,7 +200,7 @@ def _held_by_a_stranger(rig: Rig, readings: Sequence[Telemetry]) -> list[str]:
     if rig.pendulum is None:
         return [
             (
-                "the arm is holding already, so where it rests is unknown: it will be left holding. "
+                "the arm is holding, so where it rests is unknown: it will be left holding. "
                 "To avoid that, support it, power-cycle it and fold it first"
             )
         ]

@@ -266,7 +266,7 @@ def test_the_next_run_undoes_what_a_killed_one_left():
 
 def test_an_arm_left_holding_by_another_program_is_not_dropped():
     run = Run("so101", WIGGLE, ["torque_on"])
-    assert "holding already" in run.survey.warnings[0]
+    assert "will be left holding" in run.survey.warnings[0]
     run.start().to_end()
     assert all(run.torque)
     assert "where it rests is unknown" in run.said("holding")
