@@ -20,6 +20,8 @@ from so_bench.rig.load import load_rig
 from so_bench.virtual.faults import check_faults, parse_fault
 
 DEFAULT_NAMESPACE = "bench"
+# A graph has one of these. It publishes `state`, and its end ends the run.
+SOURCES = ("driver", "player", "tap")
 
 # Long enough for a driver to park from anywhere after it is told to stop.
 SHUTDOWN_TIMEOUT_S = 40.0
@@ -31,7 +33,7 @@ Parameter = str | float | int | bool
 class Options:
     """A run, in the names that the command line and the launch files share. Empty is unset."""
 
-    mode: Literal["sweep", "run", "replay"]
+    mode: Literal["sweep", "run", "replay", "tap"]
     rig: str = ""
     port: str = ""
     calibration: str = ""
@@ -47,6 +49,7 @@ class Options:
     index: int = 0  # which of the recordings in `input`
     supply: float = 0.0
     gains: str = ""
+    link: str = ""  # where the tap offers its terminal
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,9 @@ def build_graph(options: Options) -> Graph:
         processes.append(
             Process("player", "so_bench.ros.player", source | {"supply": float(options.supply)})
         )
+    elif options.mode == "tap":
+        source |= {"port": options.port, "link": options.link, "rate": float(options.rate)}
+        processes.append(Process("tap", "so_bench.ros.tap", source))
     else:
         if not options.port:
             link = Path(tempfile.gettempdir()) / f"so_bench_{run_id}"

@@ -10,7 +10,7 @@ from launch_ros.actions import LifecycleNode, Node
 
 from so_bench.errors import BenchError
 from so_bench.ros import typesupport
-from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, Graph, Options, Process, build_graph
+from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Options, Process, build_graph
 
 _HELP = {
     "rig": "pendulum, so101, so100 or a rig file",
@@ -84,7 +84,7 @@ def _action(process: Process, graph: Graph, running: set[str], failures: list[st
         if failures and not running:
             # The only way to make `ros2 launch` itself exit with a code other than 0.
             raise BenchError(f"the run failed: {'; '.join(failures)}")
-        is_essential = process.name in ("driver", "player", "virtual")
+        is_essential = process.name in (*SOURCES, "virtual")
         ends_run = (event.returncode or is_essential) and not context.is_shutdown
         return [Shutdown(reason=f"{process.name} ended")] if ends_run else []
 

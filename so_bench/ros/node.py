@@ -111,8 +111,8 @@ class Member:
             self.heard[message.node, message.kind] = message
 
     def outcome(self) -> dict[str, Any] | None:
-        """The data of the driver's or the player's `finished` event, once there is one."""
-        message = self.heard.get(("driver", "finished")) or self.heard.get(("player", "finished"))
+        """The data of the run's `finished` event, once there is one."""
+        message = next((m for (_, kind), m in list(self.heard.items()) if kind == "finished"), None)
         return None if message is None else dict(json.loads(message.data))
 
     def emit(self, event: Event) -> None:

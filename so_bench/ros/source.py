@@ -1,7 +1,10 @@
 """The publishing side of whatever produces `state`: the driver, or a recording's player."""
 
 import contextlib
+import hashlib
 import json
+import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -36,6 +39,7 @@ class Source(Member):
         super().__init__(node, interrupts)
         self.arguments = json.loads(self.parameter("arguments", "{}"))
         self.published = 0
+        self._claim = self._claim_namespace()
         self._state = self.publisher(msg.BenchState, "state")
         self._joint_states = self.publisher(JointState, "joint_states")
         self._run_info = self.publisher(msg.RunInfo, "run_info", LATCHED)
@@ -83,10 +87,7 @@ class Source(Member):
         """Return once `followers` would miss no tick."""
         self._wait(lambda: self.is_connected(followers, [self._run_info]), followers)
         if self.node.count_publishers(self._state.topic_name) > 1:
-            raise BenchError(
-                f"another run is using the namespace {self.node.get_namespace()}; "
-                "end it, or choose another with --namespace"
-            )
+            raise self._namespace_taken()  # by another machine
         self.announce(info)
         # No deadline here: checking a long sweep takes a while, and a node that fails ends the run.
         while any((name, "ready") not in self.heard for name in followers):
@@ -110,6 +111,23 @@ class Source(Member):
     def finish(self, text: str, **figures: Any) -> None:
         data = {"ticks": self.published, "source": self.info.source, **figures}
         self.emit(Event("finished", text, data=data))
+
+    def _claim_namespace(self) -> socket.socket:
+        """Discovery may find another run too late. This name is taken at once, and dies with us."""
+        claim = socket.socket(socket.AF_UNIX)
+        name = f"{self.node.context.get_domain_id()}{self.node.get_namespace()}"
+        if sys.platform == "linux":
+            try:
+                claim.bind(f"\0so_bench/{hashlib.sha256(name.encode()).hexdigest()}")
+            except OSError:
+                raise self._namespace_taken() from None
+        return claim
+
+    def _namespace_taken(self) -> BenchError:
+        return BenchError(
+            f"another run is using the namespace {self.node.get_namespace()}; "
+            "end it, or choose another with --namespace"
+        )
 
     def _wait(self, is_done: Callable[[], bool], followers: Collection[str]) -> None:
         deadline_s = time.monotonic() + _DISCOVERY_TIMEOUT_S

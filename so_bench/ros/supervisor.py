@@ -19,12 +19,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench import msg
-from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, Graph, Process
+from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
 from so_bench.ros.node import LATCHED, Interrupts, start_ros
 
 _PR_SET_PDEATHSIG = 1
 _QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
-_SOURCES = ("driver", "player")
 
 
 @dataclass
@@ -107,7 +106,7 @@ class Supervisor:
             judged = code == 1 and name == "driver" and self._result.outcome.get("problem", True)
             self._result.exit_code = self._result.exit_code or (1 if judged else 2)
             self._is_silenced |= not self._has_ticked and code > 0
-        if not was_asked and (code or name in (*_SOURCES, "virtual")):
+        if not was_asked and (code or name in (*SOURCES, "virtual")):
             self._interrupt(again=False)
 
     def _interrupt(self, *, again: bool) -> None:

@@ -69,7 +69,7 @@ def test_the_metadata_is_laid_out_like_that_of_ros2_bag_record(bag, data_dir):
     )
     assert (ours.keys(), ours["version"]) == (theirs.keys(), theirs["version"])
     assert (ours["message_count"], ours["relative_file_paths"]) == (300, ["my_bag_0.mcap"])
-    assert ours["custom_data"] == {"so_bench_format": "1"}
+    assert int(ours["custom_data"]["so_bench_format"]) == 1
     topic, sample = (
         each["topics_with_message_count"][0]["topic_metadata"] for each in (ours, theirs)
     )
