@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from so_bench.arrays import Floats
+from so_bench.arrays import Bools, Floats
 from so_bench.errors import FileError
 from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
 from so_bench.recording.recording import Recording
-from so_bench.score import Figures, Score
+from so_bench.model.score import Figures, Score
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,20 @@ class Replay:
     """The free-running shadow at each sample, and its error figures."""
 
     shadow_rad: Floats  # (samples, joints)
+    band_rad: Floats  # the band's half width; NaN unless it was asked for
     figures: Figures
 
 
-def replay_case(case: Case) -> Replay:
-    shadow, score = Shadow(case.rig, case.model, short_horizon=False), Score(case.rig)
+def replay_case(case: Case, *, band: bool = False, counts: Bools | None = None) -> Replay:
+    """Only the samples that `counts` marks are scored; by default all."""
+    shadow, score = Shadow(case.rig, case.model, short_horizon=False, band=band), Score(case.rig)
     shadow_rad = np.empty_like(case.recording.position)
-    for row, state in zip(shadow_rad, case.recording.states(), strict=True):
+    band_rad = np.empty_like(shadow_rad)
+    for k, state in enumerate(case.recording.states()):
         divergence = shadow.step(state)
-        score.add(divergence.error, divergence.scored, divergence.tool_tip_offset)
-        row[:] = divergence.shadow_position
-    return Replay(shadow_rad, score.figures())
+        score.add(divergence, counts is None or counts[k])
+        shadow_rad[k], band_rad[k] = divergence.shadow_position, divergence.band_rad
+    return Replay(shadow_rad, band_rad, score.figures())
 
 
 def write_csv(path: Path, recording: Recording, shadow_rad: Floats) -> None:

@@ -29,6 +29,14 @@ class Settings(NamedTuple):
     dead_band: tuple[int, ...]
     startup_force: tuple[int, ...]
 
+    @property
+    def ramp(self) -> tuple[int, ...]:
+        """The setpoint's acceleration in 100 counts/s^2, or 0 for no ramp."""
+        rows = zip(
+            self.acceleration, self.max_acceleration, self.acceleration_multiplier, strict=True
+        )
+        return tuple(min(asked, most) if asked else most * times for asked, most, times in rows)
+
     @classmethod
     def assumed(cls, joint_count: int, gains: tuple[int, int, int] = LEROBOT_GAINS) -> Self:
         """What LeRobot leaves in a servo, with `gains` as P, I, D."""

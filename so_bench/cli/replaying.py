@@ -12,7 +12,7 @@ from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.replay import replay_case, write_csv
 from so_bench.ros.graph import Options
-from so_bench.score import combine
+from so_bench.model.score import combine
 
 
 def replay_all(

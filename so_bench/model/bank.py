@@ -1,6 +1,5 @@
 """Servos on the hinges of a MuJoCo model."""
 
-import math
 from collections.abc import Sequence
 
 import mujoco
@@ -11,12 +10,11 @@ from so_bench.errors import BenchError
 from so_bench.files import unknown
 from so_bench.model import servo
 from so_bench.model.parameters import ServoModel, ServoParameters
+from so_bench.model.records import law_settings, write_parameters
 from so_bench.state import Settings
 
 BACKLASH_SUFFIX = "/backlash"
 
-_RAD_PER_COUNT = math.tau / 4096
-_ACCELERATION_UNIT = 100 * _RAD_PER_COUNT  # rad/s^2
 # MuJoCo raises the time constant to two steps, which stops a held joint within one.
 _STIFF_SOLREF = (1e-9, 1.0)
 _STIFF_IMPEDANCE = 0.9999
@@ -40,10 +38,10 @@ class ServoBank:
         servo_model: ServoModel,
     ) -> None:
         self._model, self._data = model, data
-        self._law = servo_model.law
+        self._servo_model = servo_model
         self._all = np.arange(len(joint_names))
         self._addresses = np.array([_addresses(model, name) for name in joint_names])
-        self.qpos_index, self.dof_index, self.backlash_qpos_index = self._addresses.T
+        self.qpos_index, self.dof_index = self._addresses.T[:2]
         self.servos = np.zeros(len(joint_names), servo.SERVO)
         # Looking these up on every step would cost as much as the step itself.
         self._state = (data.qpos, data.qvel)
@@ -61,10 +59,7 @@ class ServoBank:
 
     def set_parameters(self, parameters: Sequence[ServoParameters]) -> None:
         """Give each joint its physical parameters; also fine in mid-run."""
-        for name in ServoParameters.model_fields:
-            self.servos[name] = [getattr(each, name) for each in parameters]
-        if self._law != "pd":
-            self.servos["kp"] = 0
+        write_parameters(self.servos, parameters, self._servo_model)
         self._model.dof_armature[self.dof_index] = self.servos["armature"]
         self._model.dof_damping[self.dof_index] = self.servos["friction_viscous"]
         self._model.dof_frictionloss[self.dof_index] = self.servos["friction_base"]
@@ -72,22 +67,8 @@ class ServoBank:
 
     def set_settings(self, settings: Settings) -> None:
         """Follow the servos' registers, as far as the law knows them."""
-        servos = self.servos
-        servos["p"] = settings.p
-        servos["duty_limit"] = np.array(settings.torque_limit) / 1000
-        servos["acceleration"] = servos["speed_limit"] = np.inf
-        if self._law != "firmware":
-            return
-        servos["i"], servos["d"] = settings.i, settings.d
-        servos["dead_band"] = np.array(settings.dead_band) * _RAD_PER_COUNT
-        servos["startup_duty"] = np.array(settings.startup_force) / 1000
-        asked, highest = np.array(settings.acceleration), np.array(settings.max_acceleration)
-        ramp = np.where(
-            asked > 0, np.minimum(asked, highest), highest * settings.acceleration_multiplier
-        )
-        servos["acceleration"] = np.where(ramp > 0, ramp * _ACCELERATION_UNIT, np.inf)
-        speed = np.abs(settings.goal_velocity)
-        servos["speed_limit"] = np.where(speed > 0, np.maximum(speed, 50) * _RAD_PER_COUNT, np.inf)
+        for name, values in law_settings(settings, self._servo_model.law).items():
+            self.servos[name] = values
 
     def set_supply(self, volts: float | Floats) -> None:
         self.servos["supply"] = volts
@@ -108,9 +89,7 @@ class ServoBank:
     @property
     def position(self) -> Floats:
         """What each encoder reads, in rad."""
-        qpos = self._state[0]
-        play = np.where(self.backlash_qpos_index >= 0, qpos[self.backlash_qpos_index], 0.0)
-        return np.asarray(qpos[self.qpos_index] + play)
+        return np.asarray(servo.read_all(self.servos, self._addresses, *self._state))
 
     def update(self) -> None:
         """Set the torques and friction for the coming step of `model.opt.timestep`."""
@@ -136,10 +115,12 @@ class ServoBank:
         return torque
 
 
-def _addresses(model: mujoco.MjModel, name: str) -> tuple[int, int, int]:
+def _addresses(model: mujoco.MjModel, name: str) -> tuple[int, int, int, int]:
     names = [model.joint(k).name for k in range(model.njnt)]
     if name not in names:
         raise BenchError(unknown("joint", name, names))
     joint = model.joint(name)
-    play = name + BACKLASH_SUFFIX
-    return joint.qposadr[0], joint.dofadr[0], model.joint(play).qposadr[0] if play in names else -1
+    if name + BACKLASH_SUFFIX not in names:
+        return joint.qposadr[0], joint.dofadr[0], -1, -1
+    play = model.joint(name + BACKLASH_SUFFIX)
+    return joint.qposadr[0], joint.dofadr[0], play.qposadr[0], play.dofadr[0]

@@ -1,14 +1,15 @@
 """Servo models as files: the shipped ones, ours, and BAM's parameter files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, unknown
 from so_bench.paths import DATA_DIR
+from so_bench.state import Settings
 
 MODEL_FORMAT = 1
 SHIPPED_MODELS = ("stock", "sts3215-7v4", "sts3215-12v")
@@ -38,12 +39,23 @@ class ServoParameters(Schema):
 
     armature: float = Field(ge=1e-4, le=1)  # kg m^2, the rotor's reflected inertia
     command_delay: float = Field(0.0, ge=0, le=0.1)  # s
+    read_delay: float = Field(0.0, ge=0, le=0.05)  # s by which the encoder trails the shaft
+    backlash: float = Field(0.0, ge=0, le=0.5)  # rad, the total play; the encoder reads through it
     max_velocity: float = Field(1000.0, gt=0)  # rad/s, of the setpoint
     max_torque: float = Field(1000.0, gt=0)  # N m
 
     kt: float = Field(1.0, gt=0)  # N m/A
     resistance: float = Field(1.0, gt=0)  # ohm
     error_gain_ratio: float = Field(1.0, gt=0)  # unitless
+
+    supply_resistance: float = Field(0.0, ge=0)  # ohm; the supply sags under this servo's current
+    coast_braking: float = Field(0.0, ge=0, le=1)  # the share of back-EMF braking with torque off
+    current_per_volt: float | None = Field(None, ge=0)  # A/V; by default the data sheet's
+
+    # Law "firmware" only: how much of its documented effect each register has. Unitless.
+    derivative_ratio: float = Field(1.0, ge=0)
+    dead_band_ratio: float = Field(1.0, ge=0)
+    startup_ratio: float = Field(1.0, ge=0)
 
     kp: float = Field(0.0, ge=0)  # N m/rad, law "pd" only
     kv: float = Field(0.0, ge=0)  # N m s/rad, law "pd" only
@@ -66,6 +78,40 @@ class ServoParameters(Schema):
         return self.model_copy(update=scaled)
 
 
+class Body(Schema):
+    """How the rig that a model was fitted on differs from its description."""
+
+    link_mass: dict[str, PositiveFloat] = Field(default_factory=dict)  # factors, by link
+    link_inertia: float = Field(
+        1.0, ge=1
+    )  # a factor on a pendulum's inertia, whose weight is no point
+    payload_kg: float = Field(0.0, ge=0)
+    zero_rad: dict[str, float] = Field(default_factory=dict)  # the true angle at a reading of zero
+
+
+class Spread(Schema):
+    """What the 90 % band allows for. The defaults are published ranges, not calibrated ones."""
+
+    friction: float = Field(0.3, ge=0)  # a share of it
+    supply: float = Field(0.08, ge=0)  # a share of it
+    delay_s: float = Field(0.003, ge=0)
+    floor_rad: float = Field(0.005, ge=0)  # what none of those explain: encoder steps and play
+
+
+class Provenance(Schema):
+    """What a model was fitted on, and what came of it."""
+
+    rig: str  # its kind
+    rung: str
+    seed: int
+    source: str
+    recordings: dict[str, str]  # a SHA-256 of each one's goals and positions
+    settings: dict[str, tuple[int, ...]]  # the values that occur, by field of ServoSettings.msg
+    # Registers 85 and 86 as fitted, for recordings that do not state their ramp.
+    assumed_ramp: tuple[int, int] | None = None
+    results: dict[str, Any] = Field(default_factory=dict)
+
+
 class ServoModel(Schema):
     """A control law and its parameters: one set for every joint, unless `joints` has its own."""
 
@@ -77,20 +123,56 @@ class ServoModel(Schema):
     stiff_friction: bool = True
     servo: ServoParameters
     joints: dict[str, ServoParameters] = Field(default_factory=dict)
+    body: Body = Body()
+    spread: dict[str, Spread] = Field(default_factory=dict)  # by joint
+    fitted: Provenance | None = None
 
     def for_joint(self, name: str) -> ServoParameters:
         return self.joints.get(name, self.servo)
 
-    def caveats(self, supply_v: float) -> list[str]:
+    def body_for(self, rig_kind: str) -> Body:
+        """Link masses and zeros found on one kind of rig say nothing about another."""
+        return self.body if self.fitted is None or self.fitted.rig == rig_kind else Body()
+
+    def assumed_settings(self, settings: Settings) -> Settings:
+        """`settings`, with the ramp that the fit found where its recordings did not state one."""
+        if self.fitted is None or self.fitted.assumed_ramp is None:
+            return settings
+        highest, multiplier = ((each,) * len(settings.p) for each in self.fitted.assumed_ramp)
+        return settings._replace(
+            acceleration=(0,) * len(settings.p),
+            max_acceleration=highest,
+            acceleration_multiplier=multiplier,
+        )
+
+    def caveats(
+        self, supply_v: float, settings: Iterable[Settings] = (), rig_kind: str = ""
+    ) -> list[str]:
         """Warnings about using this model under conditions it was not made for."""
-        if self.law == "pd" or abs(supply_v / self.supply_v - 1) <= _SUPPLY_TOLERANCE:
-            return []
+        differences = []
+        if (self.law != "pd" or self.fitted) and abs(
+            supply_v / self.supply_v - 1
+        ) > _SUPPLY_TOLERANCE:
+            differences.append(f"at {self.supply_v:g} V and runs at {supply_v:.1f} V")
+        if self.fitted is not None:
+            if rig_kind not in ("", self.fitted.rig):
+                differences.append(f"on the {self.fitted.rig} and runs on the {rig_kind}")
+            used = settings_in_use(settings)
+            for name, known in self.fitted.settings.items():
+                if known and (new := [v for v in used.get(name, ()) if v not in known]):
+                    was, now = (", ".join(map(str, each)) for each in (known, new))
+                    differences.append(f"with {name} = {was} and runs with {now}")
         return [
-            (
-                f"the shadow is extrapolated: {self.name} was fitted at {self.supply_v:g} V "
-                f"and runs at {supply_v:.1f} V"
-            )
+            f"the shadow is extrapolated: {self.name} was fitted {each}" for each in differences
         ]
+
+
+def settings_in_use(settings: Iterable[Settings]) -> dict[str, tuple[int, ...]]:
+    """The gains that occur, and the ramps in 100 counts/s^2."""
+    distinct = set(settings)
+    values = {name: {v for each in distinct for v in getattr(each, name)} for name in "pid"}
+    values["ramp"] = {value for each in distinct for value in each.ramp}
+    return {name: tuple(sorted(each)) for name, each in values.items()}
 
 
 def default_model_name(supply_v: float | None) -> str:

@@ -8,22 +8,19 @@ import numpy as np
 from so_bench.arrays import Floats, Ints
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
 from so_bench.model.parameters import ServoModel
+from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
 from so_bench.rig.mjcf import build_spec
 from so_bench.rig.rig import Rig
 
-MAX_STEP_S = 0.002
-
 _HARD_SOLREF = (2 * MAX_STEP_S, 1.0)
 _HARD_SOLIMP = (0.999, 0.999, 0.001, 0.5, 2.0)
-_PLAY_ARMATURE = 1e-4  # kg m^2; keeps the mass matrix of two hinges on one axis well conditioned
-_PLAY_DAMPING = 0.01  # N m s/rad
 
 
 class Plant:
     """The rig's links and servos. Arrays follow `rig.joint_names`. It starts at zero, limp.
 
     Args:
-        backlash_rad: each joint's total play. None builds no backlash joints.
+        backlash_rad: each joint's total play, instead of the model's.
         stops_rad: (joints, 2) hard stops. None, like an infinite entry, lets a joint turn freely.
         table: whether the links collide with the rig's table (never with each other).
     """
@@ -37,19 +34,15 @@ class Plant:
         stops_rad: Floats | None = None,
         table: bool = False,
     ) -> None:
-        spec = build_spec(
-            rig.description,
-            shapes=table,
-            table_height_m=rig.table_height_m if table else None,
-            payload_kg=rig.payload_kg,
-        )
+        spec = fitted_spec(rig, servo_model, shapes=table, table=table)
+        plays_rad = np.array([servo_model.for_joint(name).backlash for name in rig.joint_names])
         for geom in spec.geoms:
             geom.contype, geom.conaffinity = (0, 1) if geom.name == "table" else (1, 0)
         for k, name in enumerate(rig.joint_names):
             if stops_rad is not None:
                 _limit(spec.joint(name), *np.clip(stops_rad[k], -1e3, 1e3))
-            if backlash_rad is not None:
-                _add_play(spec.joint(name), backlash_rad[k])
+            if backlash_rad is not None or plays_rad[k]:
+                add_play(spec.joint(name), (plays_rad if backlash_rad is None else backlash_rad)[k])
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
@@ -72,10 +65,15 @@ class Plant:
         """Each servo's duty, -1..1; NaN under a law that has none."""
         return np.array(self.bank.servos["duty"])
 
+    @property
+    def current(self) -> Floats:
+        """What each servo draws, in A; NaN under a law that has no motor."""
+        return np.array(self.bank.servos["current"])
+
     def place(self, joints: Ints, position: Floats, velocity: Floats | float = 0.0) -> None:
         """Put `joints` at `position` (rad) and `velocity` (rad/s), their controllers untouched."""
-        self.data.qpos[self.bank.qpos_index[joints]] += position - self.position[joints]
         self.data.qvel[self.bank.dof_index[joints]] = velocity
+        self.data.qpos[self.bank.qpos_index[joints]] += position - self.position[joints]
         mujoco.mj_forward(self.model, self.data)
 
     def start_at(self, position: Floats) -> None:
@@ -107,6 +105,29 @@ class Plant:
         return np.array(self._scratch.site_xpos[self._tool])
 
 
+def fitted_spec(
+    rig: Rig, model: ServoModel, *, shapes: bool = False, table: bool = False
+) -> mujoco.MjSpec:
+    """The rig's links, with the masses, payload and zeros that `model` found for them."""
+    body = model.body_for(rig.kind)
+    spec = build_spec(
+        rig.description,
+        shapes=shapes,
+        table_height_m=rig.table_height_m if table else None,
+        payload_kg=rig.payload_kg + body.payload_kg,
+    )
+    for link in spec.bodies:
+        factor = body.link_mass.get(link.name, 1.0)
+        link.mass *= factor
+        link.inertia = link.inertia * factor
+        if body.link_inertia != 1 and link.mass:
+            about_pivot = link.inertia.max() + link.mass * np.dot(link.ipos, link.ipos)
+            link.inertia = link.inertia + max(body.link_inertia - 1, 0) * about_pivot
+    for joint in spec.joints:
+        joint.ref = -body.zero_rad.get(joint.name, 0.0)
+    return spec
+
+
 def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:
     joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
     joint.range = (lower_rad, upper_rad)
@@ -114,13 +135,14 @@ def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:
     joint.solimp_limit = _HARD_SOLIMP
 
 
-def _add_play(joint: mujoco.MjsJoint, backlash_rad: float) -> None:
+def add_play(joint: mujoco.MjsJoint, backlash_rad: float) -> None:
+    """Give a hinge backlash: a second, unactuated hinge in series."""
     play = joint.parent.add_joint(
         name=joint.name + BACKLASH_SUFFIX,
         axis=joint.axis,
         pos=joint.pos,
-        armature=_PLAY_ARMATURE,
-        damping=_PLAY_DAMPING,
+        armature=PLAY_ARMATURE,
+        damping=PLAY_DAMPING,
     )
     half = max(backlash_rad / 2, 1e-6)  # MuJoCo refuses an empty range
     _limit(play, -half, half)

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
+from so_bench.model.follower import Follower
 from so_bench.model.parameters import ServoModel
-from so_bench.model.plant import Plant
 from so_bench.rig.rig import Rig
-from so_bench.state import GOAL_ADDRESS, NS_PER_S, Event, Level, Settings, State
+from so_bench.state import NS_PER_S, Event, Level, State
 
 SHORT_HORIZON_NS = 100_000_000
-
-# A servo left alone for this long has settled, so a longer pause changes nothing.
-_LONGEST_INTERVAL_S = 10.0
 
 
 @dataclass(slots=True)
@@ -27,58 +24,16 @@ class Divergence:
     short_horizon_error: Floats
     horizon_s: float
     load_error: Floats
+    current_error: Floats
+    band_rad: Floats  # a healthy rig's error stays within this either way, 90 % of the time
     tool_tip_offset: Floats
     scored: Bools
     reseeded: Bools
     shadow_position: Floats
     shadow_velocity: Floats
     shadow_load: Floats
+    shadow_current: Floats
     events: tuple[Event, ...]
-
-
-class _Follower:
-    """A plant that gets the rig's commands. It sees a measured position only in `seed`."""
-
-    def __init__(self, rig: Rig, model: ServoModel) -> None:
-        self.plant = Plant(rig, model)
-        self._index = {name: k for k, name in enumerate(rig.joint_names)}
-        self._every = np.arange(len(self._index))
-        self._settings: Settings | None = None
-        self._powered = np.zeros(len(self._index), dtype=bool)
-
-    def start(self, state: State) -> None:
-        self.plant.start_at(np.nan_to_num(np.where(state.valid, state.position, state.goal)))
-        self._powered[:] = False
-        self._match_registers(state)
-
-    def follow(self, state: State, previous_ns: int) -> None:
-        """Integrate from the previous read to this one, each goal arriving at its own time."""
-        duration_s = min((state.time_ns - previous_ns) / NS_PER_S, _LONGEST_INTERVAL_S)
-        for write in state.writes:
-            if write.address == GOAL_ADDRESS:
-                joints = np.array([self._index[name] for name in write.names], dtype=np.int64)
-                after_s = min((write.time_ns - previous_ns) / NS_PER_S, duration_s)
-                self.plant.bank.command(np.array(write.values), joints, after_s)
-                self._powered[joints] = True  # as on the servo, a goal switches torque on
-        self.plant.advance(duration_s)
-        self._match_registers(state)
-
-    def seed(self, state: State, joints: Bools) -> None:
-        velocity = np.nan_to_num(state.velocity[joints])
-        self.plant.place(self._every[joints], state.position[joints], velocity)
-
-    def _match_registers(self, state: State) -> None:
-        bank = self.plant.bank
-        if state.settings != self._settings:
-            self._settings = state.settings
-            bank.set_settings(state.settings)
-        if state.supply_v > 0:
-            bank.set_supply(state.supply_v)
-        switched = state.torque_enabled != self._powered
-        if switched.any():
-            goals = np.where(state.torque_enabled, state.goal, np.nan)
-            bank.command(goals[switched], self._every[switched])
-            self._powered = state.torque_enabled.copy()
 
 
 class Shadow:
@@ -89,22 +44,21 @@ class Shadow:
     know how to be. Those samples are not scored.
     """
 
-    def __init__(self, rig: Rig, model: ServoModel, *, short_horizon: bool = True) -> None:
+    def __init__(
+        self, rig: Rig, model: ServoModel, *, short_horizon: bool = True, band: bool = True
+    ) -> None:
         self._names = rig.joint_names
         self._is_arm = rig.is_arm
         self._carries_links = np.array([not joint.is_gripper for joint in rig.joints])
-        self._free = _Follower(rig, model)
-        self._short = _Follower(rig, model) if short_horizon else None
+        self._free = Follower(rig, model, band=band)
+        self._short = Follower(rig, model) if short_horizon else None
         self._followers = [each for each in (self._free, self._short) if each is not None]
         self._previous: tuple[int, int] | None = None  # tick, time in ns
         self._unseeded = np.ones(len(self._names), dtype=bool)
         self._short_seeded_ns = 0
 
     def warm_up(self) -> None:
-        """Load the compiled code now rather than at the first tick, which starts afresh anyway."""
-        plant = self._free.plant
-        plant.bank.command(plant.position)
-        plant.advance(0.001)
+        self._free.warm_up()
 
     def step(self, state: State) -> Divergence:
         """Advance to `state`'s reading and compare."""
@@ -133,7 +87,7 @@ class Shadow:
                 events.append(Event("reseed", text, data={"joints": freed}))
 
         plant = self._free.plant
-        position, load = plant.position, plant.load
+        position, load, current = plant.position, plant.load, plant.current
         short_error, horizon_s = self._short_horizon(state, reseeded)
         return Divergence(
             tick=state.tick,
@@ -143,12 +97,15 @@ class Shadow:
             short_horizon_error=short_error,
             horizon_s=horizon_s,
             load_error=state.load - load,
+            current_error=state.current - current,
+            band_rad=self._free.band_rad,
             tool_tip_offset=self._tool_tip_offset(state, position),
             scored=scored,
             reseeded=reseeded,
             shadow_position=position,
             shadow_velocity=plant.velocity,
             shadow_load=load,
+            shadow_current=current,
             events=tuple(events),
         )
 

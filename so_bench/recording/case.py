@@ -41,6 +41,14 @@ class Case:
     rig: Rig
     model: ServoModel
 
+    def with_model(self, model: ServoModel) -> "Case":
+        """Only our own bags state the servos' ramp. For the rest, a fitted model has found one."""
+        recording = self.recording
+        if recording.info is None and recording.settings is not None:
+            assumed = {each: model.assumed_settings(each) for each in set(recording.settings)}
+            recording = replace(recording, settings=[assumed[each] for each in recording.settings])
+        return Case(recording, self.rig, model)
+
 
 class CaseMaker:
     """Applies the user's choices. What a recording says outranks `supply_v` and `gains`."""
@@ -81,8 +89,10 @@ class CaseMaker:
             recording.settings = [settings] * len(recording)
         elif self._gains is not None:
             recording.notes.append("ignored --gains: the recording states its own")
-        recording.notes += model.caveats(float(np.median(recording.supply_v)))
-        return Case(recording, rig, model)
+        case = Case(recording, rig, model).with_model(model)
+        supply_v, settings = float(np.median(recording.supply_v)), case.recording.settings or ()
+        recording.notes += model.caveats(supply_v, settings, rig.kind)
+        return case
 
     def _rig_for(self, recording: Recording) -> Rig:
         rig = self.rig

@@ -13,6 +13,7 @@ from so_bench.files import Schema, check_format, parse
 from so_bench.model.parameters import ServoModel
 from so_bench.rig.joint_map import JointMap
 from so_bench.rig.rig import Rig
+from so_bench.state import Settings
 
 BAG_FORMAT = 1
 
@@ -48,6 +49,10 @@ class RunInfo(Schema):
     arguments: dict[str, Any] = Field(default_factory=dict)  # how the run was started
     sweep: dict[str, Any] | None = None
     versions: dict[str, str] = Field(default_factory=_versions)
+
+    def caveats(self) -> list[str]:
+        """Where the rig, as it was found, is not what the model was made for."""
+        return self.model.caveats(self.supply_v, [Settings(**self.settings)], self.rig.kind)
 
 
 def parse_run_info(text: str, origin: object) -> RunInfo:

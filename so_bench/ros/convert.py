@@ -61,7 +61,6 @@ def state_message(state: State, names: Sequence[str], run_id: str, source: str) 
 
 
 def divergence_message(divergence: "Divergence", state_message: Any) -> Any:
-    no_band = [math.nan] * len(state_message.name)
     return msg.Divergence(
         header=state_message.header,
         tick=divergence.tick,
@@ -70,8 +69,8 @@ def divergence_message(divergence: "Divergence", state_message: Any) -> Any:
         last=state_message.last,
         name=state_message.name,
         horizon=divergence.horizon_s,
-        band_low=no_band,
-        band_high=no_band,
+        band_low=(-divergence.band_rad).tolist(),
+        band_high=divergence.band_rad.tolist(),
         tool_tip_error=math.hypot(*divergence.tool_tip_offset),
         tool_tip_offset=divergence.tool_tip_offset,
         **{name: getattr(divergence, name).tolist() for name in _DIVERGENCE_ARRAYS},

@@ -196,7 +196,7 @@ class Driver(Source):
             info = describe_run(
                 self._rig, survey, bus.source, self._rate_hz, self._model, self._sweep
             )
-            for warning in (*survey.warnings, *info.model.caveats(info.supply_v)):
+            for warning in (*survey.warnings, *info.caveats()):
                 self.emit(Event("warning", warning, Level.WARNING))
             info = info.model_copy(update={"run_id": self.run_id, "arguments": self.arguments})
             self.connect(info, ["shadow", "recorder", *(["sweep"] if self._sweep else [])])

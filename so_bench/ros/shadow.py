@@ -13,7 +13,7 @@ from so_bench.recording.messages import state_from_message
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import convert
 from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
-from so_bench.score import Score
+from so_bench.model.score import Score
 from so_bench.state import Event, Level
 
 
@@ -68,7 +68,7 @@ class ShadowNode(Follower):
                 message, result.error, state.velocity - result.shadow_velocity
             )
         )
-        self._score.add(result.error, result.scored, result.tool_tip_offset)
+        self._score.add(result)
         self._gaps += result.gap
         for event in result.events:
             self.emit(event)

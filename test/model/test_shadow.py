@@ -7,7 +7,7 @@ from made_up import swinging_states
 from so_bench.model.parameters import load_model
 from so_bench.model.shadow import Shadow
 from so_bench.rig.load import load_rig
-from so_bench.score import Score, combine
+from so_bench.model.score import Score, combine
 from so_bench.state import Settings
 
 ARM, PENDULUM = load_rig("so101"), load_rig("pendulum")
@@ -119,9 +119,10 @@ def test_mae_is_the_mean_over_joints_without_the_gripper_then_over_recordings():
     figures = []
     for error_deg, samples in ((1, 10), (3, 1000)):
         score = Score(ARM)
+        result = shadowed(swinging_states(ARM, 2), None)[1]
         for _ in range(samples):
-            score.add(np.radians([-error_deg] * 5 + [50]), np.ones(6, dtype=bool), np.zeros(3))
-        score.add(np.full(6, np.nan), np.zeros(6, dtype=bool), np.full(3, np.nan))
+            score.add(replace(result, error=np.radians([-error_deg] * 5 + [50])))
+        score.add(replace(result, error=np.ones(6), scored=np.zeros(6, dtype=bool)))
         figures.append(score.figures())
     assert combine(figures)["mae_deg"] == pytest.approx(2)
     assert combine(figures)["joints"]["gripper"]["mae_deg"] == pytest.approx(50)

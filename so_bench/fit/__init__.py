@@ -1,0 +1,1 @@
+"""Fits a servo model to recordings: each joint simulated alone, by robust least squares."""

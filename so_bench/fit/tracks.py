@@ -1,0 +1,251 @@
+"""Recordings laid out for the compiled simulation: one track of samples per joint."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import mujoco
+import numpy as np
+from scipy.signal import savgol_filter
+
+from so_bench.arrays import Bools, Floats, Ints
+from so_bench.model import servo
+from so_bench.model.loads import Frames, LinkLoads
+from so_bench.model.records import law_settings
+from so_bench.recording.case import Case
+from so_bench.recording.recording import Recording
+from so_bench.rig.mjcf import PAYLOAD_BODY, build_spec
+from so_bench.rig.rig import Rig
+from so_bench.state import NS_PER_S
+
+_UNIT_PAYLOAD_KG = 1.0
+_SMOOTHING_S = 0.14  # of measured positions, before they are differentiated twice
+_ACCELERATION_COLUMN = servo.SETTINGS.index("acceleration")
+
+
+@dataclass(frozen=True)
+class Track:
+    """One joint through any number of recordings, end to end. `servo.follow_track` has the layout."""
+
+    time_s: Floats
+    loads: Floats
+    load_changes: Floats  # (samples, body terms, 3): what one unit of each term adds to `loads`
+    settings: Floats
+    ramp_is_unknown: Bools
+    seeds: Floats
+    restarts: Bools
+    command_counts: Ints
+    commands: Floats
+    position: Floats
+    duty: Floats
+    current: Floats
+    weight: Floats  # 1 per recording-second that counts, as the recording's own length allows
+
+    @staticmethod
+    def join(tracks: Sequence["Track"]) -> "Track":
+        columns = ([getattr(track, each.name) for track in tracks] for each in fields(Track))
+        return Track(*map(np.concatenate, columns))
+
+    def simulate(
+        self, servos: servo.Servos, body: Floats, ramp_rad_s2: float | None = None
+    ) -> Floats:
+        """Position, duty and current of a copy of `servos[0]`, with `body` units of each term."""
+        loads, settings = self.loads, self.settings
+        if body.any():
+            loads = loads.copy()
+            loads[:, :3] += np.einsum("t,ntc->nc", body.astype(np.float32), self.load_changes)
+        if ramp_rad_s2 is not None:
+            settings = settings.copy()
+            settings[self.ramp_is_unknown, _ACCELERATION_COLUMN] = ramp_rad_s2
+        first_command = np.concatenate([[0], self.command_counts.cumsum()])
+        arrays = (self.time_s, loads, settings, self.seeds, self.restarts, first_command)
+        return np.asarray(servo.follow_track(servos.copy(), *arrays, self.commands))
+
+
+def body_terms(rig: Rig) -> list[tuple[str, str]]:
+    """What a fit may change about the links: (field of `Body`, link or joint)."""
+    if not rig.is_arm:
+        return [("link_inertia", ""), ("zero_rad", rig.joint_names[0])]
+    links = {link.hinge.name: link.name for link in rig.description.links if link.hinge}
+    lifting = [joint.name for joint in rig.joints[1:] if not joint.is_gripper]
+    return [
+        *(("link_mass", links[name]) for name in lifting),
+        ("payload_kg", ""),
+        *(("zero_rad", name) for name in lifting[:3]),
+    ]
+
+
+def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
+    """A track per joint. Only the samples that `counts` marks get weight."""
+    recording, rig = case.recording, case.rig
+    assert recording.settings is not None
+    assert recording.supply_v is not None
+    time_s = recording.time_s
+    restarts = np.r_[True, np.diff(recording.tick) != 1]
+    reseeded = _reseeded(recording, rig, restarts)
+    loads, changes = _loads(rig, time_s, _smoothable(recording))
+    distinct = {each: k for k, each in enumerate(dict.fromkeys(recording.settings))}
+    table = np.array([list(law_settings(each, law).values()) for each in distinct])
+    settings = table[[distinct[each] for each in recording.settings]]
+    interval_s = float(np.median(np.diff(time_s)))
+    tracks = []
+    for j in range(len(rig.joints)):
+        seeds = np.column_stack([recording.position[:, j], np.nan_to_num(recording.velocity[:, j])])
+        seeds[~reseeded[:, j]] = np.nan
+        unread = restarts & ~reseeded[:, j]
+        seeds[unread] = np.column_stack(
+            [np.nan_to_num(recording.goal[unread, j]), 0 * time_s[unread]]
+        )
+        commands, command_counts = _commands(recording, j, restarts)
+        tracks.append(
+            Track(
+                time_s=time_s,
+                loads=np.ascontiguousarray(loads[:, j]),
+                load_changes=np.ascontiguousarray(changes[:, j], dtype=np.float32),
+                settings=np.column_stack([recording.supply_v, settings[:, :, j]]),
+                ramp_is_unknown=np.full(len(time_s), recording.info is None and law == "firmware"),
+                seeds=seeds,
+                restarts=restarts,
+                command_counts=command_counts,
+                commands=commands,
+                position=recording.position[:, j],
+                duty=np.where(recording.torque_enabled[:, j], recording.load[:, j], np.nan),
+                current=recording.current[:, j],
+                weight=interval_s * (counts & recording.valid[:, j] & ~reseeded[:, j]),
+            )
+        )
+    return tracks
+
+
+def _reseeded(recording: Recording, rig: Rig, restarts: Bools) -> Bools:
+    """Where the shadow takes the measured position: its rule, for all samples at once."""
+    unmodelled = recording.contact | (~recording.torque_enabled & rig.is_arm)
+    carrying = [not joint.is_gripper for joint in rig.joints]
+    unmodelled = unmodelled | unmodelled[:, carrying].any(axis=1, keepdims=True)
+    asked = unmodelled | restarts[:, None]
+    asked[1:] |= unmodelled[:-1]
+    # A request waits for the next valid reading.
+    rows = np.arange(len(recording))[:, None]
+    last_asked = np.maximum.accumulate(np.where(asked, rows, -1))
+    last_valid = np.maximum.accumulate(np.where(recording.valid, rows, -1))
+    before = np.vstack([np.full((1, len(carrying)), -1), last_valid[:-1]])
+    return np.asarray(recording.valid & (last_asked > before))
+
+
+def _commands(recording: Recording, joint: int, restarts: Bools) -> tuple[Floats, Ints]:
+    """Rows of time and goal, and how many follow each sample. NaN is torque off."""
+    writes = recording.commands
+    rows = ~np.isnan(writes.goal[:, joint]) & (writes.sample < len(recording))
+    rows[rows] = ~restarts[writes.sample[rows]]
+    torque = recording.torque_enabled[:, joint]
+    powered = np.r_[False, torque[:-1]] & ~restarts
+    powered[writes.sample[rows]] = True
+    switches = np.flatnonzero(torque != powered)
+    after = np.r_[switches, writes.sample[rows] - 1]
+    time_s = (
+        np.r_[recording.time_ns[switches], writes.time_ns[rows]] - recording.time_ns[0]
+    ) / NS_PER_S
+    goals = np.r_[
+        np.where(torque, recording.goal[:, joint], np.nan)[switches], writes.goal[rows, joint]
+    ]
+    order = np.argsort(after, kind="stable")
+    return np.column_stack([time_s, goals])[order], np.bincount(after, minlength=len(recording))
+
+
+def _smoothable(recording: Recording) -> Floats:
+    """Measured positions with the holes filled. They only tell where the other joints were."""
+    filled = np.zeros_like(recording.position)
+    for j, valid in enumerate(recording.valid.T):
+        if valid.any():
+            filled[:, j] = np.interp(
+                recording.time_s, recording.time_s[valid], recording.position[valid, j]
+            )
+    return filled
+
+
+def _loads(rig: Rig, time_s: Floats, position: Floats) -> tuple[Floats, Floats]:
+    """(samples, joints, 4) loads, and (samples, joints, terms, 3) changes to their first three."""
+    # With a unit payload on top of the rig's own, its share can be scaled to either.
+    model = build_spec(rig.description, payload_kg=_UNIT_PAYLOAD_KG).compile()
+    links = LinkLoads(model, rig.joint_names)
+    model.body(PAYLOAD_BODY).mass = rig.payload_kg
+    if not rig.is_arm:  # one joint's load is the same function of its angle throughout
+        position = np.zeros((1, 1))
+    position[1:] = (position[1:] + position[:-1]) / 2  # a sample's load acts since the one before
+    frames, dynamic_nm, acceleration = _motion(model, links, time_s, position)
+    levers = links.levers(frames)
+    shares = np.stack(
+        [links.gravity(levers), links.slope(levers, frames.axis), links.inertia(levers, frames)], -1
+    )
+    scale = np.ones(model.nbody)
+    scale[model.body(PAYLOAD_BODY).id] = rig.payload_kg / _UNIT_PAYLOAD_KG
+    total = np.einsum("njbc,b->njc", shares, scale)
+    loads = np.concatenate([total, position[..., None]], axis=-1)
+    loads[..., 0] = (
+        total[..., 2] * acceleration - dynamic_nm
+    )  # gravity and the other joints' motion
+
+    changes = np.zeros((*position.shape, len(body_terms(rig)), 3))
+    for k, (field, name) in enumerate(body_terms(rig)):
+        if field == "link_inertia":
+            changes[:, :, k, 2] = total[..., 2]
+        elif field == "zero_rad":
+            changes[:, :, k, 0] = (
+                _turning(links, frames, levers, rig.joint_names.index(name)) @ scale
+            )
+        else:
+            changes[:, :, k] = shares[:, :, model.body(name or PAYLOAD_BODY).id]
+    every = (len(time_s), len(rig.joints))
+    return np.broadcast_to(loads, (*every, 4)), np.broadcast_to(
+        changes, (*every, *changes.shape[2:])
+    )
+
+
+def _turning(links: LinkLoads, frames: Frames, levers: Floats, turned: int) -> Floats:
+    """Each body's share of d(torque on each joint) / d(angle of `turned`), in N m/rad."""
+    is_beyond = links.carries.sum(axis=1) <= links.carries[turned].sum()
+    own_axis = links.slope(levers[:, [turned]], frames.axis)
+    turned_axis = links.slope(levers, frames.axis[:, [turned]])
+    return np.where(is_beyond[:, None], turned_axis, own_axis)
+
+
+def _motion(
+    model: mujoco.MjModel, links: LinkLoads, time_s: Floats, position: Floats
+) -> tuple[Frames, Floats, Floats]:
+    """The frames, the torque that the motion takes in N m, and its acceleration in rad/s^2."""
+    interval_s = float(np.median(np.diff(time_s)))
+    window = max(round(_SMOOTHING_S / interval_s) | 1, 5)
+    velocity = acceleration = np.zeros_like(position)
+    if len(position) >= window:
+        velocity, acceleration = (
+            savgol_filter(position, window, 3, deriv=order, delta=interval_s, axis=0)
+            for order in (1, 2)
+        )
+    data, dofs = mujoco.MjData(model), model.jnt_dofadr[links.joint_ids]
+    outputs = (data.xanchor, data.xaxis, data.xipos, data.ximat, np.zeros(model.nv))
+    history = [np.empty((len(position), *each.shape)) for each in outputs]
+    motion = np.empty((len(position), 3, model.nv))
+    motion[:, :, dofs] = np.stack([position, velocity, acceleration], axis=1)
+    qpos, qvel, qacc = data.qpos, data.qvel, data.qacc
+    for k, row in enumerate(motion):
+        qpos[:], qvel[:], qacc[:] = row
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_comVel(model, data)
+        mujoco.mj_rne(model, data, 1, outputs[-1])
+        for past, output in zip(history, outputs, strict=True):
+            past[k] = output
+    anchor, axis, centre, rotation, torque_nm = history
+    frames = Frames(anchor[:, links.joint_ids], axis[:, links.joint_ids], centre, rotation)
+    return frames, torque_nm[:, dofs], acceleration
+
+
+def body_units(terms: Sequence[tuple[str, str]], values: Mapping[str, float]) -> Floats:
+    """`values` of unknowns named `field` or `field.name`, as amounts of each term."""
+    neutral = {"link_mass": 1.0, "link_inertia": 1.0}
+    return np.array(
+        [
+            values.get(f"{field}.{name}".rstrip("."), neutral.get(field, 0.0))
+            - neutral.get(field, 0.0)
+            for field, name in terms
+        ]
+    )

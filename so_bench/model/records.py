@@ -1,0 +1,45 @@
+"""Fills the compiled code's servo records from parameters and register values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.model.parameters import VARIANT_THRESHOLD_V, ServoModel, ServoParameters
+from so_bench.model.servo import MAX_DUTY, Servos
+from so_bench.rig.encoder import RAD_PER_COUNT
+from so_bench.state import Settings
+
+RAMP_UNIT_RAD_S2 = 100 * RAD_PER_COUNT
+
+
+def data_sheet_current_per_volt(supply_v: float) -> float:
+    """In A/V, from the stall current of the variant for this supply. BAM's R is no guide to it."""
+    return (2.7 / 12 if supply_v > VARIANT_THRESHOLD_V else 2.5 / 7.4) / MAX_DUTY**2
+
+
+def write_parameters(
+    servos: Servos, parameters: Sequence[ServoParameters], model: ServoModel
+) -> None:
+    for name in ServoParameters.model_fields:
+        servos[name] = [getattr(each, name) for each in parameters]
+    unknown = np.isnan(servos["current_per_volt"])
+    servos["current_per_volt"][unknown] = data_sheet_current_per_volt(model.supply_v)
+    if model.law != "pd":
+        servos["kp"] = 0
+
+
+def law_settings(settings: Settings, law: str) -> dict[str, Floats]:
+    """The registers in SI units, as far as `law` knows them: `servo.SETTINGS` after the supply."""
+    knows = law == "firmware"
+    ramp, speed = np.array(settings.ramp) * knows, np.abs(settings.goal_velocity) * knows
+    return {
+        "p": np.array(settings.p, dtype=np.float64),
+        "i": np.array(settings.i, dtype=np.float64) * knows,
+        "d": np.array(settings.d, dtype=np.float64) * knows,
+        "acceleration": np.where(ramp > 0, ramp * RAMP_UNIT_RAD_S2, np.inf),
+        "speed_limit": np.where(speed > 0, np.maximum(speed, 50) * RAD_PER_COUNT, np.inf),
+        "duty_limit": np.array(settings.torque_limit) / 1000,
+        "dead_band": np.array(settings.dead_band) * RAD_PER_COUNT * knows,
+        "startup_duty": np.array(settings.startup_force) / 1000 * knows,
+    }

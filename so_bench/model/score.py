@@ -1,0 +1,108 @@
+"""Error figures over a run, gathered in constant memory."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from so_bench.arrays import Bools
+from so_bench.model.band import interval_score
+from so_bench.model.shadow import Divergence
+from so_bench.rig.rig import Rig
+
+Figures = dict[str, Any]
+
+# Means per joint, each with its factor from SI.
+_MEANS = {
+    "mae_deg": math.degrees(1),
+    "load_mae": 1.0,
+    "current_mae_a": 1.0,
+    "band_coverage": 1.0,
+    "band_score_deg": math.degrees(1),
+}
+_POOLED = ("band_coverage", "band_score_deg")  # over samples; the others over recordings
+
+
+class Score:
+    """The shadow's errors over the scored samples of one recording."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._joints = rig.joints
+        self._counts = np.zeros((len(_MEANS), len(rig.joints)), dtype=np.int64)
+        self._sums = np.zeros(self._counts.shape)
+        self._worst_rad = np.zeros(len(rig.joints))
+        self._tip_count = 0
+        self._tip_sum_m = 0.0
+        self._pending: list[tuple[Any, ...]] = []
+
+    def add(self, result: Divergence, counts: Bools | bool = True) -> None:
+        scored = result.scored & counts
+        self._pending.append(
+            (scored, result.error, result.load_error, result.current_error, result.band_rad)
+        )
+        if len(self._pending) >= 64:  # NumPy takes no longer over a batch than over one
+            self._add_pending()
+        distance_m = math.hypot(*result.tool_tip_offset)
+        if scored[0] and not math.isnan(distance_m):
+            self._tip_count += 1
+            self._tip_sum_m += distance_m
+
+    def figures(self) -> Figures:
+        """`mae_deg`, `tool_tip_mae_mm` and `joints`, ready for JSON. None where nothing scored."""
+        self._add_pending()
+        joints: dict[str, Figures] = {}
+        for k, joint in enumerate(self._joints):
+            rows = zip(_MEANS.items(), self._sums[:, k], self._counts[:, k], strict=True)
+            joints[joint.name] = {
+                name: float(factor * total / count) if count else None
+                for (name, factor), total, count in rows
+            } | {
+                "max_error_deg": math.degrees(self._worst_rad[k]) if self._counts[0, k] else None,
+                "scored_samples": int(self._counts[0, k]),
+            }
+        carrying = [joints[joint.name] for joint in self._joints if not joint.is_gripper]
+        tip_mm = 1000 * self._tip_sum_m / self._tip_count if self._tip_count else None
+        return {
+            "mae_deg": _mean(each["mae_deg"] for each in carrying),
+            "tool_tip_mae_mm": tip_mm,
+            "joints": joints,
+        }
+
+    def _add_pending(self) -> None:
+        if not self._pending:
+            return
+        scored, error, load, current, band = np.array(self._pending).transpose(1, 0, 2)
+        self._pending.clear()
+        is_inside = np.where(np.isnan(band), np.nan, np.abs(error) <= band)
+        values = np.abs([error, load, current, is_inside, interval_score(error, band)])
+        counted = ~np.isnan(values) & (scored > 0)
+        values = np.where(counted, values, 0.0)
+        self._counts += counted.sum(axis=1)
+        self._sums += values.sum(axis=1)
+        np.maximum(self._worst_rad, values[0].max(axis=0), out=self._worst_rad)
+
+
+def combine(recordings: Sequence[Figures]) -> Figures:
+    """Errors are means over recordings, each counting the same. The band's are over samples."""
+    joints = {}
+    for name in dict.fromkeys(name for each in recordings for name in each["joints"]):
+        rows = [each["joints"][name] for each in recordings if name in each["joints"]]
+        samples = [row["scored_samples"] for row in rows]
+        worst = [row["max_error_deg"] for row in rows if row["max_error_deg"] is not None]
+        joints[name] = {
+            key: _mean((row[key] for row in rows), samples if key in _POOLED else None)
+            for key in _MEANS
+        } | {"max_error_deg": max(worst, default=None), "scored_samples": sum(samples)}
+    return {
+        "mae_deg": _mean(each["mae_deg"] for each in recordings),
+        "tool_tip_mae_mm": _mean(each["tool_tip_mae_mm"] for each in recordings),
+        "joints": joints,
+    }
+
+
+def _mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -> float | None:
+    known = [
+        (value, weights[k] if weights else 1) for k, value in enumerate(values) if value is not None
+    ]
+    return sum(v * w for v, w in known) / sum(w for _, w in known) if known else None
