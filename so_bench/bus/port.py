@@ -111,7 +111,7 @@ class SerialPort:
                 device.close()
 
     def write(self, data: bytes) -> None:
-        descriptor = self._descriptor()
+        descriptor = self.fileno()
         try:
             while data:
                 if not select.select([], [descriptor], [], _WRITE_WAIT_S)[1]:
@@ -124,7 +124,7 @@ class SerialPort:
             raise self._lost() from error
 
     def read(self, timeout_ns: int) -> bytes:
-        descriptor = self._descriptor()
+        descriptor = self.fileno()
         try:
             if not select.select([descriptor], [], [], max(timeout_ns, 0) / 1e9)[0]:
                 return b""
@@ -137,7 +137,14 @@ class SerialPort:
             raise self._lost()
         return data
 
-    def _descriptor(self) -> int:
+    def set_baud(self, baud: int) -> None:
+        """Change speed at once. An adapter that lacks this rate stays at its old one."""
+        self.baud = baud
+        if self._serial is not None:
+            with contextlib.suppress(ValueError, OSError, termios.error):
+                self._serial.baudrate = baud
+
+    def fileno(self) -> int:
         if self._serial is None:
             raise self._lost()
         return int(self._serial.fileno())

@@ -1,4 +1,4 @@
-"""The symlink by which clients find the virtual rig."""
+"""The symlink by which clients find the virtual rig, or the tap."""
 
 import fcntl
 import os
@@ -16,7 +16,8 @@ class Link:
     lock on a hidden file beside the link can.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, owner: str = "virtual rig") -> None:
+        self._owner = owner
         self._path = path = path.absolute()
         self._lock_path = path.parent / f".{path.name}.lock"
         self._target: str | None = None
@@ -24,7 +25,9 @@ class Link:
     def __enter__(self) -> Self:
         path = self._path
         if os.path.lexists(path) and not (path.is_symlink() and port_source(path) == "virtual"):
-            raise BenchError(f"{path} exists and is not a virtual rig's link; choose another path")
+            raise BenchError(
+                f"{path} exists and is not a {self._owner}'s link; choose another path"
+            )
         was_a_rig = os.path.lexists(self._lock_path)
         try:
             self._lock = os.open(self._lock_path, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o644)
@@ -35,8 +38,8 @@ class Link:
         except OSError:
             os.close(self._lock)
             raise BenchError(
-                f"{path} belongs to a virtual rig that is still running; stop that, or choose "
-                "another path"
+                f"{path} belongs to a virtual rig that is still running, or to a tap; stop that, "
+                "or choose another path"
             ) from None
         if path.exists() and not was_a_rig:
             self.__exit__()

@@ -1,11 +1,15 @@
 """The servos' side of Feetech's protocol. It shares no framing code with the host's side."""
 
+from __future__ import annotations
+
 import enum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from so_bench.bus import registers as reg
-from so_bench.virtual.servo import Servo
-from so_bench.virtual.servos import VirtualServos
+
+if TYPE_CHECKING:  # the tap parses requests too, and has no use for MuJoCo
+    from so_bench.virtual.servo import Servo
+    from so_bench.virtual.servos import VirtualServos
 
 BROADCAST_ID = 0xFE
 
@@ -54,6 +58,10 @@ class RequestParser:
     def __init__(self) -> None:
         self._body: bytearray | None = None  # from the ID on; None until a header has passed
         self._previous = 0
+
+    @property
+    def is_between_frames(self) -> bool:
+        return self._body is None and self._previous != 0xFF
 
     def reset(self) -> None:
         self._body, self._previous = None, 0

@@ -42,6 +42,9 @@ class Terminal:
                 return None if baud in (0, _UNSET_BAUD) else int(baud)
         return None
 
+    def fileno(self) -> int:
+        return self._master
+
     def read(self, timeout_s: float) -> bytes:
         """What the client has written, waiting up to `timeout_s`."""
         if not select.select([self._master], [], [], timeout_s)[0]:

@@ -1,0 +1,49 @@
+"""`so-bench tap`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from so_bench.cli import options as opt
+from so_bench.errors import BenchError
+
+
+def tap(
+    rig: opt.Rig,
+    port: Annotated[str, typer.Option("--port", metavar="DEV", help="The servos' serial port.")],
+    link: Annotated[
+        Path, typer.Option("--link", metavar="PATH", help="The port to give the other program.")
+    ],
+    out: opt.Out = None,
+    rate: Annotated[
+        float, typer.Option("--rate", metavar="HZ", help="Polls per second while the bus is idle.")
+    ] = 100.0,
+    model: opt.Model = "",
+    calibration: opt.Calibration = "",
+    namespace: opt.Namespace = "bench",
+    as_json: opt.Json = False,
+) -> None:
+    """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
+    from so_bench.cli.supervise import drive
+    from so_bench.ros.graph import Options
+    from so_bench.virtual.link import Link
+
+    link = link.expanduser().absolute()
+    if not port or Path(port).absolute() == link:
+        raise BenchError("--port is the servos' own port, and --link a new path, like /tmp/arm")
+    with Link(link, "tap"):  # a path that will not do is refused before any process starts
+        pass
+    options = Options(
+        "tap",
+        rig=rig,
+        port=port,
+        link=str(link),
+        rate=rate,
+        model=model,
+        out=str(out or ""),
+        calibration=calibration,
+        namespace=namespace,
+        yes=True,  # the tap moves nothing, so there is nothing to confirm
+    )
+    raise typer.Exit(drive(options, as_json))

@@ -1,0 +1,1 @@
+"""Sits between another program and its servos: forwards, listens, and reads in idle time."""

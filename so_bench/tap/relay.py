@@ -1,0 +1,171 @@
+"""Shares one half-duplex wire between the client, which goes first, and the tap's own reads."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from so_bench.bus.exchange import GRACE_NS
+from so_bench.tap.agenda import Agenda
+from so_bench.tap.client import Replies, Splitter, expected_replies
+from so_bench.tap.poll import Poller
+from so_bench.tap.records import Command, Record, Sample, Table
+from so_bench.tap.rhythm import Rhythm
+from so_bench.virtual.protocol import Instruction, Request
+
+_NS_PER_S = 1_000_000_000
+_BITS_PER_BYTE = 10
+_LOOK_AGAIN_NS = 1_000_000
+_READS = (Instruction.PING, Instruction.READ, Instruction.SYNC_READ)
+
+
+class Outlet(Protocol):
+    """The servos' port, as far as the relay uses it."""
+
+    baud: int
+
+    def write(self, data: bytes) -> None: ...
+
+    def set_baud(self, baud: int) -> None: ...
+
+
+class _Piece(NamedTuple):
+    data: bytes
+    request: Request | None
+    baud: int | None
+    arrived_ns: int
+
+
+class Relay:
+    """Never waits, and has no clock. Call `advance` after each arrival, and when it asks.
+
+    Attributes:
+        records: what happened since the caller last emptied the list.
+        is_polling: clear it to leave nothing but forwarding.
+    """
+
+    def __init__(
+        self,
+        port: Outlet,
+        to_client: Callable[[bytes], None],
+        ids: Sequence[int],
+        rate_hz: float,
+        now_ns: int,
+    ) -> None:
+        self.records: list[Record] = []
+        self.is_polling = True
+        self._port, self._to_client = port, to_client
+        self._splitter, self._replies, self._rhythm = Splitter(), Replies(), Rhythm()
+        self._poller = Poller(ids)
+        self._agenda = Agenda(ids, round(_NS_PER_S / rate_hz), now_ns)
+        self._waiting: deque[_Piece] = deque()
+        self._behind_poll: list[Record] = []
+        self._servo_baud = port.baud  # the last at which a servo answered
+        self._sent_until_ns = self._answered_until_ns = 0  # by the wire's speed alone
+        self._held_ns = 0  # how long the client's latest piece was kept waiting
+        self._has_client = False
+
+    def from_client(self, data: bytes, now_ns: int, baud: int | None = None) -> None:
+        self._has_client = True
+        for piece, request in self._splitter.feed(data):
+            self._waiting.append(_Piece(piece, request, baud, now_ns))
+            if request is not None:
+                self._rhythm.note(request, now_ns)
+
+    def from_bus(self, data: bytes, now_ns: int) -> None:
+        replies, was_ours = self._replies, not self._replies.are_next
+        if theirs := replies.pick(data):
+            if self._has_client:
+                self._to_client(theirs)
+            replies.note(theirs)
+            if replies.has_answer:
+                self._servo_baud = self._port.baud
+        if was_ours:
+            self._poller.feed(data[: max(len(data) - len(theirs), 0)], now_ns)
+            self._close_poll(now_ns, overtaken=bool(theirs))
+
+    def client_left(self) -> None:
+        """Its whole requests still go out, as they would have. Half of one does not."""
+        self._has_client = False
+        self._splitter, self._rhythm = Splitter(), Rhythm()
+
+    def advance(self, now_ns: int) -> int:
+        """Send whatever may be sent now. Returns when to call again, if nothing arrives."""
+        self._close_poll(now_ns)
+        while self._waiting and self._may_forward(self._waiting[0], now_ns):
+            self._forward(self._waiting.popleft(), now_ns)
+        if self._waiting:
+            return now_ns + _LOOK_AGAIN_NS // 4
+        if self._poller.is_open or now_ns < self._replies.due_until_ns:
+            return now_ns + 2 * _LOOK_AGAIN_NS
+        if now_ns < self._answered_until_ns:
+            return self._answered_until_ns
+        if not self._has_client and self._port.baud != self._servo_baud:
+            self._port.set_baud(self._servo_baud)
+        if self.is_polling and self._port.baud == self._servo_baud:
+            return self._poll(now_ns)
+        return now_ns + 10 * _LOOK_AGAIN_NS
+
+    def _may_forward(self, piece: _Piece, now_ns: int) -> bool:
+        if now_ns < self._poller.wire_free_ns:
+            return False
+        if piece.baud not in (None, self._port.baud):  # what is under way needs the old rate
+            return now_ns >= max(self._sent_until_ns, self._answered_until_ns) + GRACE_NS
+        # Requests that piled up behind a poll keep their spacing, or they would collide.
+        return now_ns >= self._replies.due_until_ns or now_ns >= piece.arrived_ns + self._held_ns
+
+    def _forward(self, piece: _Piece, now_ns: int) -> None:
+        if piece.baud is not None and piece.baud != self._port.baud:
+            self._port.set_baud(piece.baud)
+        sent_ns = self._transmit(piece.data, now_ns)
+        self._held_ns = now_ns - piece.arrived_ns
+        if not self._poller.is_open and self._poller.is_settled(now_ns):
+            self._replies.are_next = True
+        if (request := piece.request) is None:
+            return
+        if (expected := expected_replies(request)).ids:
+            self._answered_until_ns = self._sent_until_ns + expected.wire_bytes * self._byte_ns
+            self._poller.client_lengths.add(expected.length)
+            impostors = self._poller.owing(expected.length)
+            self._replies.expect(piece.data, expected, self._answered_until_ns, impostors)
+        if request.instruction not in _READS:
+            self._agenda.note(request, now_ns)
+            records = self._behind_poll if self._poller.is_open else self.records
+            records.append(Command(sent_ns, request))
+
+    def _poll(self, now_ns: int) -> int:
+        agenda, poller = self._agenda, self._poller
+        is_starved = agenda.is_starved(now_ns)
+        table_of = None if is_starved else agenda.wanted_table(now_ns, poller.silent)
+        if table_of is None and now_ns < agenda.telemetry_due_ns:
+            return agenda.telemetry_due_ns
+        if not is_starved and self._rhythm.is_imminent(now_ns, poller.duration_ns):
+            return now_ns + _LOOK_AGAIN_NS
+        self._replies.give_way()
+        agenda.started(now_ns, table_of)
+        request = poller.start(max(now_ns, self._sent_until_ns), self._byte_ns, table_of)
+        self._transmit(request, now_ns)
+        return now_ns + 2 * _LOOK_AGAIN_NS
+
+    def _close_poll(self, now_ns: int, *, overtaken: bool = False) -> None:
+        record = self._poller.close(now_ns, overtaken=overtaken)
+        if self._poller.is_open:
+            return
+        if isinstance(record, Sample):
+            self._agenda.doubt(self._poller.silent)  # they may be rebooting
+        elif isinstance(record, Table) and not self._behind_poll:
+            self._agenda.confirm(record.servo_id)
+        if record is not None:
+            self.records.append(record)
+        self.records += self._behind_poll
+        self._behind_poll.clear()
+
+    def _transmit(self, data: bytes, now_ns: int) -> int:
+        """Returns when `data` starts on the wire."""
+        self._port.write(data)
+        sent_ns = max(now_ns, self._sent_until_ns)
+        self._sent_until_ns = sent_ns + len(data) * self._byte_ns
+        return sent_ns
+
+    @property
+    def _byte_ns(self) -> int:
+        return _BITS_PER_BYTE * _NS_PER_S // self._port.baud

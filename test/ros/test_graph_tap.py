@@ -1,0 +1,76 @@
+"""LeRobot's own bus through `so-bench tap`, from an uncalibrated arm to a bag that replays."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from graph_runs import need_ros, read_bag, wait_for
+
+need_ros()
+
+import numpy as np
+
+from so_bench.bus import registers as reg
+from so_bench.recording import bag_reader
+from so_bench.recording.case import CaseMaker
+from so_bench.replay import replay_case
+from so_bench.rig.load import load_rig
+from so_bench.virtual.simulated import simulated_bus
+
+BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
+# What lerobot-calibrate does, with the ranges that moving each joint by hand would have given.
+CALIBRATE_AND_TELEOPERATE = """
+import json, sys
+from lerobot.motors import MotorCalibration
+import tap_client
+
+port, stored = sys.argv[1], json.loads(sys.argv[2])
+bus = tap_client.connect(port)
+bus.disable_torque()
+bus.set_half_turn_homings()
+bus.write_calibration({
+    name: MotorCalibration(motor.id, 0, *row)
+    for (name, motor), row in zip(bus.motors.items(), stored)
+})
+bus.disconnect()
+tap_client.main(port, 2.5)
+"""
+
+
+def test_lerobot_calibrates_and_teleoperates_and_the_bag_replays(bench, peer_python):
+    servos = simulated_bus(load_rig("so101")).servos
+    columns = map(servos.register, (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION))
+    stored = json.dumps(list(zip(*columns, strict=True)))
+    port, link = bench.serve("so101", "uncalibrated"), bench.folder / "tap"
+    tap = bench.start(
+        "tap", "--rig=so101", "--port", port, "--link", link, "--out", bench.bag, "--json"
+    )
+    wait_for(lambda: link.exists() or tap.poll() is not None, "the link")
+    client = subprocess.run(
+        [peer_python, "-B", "-c", CALIBRATE_AND_TELEOPERATE, link, stored],
+        cwd=BENCHMARKS,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    tap.send_signal(signal.SIGINT)
+    code, live, err = bench.finish(tap)
+
+    assert client.returncode == 0, client.stderr + err
+    assert json.loads(client.stdout)["failures"] == []
+    assert (code, live["source"]) == (0, "virtual"), err
+    assert "not calibrated" in err
+    assert not link.is_symlink()
+    assert list(bench.processes().values()) == ["main"]  # the virtual rig
+
+    topics = read_bag(bench.bag)
+    (recording,) = bag_reader.read(bench.bag)
+    assert len(topics["run_info"]) >= 2
+    assert recording.info.calibration.min_count[0] == servos.register(reg.MIN_POSITION)[0]
+    assert len(recording.commands.time_ns) == 150
+    replay = replay_case(CaseMaker().make(recording))
+    assert np.array_equal(replay.shadow_rad, [m.shadow_position for m in topics["divergence"]])
+    assert replay.figures["mae_deg"] == pytest.approx(live["mae_deg"], abs=1e-12)
+    assert 0 < live["mae_deg"] < 5
