@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from so_bench import __version__
-from so_bench.cli import check, doctor, live, predict, replay, virtual
+from so_bench.cli import check, doctor, live, predict, replay, tap, virtual
 from so_bench.errors import BenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -21,6 +21,7 @@ for command in (
     predict.predict,
     check.check,
     doctor.doctor,
+    tap.tap,
 ):
     app.command()(command)
 
