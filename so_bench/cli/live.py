@@ -1,4 +1,4 @@
-"""`so-bench sweep` and `so-bench run`."""
+"""`so-bench sweep`, `run` and `follow`."""
 
 from typing import Annotated
 
@@ -18,6 +18,10 @@ def sweep(
     out: opt.Out = None,
     calibration: opt.Calibration = "",
     namespace: opt.Namespace = "bench",
+    network: opt.Network = False,
+    remote: opt.Remote = False,
+    rviz: opt.Rviz = False,
+    plotjuggler: opt.PlotJuggler = False,
     yes: opt.Yes = False,
     seed: opt.Seed = 0,
     fault: opt.Faults = None,
@@ -41,6 +45,10 @@ def sweep(
         out=str(out or ""),
         calibration=calibration,
         namespace=namespace,
+        network=network,
+        remote=remote,
+        rviz=rviz,
+        plotjuggler=plotjuggler,
         yes=yes,
         seed=seed,
         fault=tuple(fault or ()),
@@ -56,6 +64,10 @@ def run(
     out: opt.Out = None,
     calibration: opt.Calibration = "",
     namespace: opt.Namespace = "bench",
+    network: opt.Network = False,
+    remote: opt.Remote = False,
+    rviz: opt.Rviz = False,
+    plotjuggler: opt.PlotJuggler = False,
     yes: opt.Yes = False,
     seed: opt.Seed = 0,
     fault: opt.Faults = None,
@@ -74,8 +86,35 @@ def run(
         out=str(out or ""),
         calibration=calibration,
         namespace=namespace,
+        network=network,
+        remote=remote,
+        rviz=rviz,
+        plotjuggler=plotjuggler,
         yes=yes,
         seed=seed,
         fault=tuple(fault or ()),
+    )
+    raise typer.Exit(drive(options, as_json))
+
+
+def follow(
+    out: opt.Out = None,
+    namespace: opt.Namespace = "bench",
+    network: opt.Network = False,
+    rviz: opt.Rviz = False,
+    plotjuggler: opt.PlotJuggler = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Shadow and record a run that another host started with --remote."""
+    from so_bench.cli.supervise import drive
+    from so_bench.ros.graph import Options
+
+    options = Options(
+        "follow",
+        out=str(out or ""),
+        namespace=namespace,
+        network=network,
+        rviz=rviz,
+        plotjuggler=plotjuggler,
     )
     raise typer.Exit(drive(options, as_json))

@@ -9,14 +9,16 @@ from typing import Annotated
 import typer
 
 from so_bench import __version__
-from so_bench.cli import check, doctor, live, predict, replay, tap, virtual
+from so_bench.cli import check, doctor, live, predict, replay, tap, virtual, watch
 from so_bench.errors import BenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     live.sweep,
     live.run,
+    live.follow,
     virtual.virtual,
+    watch.watch,
     replay.replay,
     predict.predict,
     check.check,

@@ -30,6 +30,15 @@ Out = Annotated[
     Path | None, Option("--out", metavar="DIR", help="The bag. By default a new one under bags/.")
 ]
 Namespace = Annotated[str, Option("--namespace", metavar="NAME", help="The ROS namespace.")]
+Network = Annotated[
+    bool, Option("--network", help="Open ROS to the subnet. Anyone there can then move the rig.")
+]
+Remote = Annotated[
+    bool,
+    Option("--remote", help="Leave the shadow and the bag to `so-bench follow` on another host."),
+]
+Rviz = Annotated[bool, Option("--rviz", help="Show the rig and its shadow in rviz.")]
+PlotJuggler = Annotated[bool, Option("--plotjuggler", help="Plot each joint in PlotJuggler.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Move real hardware without asking first.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Picks the virtual rig's noise.")]
 Faults = Annotated[

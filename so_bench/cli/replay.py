@@ -28,6 +28,10 @@ def replay(
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
     namespace: opt.Namespace = "bench",
+    network: opt.Network = False,
+    remote: opt.Remote = False,
+    rviz: opt.Rviz = False,
+    plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
 ) -> None:
     """Run the shadow over recordings, and print how far off it is."""
@@ -38,6 +42,8 @@ def replay(
 
     if out and not live:
         raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")
+    if (network or remote or rviz or plotjuggler) and not live:
+        raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
     maker = CaseMaker(
         rig or None,
         calibration=calibration or None,
@@ -54,5 +60,9 @@ def replay(
         gains=gains,
         calibration=calibration,
         namespace=namespace,
+        network=network,
+        remote=remote,
+        rviz=rviz,
+        plotjuggler=plotjuggler,
     )
     raise typer.Exit(replay_all(inputs, maker, csv, graph if live else None, as_json))

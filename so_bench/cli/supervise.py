@@ -49,10 +49,10 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     from so_bench.ros.supervisor import Supervisor
 
     graph = build_graph(options)
-    is_virtual = options.mode != "replay" and (
+    is_virtual = options.mode not in ("replay", "follow") and (
         not options.port or port_source(options.port) == "virtual"
     )
-    title = "virtual rig" if is_virtual else options.port or options.input
+    title = "virtual rig" if is_virtual else options.port or options.input or graph.namespace
     errors = []
 
     def show(line: str) -> None:
@@ -65,6 +65,12 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
         output.note(
             f"Starting {graph.namespace} on the {title}. Ctrl-C parks the rig and ends the run."
         )
+    if options.remote:
+        command = f"so-bench follow --network --namespace {graph.namespace}"
+        output.note(f"Waiting for `{command}` on another host.")
+    elif options.mode == "follow":
+        reach = "" if options.network else " on this machine only, without --network"
+        output.note(f"Waiting for a run with --remote in {graph.namespace}{reach}.")
     with output.progress() as progress:
         task = progress.add_task(f"{title}: starting", total=None)
 
@@ -82,7 +88,7 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     if result.exit_code and not errors:
         show(f"error: {result.outcome.get('problem') or 'the run did not get to its end'}")
     figures = {"source": "virtual" if is_virtual else None} | result.summary | result.outcome
-    figures["bag"] = str(graph.bag) if any(graph.bag.glob("*.mcap")) else None
+    figures["bag"] = str(graph.bag) if graph.bag and any(graph.bag.glob("*.mcap")) else None
     figures.pop("problem", None)
     if result.exit_code:
         figures["error"] = errors[0]

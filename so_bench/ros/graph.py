@@ -17,6 +17,8 @@ from so_bench.errors import BenchError
 from so_bench.model.parameters import load_model
 from so_bench.recording.bag_writer import check_bag_path
 from so_bench.rig.load import load_rig
+from so_bench.ros.dds import NETWORK_VARIABLE
+from so_bench.ros.viewers import VIEWERS, find_viewer
 from so_bench.virtual.faults import check_faults, parse_fault
 
 DEFAULT_NAMESPACE = "bench"
@@ -33,7 +35,7 @@ Parameter = str | float | int | bool
 class Options:
     """A run, in the names that the command line and the launch files share. Empty is unset."""
 
-    mode: Literal["sweep", "run", "replay", "tap"]
+    mode: Literal["sweep", "run", "replay", "tap", "follow"]
     rig: str = ""
     port: str = ""
     calibration: str = ""
@@ -50,6 +52,14 @@ class Options:
     supply: float = 0.0
     gains: str = ""
     link: str = ""  # where the tap offers its terminal
+    network: bool = False
+    remote: bool = False  # the shadow and the recorder are another host's `follow`
+    rviz: bool = False
+    plotjuggler: bool = False
+
+    @property
+    def viewers(self) -> list[str]:
+        return [name for name in VIEWERS if getattr(self, name)]
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,7 @@ class Process:
     module: str
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()
+    is_optional: bool = False  # the run neither waits for it nor ends with it
 
     @property
     def is_node(self) -> bool:
@@ -84,29 +95,43 @@ class Process:
 class Graph:
     """What to start. Every process ends by itself once the driver or the player has."""
 
-    run_id: str
+    run_id: str  # empty if the run is another host's
     namespace: str
-    bag: Path
+    bag: Path | None  # None if another host records
     processes: tuple[Process, ...]
     link: Path | None  # of the virtual rig, if the graph has one
+    network: bool
 
     @property
     def environment(self) -> dict[str, str]:
         """Added to each process's. Idle BLAS threads would only compete with the tick loop."""
-        return {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        return {
+            "OPENBLAS_NUM_THREADS": "1",
+            "OMP_NUM_THREADS": "1",
+            NETWORK_VARIABLE: str(int(self.network)),
+        }
+
+
+def absolute_namespace(text: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", text, re.ASCII):
+        raise BenchError(f"{text!r} is no ROS namespace; use letters, digits and _, like 'bench'")
+    return "/" + text.lstrip("/")
 
 
 def check_options(options: Options) -> None:
     """Find what can be found wrong before any process starts."""
-    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", options.namespace, re.ASCII):
-        raise BenchError(
-            f"{options.namespace!r} is no ROS namespace; use letters, digits and _, like 'bench'"
-        )
+    absolute_namespace(options.namespace)
+    if options.remote and not options.network:
+        raise BenchError("--remote needs --network, which lets anyone on the subnet move the rig")
+    if options.remote and options.out:
+        raise BenchError("with --remote the other host records; give --out to `so-bench follow`")
+    for viewer in options.viewers:
+        find_viewer(viewer)
     if options.out:
         check_bag_path(Path(options.out).expanduser())
     if options.model:
         load_model(options.model)
-    if options.mode == "replay":
+    if options.mode in ("replay", "follow"):
         return
     check_rate(options.rate)
     rig = load_rig(options.rig, options.calibration or None)
@@ -119,7 +144,8 @@ def check_options(options: Options) -> None:
 
 def build_graph(options: Options) -> Graph:
     check_options(options)
-    run_id = uuid.uuid4().hex[:12]
+    is_follower = options.mode == "follow"
+    run_id = "" if is_follower else uuid.uuid4().hex[:12]
     bag = Path(options.out).expanduser().absolute() if options.out else _default_bag(options)
     common: dict[str, Parameter] = {"run_id": run_id}
     source = common | {
@@ -132,6 +158,11 @@ def build_graph(options: Options) -> Graph:
         Process("shadow", "so_bench.ros.shadow", common),
         Process("recorder", "so_bench.ros.recorder", common | {"out": str(bag)}),
     ]
+    if options.remote:
+        processes.clear()
+    if options.viewers:
+        viewers = common | dict.fromkeys(options.viewers, True)
+        processes.append(Process("view", "so_bench.ros.view", viewers, is_optional=True))
     link = None
     if options.mode == "replay":
         source |= {"input": options.input, "index": options.index, "gains": options.gains}
@@ -141,7 +172,7 @@ def build_graph(options: Options) -> Graph:
     elif options.mode == "tap":
         source |= {"port": options.port, "link": options.link, "rate": float(options.rate)}
         processes.append(Process("tap", "so_bench.ros.tap", source))
-    else:
+    elif not is_follower:
         if not options.port:
             link = Path(tempfile.gettempdir()) / f"so_bench_{run_id}"
             processes.insert(0, _virtual_rig(options, link))
@@ -155,7 +186,14 @@ def build_graph(options: Options) -> Graph:
         processes.append(Process("driver", "so_bench.ros.driver", source))
         if options.mode == "sweep":
             processes.append(Process("sweep", "so_bench.ros.sweep", common))
-    return Graph(run_id, "/" + options.namespace.lstrip("/"), bag, tuple(processes), link)
+    return Graph(
+        run_id,
+        absolute_namespace(options.namespace),
+        None if options.remote else bag,
+        tuple(processes),
+        link,
+        options.network,
+    )
 
 
 def _virtual_rig(options: Options, link: Path) -> Process:
@@ -171,7 +209,9 @@ def _default_bag(options: Options) -> Path:
         Path(options.rig).stem,
         Path(options.sweep).stem if options.mode == "sweep" else options.mode,
     ]
-    if options.mode != "replay" and not options.port:
+    if (namespace := options.namespace.strip("/")) != DEFAULT_NAMESPACE:
+        words.insert(0, namespace.replace("/", "_"))  # two rigs may start in the same second
+    if options.mode in ("sweep", "run") and not options.port:
         words.append("virtual")
     name = "_".join([*filter(None, words), time.strftime("%Y%m%d_%H%M%S")])
     bag = Path("bags", name).absolute()

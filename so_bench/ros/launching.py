@@ -28,18 +28,25 @@ _HELP = {
     "index": "which recording, if the input holds several",
     "supply": "volts, if the recording does not say; 0 for the model's nominal",
     "gains": "P,I,D, if the recording does not say",
+    "network": "true opens the graph to the subnet, from where anyone can move the rig",
+    "remote": "true leaves the shadow and the recorder to follow.launch.py on another host",
+    "rviz": "true shows the rig and its shadow in rviz",
+    "plotjuggler": "true plots each joint in PlotJuggler",
 }
-_COMMON = ("rig", "calibration", "model", "out", "namespace")
+_OPTIONAL_EXIT_S = 2.0
+_FOLLOWING = ("out", "namespace", "network", "rviz", "plotjuggler")
+_COMMON = ("rig", "calibration", "model", *_FOLLOWING, "remote")
 _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault")
 _ARGUMENTS = {
     "run": _DRIVING,
     "sweep": (*_DRIVING, "sweep"),
     "replay": (*_COMMON, "input", "index", "supply", "gains"),
+    "follow": _FOLLOWING,
 }
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Options)}
 
 
-def describe(mode: Literal["sweep", "run", "replay"]) -> Any:
+def describe(mode: Literal["sweep", "run", "replay", "follow"]) -> Any:
     required = "input" if mode == "replay" else "rig"
     declarations = [
         DeclareLaunchArgument(
@@ -79,13 +86,15 @@ def _from_text(name: str, text: str) -> Any:
 def _action(process: Process, graph: Graph, running: set[str], failures: list[str]) -> Any:
     def on_exit(event: Any, context: Any) -> list[Any]:
         running.discard(process.name)
-        if event.returncode:
+        has_failed = event.returncode and not process.is_optional
+        if has_failed:
             failures.append(f"{process.name} ended with code {event.returncode}")
         if failures and not running:
             # The only way to make `ros2 launch` itself exit with a code other than 0.
             raise BenchError(f"the run failed: {'; '.join(failures)}")
         is_essential = process.name in (*SOURCES, "virtual")
-        ends_run = (event.returncode or is_essential) and not context.is_shutdown
+        is_last = all(each.is_optional for each in graph.processes if each.name in running)
+        ends_run = (has_failed or is_essential or is_last) and not context.is_shutdown
         return [Shutdown(reason=f"{process.name} ended")] if ends_run else []
 
     shared = {
@@ -94,6 +103,8 @@ def _action(process: Process, graph: Graph, running: set[str], failures: list[st
         "additional_env": graph.environment,
         "sigterm_timeout": str(SHUTDOWN_TIMEOUT_S),  # the default 5 s would cut the parking short
     }
+    if process.is_optional:
+        shared |= dict.fromkeys(("sigterm_timeout", "sigkill_timeout"), str(_OPTIONAL_EXIT_S / 2))
     if not process.is_node:
         return ExecuteProcess(cmd=process.command, name=process.name, **shared)
     executable, *arguments = process.command

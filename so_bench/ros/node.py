@@ -1,7 +1,7 @@
 """What every node shares: start-up, signals, quality of service, events and exit codes."""
 
+import contextlib
 import json
-import os
 import signal
 import sys
 import time
@@ -14,22 +14,33 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy import executors
 from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSCompatibility, QoSProfile, qos_check_compatible
+from rclpy.qos import (
+    DurabilityPolicy,
+    QoSCompatibility,
+    QoSProfile,
+    ReliabilityPolicy,
+    qos_check_compatible,
+)
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
 from so_bench.errors import BenchError
-from so_bench.ros import convert
+from so_bench.ros import convert, dds
+from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
+from so_bench.ros.joining import find_run
 from so_bench.state import Event, Level
 
 # Deep enough for a subscriber to fall many seconds behind and still get every tick.
 STREAM = QoSProfile(depth=2000)
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# For viewers: a publisher neither waits for such a subscriber nor sends it anything twice.
+GLANCE = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 DIAGNOSTICS_INTERVAL_S = 0.5
 
 # After a signal, a node stays to see the run out, unless the driver has been quiet this long.
 QUIET_S = 3.0
 
+_FLUSH_S = 4.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _Value = TypeVar("_Value")
 
@@ -55,11 +66,9 @@ class Interrupts:
             self._last_s = time.monotonic()
 
 
-def start_ros(arguments: list[str] | None = None) -> None:
-    """Start rclpy, visible to this machine only: anyone who reaches the graph can move the arm."""
-    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY"):
-        os.environ.pop(name, None)
+def start_ros(arguments: list[str] | None = None, *, network: bool = False) -> None:
+    """Start rclpy. Without `network`, no other machine can reach this process."""
+    dds.set_reach(network, rclpy.get_rmw_implementation_identifier())
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
 
 
@@ -79,12 +88,22 @@ class Member:
 
     Attributes:
         heard: the latest event of each (node, kind) in this run, from the nodes it listens to.
+        heartbeat: only in a run that is spread over two hosts.
+        problem: why the node fails, even though it saw the run out.
     """
 
+    # The nodes that must get all of this one's messages before it leaves.
+    receivers: tuple[str, ...] = ()
+
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
+        dds.check_reach()
         self.node = node
         self.interrupts = interrupts
         self.run_id = self.parameter("run_id", "")
+        self.heartbeat: Heartbeat | None = None
+        self.problem = ""
+        self._run_epoch_ns = node.get_clock().now().nanoseconds - time.monotonic_ns()
+        self._join()
         self.tick = 0
         self.heard: dict[tuple[str, str], Any] = {}
         self._publishers: list[Any] = []
@@ -96,6 +115,13 @@ class Member:
     def run(self) -> int:
         """Do the node's work, and return its exit code."""
         raise NotImplementedError
+
+    def _join(self) -> None:
+        """Find the run, if the node was not told which. Nothing is published or heard before."""
+
+    def now_ns(self) -> int:
+        """The run's time: that of the rig's host, on whichever host this node is."""
+        return int(self._run_epoch_ns + time.monotonic_ns())
 
     def parameter(self, name: str, default: _Value) -> _Value:
         descriptor = ParameterDescriptor(read_only=True)
@@ -116,8 +142,7 @@ class Member:
         return None if message is None else dict(json.loads(message.data))
 
     def emit(self, event: Event) -> None:
-        now_ns = self.node.get_clock().now().nanoseconds
-        name = self.node.get_name()
+        name, now_ns = self.node.get_name(), self.now_ns()
         self._events.publish(convert.event_message(event, self.tick, now_ns, self.run_id, name))
         logger = self.node.get_logger()
         # rclpy ties each call site to one severity, hence three of them.
@@ -155,7 +180,8 @@ class Member:
         """Publish a level, a summary and bare numbers (which PlotJuggler can plot) per part."""
         self._diagnosed_s = time.monotonic()
         message = DiagnosticArray()
-        message.header.stamp = self.node.get_clock().now().to_msg()
+        message.header.stamp = convert.stamp(self.now_ns())
+        message.header.frame_id = self.node.get_namespace()  # every rig shares this topic
         message.status = [
             DiagnosticStatus(
                 level=bytes([level]),
@@ -169,20 +195,43 @@ class Member:
         self._diagnostics.publish(message)
 
     def flush(self) -> None:
-        """Give subscribers a moment to confirm what was sent. A dead one never does."""
-        deadline_s = time.monotonic() + 4.0
-        for publisher in self._publishers:
-            publisher.wait_for_all_acked(Duration(seconds=max(deadline_s - time.monotonic(), 0.05)))
+        """Wait until what was sent is confirmed, or the receivers have left with all they need.
+
+        So a stalled viewer, which never confirms, does not hold the node up.
+        """
+        deadline_s = time.monotonic() + _FLUSH_S
+        receivers = {(name, self.node.get_namespace()) for name in self.receivers}
+        self._events.wait_for_all_acked(Duration(seconds=0.25))  # the supervisor listens too
+        while not all(p.wait_for_all_acked(Duration(seconds=0.05)) for p in self._publishers):
+            nodes = self.node.get_node_names_and_namespaces()
+            if receivers.isdisjoint(nodes) or time.monotonic() > deadline_s:
+                return
 
 
 class Follower(Member):
     """A node that follows the driver: it sees the run out, even after Ctrl-C."""
 
     def __init__(self, name: str, interrupts: Interrupts) -> None:
+        self._source_node = ""
         super().__init__(Node(name), interrupts)
+        self.receivers = () if name == "recorder" else ("recorder",)
         self.active_s = -QUIET_S  # when the run last showed life
         self._executor = fast_executor(self.node)
         self._asked_to_finish = False
+
+    def _join(self) -> None:
+        if not self.run_id:
+            run = find_run(self.node, LATCHED, lambda: bool(self.interrupts.count))
+            self.run_id, self._run_epoch_ns, self._source_node = run
+            self.heartbeat = Heartbeat(self.node, self.run_id, self.now_ns)
+            self.heartbeat.expect([self._source_node])
+
+    def _check_source(self) -> None:
+        if self.heartbeat and self.heartbeat.silent([self._source_node]) and not self.outcome():
+            raise BenchError(
+                f"the {self.node.get_name()} heard nothing from the {self._source_node} for "
+                f"{SILENCE_S:g} s; check the network and the rig's host"
+            )
 
     def spin_until(
         self, is_done: Callable[[], bool], each_turn: Callable[[], None] = lambda: None
@@ -192,6 +241,7 @@ class Follower(Member):
         while not is_done():
             self._executor.spin_once(timeout_sec=0.05)
             each_turn()
+            self._check_source()
             if time.monotonic() - last_turn_s > 1:  # it was this node that paused, not the run
                 self.active_s = time.monotonic()
             last_turn_s = time.monotonic()
@@ -207,11 +257,12 @@ class Follower(Member):
 def main(make: Callable[[Interrupts], Member]) -> NoReturn:
     """Run a node. A user's mistake is one line and exit code 2."""
     interrupts = Interrupts()
-    start_ros()
+    start_ros(network=dds.is_network_run())
     try:
         member = make(interrupts)
-        code = member.run()
-        member.flush()
+        with member.heartbeat.beating() if member.heartbeat else contextlib.nullcontext():
+            code = member.run() or (2 if member.problem else 0)
+            member.flush()
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         code = error.exit_code

@@ -111,8 +111,12 @@ class Recorder(Follower):
         self._on_message(topic, serialized)
 
     def _on_message(self, topic: str, serialized: bytes) -> None:
+        if topic == "/diagnostics":
+            rig = deserialize_message(serialized, DiagnosticArray).header.frame_id
+            if rig != self.node.get_namespace():
+                return
         try:
-            self._store(topic, serialized, time.time_ns())
+            self._store(topic, serialized, self.now_ns())
         except (OSError, RuntimeError, BenchError) as error:  # the executor would log it as a crash
             self._error = self._error or error
 

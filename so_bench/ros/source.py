@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import math
 import socket
 import sys
 import threading
@@ -17,23 +18,19 @@ from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.recording.run_info import BAG_FORMAT, RunInfo
 from so_bench.ros import convert
+from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
+from so_bench.ros.joining import InterruptedStartError as InterruptedStartError
 from so_bench.ros.node import LATCHED, Interrupts, Member
-from so_bench.state import Event, State
+from so_bench.state import Event, Level, State
 
 _DISCOVERY_TIMEOUT_S = 90.0
-
-
-class InterruptedStartError(BenchError):
-    """The run was told to stop before its first tick."""
-
-    def __init__(self) -> None:
-        super().__init__("interrupted before the run started; nothing was moved")
 
 
 class Source(Member):
     """Announces a run, waits for its followers, and publishes its ticks."""
 
     info: RunInfo
+    receivers = ("shadow", "recorder")
 
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
         super().__init__(node, interrupts)
@@ -43,11 +40,14 @@ class Source(Member):
         self._state = self.publisher(msg.BenchState, "state")
         self._joint_states = self.publisher(JointState, "joint_states")
         self._run_info = self.publisher(msg.RunInfo, "run_info", LATCHED)
+        if self.arguments.get("remote"):
+            self.heartbeat = Heartbeat(node, self.run_id, self.now_ns)
 
     @property
     def is_interrupted(self) -> bool:
-        """By a signal to this node, or to any other of the run."""
-        return bool(self.interrupts.count) or any(
+        """By a signal to this node, or to any other of the run, or by losing a remote one."""
+        self._check_receivers()
+        return bool(self.interrupts.count or self.problem) or any(
             kind == "interrupt" for _, kind in list(self.heard)
         )
 
@@ -85,7 +85,10 @@ class Source(Member):
 
     def connect(self, info: RunInfo, followers: Collection[str]) -> None:
         """Return once `followers` would miss no tick."""
-        self._wait(lambda: self.is_connected(followers, [self._run_info]), followers)
+        timeout_s = (
+            math.inf if self.heartbeat else _DISCOVERY_TIMEOUT_S
+        )  # someone has to start them
+        self._wait(lambda: self.is_connected(followers, [self._run_info]), followers, timeout_s)
         if self.node.count_publishers(self._state.topic_name) > 1:
             raise self._namespace_taken()  # by another machine
         self.announce(info)
@@ -95,7 +98,10 @@ class Source(Member):
         self._wait(
             lambda: self.is_connected(["recorder"]) and self.is_connected(followers, [self._state]),
             followers,
+            _DISCOVERY_TIMEOUT_S,
         )
+        if self.heartbeat:
+            self.heartbeat.expect(self.receivers)
 
     def publish(self, state: State) -> None:
         self.tick = state.tick
@@ -110,7 +116,17 @@ class Source(Member):
 
     def finish(self, text: str, **figures: Any) -> None:
         data = {"ticks": self.published, "source": self.info.source, **figures}
+        if self.problem:
+            data["problem"] = self.problem
         self.emit(Event("finished", text, data=data))
+
+    def _check_receivers(self) -> None:
+        if self.heartbeat and not self.problem and (lost := self.heartbeat.silent(self.receivers)):
+            self.problem = (
+                f"heard nothing from the remote {' and '.join(lost)} for {SILENCE_S:g} s, so the "
+                "run ends; check the network and the other host"
+            )
+            self.emit(Event("lost", self.problem, Level.ERROR, data={"nodes": lost}))
 
     def _claim_namespace(self) -> socket.socket:
         """Discovery may find another run too late. This name is taken at once, and dies with us."""
@@ -129,13 +145,15 @@ class Source(Member):
             "end it, or choose another with --namespace"
         )
 
-    def _wait(self, is_done: Callable[[], bool], followers: Collection[str]) -> None:
-        deadline_s = time.monotonic() + _DISCOVERY_TIMEOUT_S
+    def _wait(
+        self, is_done: Callable[[], bool], followers: Collection[str], timeout_s: float
+    ) -> None:
+        deadline_s = time.monotonic() + timeout_s
         while not is_done():
             if time.monotonic() > deadline_s:
                 raise BenchError(
                     f"the nodes {', '.join(followers)} did not all connect within "
-                    f"{_DISCOVERY_TIMEOUT_S:g} s; check that a firewall allows UDP on loopback"
+                    f"{timeout_s:g} s; check that a firewall allows UDP between them"
                 )
             self._pause()
 

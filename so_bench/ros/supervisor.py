@@ -1,12 +1,10 @@
 """Starts a graph without `ros2 launch`, watches it, and leaves no process behind."""
 
 import contextlib
-import ctypes
 import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,10 +17,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench import msg
+from so_bench.ros.children import end_with_parent
 from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
 from so_bench.ros.node import LATCHED, Interrupts, start_ros
 
-_PR_SET_PDEATHSIG = 1
+_OPTIONAL_EXIT_S = 2.0
+_REMOTE_SUMMARY_S = 10.0
 _QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
 
 
@@ -52,6 +52,7 @@ class Supervisor:
     ) -> None:
         self._graph, self._on_line, self._on_progress = graph, on_line, on_progress
         self._running: dict[str, subprocess.Popen[str]] = {}
+        self._optional = {process.name for process in graph.processes if process.is_optional}
         self._relays: list[threading.Thread] = []
         self._result = Result()
         self._kill_at_s: float | None = None
@@ -74,11 +75,13 @@ class Supervisor:
         result = self._result
         if not (result.outcome and result.summary):
             result.exit_code = 2
+        elif result.outcome.get("problem"):  # on another host, whose exit codes we do not see
+            result.exit_code = result.exit_code or 2
         return result
 
     def _watch(self, executor: Any, interrupts: Interrupts) -> None:
         passed_on = 0
-        while self._running:
+        while self._running.keys() - self._optional:
             executor.spin_once(timeout_sec=0.05)
             if interrupts.count > passed_on:
                 passed_on = interrupts.count
@@ -93,9 +96,22 @@ class Supervisor:
                 return
         for _ in range(20):  # the last events may still be queued
             executor.spin_once(timeout_sec=0)
+        if self._graph.bag is None and self._result.outcome and not self._result.exit_code:
+            self._await_remote_summary(executor)
+
+    def _await_remote_summary(self, executor: Any) -> None:
+        deadline_s = time.monotonic() + _REMOTE_SUMMARY_S
+        while not self._result.summary and time.monotonic() < deadline_s:
+            executor.spin_once(timeout_sec=0.05)
+        if not self._result.summary:
+            self._result.problems.append("the remote shadow sent no summary; see the other host")
 
     def _on_exit(self, name: str, code: int) -> None:
         was_asked = self._kill_at_s is not None
+        if name in self._optional:
+            if code and not was_asked:
+                self._on_line(f"warning: the {name} process ended; the run goes on without it")
+            return
         if code < 0 and not (was_asked and not self._has_ticked):
             problem = f"the {name} process was killed by {signal.Signals(-code).name}"
             if name == "driver" and self._has_ticked:
@@ -117,11 +133,12 @@ class Supervisor:
                 child.send_signal(signal.SIGTERM)
 
     def _stop_all(self) -> None:
-        """Reached with children alive only after a timeout or an error of our own."""
+        """Only optional children are alive here, unless after a timeout or an error of our own."""
         self._interrupt(again=False)
-        for child in self._running.values():
+        for name, child in self._running.items():
+            left_s = max((self._kill_at_s or 0) - time.monotonic(), 0)
             try:
-                child.wait(max((self._kill_at_s or 0) - time.monotonic(), 0))
+                child.wait(_OPTIONAL_EXIT_S if name in self._optional else left_s)
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()
@@ -144,7 +161,8 @@ class Supervisor:
             | self._graph.environment
             | {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{severity}: {message}"},
             start_new_session=True,  # Ctrl-C reaches only us, and we pass it on once
-            preexec_fn=_end_with_parent if sys.platform == "linux" else None,  # noqa: PLW1509
+            # Even if we are killed outright, the nodes park the rig and leave.
+            preexec_fn=end_with_parent(signal.SIGTERM),  # noqa: PLW1509
         )
 
     def _relay(self, stream: IO[str]) -> None:
@@ -156,7 +174,7 @@ class Supervisor:
 
     @contextlib.contextmanager
     def _listening(self) -> Iterator[Any]:
-        start_ros(["--ros-args", *_QUIET_LOGGING])
+        start_ros(["--ros-args", *_QUIET_LOGGING], network=self._graph.network)
         node = Node("supervisor", namespace=self._graph.namespace, start_parameter_services=False)
         node.create_subscription(msg.Event, "events", self._on_event, LATCHED)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
@@ -170,7 +188,7 @@ class Supervisor:
             rclpy.try_shutdown()
 
     def _on_event(self, message: Any) -> None:
-        if message.run_id != self._graph.run_id:
+        if self._graph.run_id not in ("", message.run_id):
             return
         self._has_ticked |= message.kind in ("torque", "reseed", "finished")
         if message.kind == "finished":
@@ -185,8 +203,3 @@ class Supervisor:
                 self._on_progress(
                     status.message, values["sweep_ticks_played"], values["sweep_ticks"]
                 )
-
-
-def _end_with_parent() -> None:
-    """Even if the supervisor is killed outright, its nodes park the rig and leave."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

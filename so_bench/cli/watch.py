@@ -1,0 +1,39 @@
+"""`so-bench watch`."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from so_bench.cli import options as opt
+
+_FRAME_S = 0.25
+_LOG_FRAME_S = 1.0
+
+
+def watch(
+    namespace: opt.Namespace = "bench",
+    network: Annotated[
+        bool, typer.Option("--network", help="Also look for the run on other hosts.")
+    ] = False,
+) -> None:
+    """Show a running graph as a live table, until Ctrl-C. It only listens."""
+    from rich.console import Console
+    from rich.live import Live
+
+    from so_bench.cli.watch_table import render
+    from so_bench.ros import typesupport
+    from so_bench.ros.graph import absolute_namespace
+
+    namespace = absolute_namespace(namespace)
+    typesupport.load()
+    from so_bench.ros.watcher import pictures
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_interactive:
+        for picture in pictures(namespace, network, _LOG_FRAME_S):
+            console.print(render(picture, namespace, time.monotonic()), "")
+        return
+    with Live(console=console, auto_refresh=False) as live:
+        for picture in pictures(namespace, network, _FRAME_S):
+            live.update(render(picture, namespace, time.monotonic()), refresh=True)
