@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class Host:
         ip("-n", self.name, "address", "add", f"{self.address}/24", "dev", "cable")
         for device in ("lo", "cable"):
             ip("-n", self.name, "link", "set", device, "up")
-        ip("-n", self.name, "route", "add", "224.0.0.0/4", "dev", "cable")
+        ip("-n", self.name, "route", "replace", "224.0.0.0/4", "dev", "cable")
 
 
 @pytest.fixture
@@ -174,3 +175,18 @@ def test_a_dds_that_ignores_the_loopback_profile_is_refused(bench, hosts):
 def test_options_that_do_not_fit_remote_are_refused(cli, arguments, advice):
     code, _, err = cli("run", "--rig", "pendulum", *arguments)
     assert (code, advice in err) == (2, True)
+
+
+@pytest.mark.slow
+def test_no_tick_is_lost_when_the_link_drops_briefly(bench, hosts):
+    driving, following = split(bench, hosts, "run")
+    bench.wait_for_phase("following")
+    ip("-n", hosts[1].name, "address", "delete", f"{hosts[1].address}/24", "dev", "cable")
+    time.sleep(1)
+    hosts[1].plug_in()
+    tick = bench.latest_state().tick
+    wait_for(lambda: bench.latest_state().tick > tick + 700, "the run to go on", pause_s=1)
+    driving.send_signal(signal.SIGINT)
+    (code, here, err), (far_code, there, far_err) = map(bench.finish, (driving, following))
+    assert (code, far_code, there["gaps"]) == (0, 0, 0), err + far_err
+    assert len(read_bag(bench.bag)["divergence"]) == here["ticks"]
