@@ -135,6 +135,7 @@ def test_a_pendulum_is_shown_live_and_replayed_and_one_watcher_sees_both_runs(be
     run = bench.start("sweep", "--rig=zeroed.yaml", "--sweep=long.yaml", "--out=bag", *viewers)
     assert_layouts_are_published(bench, joints=1)
     os.kill(bench.pid("view"), signal.SIGKILL)
+    bench.wait_for_phase("sweeping")
     wait_for(lambda: bench.latest_state().sweep_tick > 1000, "the sweep to go on", pause_s=1)
     run.send_signal(signal.SIGINT)
     assert "the run goes on without it" in bench.finish(run)[2]
