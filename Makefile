@@ -9,6 +9,9 @@ PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3
 
 # Other people's programs, which the tests run against ours.
 PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
+# The guard's own tests must take every branch in it.
+GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py -k "not real_motion" \
+    --cov=so_bench.control.guard --cov=so_bench.control.stops --cov-branch --cov-fail-under=100
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
@@ -23,6 +26,7 @@ demo: env
 test: env
 	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory peers \
 	    || echo "The tests that need the peers will be skipped."
+	$(BIN)/python -P -m pytest -q $(GUARD_TESTS)
 	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
 
 peers: $(VENV)/peers/installed.stamp

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.control.segments import Segment, glide, overridden
+from so_bench.control.segments import Segment, overridden
 from so_bench.control.sweep import compile_sweep, parse_sweep
 from so_bench.model import ratings
 from so_bench.model.clearance import ClearanceChecker
@@ -22,7 +22,6 @@ PAUSE_ABOVE_C = 58.0
 RESUME_AT_C = 42.0
 
 _LOOK_INTERVAL_S = 0.04
-_UNFOLDING_SLACK_M = 0.015  # the shapes are boxes, and a folded arm rests on its own links
 
 
 @dataclass
@@ -93,7 +92,8 @@ class _Rehearser:
 
     def run(self) -> Rehearsal:
         info, result = self._info, self._result
-        self._check_unfolding()
+        if obstacle := self._checker.find_obstacle(np.array(info.position_rad)):
+            result.problems.append(obstacle)
         for segment in compile_sweep(parse_sweep(info.sweep, "the sweep"), info.rig, info.rate_hz):
             self._check_limits(segment)
             torque_nm = self._play(segment)
@@ -106,19 +106,6 @@ class _Rehearser:
         if key not in self._reported:
             self._reported.add(key)
             self._result.problems.append(text)
-
-    def _check_unfolding(self) -> None:
-        """A resting arm touches the table and itself. That is fine as long as it only lessens."""
-        path = glide(np.array(self._info.position_rad), self._ready, 1 / _LOOK_INTERVAL_S)
-        start = self._checker.check(np.array(self._info.position_rad))
-        for clearance in map(self._checker.check, path):
-            obstacle = None
-            if clearance.table_m < min(start.table_m, 0) - _UNFOLDING_SLACK_M:
-                obstacle = f"{clearance.table_link} would hit the table"
-            elif clearance.overlap_m > start.overlap_m + _UNFOLDING_SLACK_M:
-                obstacle = f"{clearance.overlap_links} would collide"
-            if obstacle:
-                self._complain("unfolding", f"{obstacle} on unfolding: fold the arm by hand first")
 
     def _check_limits(self, segment: Segment) -> None:
         result = self._result

@@ -7,6 +7,7 @@ from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import compile_sweep, load_sweep, parse_sweep
+from so_bench.model.clearance import ClearanceChecker
 from so_bench.rig.load import load_rig
 from so_bench.session import describe_run
 from so_bench.virtual.simulated import simulated_bus
@@ -34,7 +35,13 @@ class Run:
         self.info = describe_run(self.rig, self.survey, "virtual", rate_hz, None, sweep)
         playback = None if sweep is None else Playback()
         self.loop = TickLoop(
-            self.bench.bus, self.rig, self.survey, rate_hz, self.bench, playback=playback
+            self.bench.bus,
+            self.rig,
+            self.survey,
+            rate_hz,
+            self.bench,
+            playback=playback,
+            find_obstacle=ClearanceChecker(self.rig).find_obstacle,
         )
         self.pilot, self.events = self.loop.pilot, self.loop.events
         self.states = []

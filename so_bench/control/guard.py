@@ -41,6 +41,7 @@ class Guard:
     Attributes:
         goal: as it last went on the wire; before that, where the joint was found.
         torque_enabled, settings: as last written or read back.
+        is_engaged: torque was taken, and goals may be sent.
         bounded: joints whose latest goal was cut by their position limits.
     """
 
@@ -53,7 +54,7 @@ class Guard:
         self._max_step = self._max_speed * period_s
         self._own_settings = survey.settings
         self._writes: list[Write] = []
-        self._engaged = False
+        self.is_engaged = False
         self._trusted = self._every
         self.measured = survey.position_rad.copy()
         self.goal = self._unrounded = survey.position_rad.copy()
@@ -83,20 +84,18 @@ class Guard:
     def engage(self) -> None:
         """Take torque without moving: the goal goes first, since a stale one may be anywhere."""
         self._lock()
-        held = self._read(reg.GOAL_POSITION)
-        goal = self.joint_map.to_radians(
-            [held.get(each, -reg.COUNTS_PER_TURN) for each in self._ids]
-        )
+        position, held = self._steady_position(), self._read_angles(reg.GOAL_POSITION)
         # A joint that holds a load keeps its goal. Starting from its position would drop it.
-        keeps = self.torque_enabled & (np.abs(goal - self.measured) <= self._max_lead())
-        self._send(np.where(keeps, goal, self.measured), self._every)
+        keeps = self.torque_enabled & (np.abs(held - position) <= self._max_lead())
+        if failed := self._send_verified(np.where(keeps, held, position), self._every):
+            raise RefusedError(f"{', '.join(failed)} did not take its first goal")
         if failed := self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 1)):
             raise RefusedError(f"{', '.join(failed)} did not take torque")
-        self._engaged = True
+        self.is_engaged = True
 
     def move(self, goal: Floats) -> None:
         """Send one tick's goal, kept near the measured position, in limits and under top speed."""
-        if not self._engaged:
+        if not self.is_engaged:
             raise RefusedError("a goal would switch torque on; take torque first")
         if not np.isfinite(goal).all():
             raise RefusedError(f"the goal is not finite: {goal}")
@@ -108,11 +107,11 @@ class Guard:
 
     def relieve(self, joints: Bools) -> None:
         """Stop `joints` pushing, by setting their goals where they are. Limp ones stay limp."""
-        self._send(self.measured, joints & self.torque_enabled & self._trusted)
+        self._send_verified(self._steady_position(), joints & self.torque_enabled & self._trusted)
 
     def torque_off(self) -> list[str]:
         """Switch every servo off, and keep it so. Returns the joints that did not confirm it."""
-        self._engaged = False
+        self.is_engaged = False
         failed = self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 0))
         self.torque_enabled = self.torque_enabled & [name in failed for name in self._names]
         return failed
@@ -189,6 +188,24 @@ class Guard:
         self.goal = np.where(joints, self.joint_map.to_radians(counts), self.goal)
         self.torque_enabled = self.torque_enabled | joints
         self._log(reg.GOAL_POSITION, chosen, self.goal[joints].tolist())
+
+    def _send_verified(self, goal: Floats, joints: Bools) -> list[str]:
+        """For a goal that no next tick repeats. Returns the joints that do not have it."""
+        for _ in range(_WRITE_TRIES):
+            self._send(goal, joints)
+            joints = joints & (self._read_angles(reg.GOAL_POSITION) != self.goal)
+            if not joints.any():
+                break
+        return [self._names[k] for k in np.flatnonzero(joints)]
+
+    def _steady_position(self) -> Floats:
+        """The median of three readings, so that one glitch cannot become a goal."""
+        fresh = np.array([self._read_angles(reg.PRESENT_POSITION) for _ in range(2)])
+        return np.asarray(np.nanmedian([self.measured, *fresh], axis=0))
+
+    def _read_angles(self, register: Register) -> Floats:
+        found = self._read(register)
+        return self.joint_map.to_radians([found.get(each, np.nan) for each in self._ids])
 
     def _lock(self) -> None:
         if failed := self._write_verified(reg.LOCK, dict.fromkeys(self._ids, 1)):

@@ -10,7 +10,7 @@ from so_bench.bus.port import PortError
 from so_bench.bus.telemetry import Telemetry
 from so_bench.control.contact import ContactDetector
 from so_bench.control.guard import Guard
-from so_bench.control.maneuvers import Maneuvers
+from so_bench.control.maneuvers import FindObstacle, Maneuvers
 from so_bench.control.pilot import Pilot
 from so_bench.control.playback import Playback
 from so_bench.control.readings import Reader
@@ -48,12 +48,16 @@ class TickLoop:
         *,
         epoch_ns: int = 0,
         playback: Playback | None = None,
+        find_obstacle: FindObstacle = lambda _: None,
     ) -> None:
+        survey.check_rate(rate_hz)
         self.events: list[Event] = []
         self.ticks = self.late_ticks = self.invalid_samples = 0
         self.schedule = Schedule(rate_hz, clock)
         self.guard = Guard(bus, rig, survey, 1 / rate_hz)
-        self._maneuvers = Maneuvers(rig, self.guard, survey, rate_hz, self.events.append)
+        self._maneuvers = Maneuvers(
+            rig, self.guard, survey, rate_hz, self.events.append, find_obstacle
+        )
         self.pilot = Pilot(self._maneuvers, Monitor(rig, survey.supply_v), playback)
         self._bus, self._names, self._clock, self._epoch_ns = bus, rig.joint_names, clock, epoch_ns
         self._reader = Reader(rig, survey.supply_v)

@@ -5,6 +5,7 @@ deadline. So a maneuver reads top to bottom, and dropping the generator interrup
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Generator
 from functools import partial
 from typing import TypeVar
@@ -28,10 +29,16 @@ REST_TOLERANCE_RAD = math.radians(5)
 _FOLDED_RAD = math.radians(20)  # closer than this to its rest pose, an arm may touch something
 _SETTLING_S = 2.0
 _STILL_S = 0.1
-_EASING_STEPS = (0.3, 0.15, 0.08, 0.04, 0.02, 0.0, 0.0)  # shares of the torque limit
+_EASING_STEPS = (0.2, 0.1, 0.05, 0.02, 0.0)  # shares of the torque limit
 _EASING_STEP_S = 0.1
+_WATCH_S = 0.8  # after torque off: a motor at zero duty still brakes, so only now may it fall
+_SINKING_RAD = math.radians(3)
+_REST_WINDOW_S = 0.5
+_REST_SCATTER_RAD = math.radians(0.5)
+_REST_TIMEOUT_S = 5.0
 _SAME_ZERO_RAD = math.radians(1.5)  # the passes' own scatter
 
+FindObstacle = Callable[[Floats], str | None]  # what is between a pose and the ready one
 Action = Callable[[], object] | None
 _Result = TypeVar("_Result")
 Program = Generator[Action, None, _Result]
@@ -43,15 +50,24 @@ class Maneuvers:
     state: State
 
     def __init__(
-        self, rig: Rig, guard: Guard, survey: Survey, rate_hz: float, emit: Callable[[Event], None]
+        self,
+        rig: Rig,
+        guard: Guard,
+        survey: Survey,
+        rate_hz: float,
+        emit: Callable[[Event], None],
+        find_obstacle: FindObstacle,
     ) -> None:
+        self._find_obstacle = find_obstacle
         self.rig, self.guard, self.rate_hz, self.emit = rig, guard, rate_hz, emit
         self.phase = "resting"
+        self.ignored_settings: set[str] = set()
         self.ready = np.array([joint.ready_rad for joint in rig.joints])
         self._survey = survey
         self._journal = survey.journal
         self._carrying = np.array([not joint.is_gripper for joint in rig.joints])
-        self._unfolded = False
+        self.is_unfolded = False
+        self._via_ready = bool(survey.torque_enabled.any())  # it is off the line from ready to rest
         self._needs_zero = rig.pendulum is not None and rig.pendulum.zero_count is None
         kept = dict(self._journal.entry.original)
         self._original_lock = kept.pop("lock", survey.column(reg.LOCK))
@@ -67,6 +83,10 @@ class Maneuvers:
         if not self.rig.is_arm or self._rest is None or self.phase in ("sweeping", "following"):
             return False
         return self._distance_from(self._rest) < _FOLDED_RAD
+
+    @property
+    def knows_rest(self) -> bool:
+        return self._rest is not None
 
     def say(self, kind: str, text: str, level: Level = Level.INFO, **data: object) -> None:
         self.emit(Event(kind, text, level, data=data))
@@ -84,6 +104,8 @@ class Maneuvers:
         touched = {key: own[key] for key, values in wanted._asdict().items() if values != own[key]}
         self._remember(original=self._journal.entry.original | touched)
         problems = self.guard.change_settings(wanted)
+        found = self.guard.settings
+        self.ignored_settings |= {key for key in own if getattr(found, key) != getattr(wanted, key)}
         for problem in problems:
             self.say("setting", problem, Level.WARNING)
         return not problems
@@ -99,27 +121,27 @@ class Maneuvers:
     def unfold(self) -> Program[None]:
         """Note the rest pose, take torque there, and move slowly to the ready pose."""
         guard = self.guard
+        self.phase = "holding" if guard.torque_enabled.any() else "resting"
+        pose = yield from self._still_pose()
         self.phase = "unfolding"
-        for _ in self.ticks(_SETTLING_S):
-            if self.state.valid.all():
-                break
-            yield None
-        for warning in outside_limits(guard.joint_map, guard.measured):
+        for warning in outside_limits(guard.joint_map, pose):
             self.say("outside_limits", warning, Level.WARNING)
+        if obstacle := self._find_obstacle(pose):
+            raise RefusedError(obstacle)
         if not self.rig.is_arm:
             self._rest = np.zeros(1)
         elif not guard.torque_enabled[self._carrying].any():
-            self._rest = guard.measured.copy()
+            self._rest = pose
         self._remember(original=self._journal.entry.original | {"lock": self._original_lock})
         self._remember_rest()
         self.change_settings(self.own_settings)
-        self._unfolded = False
+        self.is_unfolded = False
         guard.engage()
         self.say("torque", "torque is on", enabled=True)
         if self._needs_zero:
             yield from self._find_zero()
         yield from self.glide(self.ready)
-        self._unfolded = True
+        self.is_unfolded = self._via_ready = True
 
     def park(self) -> Program[bool]:
         """Retrace the unfolding and ease torque off. Returns False if it had to keep holding."""
@@ -127,9 +149,11 @@ class Maneuvers:
         self.change_settings(self.own_settings)
         if self._rest is None:
             return self._keep_holding("where it rests is unknown")
-        if self._unfolded and self.rig.is_arm:
+        if not self.guard.is_engaged:  # found holding, and stopped before it was taken over
+            self.guard.engage()
+        if self._via_ready and self.rig.is_arm:
             yield from self.glide(self.ready)
-        self._unfolded = False
+        self.is_unfolded = self._via_ready = False
         yield from self.glide(self._rest)
         return (yield from self.ease_off())
 
@@ -144,21 +168,27 @@ class Maneuvers:
             return self._keep_holding(f"it is not back at rest ({self._furthest(reachable)})")
         self.phase = "easing"
         guard.relieve(~self._carrying)  # a new goal is what clears a jaw's overload on some units
-        own = self.own_settings
+        own, allowed_rad = self.own_settings, self._distance_from(rest) + _SINKING_RAD
         for share in _EASING_STEPS:
             limit = tuple(round(share * each) for each in own.torque_limit)
             self.change_settings(own._replace(torque_limit=limit))
-            for _ in self.ticks(_EASING_STEP_S):
-                yield None
-                if min(map(self._distance_from, (rest, reachable))) > 2 * REST_TOLERANCE_RAD:
-                    self.change_settings(own)
-                    return self._keep_holding(f"nothing supports it ({self._furthest(rest)})")
-        return self.release()
+            if (yield from self._sinks(rest, allowed_rad, _EASING_STEP_S)):
+                return self._catch(rest)
+        if not self.release():
+            return False
+        if self.rig.is_arm and (yield from self._sinks(rest, allowed_rad, _WATCH_S)):
+            return self._catch(rest)
+        return True
+
+    def stiffen(self) -> None:
+        """Give back the torque limit that an interrupted easing took away."""
+        if self.phase == "easing":
+            self.change_settings(self.own_settings)
 
     def release(self) -> bool:
         """Switch torque off now. Returns whether every servo confirmed it."""
         failed = self.guard.torque_off()
-        self._unfolded = False
+        self.is_unfolded = self._via_ready = False
         if failed:
             text = f"{', '.join(failed)} did not confirm torque off; cut the power to be sure"
             self.say("torque", text, Level.ERROR, enabled=True)
@@ -168,6 +198,37 @@ class Maneuvers:
         self.say("torque", "torque is off", enabled=False)
         return True
 
+    def _still_pose(self) -> Program[Floats]:
+        """Where the rig stands, once it has for a while. Neither a glitch nor a fall is a pose."""
+        window: deque[Floats] = deque(maxlen=len(self.ticks(_REST_WINDOW_S)))
+        for _ in self.ticks(_REST_TIMEOUT_S):
+            window.append(self.guard.measured)
+            if len(window) == window.maxlen and self.state.valid.all():
+                low, middle, high = np.percentile(window, [10, 50, 90], axis=0, method="nearest")
+                if (high - low).max() < _REST_SCATTER_RAD:
+                    return np.asarray(middle)
+            yield None
+        raise RefusedError(
+            "the rig does not stand still; let it come to rest, and take your hands off"
+        )
+
+    def _sinks(self, rest: Floats, allowed_rad: float, seconds: float) -> Program[bool]:
+        for _ in self.ticks(seconds):
+            yield None
+            if self._distance_from(rest) > allowed_rad:
+                yield None  # one reading may be a glitch
+                if self.state.valid.any() and self._distance_from(rest) > allowed_rad:
+                    return True
+        return False
+
+    def _catch(self, rest: Floats) -> bool:
+        reason = f"nothing supports it ({self._furthest(rest)})"
+        self.change_settings(self.own_settings)
+        self.guard.engage()
+        self._rest = None
+        self._remember(rest_counts=None)
+        return self._keep_holding(reason)
+
     def _settle_at(self, pose: Floats) -> Program[bool]:
         still = 0
         for _ in self.ticks(_SETTLING_S):
@@ -175,7 +236,8 @@ class Maneuvers:
             seen = state.valid[self._carrying].all()
             slow = (np.abs(state.velocity[self._carrying]) < STILL_RAD_S).all()
             if seen:
-                still = still + 1 if slow and self._distance_from(pose) < REST_TOLERANCE_RAD else 0
+                is_there = slow and self._distance_from(pose) < REST_TOLERANCE_RAD
+                still = still + 1 if is_there else max(still - 2, 0)  # a glitch only delays it
             if still >= len(self.ticks(_STILL_S)):
                 return True
             yield None

@@ -1,6 +1,8 @@
 """Decides what the rig does next: work, park, or stay stopped."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from so_bench.bus.port import PortError
 from so_bench.control.commands import Commands
 from so_bench.control.guard import WRITABLE_SETTINGS, RefusedError
 from so_bench.control.maneuvers import Action, Maneuvers, Program
-from so_bench.control.playback import Playback, UnderrunError
+from so_bench.control.playback import Playback, SweepError
 from so_bench.control.segments import Segment
 from so_bench.control.stops import Monitor, Reaction, Stop
 from so_bench.errors import BenchError
@@ -18,10 +20,7 @@ from so_bench.state import NS_PER_S, Event, Level, State
 # A sweep that stopped holding waits this long for `reset` or `release`, then ends.
 STOP_GRACE_S = 3.0
 
-HOLDING_ADVICE = (
-    "The servos are still holding. Support the rig and cut its power, "
-    "or start `so-bench run` and press Ctrl-C to park it"
-)
+_BY_JOINT = ("stall", "over_current")  # a further joint that does this needs relief as well
 
 
 class Pilot:
@@ -81,7 +80,8 @@ class Pilot:
         """Stop for an error that `act` or `plan` raised."""
         kind = "port_lost" if isinstance(error, PortError) else "refused"
         self._start(None)
-        self.trip(Stop(kind, Reaction.HOLD, str(error), exit_code=2))
+        with contextlib.suppress(BenchError):  # the reaction may need the bus that just failed
+            self.trip(Stop(kind, Reaction.HOLD, str(error), exit_code=2))
         self._finishing |= self.playback is not None and self.is_idle
 
     def activate(self) -> None:
@@ -127,6 +127,8 @@ class Pilot:
         if silent := np.array(self._rig.rig.joint_names)[~self._rig.state.valid].tolist():
             raise RefusedError(f"there is still no reading from {', '.join(silent)}")
         self._guard.audit()
+        if self.has_torque and any(s.reaction is Reaction.RELEASE for s in self.stops.values()):
+            self._rig.release()  # a servo that was silent then
         self.stops.clear()
         self._monitor.reset()
         self._rig.say("reset", "the stop is cleared")
@@ -138,7 +140,7 @@ class Pilot:
             self._rig.change_settings(self._rig.own_settings)
             self._guard.engage()
             if self.is_active and not self._finishing:
-                self._start(self._follow())
+                self._start(self._follow() if self._rig.is_unfolded else self._work())
             else:
                 self._start_parking()
 
@@ -158,24 +160,37 @@ class Pilot:
         self._finishing = True
 
     def trip(self, stop: Stop) -> None:
-        if stop.kind in self.stops or self.done:
+        known = self.stops.get(stop.kind)
+        if known is not None:
+            if stop.kind not in _BY_JOINT or set(stop.joints) <= set(known.joints):
+                return
+            stop = replace(stop, joints=tuple(dict.fromkeys(known.joints + stop.joints)))
+        if self.done:
             return
-        was_stopped = bool(self.stops)
+        if stop.reaction is Reaction.PARK and self.stops and not self._parking and self.has_torque:
+            # A rig that was told to hold does not start moving again by itself.
+            text = f"{stop.text}. It may fall: support it and cut the power, or call reset to park"
+            stop = replace(stop, reaction=Reaction.HOLD, text=text)
         self.stops[stop.kind] = stop
         self.failure = self.failure or stop
         data = {"cause": stop.kind, "reaction": str(stop.reaction), "joints": stop.joints}
         joint = stop.joints[0] if len(stop.joints) == 1 else ""
         text = f"stopped ({stop.kind}; {stop.reaction}): {stop.text}"
         self._rig.emit(Event("stop", text, Level.ERROR, joint, data))
-        if stop.reaction is Reaction.RELEASE:
-            self._start(None)
-            self._finishing |= self.playback is not None
-            self._rig.release()
-        elif stop.reaction is Reaction.HOLD:
-            self._start(self._hold(stop))
-        elif not was_stopped:  # a rig that was told to hold does not start moving again
-            self._finishing |= self.playback is not None
+        if stop.reaction is Reaction.HOLD:
+            self._start(self._hold())
+            self._rig.stiffen()
+            self._rig.phase = "stopped"
+            if stop.kind in _BY_JOINT:
+                self._guard.relieve(np.isin(self._rig.rig.joint_names, stop.joints))
+            return
+        self._finishing |= self.playback is not None
+        if stop.reaction is Reaction.PARK:
             self._start_parking()
+        else:
+            self._start(None)
+            self._engaged = False
+            self._rig.release()
 
     def put_back(self) -> None:
         """Restore the servos' registers, before the port is given up."""
@@ -247,8 +262,8 @@ class Pilot:
             return
         try:
             yield from self.playback.play(self._rig)
-        except UnderrunError as error:
-            self.failure = Stop("underrun", Reaction.PARK, str(error), exit_code=2)
+        except SweepError as error:
+            self.failure = Stop(error.kind, Reaction.PARK, str(error), exit_code=2)
         self._finishing = self._parking = True
         yield from self._rig.park()
 
@@ -260,11 +275,8 @@ class Pilot:
         while True:
             yield lambda: self._guard.move(commands.goal(self._now_s() + period_s))
 
-    def _hold(self, stop: Stop) -> Program[None]:
+    def _hold(self) -> Program[None]:
         """Write nothing more: the servos keep their goals, and one that rebooted stays limp."""
-        self._rig.phase = "stopped"
-        if stop.kind in ("stall", "over_current"):
-            self._guard.relieve(np.isin(self._rig.rig.joint_names, stop.joints))
         if self.playback is not None and "stop" not in self.stops:
             for _ in self._rig.ticks(0 if self._finishing else STOP_GRACE_S):
                 yield None
@@ -280,7 +292,10 @@ class Pilot:
         if self.failure is None and self.playback is not None and not self.playback.is_complete:
             self.failure = Stop("cut_short", Reaction.PARK, "the sweep was cut short", exit_code=2)
         if self.has_torque:
-            self._rig.say("holding", HOLDING_ADVICE, Level.ERROR)
+            text = "The servos are still holding. Support the rig and cut its power"
+            if self._rig.knows_rest and self._rig.state.valid.all():
+                text += ", or start `so-bench run` and press Ctrl-C to park it"
+            self._rig.say("holding", text, Level.ERROR)
             if self.failure is None:
                 self.failure = Stop("holding", Reaction.HOLD, "the rig did not park", exit_code=2)
         elif overloaded := np.array(self._rig.rig.joint_names)[

@@ -48,9 +48,7 @@ class Playback:
             elif not segment.torque_enabled and rig.rig.is_arm:
                 raise RefusedError("a sweep may not switch an arm's torque off")
             rig.phase = "sweeping"
-            rig.change_settings(
-                overridden(rig.own_settings, rig.rig.joint_names, segment.overrides)
-            )
+            _apply_settings(rig, segment)
             if segment.label != label:
                 label = segment.label
                 rig.say("segment", label, sweep_tick=segment.first_tick)
@@ -71,11 +69,28 @@ class Playback:
                 text = f"the goals for sweep tick {self.played_ticks} have not arrived; holding"
                 rig.say("underrun", text, Level.WARNING, sweep_tick=self.played_ticks)
             yield None
-        raise UnderrunError(f"the sweep node has sent no goals for {UNDERRUN_LIMIT_S:g} s")
+        raise SweepError("underrun", f"the sweep node has sent no goals for {UNDERRUN_LIMIT_S:g} s")
 
 
-class UnderrunError(RefusedError):
-    """The sweep stopped coming. The rig itself is fine, and can park."""
+class SweepError(RefusedError):
+    """The sweep cannot go on. The rig itself is fine, and can park."""
+
+    def __init__(self, kind: str, text: str) -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+def _apply_settings(rig: Maneuvers, segment: Segment) -> None:
+    wanted = overridden(rig.own_settings, rig.rig.joint_names, segment.overrides)
+    # Feetech's table calls register 85 read-only. Where it is, the sweep runs with a slower ramp.
+    if "max_acceleration" in rig.ignored_settings:
+        wanted = wanted._replace(max_acceleration=rig.guard.settings.max_acceleration)
+    if not rig.change_settings(wanted) and rig.ignored_settings - {"max_acceleration"}:
+        names = ", ".join(sorted(rig.ignored_settings))
+        raise SweepError(
+            "settings",
+            f"the servos did not take the sweep's {names}; see `so-bench doctor --probe`",
+        )
 
 
 def _cool(rig: Maneuvers, segment: Segment) -> Program[None]:

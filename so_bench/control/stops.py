@@ -57,7 +57,7 @@ _HOLD, _PARK, _RELEASE = Reaction
 _RULES = (
     _Rule("silence", 0.5, _HOLD, _HOLD, "gives no valid reading; check its cables and the supply"),
     _Rule("stall", 1.75, _HOLD, _RELEASE, "is far from its goal and not moving; free it"),
-    _Rule("over_current", 1.75, _HOLD, _RELEASE, f"draws over {MAX_CURRENT_A:g} A; unload it"),
+    _Rule("over_current", 1.9, _HOLD, _RELEASE, f"draws over {MAX_CURRENT_A:g} A; unload it"),
     _Rule("encoder_error", 0.3, _HOLD, _RELEASE, "reports an encoder fault; power-cycle it"),
     _Rule("over_temperature", 0.5, _PARK, _PARK, f"is at {MAX_TEMPERATURE_C:g} °C; let it cool"),
     _Rule("under_voltage", 0.5, _PARK, _PARK, "sees the supply sag; use a stronger one"),

@@ -16,7 +16,7 @@ from so_bench.control.journal import Journal
 from so_bench.errors import BenchError
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
 from so_bench.rig.rig import Rig
-from so_bench.state import Settings
+from so_bench.state import NS_PER_S, Settings
 
 SETTING_REGISTERS = dict(
     zip(
@@ -49,6 +49,16 @@ class Survey:
     supply_v: float
     journal: Journal
     warnings: tuple[str, ...]
+    read_s: float = 0.0  # the quickest that one tick's read came back
+
+    def check_rate(self, rate_hz: float) -> None:
+        """Refuse a rate that this bus cannot hold: every motion would play slower than written."""
+        if self.read_s * rate_hz > 1:
+            raise BenchError(
+                f"reading the servos takes {1000 * self.read_s:.1f} ms, too long for {rate_hz:g} Hz. "
+                f"Use --rate {int(0.8 / self.read_s)} or less; `so-bench doctor` tells if the "
+                "adapter can be made faster"
+            )
 
     def column(self, register: Register) -> tuple[int, ...]:
         return _column(self.tables, register)
@@ -62,7 +72,7 @@ class Survey:
 def take_survey(bus: Bus, rig: Rig, port: str | None = None) -> Survey:
     """`port` names the journal on disk; without it, nothing is kept between runs."""
     tables = _read_tables(bus, rig)
-    readings = _typical_readings(bus, rig)
+    readings, read_s = _typical_readings(bus, rig)
     warnings = []
     for joint, table, reading in zip(rig.joints, tables, readings, strict=True):
         name = f"{joint.name} (servo {joint.servo_id})"
@@ -103,6 +113,7 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None) -> Survey:
         supply_v=statistics.median(reading.voltage_v for reading in readings),
         journal=journal,
         warnings=tuple(warnings),
+        read_s=read_s,
     )
 
 
@@ -143,10 +154,13 @@ def _read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
     return tuple(table for table in tables if table is not None)
 
 
-def _typical_readings(bus: Bus, rig: Rig) -> list[Telemetry]:
-    """The median of several readings, field by field, since single ones glitch."""
+def _typical_readings(bus: Bus, rig: Rig) -> tuple[list[Telemetry], float]:
+    """The median of several readings, since single ones glitch, and the shortest read in s."""
     ids = [joint.servo_id for joint in rig.joints]
-    samples = [bus.read_telemetry(ids) for _ in range(_SAMPLES)]
+    samples, times_ns = [], []
+    for _ in range(_SAMPLES):
+        samples.append(bus.read_telemetry(ids))
+        times_ns.append(bus.last_request_ns)
     typical = []
     for joint in rig.joints:
         own = [sample[joint.servo_id] for sample in samples if joint.servo_id in sample]
@@ -156,7 +170,7 @@ def _typical_readings(bus: Bus, rig: Rig) -> list[Telemetry]:
                 "Check its cables; `so-bench doctor` measures the loss"
             )
         typical.append(Telemetry(*map(statistics.median_low, zip(*own, strict=True))))
-    return typical
+    return typical, float(np.diff(times_ns).min() / NS_PER_S)
 
 
 def _check_servo(name: str, table: bytes, reading: Telemetry) -> None:
@@ -177,7 +191,8 @@ def _check_servo(name: str, table: bytes, reading: Telemetry) -> None:
             f"{name} gets {reading.voltage_v:g} V but accepts {lowest_v:g} to {highest_v:g} V. "
             "Switch the power off and use the right supply: a 7.4 V servo must not get 12 V"
         )
-    if reading.temperature_c >= MAX_TEMPERATURE_C or reading.status & Status.TEMPERATURE:
+    is_hot = reading.temperature_c >= MAX_TEMPERATURE_C or reading.status & Status.TEMPERATURE
+    if is_hot and not reg.TORQUE_ENABLE.read_from(table):  # one that holds is let in, to be parked
         raise BenchError(f"{name} is at {reading.temperature_c} °C; let it cool with torque off")
     if reading.status & Status.ENCODER:
         raise BenchError(f"{name} reports an encoder fault; power-cycle it, or else replace it")

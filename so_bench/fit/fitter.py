@@ -21,8 +21,8 @@ from so_bench.recording.case import Case
 LEAST_DATA_S = 2.0
 
 # Seconds of data, summed over joints, and steps. Most of the way is gone on a sample of the data.
-_SEARCH_S, _SEARCH_STEPS, _STARTS = 150.0, 12, 2
-_SHARED_S, _SHARED_STEPS = 4000.0, 12
+_SEARCH_S, _SEARCH_STEPS, _STARTS = 150.0, 16, 2
+_SHARED_S, _SHARED_STEPS = 2500.0, 14
 _JOINT_STEPS = 20
 
 Progress = Callable[[str, float, float], None]  # stage, share done, error so far in rad

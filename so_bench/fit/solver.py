@@ -16,7 +16,8 @@ from so_bench.rig.encoder import RAD_PER_COUNT
 # Errors this far apart in time count as independent evidence against the priors.
 CORRELATION_S = 0.5
 
-_STEP = 0.02  # prior widths. Friction makes the error a staircase, which a tiny step cannot see
+_STEP = 0.1  # prior widths. Friction makes the error a staircase, which a tiny step cannot see
+_INSIDE = 0.01  # prior widths; the solver cannot start on a bound
 _DUTY_WEIGHT = 0.2  # of the position's: the load is mostly the same information again
 _LEAST_ERROR = (RAD_PER_COUNT / 4, 0.002)  # rad and duty: what quantisation alone leaves
 _MOST_ROWS_PER_S = 25
@@ -75,7 +76,7 @@ class Problem:
         with ThreadPoolExecutor(core_count()) as self._pool:
             result = least_squares(
                 self._tracked_residuals,
-                np.clip(self._steps(self.best), lowest + _STEP, highest - _STEP),
+                np.clip(self._steps(self.best), lowest + _INSIDE, highest - _INSIDE),
                 self._jacobian,
                 (lowest, highest),
                 ftol=2e-4,

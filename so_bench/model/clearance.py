@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import mujoco
+import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.rig.mjcf import TABLE_GEOM, build_spec
 from so_bench.rig.rig import Rig
 
 _FAR_M = 1.0
+_UNFOLDING_SLACK_M = 0.015  # the shapes are boxes, and a folded arm rests on its own links
+_UNFOLDING_POSES = 40
 
 
 class Clearance(NamedTuple):
@@ -28,6 +31,7 @@ class ClearanceChecker:
         self._model = model = spec.compile()
         self._data = mujoco.MjData(model)
         self._qpos_index = [model.joint(name).qposadr[0] for name in rig.joint_names]
+        self._ready = np.array([joint.ready_rad for joint in rig.joints])
         self._table = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, TABLE_GEOM)
         # The base stands on the table, and an arm's first link only turns above it.
         fixed = {0, model.body(rig.description.links[0].name).id}
@@ -50,6 +54,19 @@ class ClearanceChecker:
         overlap_m, *pair = max(overlaps, default=(0.0,))
         links = " and ".join(map(self._link, pair))
         return Clearance(table_m, self._link(lowest), max(overlap_m, 0.0), links)
+
+    def find_obstacle(self, start_rad: Floats) -> str | None:
+        """What unfolding would run into. A contact that is there already and only lessens is fine."""
+        start, *path = map(self.check, np.linspace(start_rad, self._ready, _UNFOLDING_POSES))
+        for clearance in path:
+            if clearance.table_m < min(start.table_m, 0) - _UNFOLDING_SLACK_M:
+                obstacle = f"{clearance.table_link} would hit the table"
+            elif clearance.overlap_m > start.overlap_m + _UNFOLDING_SLACK_M:
+                obstacle = f"{clearance.overlap_links} would collide"
+            else:
+                continue
+            return f"{obstacle} on unfolding: fold the arm by hand first"
+        return None
 
     def _link(self, geom: int) -> str:
         return str(self._model.body(self._model.geom_bodyid[geom]).name) if geom >= 0 else ""

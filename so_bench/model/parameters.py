@@ -39,6 +39,7 @@ class ServoParameters(Schema):
 
     armature: float = Field(ge=1e-4, le=1)  # kg m^2, the rotor's reflected inertia
     command_delay: float = Field(0.0, ge=0, le=0.1)  # s
+    release_delay: float = Field(0.0, ge=0, le=0.1)  # s from the request until torque is off
     read_delay: float = Field(0.0, ge=0, le=0.05)  # s by which the encoder trails the shaft
     backlash: float = Field(0.0, ge=0, le=0.5)  # rad, the total play; the encoder reads through it
     max_velocity: float = Field(1000.0, gt=0)  # rad/s, of the setpoint

@@ -99,10 +99,15 @@ def friction_budget(servo: Servo, motor: float, external: float, velocity: float
 @_compiled
 def enqueue(servo: Servo, time_s: float, goal: float) -> None:
     """Send a goal in rad, or NaN for torque off, at `time_s`."""
+    due_s = time_s + (servo.release_delay if math.isnan(goal) else servo.command_delay)
+    while servo.queue_tail > servo.queue_head:  # torque off may overtake goals, which then lapse
+        if servo.queue_time[(servo.queue_tail - 1) % QUEUE_LENGTH] <= due_s:
+            break
+        servo.queue_tail -= 1
     if servo.queue_tail - servo.queue_head == QUEUE_LENGTH:
         servo.goal = servo.queue_goal[servo.queue_head % QUEUE_LENGTH]
         servo.queue_head += 1
-    servo.queue_time[servo.queue_tail % QUEUE_LENGTH] = time_s + servo.command_delay
+    servo.queue_time[servo.queue_tail % QUEUE_LENGTH] = due_s
     servo.queue_goal[servo.queue_tail % QUEUE_LENGTH] = goal
     servo.queue_tail += 1
 

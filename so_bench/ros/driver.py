@@ -26,6 +26,7 @@ from so_bench.control.schedule import DEFAULT_RATE_HZ, SystemClock, check_rate
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import load_sweep
 from so_bench.errors import BenchError
+from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
 from so_bench.ros.health import driver_health
@@ -99,6 +100,7 @@ class Driver(Source):
         self._sweep = load_sweep(sweep, self._rig) if sweep else None
         # Anchored once: a step of the wall clock must not reach the shadow.
         self._epoch_ns = node.get_clock().now().nanoseconds - time.monotonic_ns()
+        self._clearance = ClearanceChecker(self._rig)
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
         self._has_started = threading.Event()
@@ -170,6 +172,9 @@ class Driver(Source):
 
     def _conclude(self, loop: TickLoop) -> int:
         failure = loop.pilot.failure
+        if (late_share := loop.late_ticks / loop.ticks) > 0.1:
+            text = f"{late_share:.0%} of the ticks were late; lower --rate, or free the machine"
+            self.emit(Event("warning", text, Level.WARNING))
         self.finish(
             "the run is over" if failure is None else f"the run failed: {failure.text}",
             late_ticks=loop.late_ticks,
@@ -193,6 +198,7 @@ class Driver(Source):
         with contextlib.ExitStack() as on_failure:
             bus = on_failure.enter_context(Bus(stable_port_name(self._port), self._rig.baud))
             survey = take_survey(bus, self._rig, self._port)
+            survey.check_rate(self._rate_hz)
             info = describe_run(
                 self._rig, survey, bus.source, self._rate_hz, self._model, self._sweep
             )
@@ -210,6 +216,7 @@ class Driver(Source):
             SystemClock(),
             epoch_ns=self._epoch_ns,
             playback=Playback() if self._sweep else None,
+            find_obstacle=self._clearance.find_obstacle,
         )
 
     def _deactivate(self) -> None:

@@ -145,12 +145,16 @@ def test_a_servo_that_will_not_lock_or_take_torque_is_named(monkeypatch):
     bench, guard = guarded(engage=False)
     write = bench.bus.sync_write
 
-    def deaf_to_goals_and_torque(register, values):
-        write(register, {k: v for k, v in values.items() if k != 4 or register is reg.LOCK})
+    for deaf_to, message in ((reg.GOAL_POSITION, "its first goal"), (reg.TORQUE_ENABLE, "torque")):
 
-    monkeypatch.setattr(bench.bus, "sync_write", deaf_to_goals_and_torque)
-    with pytest.raises(RefusedError, match="wrist_flex did not take torque"):
-        guard.engage()
+        def lossy(register, values, deaf_to=deaf_to):
+            write(register, {k: v for k, v in values.items() if k != 4 or register is not deaf_to})
+            if deaf_to is reg.TORQUE_ENABLE:
+                write(deaf_to, {4: 0})
+
+        monkeypatch.setattr(bench.bus, "sync_write", lossy)
+        with pytest.raises(RefusedError, match=f"wrist_flex did not take {message}"):
+            guard.engage()
     bench.inject("silent,joint=gripper")
     with pytest.raises(RefusedError, match=r"gripper did not confirm .* locked"):
         guard.engage()

@@ -47,7 +47,7 @@ def test_a_joint_resting_outside_its_limits_is_announced_and_still_parks():
 def test_a_pendulum_at_the_seam_or_with_leftover_limits_is_not_swung():
     run = Run("pendulum", faults=["seam,deg=15"])
     run.pilot.activate()
-    run.wait(1)
+    run.wait(1.5)
     assert "seam" in run.said("stop")
     assert np.abs(run.servos.position_rad - run.rest_rad).max() < 0.02
     with pytest.raises(BenchError, match="registers 9 and 11"):
@@ -67,7 +67,7 @@ def test_a_pendulum_at_the_seam_or_with_leftover_limits_is_not_swung():
         ["glitch,rate=0.03,signal=voltage", "glitch,rate=0.03,signal=temperature"],
         ["firmware", "disputed,mixed_firmware=garbles"],
         ["silent,joint=gripper,at=3,for=0.3"],
-        ["latency"],
+        ["latency,ms=4"],
     ],
     ids=" ".join,
 )
@@ -241,6 +241,7 @@ def test_a_stopped_arm_does_not_move_on_an_interrupt_or_a_later_fault():
     where = run.wait(1).servos.position_rad.copy()
     run.interrupt()
     assert run.stops == ["stop", "over_temperature"]
+    assert "(over_temperature; hold)" in run.said("stop")
     assert np.abs(run.servos.position_rad - where).max() < 0.01
     assert all(run.torque)
 
@@ -270,6 +271,7 @@ def test_an_arm_left_holding_by_another_program_is_not_dropped():
     run.start().to_end()
     assert all(run.torque)
     assert "where it rests is unknown" in run.said("holding")
+    assert "so-bench run" not in run.said("holding")
 
 
 def test_a_wrong_wrist_zero_is_mended_by_a_trim(tmp_path):
@@ -305,7 +307,75 @@ OTHER_READINGS = [
 @pytest.mark.parametrize("readings", [OTHER_READINGS[0::2], OTHER_READINGS[1::2], OTHER_READINGS])
 def test_a_sweep_is_safe_under_the_other_reading_of_every_disputed_point(readings):
     sweep = WIGGLE | {"settings": {"p": 24, "max_acceleration": 200}}
-    run = Run("so101", sweep, [f"disputed,{','.join(readings)}"]).start().to_end()
+    run = Run("so101", sweep, [f"disputed,{','.join(readings)}"]).start("unfolding").to_end()
     run.assert_parked()
-    assert run.pilot.failure is None
+    if "eeprom_writes=torque_off" in readings:  # a sweep at the wrong gain must not pass
+        assert "did not take the sweep's" in run.pilot.failure.text
+    else:
+        assert run.pilot.failure is None
     assert np.abs(run.column("position") - run.column("goal")).max() < np.radians(12)
+
+
+def test_a_rate_that_the_adapter_cannot_hold_is_refused_with_one_that_it_can():
+    with pytest.raises(BenchError, match=r"too long for 100 Hz. Use --rate 45"):
+        Run(faults=["latency"])
+    run = Run("so101", WIGGLE, ["latency"], rate_hz=45).start().to_end()
+    assert run.column("late")[run.column("sweep_tick") > 0].sum() == 0
+
+
+def test_a_stop_while_torque_fades_gives_the_torque_back():
+    run = Run().start()
+    run.pilot.park()
+    run.until(lambda state: state.settings.torque_limit[0] < 30).pilot.stop()
+    assert run.wait(0.1).registers() == run.found
+    assert all(run.torque)
+
+
+def test_every_joint_that_stalls_is_relieved():
+    run = Run(
+        faults=["blocked,joint=shoulder_pan,deg=10", "blocked,joint=wrist_roll,deg=10"]
+    ).start()
+    run.command(shoulder_pan=60).wait(1).command(wrist_roll=60).wait(4)
+    assert run.pilot.stops["stall"].joints == ("shoulder_pan", "wrist_roll")
+    assert np.abs(run.states[-1].load[[0, 4]]).max() < 0.1
+
+
+def test_reset_after_a_release_that_missed_a_servo_switches_nothing_on():
+    run = Run().start()
+    run.inject("silent,joint=gripper,for=0.3")
+    run.wait(0.05).pilot.release()
+    assert run.torque == [0] * 5 + [1]
+    run.wait(2).pilot.reset()
+    assert not any(run.wait(0.2).torque)
+
+
+def test_a_start_up_that_was_stopped_is_finished_after_reset():
+    run = Run("pendulum", faults=["released,deg=9"]).start("zeroing").wait(1)
+    run.pilot.stop()
+    run.wait(0.1).pilot.reset()
+    run.until(lambda state: state.phase == "following")
+    assert np.degrees(run.states[-1].position - run.servos.position_rad) == pytest.approx(0, abs=1)
+
+
+def test_a_hot_arm_that_a_killed_run_left_holding_is_parked():
+    killed = Run().start()
+    killed.inject("hot,celsius=66")
+    after = Run(bench=killed.bench)
+    after.pilot.activate()
+    after.until(lambda state: not state.torque_enabled.any()).interrupt()
+    killed.assert_parked()
+
+
+def test_one_glitch_becomes_neither_the_first_goal_nor_the_rest_pose():
+    run = Run()
+    read = run.bench.bus.read_telemetry
+
+    def glitching(ids):
+        replies = read(ids)
+        if len(run.states) % 10 == 9:
+            replies[1] = replies[1]._replace(position=replies[1].position + 140)
+        return replies
+
+    run.bench.bus.read_telemetry = glitching
+    run.start().interrupt().assert_parked()
+    assert np.degrees(np.abs(run.column("goal")[:, 0] - run.rest_rad[0])).max() < 0.5

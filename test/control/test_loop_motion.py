@@ -56,12 +56,14 @@ def test_settings_travel_in_the_state(swept):
 
 def test_a_folded_arm_is_in_contact_and_an_unfolded_one_is_not(swept):
     contact = swept.column("contact")
-    assert contact[[1, -1]].all()
+    assert contact[swept.column("phase") == "unfolding"][0].all()
+    assert contact[-1].all()
     assert not contact[swept.column("phase") == "sweeping"].any()
 
 
 def test_torque_fades_before_it_goes_off(swept):
-    limits = [s.settings.torque_limit[1] for s in swept.states if s.phase == "easing"]
+    easing = [s for s in swept.states if s.phase == "easing" and s.torque_enabled.any()]
+    limits = [state.settings.torque_limit[1] for state in easing]
     assert limits == sorted(limits, reverse=True)
     assert limits[-1] == 0
     assert len(set(limits)) > 3
@@ -131,16 +133,41 @@ def test_an_arm_that_cannot_get_back_to_rest_keeps_holding():
     assert run.pilot.failure.exit_code == 2
 
 
-def test_an_arm_that_was_held_up_by_hand_is_not_dropped_there():
-    run = Run(faults=["torque_on"])
-    for joint in run.rig.joint_names:
-        run.inject(f"blocked,joint={joint},for=0.3")  # the hand
-    run.inject("friction,scale=0.5")
-    run.loop.guard.torque_off()
-    run.start().wait(0.5).interrupt()
-    assert "nothing supports it" in run.said("holding")
+@pytest.mark.parametrize("volts", [5, 12])
+def test_an_arm_that_was_held_up_by_hand_is_caught_before_it_falls(volts):
+    run = (
+        Run(faults=[f"supply,volts={volts}"])
+        .start()
+        .command(shoulder_lift=10, elbow_flex=-30)
+        .wait(1.5)
+    )
+    run.inject("blocked,joint=all,for=1")  # the hand
+    run.pilot.release()
+    run.wait(0.1).pilot.reset()
+    held = run.servos.position_rad.copy()
+    run.start().interrupt()
+    assert ("nothing supports it" if volts == 12 else "not back at rest") in run.said("holding")
+    assert run.pilot.failure.exit_code == 2
     assert all(run.torque)
     assert run.registers() == run.found
+    run.bench.sleep(1)
+    assert np.degrees(np.abs(run.servos.position_rad - held)).max() < 12
+
+
+def test_an_arm_that_is_still_falling_is_not_taken_to_be_at_rest():
+    run = Run().start()
+    run.pilot.release()
+    run.wait(0.1).pilot.reset()
+    run.start("unfolding")
+    assert np.abs(run.column("position")[-40] - run.states[-1].position).max() < 0.02
+
+
+def test_an_obstacle_on_the_way_out_keeps_the_torque_off():
+    run = Run()
+    run.loop._maneuvers._find_obstacle = lambda _: "wrist would hit the table"
+    run.pilot.activate()
+    assert "hit the table" in run.wait(1).said("stop")
+    assert not any(run.torque)
 
 
 def test_commands_are_followed_and_the_arm_holds_when_they_stop():

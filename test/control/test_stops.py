@@ -34,7 +34,7 @@ def trips(changes, seconds=3.0, *, rig=ARM, joint=2, supply_v=12.0, p=16, when=l
     [
         ("valid", True, False, "silence", 0.5, Reaction.HOLD),
         ("goal", np.radians(10.7), np.radians(10.9), "stall", 1.75, Reaction.HOLD),
-        ("current", 2.0, 2.01, "over_current", 1.75, Reaction.HOLD),
+        ("current", 2.0, 2.01, "over_current", 1.9, Reaction.HOLD),
         ("status", 0, Status.ENCODER, "encoder_error", 0.3, Reaction.HOLD),
         ("temperature", 64, 65, "over_temperature", 0.5, Reaction.PARK),
         ("voltage", 9.7, 9.5, "under_voltage", 0.5, Reaction.PARK),
