@@ -56,6 +56,9 @@ _LOOPBACK = {
       </builtin>""",
 }
 
+# `ros2 launch` can pass the sockets of a node of its own on to us. DDS never reads those here.
+_inherited: set[tuple[str, int]] = set()
+
 
 def is_network_run() -> bool:
     return os.environ.get(NETWORK_VARIABLE) == "1"
@@ -68,6 +71,7 @@ def discovery_range(network: bool) -> dict[str, str]:
 
 def set_reach(network: bool, middleware: str) -> None:
     """Set this process's environment. Call it before the first node is made."""
+    _inherited.update(_udp_sockets())
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
     os.environ.update(discovery_range(network))
     if not network:
@@ -86,14 +90,15 @@ def check_reach() -> None:
     """Once there is a node: a Fast DDS that cannot read our profile opens every interface."""
     if os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") != "SYSTEM_DEFAULT":
         return
-    if addresses := _udp_addresses() - {"127.0.0.1"}:
+    if addresses := {address for address, _ in _udp_sockets() - _inherited} - {"127.0.0.1"}:
         raise BenchError(
             f"DDS is listening on {', '.join(sorted(addresses))} and not on loopback alone, so "
             "other machines could move the rig; use ROS 2 Jazzy's Fast DDS, or pass --network"
         )
 
 
-def _udp_addresses() -> set[str]:
+def _udp_sockets() -> set[tuple[str, int]]:
+    """The address and port of each that this process has bound."""
     addresses = set()
     for entry in filter(Path.is_socket, Path("/dev/fd").iterdir()):
         with (
@@ -103,7 +108,7 @@ def _udp_addresses() -> set[str]:
             address = copy.getsockname()
             is_udp = copy.getsockopt(socket.SOL_SOCKET, socket.SO_TYPE) == socket.SOCK_DGRAM
             if is_udp and isinstance(address, tuple) and isinstance(address[0], str) and address[1]:
-                addresses.add(address[0])
+                addresses.add(address[:2])
     return addresses
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
-from launch_ros.actions import LifecycleNode, Node
+from launch_ros.actions import Node
 
 from so_bench.errors import BenchError
 from so_bench.ros import typesupport
@@ -108,7 +108,8 @@ def _action(process: Process, graph: Graph, running: set[str], failures: list[st
     if not process.is_node:
         return ExecuteProcess(cmd=process.command, name=process.name, **shared)
     executable, *arguments = process.command
-    return (LifecycleNode if process.name == "driver" else Node)(
+    # Not LifecycleNode for the driver: launch would join the graph, and on every interface.
+    return Node(
         executable=executable,
         arguments=arguments,
         ros_arguments=process.ros_arguments,

@@ -38,7 +38,7 @@ class Host:
         return ["ip", "netns", "exec", self.name, *own_memory, *environment, *program]
 
     def plug_in(self):
-        ip("-n", self.name, "address", "add", f"{self.address}/24", "dev", "cable")
+        ip("-n", self.name, "address", "replace", f"{self.address}/24", "dev", "cable")
         for device in ("lo", "cable"):
             ip("-n", self.name, "link", "set", device, "up")
         ip("-n", self.name, "route", "replace", "224.0.0.0/4", "dev", "cable")
@@ -181,7 +181,7 @@ def test_options_that_do_not_fit_remote_are_refused(cli, arguments, advice):
 def test_no_tick_is_lost_when_the_link_drops_briefly(bench, hosts):
     driving, following = split(bench, hosts, "run")
     bench.wait_for_phase("following")
-    ip("-n", hosts[1].name, "address", "delete", f"{hosts[1].address}/24", "dev", "cable")
+    ip("-n", hosts[1].name, "link", "set", "cable", "down")
     time.sleep(1)
     hosts[1].plug_in()
     tick = bench.latest_state().tick
