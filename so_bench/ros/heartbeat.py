@@ -11,8 +11,10 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from so_bench import msg
 from so_bench.ros import convert
+from so_bench.ros.graph import SOURCES
 
-TOPIC = "heartbeat"
+# A topic each way: DDS queues by the senders' clocks, so one host's beats could starve the other's.
+FROM_RIG, FROM_FOLLOWERS = "heartbeat/rig", "heartbeat/followers"
 QOS = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE_S = 5.0
 
@@ -27,8 +29,10 @@ class Heartbeat:
         self._name, self._run_id, self._now_ns = node.get_name(), run_id, now_ns
         self._heard_s: dict[str, float] = {}
         self._looked_s = self._listening_s = time.monotonic()
-        self._publisher = node.create_publisher(msg.Event, TOPIC, QOS)
-        node.create_subscription(msg.Event, TOPIC, self._hear, QOS)
+        is_rig = self._name in SOURCES
+        ours, theirs = (FROM_RIG, FROM_FOLLOWERS) if is_rig else (FROM_FOLLOWERS, FROM_RIG)
+        self._publisher = node.create_publisher(msg.Event, ours, QOS)
+        node.create_subscription(msg.Event, theirs, self._hear, QOS)
 
     @contextlib.contextmanager
     def beating(self) -> Iterator[None]:

@@ -13,7 +13,6 @@ from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.recording.messages import nanoseconds
 from so_bench.ros import heartbeat
-from so_bench.ros.graph import SOURCES
 
 _BEATS = 5  # enough for a good clock offset, and for the latched events to have arrived
 
@@ -40,9 +39,8 @@ def find_run(node: Node, latched: QoSProfile, is_interrupted: Callable[[], bool]
     beats: list[Run] = []
 
     def on_beat(message: Any) -> None:
-        if message.node in SOURCES:
-            epoch_ns = nanoseconds(message.header.stamp) - time.monotonic_ns()
-            beats.append(Run(message.run_id, epoch_ns, message.node))
+        epoch_ns = nanoseconds(message.header.stamp) - time.monotonic_ns()
+        beats.append(Run(message.run_id, epoch_ns, message.node))
 
     def check_vacancy(info: Any) -> None:
         said = {(each.run_id, each.node, each.kind) for each in events}
@@ -56,7 +54,7 @@ def find_run(node: Node, latched: QoSProfile, is_interrupted: Callable[[], bool]
     subscriptions = [
         node.create_subscription(msg.RunInfo, "run_info", infos.append, latched),
         node.create_subscription(msg.Event, "events", events.append, latched),
-        node.create_subscription(msg.Event, heartbeat.TOPIC, on_beat, heartbeat.QOS),
+        node.create_subscription(msg.Event, heartbeat.FROM_RIG, on_beat, heartbeat.QOS),
     ]
     executor = SingleThreadedExecutor()
     executor.add_node(node)
