@@ -20,6 +20,7 @@ class Replay:
 
     shadow_rad: Floats  # (samples, joints)
     band_rad: Floats  # the band's half width; NaN unless it was asked for
+    scored: Bools
     figures: Figures
 
 
@@ -27,12 +28,13 @@ def replay_case(case: Case, *, band: bool = False, counts: Bools | None = None) 
     """Only the samples that `counts` marks are scored; by default all."""
     shadow, score = Shadow(case.rig, case.model, short_horizon=False, band=band), Score(case.rig)
     shadow_rad = np.empty_like(case.recording.position)
-    band_rad = np.empty_like(shadow_rad)
+    band_rad, scored = np.empty_like(shadow_rad), np.empty_like(case.recording.valid)
     for k, state in enumerate(case.recording.states()):
         divergence = shadow.step(state)
         score.add(divergence, counts is None or counts[k])
         shadow_rad[k], band_rad[k] = divergence.shadow_position, divergence.band_rad
-    return Replay(shadow_rad, band_rad, score.figures())
+        scored[k] = divergence.scored
+    return Replay(shadow_rad, band_rad, scored, score.figures())
 
 
 def write_csv(path: Path, recording: Recording, shadow_rad: Floats) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from so_bench import __version__
-from so_bench.cli import check, doctor, live, predict, replay, tap, virtual, watch
+from so_bench.cli import check, doctor, export, fit, live, predict, replay, tap, virtual, watch
 from so_bench.errors import BenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -21,11 +21,13 @@ for command in (
     watch.watch,
     replay.replay,
     predict.predict,
+    export.export,
     check.check,
     doctor.doctor,
     tap.tap,
 ):
     app.command()(command)
+app.command(cls=fit.FitCommand)(fit.fit)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -9,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
+
+from so_bench.errors import FileError
 
 _SOURCES = {
     "virtual": "VIRTUAL rig, not hardware",
@@ -43,18 +46,13 @@ class Output:
 
     def errors(self, figures: Mapping[str, Any], source: str, model: str) -> None:
         """The per-joint table that ends a run or a replay."""
-        self.table(
-            ("joint", "mean error °", "worst °", "samples scored"),
-            (
-                (
-                    name,
-                    number(row["mae_deg"]),
-                    number(row["max_error_deg"]),
-                    str(row["scored_samples"]),
-                )
-                for name, row in figures["joints"].items()
-            ),
-        )
+        rows = [
+            [name, number(row["mae_deg"]), number(row["max_error_deg"]), str(row["scored_samples"])]
+            + ([] if row["band_coverage"] is None else [f"{row['band_coverage']:.0%}"])
+            for name, row in figures["joints"].items()
+        ]
+        headings = ("joint", "mean error °", "worst °", "samples scored", "in band")
+        self.table(headings[: max(map(len, rows))], rows)
         self.line(
             f"mae_deg {number(figures['mae_deg'], 3)}, tool tip "
             f"{number(figures['tool_tip_mae_mm'], 1)} mm ({describe_source(source)}; model {model})"
@@ -83,3 +81,17 @@ def number(value: float | None, digits: int = 2) -> str:
 
 def describe_source(source: str) -> str:
     return _SOURCES[source]
+
+
+def save(path: Path, text: str) -> None:
+    """Write a result whole or not at all, so that a failure leaves an older file as it was."""
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_text(text, encoding="utf-8")
+            return
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror}") from None

@@ -1,7 +1,8 @@
 """`so-bench predict`."""
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +10,7 @@ from so_bench.cli import options as opt
 from so_bench.errors import BenchError
 
 if TYPE_CHECKING:
+    from so_bench.model.predict import Prediction
     from so_bench.rig.rig import Rig
 
 _POSE_HELP = (
@@ -33,9 +35,10 @@ def predict(
     """Predict how far a rig sags when it holds a pose, and the torque that takes."""
     import numpy as np
 
-    from so_bench.cli.output import Output, number
+    from so_bench.cli.output import Output
     from so_bench.model.parameters import default_model_name, load_model
     from so_bench.model.predict import SETTLING_S, predict_hold
+    from so_bench.model.ratings import rating
     from so_bench.recording.case import check_supply, parse_gains
     from so_bench.rig.load import load_rig
     from so_bench.state import LEROBOT_GAINS, Settings
@@ -49,41 +52,75 @@ def predict(
     servo_model = load_model(model or default_model_name(check_supply(supply)))
     supply_v = check_supply(supply) or servo_model.supply_v
     pid = parse_gains(gains) or LEROBOT_GAINS
+    settings = servo_model.assumed_settings(Settings.assumed(len(loaded.joints), pid))
     pose_rad = np.array(_parse_pose(pose, loaded))
     if supply is None:
         output.note(f"note: assumed a supply of {supply_v:g} V, the model's nominal (--supply)")
     if not gains:
         output.note("note: assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*pid))
-    for caveat in servo_model.caveats(supply_v):
+    for caveat in servo_model.caveats(supply_v, [settings], loaded.kind):
         output.note(f"warning: {caveat}")
 
-    hold = predict_hold(
-        loaded, servo_model, pose_rad, Settings.assumed(len(pose_rad), pid), supply_v
-    )
-    joints = {
-        name: {"error_deg": math.degrees(error), "holding_torque_nm": float(torque)}
-        for name, error, torque in zip(
-            loaded.joint_names, hold.error_rad, hold.holding_torque_nm, strict=True
-        )
-    }
+    prediction = predict_hold(loaded, servo_model, pose_rad, settings, supply_v)
+    continuous_nm = rating(servo_model.supply_v, supply_v).continuous_nm
+    result = _figures(prediction, loaded.joint_names, continuous_nm)
     output.table(
-        ("joint", "position - goal °", "holding torque N·m"),
-        ((name, *map(number, row.values())) for name, row in joints.items()),
+        (
+            "joint",
+            "position - goal °",
+            "gravity N·m",
+            "motor N·m",
+            f"of {continuous_nm:g} continuous",
+        ),
+        (
+            (
+                name,
+                _with_band(row, "error_deg", 2),
+                f"{row['gravity_torque_nm']:.2f}",
+                _with_band(row, "holding_torque_nm", 2),
+                _with_band(row, "continuous_share", 2),
+            )
+            for name, row in result["joints"].items()
+        ),
     )
     output.line(
-        f"The tool tip sags {1000 * hold.sag_m:.1f} mm in {SETTLING_S:g} s, with a payload of "
-        f"{loaded.payload_kg:g} kg (model {servo_model.name})."
+        f"With {loaded.payload_kg:g} kg, the tool tip sags {_with_band(result, 'sag_mm', 1)} mm in "
+        f"{SETTLING_S:g} s. It rests {_with_band(result, 'rest_from_above_mm', 1)} mm low when it "
+        f"comes from above, and {_with_band(result, 'rest_from_below_mm', 1)} mm from below "
+        f"(model {servo_model.name})."
     )
-    output.json(
-        {
-            "sag_mm": 1000 * hold.sag_m,
-            "joints": joints,
-            "model": servo_model.name,
-            "payload_kg": loaded.payload_kg,
-            "supply_v": supply_v,
-            "gains": pid,
-        }
-    )
+    details = {"model": servo_model.name, "payload_kg": loaded.payload_kg, "supply_v": supply_v}
+    output.json(result | details | {"gains": pid, "continuous_torque_nm": continuous_nm})
+
+
+def _figures(
+    prediction: "Prediction", names: Sequence[str], continuous_nm: float
+) -> dict[str, Any]:
+    """Each figure, and beside it `<figure>_band` as [low, high]."""
+
+    def banded(key: str, values: Iterable[float]) -> dict[str, Any]:
+        nominal, *ends = map(float, values)
+        return {key: nominal, f"{key}_band": sorted(ends)}
+
+    result = banded("sag_mm", (1000 * each.sag_m for each in prediction))
+    result |= banded("rest_from_above_mm", (1000 * each.from_above_m for each in prediction))
+    result |= banded("rest_from_below_mm", (1000 * each.from_below_m for each in prediction))
+    result["joints"] = {
+        name: banded("error_deg", (math.degrees(each.error_rad[k]) for each in prediction))
+        | banded("holding_torque_nm", (each.holding_torque_nm[k] for each in prediction))
+        | banded(
+            "continuous_share",
+            (abs(each.holding_torque_nm[k]) / continuous_nm for each in prediction),
+        )
+        | {"gravity_torque_nm": float(prediction.nominal.gravity_torque_nm[k])}
+        for k, name in enumerate(names)
+    }
+    return result
+
+
+def _with_band(figures: Mapping[str, Any], key: str, digits: int) -> str:
+    low, high = figures[f"{key}_band"]
+    return f"{figures[key]:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"
 
 
 def _parse_pose(text: str, rig: "Rig") -> list[float]:

@@ -23,6 +23,9 @@ def replay(
     live: Annotated[
         bool, typer.Option("--live", help="Play through the ROS graph, at the recorded pace.")
     ] = False,
+    band: Annotated[
+        bool, typer.Option("--band", help="Also run the band's ensemble, and score it.")
+    ] = False,
     out: opt.Out = None,
     supply: opt.Supply = None,
     gains: opt.Gains = "",
@@ -65,4 +68,4 @@ def replay(
         rviz=rviz,
         plotjuggler=plotjuggler,
     )
-    raise typer.Exit(replay_all(inputs, maker, csv, graph if live else None, as_json))
+    raise typer.Exit(replay_all(inputs, maker, csv, graph if live else None, as_json, band=band))

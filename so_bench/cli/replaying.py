@@ -10,6 +10,7 @@ from so_bench.cli.output import Output, number
 from so_bench.errors import BenchError
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
+from so_bench.recording.run_info import overall_source
 from so_bench.replay import replay_case, write_csv
 from so_bench.ros.graph import Options
 from so_bench.model.score import combine
@@ -21,6 +22,8 @@ def replay_all(
     csv_dir: Path | None,
     live: Options | None,
     as_json: bool,
+    *,
+    band: bool = False,
 ) -> int:
     """With `live`, each recording goes through a graph of its own. Returns the exit code."""
     output = Output(as_json)
@@ -35,7 +38,7 @@ def replay_all(
                 notes.update(case.recording.notes)
                 name = _unused(recording.name, rows)
                 if csv_dir is not None or live is None:
-                    result = replay_case(case)
+                    result = replay_case(case, band=band)
                     figures = result.figures
                 if csv_dir is not None:
                     write_csv(csv_dir / f"{name}.csv", case.recording, result.shadow_rad)
@@ -48,7 +51,8 @@ def replay_all(
                     if exit_code:
                         output.json(figures)
                         return exit_code
-                    output.line(f"bag: {figures['bag']}")
+                    if figures["bag"]:
+                        output.line(f"bag: {figures['bag']}")
                 rows[name] = figures | {"source": recording.source, "model": case.model.name}
     for note, count in notes.items():
         output.note(
@@ -70,10 +74,7 @@ def _print_summary(rows: dict[str, dict[str, Any]], notes: list[str], output: Ou
         raise BenchError(
             "no sample could be scored: all were invalid, or taken with torque off or in contact"
         )
-    sources = {row["source"] for row in rows.values()}
-    source = (
-        "virtual" if "virtual" in sources else "recording" if "recording" in sources else "hardware"
-    )
+    source = overall_source(row["source"] for row in rows.values())
     model = ", ".join(sorted({row["model"] for row in rows.values()}))
     if len(rows) > 1:
         output.table(

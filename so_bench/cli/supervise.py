@@ -115,10 +115,11 @@ def _inspect(options: Options, output: Output) -> RunInfo:
         bus = simulated_bus(rig, options.fault, options.seed).bus
     with bus:
         survey = take_survey(bus, rig, options.port or None)
+    survey.check_rate(options.rate)
     model = load_model(options.model) if options.model else None
     sweep = load_sweep(options.sweep, rig) if options.mode == "sweep" else None
     info = describe_run(rig, survey, bus.source, options.rate, model, sweep)
-    for warning in (*survey.warnings, *info.model.caveats(info.supply_v)):
+    for warning in (*survey.warnings, *info.caveats()):
         output.note(f"warning: {warning}")
     return info
 

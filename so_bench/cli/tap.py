@@ -22,6 +22,10 @@ def tap(
     model: opt.Model = "",
     calibration: opt.Calibration = "",
     namespace: opt.Namespace = "bench",
+    network: opt.Network = False,
+    remote: opt.Remote = False,
+    rviz: opt.Rviz = False,
+    plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
 ) -> None:
     """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
@@ -44,6 +48,10 @@ def tap(
         out=str(out or ""),
         calibration=calibration,
         namespace=namespace,
+        network=network,
+        remote=remote,
+        rviz=rviz,
+        plotjuggler=plotjuggler,
         yes=True,  # the tap moves nothing, so there is nothing to confirm
     )
     raise typer.Exit(drive(options, as_json))

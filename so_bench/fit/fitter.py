@@ -1,5 +1,6 @@
-"""The stages of a fit: one servo for the whole rig, then each joint's own, then the band."""
+"""The stages of a fit: one servo for the whole rig, then each joint's own."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,22 +9,29 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.errors import BenchError
-from so_bench.fit import unknowns
-from so_bench.fit.solver import Problem, Solution, Values
-from so_bench.fit.spread import calibrate_spread
+from so_bench.fit import surface, unknowns
+from so_bench.fit.solver import Problem, Simulate, Solution, Values
 from so_bench.fit.tracks import Track, body_terms, body_units, make_tracks
-from so_bench.fit.unknowns import RAMP, RIG_WIDE
-from so_bench.model import band, servo
-from so_bench.model.parameters import Body, ServoModel, ServoParameters, Spread
+from so_bench.fit.unknowns import EFFECTS, RAMP, RIG_WIDE, ROUGH, SHAPE_OF_ROUGH
+from so_bench.model import servo
+from so_bench.model.parameters import (
+    Body,
+    Provenance,
+    ServoModel,
+    ServoParameters,
+    Surface,
+    settings_in_use,
+)
 from so_bench.model.records import RAMP_UNIT_RAD_S2, write_parameters
 from so_bench.recording.case import Case
+from so_bench.recording.run_info import overall_source
 
 LEAST_DATA_S = 2.0
 
-# Seconds of data, summed over joints, and steps. Most of the way is gone on a sample of the data.
-_SEARCH_S, _SEARCH_STEPS, _STARTS = 150.0, 16, 2
-_SHARED_S, _SHARED_STEPS = 2500.0, 14
-_JOINT_STEPS = 20
+# Seconds of data a joint, and steps. Most of the way is gone on a sample of the data.
+_SEARCH_S, _SEARCH_STEPS, _STARTS = 200.0, 12, 2
+_SHARED_S, _SHARED_STEPS = 2000.0, 8  # these seconds are summed over joints
+_JOINT_STEPS = 12
 
 Progress = Callable[[str, float, float], None]  # stage, share done, error so far in rad
 
@@ -49,10 +57,7 @@ class Estimate:
     shared: Values
     joints: dict[str, Values] = field(default_factory=dict)
     solutions: dict[str, Solution] = field(default_factory=dict)  # by joint; "" is the shared one
-    current_per_volt: dict[str, float] = field(default_factory=dict)
-    spread: dict[str, Spread] = field(default_factory=dict)
-    constant_band_rad: dict[str, float] = field(default_factory=dict)
-    friction_ratio: dict[str, float] = field(default_factory=dict)
+    surface: Surface | None = None
 
 
 class Fitter:
@@ -67,6 +72,7 @@ class Fitter:
         self._base = recipe.start.model_copy(
             update={"law": recipe.law, "supply_v": float(np.median(supplies_v))}
         )
+        self._cases, self._counts = cases, counts
         self._terms = body_terms(self._rig)
         self._random = np.random.default_rng(recipe.seed)
         self._tracks = []  # by recording, then by joint
@@ -86,36 +92,123 @@ class Fitter:
         if RAMP in names and self.ramp_is_unknown:
             free.append(RAMP)
         self._priors = {name: unknowns.start_value(name, recipe.start.servo) for name in free}
-        self.estimate = Estimate(dict(self._priors))
+        self.estimate = Estimate({k: 0.0 if k in ROUGH else v for k, v in self._priors.items()})
         self._running: tuple[str, Problem] | None = None
 
     def run(self) -> None:
-        estimate = self.estimate
-        sample = self._sample(_SEARCH_S * len(self._carrying))
-        found = []
+        estimate, recipe = self.estimate, self._recipe
+        is_per_joint = self._rig.is_arm and "per_joint" not in recipe.without
+        # One servo for all joints would blame their differences on the links, so those wait.
+        priors = {k: v for k, v in self._priors.items() if not (is_per_joint and _is_of_links(k))}
+        smooth = _smooth(priors)
+        sample, found = self._sample(_SEARCH_S * len(self._carrying)), []
         for attempt in range(_STARTS):
-            start = self._scattered() if attempt else dict(self._priors)
-            stage = f"searching {attempt + 1}/{_STARTS}"
-            found.append(self._solve("", stage, sample, self._priors, start, _SEARCH_STEPS))
+            start = estimate.shared | (self._scattered(smooth) if attempt else {})
+            found.append(
+                self._solve("", f"search {attempt + 1}", sample, smooth, start, _SEARCH_STEPS)
+            )
             estimate.shared = min(found, key=lambda each: each.error_rad).values
-        tracks = self._sample(_SHARED_S)
-        solution = self._solve("", "refining", tracks, self._priors, estimate.shared, _SHARED_STEPS)
-        estimate.solutions[""], estimate.shared = solution, dict(solution.values)
+        if self._rig.is_arm and recipe.rung == "full" and "surface" not in recipe.without:
+            self._set_contact_aside()
+
+        sample, is_last = self._sample(_SHARED_S), is_per_joint or smooth == priors
+        self._adopt(
+            "",
+            self._solve(
+                "", "shared", sample, smooth, estimate.shared, _SHARED_STEPS, intervals=is_last
+            ),
+        )
+        if not is_last:
+            self._adopt(
+                "",
+                self._solve(
+                    "", "stiction", sample, priors, estimate.shared, _JOINT_STEPS, intervals=True
+                ),
+            )
         if RAMP in estimate.shared:
             estimate.shared[RAMP] = math.prod(self.assumed_ramp() or ()) * RAMP_UNIT_RAD_S2
+        if is_per_joint:
+            self._fit_joints()
+        if estimate.surface is not None:
+            estimate.surface = surface.refine(
+                self.model(), self._cases, self._counts, self._progress
+            )
 
-        own = {
-            name: v for name, v in estimate.shared.items() if name.partition(".")[0] not in RIG_WIDE
+    def _fit_joints(self) -> None:
+        """The shared servo is the prior for each joint's own. The links are fitted in between."""
+        estimate = self.estimate
+        own = {k: v for k, v in estimate.shared.items() if k != RAMP and not _is_of_links(k)}
+        tracks = {
+            name: Track.join([row[j] for row in self._tracks])
+            for j, name in enumerate(self._rig.joint_names)
+            if self._seconds[:, j].sum() >= LEAST_DATA_S
         }
-        for j, name in enumerate(self._rig.joint_names):
-            if self._seconds[:, j].sum() < LEAST_DATA_S:
-                continue
-            track = Track.join([row[j] for row in self._tracks])
-            if self._rig.is_arm and "per_joint" not in self._recipe.without:
-                solution = self._solve(name, name, [track], own, estimate.shared, _JOINT_STEPS)
-                estimate.solutions[name], estimate.joints[name] = solution, solution.values
-            self._progress(f"{name}: band", 0.0, math.nan)
-            self._finish_joint(name, track)
+        links = {k: v for k, v in self._priors.items() if _is_of_links(k)}
+        if links or _smooth(own) != own:
+            for name, track in tracks.items():
+                self._adopt(
+                    name,
+                    self._solve(name, name, [track], _smooth(own), estimate.shared, _SHARED_STEPS),
+                )
+        lifting = {
+            id(track): name
+            for name, track in tracks.items()
+            if track.load_changes[..., 0].std() > 0.01
+        }
+        if links and lifting:
+
+            def simulate(track: Track, values: Values) -> Floats:
+                return self._simulate(track, estimate.joints[lifting[id(track)]] | values)
+
+            chosen = [tracks[name] for name in lifting.values()]
+            found = self._solve(
+                None,
+                "links",
+                chosen,
+                links,
+                links,
+                _SHARED_STEPS,
+                intervals=True,
+                simulate=simulate,
+            )
+            shared = estimate.solutions[""]
+            self._adopt(
+                "",
+                Solution(
+                    estimate.shared | found.values,
+                    found.error_rad,
+                    shared.intervals | found.intervals,
+                    shared.prior_share | found.prior_share,
+                ),
+            )
+        for name, track in tracks.items():
+            start = estimate.joints.get(name, estimate.shared) | {
+                k: estimate.shared[k] for k in links
+            }
+            self._adopt(
+                name,
+                self._solve(
+                    name, f"{name}, all", [track], own, start, _JOINT_STEPS, intervals=True
+                ),
+            )
+
+    def _adopt(self, joint: str, solution: Solution) -> None:
+        self.estimate.solutions[joint] = solution
+        if joint:
+            self.estimate.joints[joint] = solution.values
+        else:
+            self.estimate.shared = dict(solution.values)
+
+    def _set_contact_aside(self) -> None:
+        """Where the tip pressed on something, the servos are not what held it up."""
+        simulated = [
+            np.column_stack([self._simulate(track, self.estimate.shared)[:, 0] for track in row])
+            for row in self._tracks
+        ]
+        self.estimate.surface, touching = surface.detect(self._cases, self._counts, simulated)
+        self._tracks = [
+            [t.without(mask) for t in row] for row, mask in zip(self._tracks, touching, strict=True)
+        ]
 
     def keep_best_so_far(self) -> None:
         """After an interrupt, take what the stage under way had reached."""
@@ -142,59 +235,70 @@ class Fitter:
             kind, _, part = name.partition(".")
             if kind in parts:
                 parts[kind][part] = value
-        whole = {name: shared[name] for name in ("link_inertia", "payload_kg") if name in shared}
+        whole = {name: shared[name] for name in ("gyration_m2", "payload_kg") if name in shared}
         return ServoModel(
             name=self._base.name,
             law=self._base.law,
             supply_v=self._base.supply_v,
             servo=self._parameters("" if self._rig.is_arm else self._rig.joint_names[0]),
             joints=joints if self._rig.is_arm else {},
-            body=Body.model_validate(parts | whole),
-            spread=estimate.spread,
+            body=Body.model_validate(parts | whole | {"surface": estimate.surface}),
+            fitted=self._provenance(),
         )
 
     def _parameters(self, joint: str) -> ServoParameters:
         values = self.estimate.joints.get(joint, self.estimate.shared)
         found = unknowns.parameters_from(values, self._recipe.start.for_joint(joint))
-        if per_volt := self.estimate.current_per_volt.get(joint):
-            # The fit found the sag as the product of these two.
-            sag = found.supply_resistance * self._record(found)["current_per_volt"][0]
-            found = found.model_copy(
-                update={"current_per_volt": per_volt, "supply_resistance": sag / per_volt}
-            )
         return ServoParameters.model_validate(found.model_dump())
 
-    def _record(self, parameters: ServoParameters) -> servo.Servos:
-        record = np.zeros(1, servo.SERVO)
-        write_parameters(record, [parameters], self._base)
-        return record
+    def _provenance(self) -> Provenance:
+        recordings = [case.recording for case in self._cases]
+        used = settings_in_use(each for r in recordings for each in r.settings or ())
+        digests = (hashlib.sha256(r.goal.tobytes() + r.position.tobytes()) for r in recordings)
+        return Provenance(
+            rig=self._rig.kind,
+            rung=self._recipe.rung,
+            seed=self._recipe.seed,
+            source=overall_source(each.source for each in recordings),
+            recordings={
+                f"{k + 1} {r.name}": d.hexdigest()
+                for k, (r, d) in enumerate(zip(recordings, digests, strict=True))
+            },
+            settings=used | ({"ramp": (math.prod(ramp),)} if (ramp := self.assumed_ramp()) else {}),
+            assumed_ramp=self.assumed_ramp(),
+        )
 
-    def _simulate(
-        self, track: Track, values: Values, parameters: ServoParameters | None = None
-    ) -> Floats:
-        parameters = parameters or unknowns.parameters_from(values, self._recipe.start.servo)
+    def _simulate(self, track: Track, values: Values) -> Floats:
+        record = np.zeros(1, servo.SERVO)
+        write_parameters(
+            record, [unknowns.parameters_from(values, self._recipe.start.servo)], self._base
+        )
         ramp = values.get(RAMP, math.inf) if self.ramp_is_unknown else None
-        return track.simulate(self._record(parameters), body_units(self._terms, values), ramp)
+        return track.simulate(record, body_units(self._terms, values), ramp)
 
     def _solve(
         self,
-        joint: str,
+        joint: str | None,
         stage: str,
         tracks: Sequence[Track],
         priors: Values,
         start: Values,
         steps: int,
+        *,
+        intervals: bool = False,
+        simulate: Simulate | None = None,
     ) -> Solution:
+        """`joint` is where an interrupt puts the values: a joint's own, the shared, or nowhere."""
         taken = iter(range(1, 10**6))
         problem = Problem(
             tracks,
-            self._simulate,
+            simulate or self._simulate,
             priors,
             start,
             lambda error: self._progress(stage, next(taken) / steps, error),
         )
-        self._running = (joint, problem)
-        solution = problem.solve(steps)
+        self._running = None if joint is None else (joint, problem)
+        solution = problem.solve(steps, intervals=intervals)
         self._running = None
         return solution
 
@@ -206,30 +310,19 @@ class Fitter:
         joined = (Track.join([self._tracks[row][j] for row in rows]) for j in self._carrying)
         return [track for track in joined if track.weight.any()]
 
-    def _scattered(self) -> Values:
+    def _scattered(self, priors: Values) -> Values:
         """A start drawn from the priors, since friction leaves local minima."""
         values = {}
-        for name, centre in self._priors.items():
+        for name, centre in priors.items():
             spec = unknowns.spec_of(name)
             drawn = spec.value(centre, 0.5 * self._random.normal())
             values[name] = min(max(drawn, spec.lowest), spec.highest)
         return values
 
-    def _finish_joint(self, name: str, track: Track) -> None:
-        estimate = self.estimate
-        values = estimate.joints.get(name, estimate.shared)
-        parameters = self._parameters(name)
-        results = np.stack(
-            [self._simulate(track, values, each) for each in band.members_of(parameters)], -1
-        )
-        counted = track.weight > 0
-        error = (track.position - results[:, 0, 0])[counted]
-        estimate.spread[name] = calibrate_spread(error, band.sensitivities(results[counted, 0]))
-        estimate.constant_band_rad[name] = float(np.quantile(np.abs(error), band.COVERAGE))
-        predicted, measured = results[counted, 2, 0], track.current[counted]
-        known = ~np.isnan(predicted + measured)
-        if predicted[known].sum() > 0 and measured[known].sum() > 0:
-            per_volt = self._record(parameters)["current_per_volt"][0]
-            estimate.current_per_volt[name] = float(
-                per_volt * measured[known].sum() / predicted[known].sum()
-            )
+
+def _is_of_links(name: str) -> bool:
+    return name.partition(".")[0] in EFFECTS["links"]
+
+
+def _smooth(priors: Values) -> Values:
+    return {name: value for name, value in priors.items() if name not in ROUGH + SHAPE_OF_ROUGH}

@@ -14,7 +14,7 @@ from so_bench.fit.unknowns import spec_of
 from so_bench.rig.encoder import RAD_PER_COUNT
 
 # Errors this far apart in time count as independent evidence against the priors.
-CORRELATION_S = 0.5
+CORRELATION_S = 2.0
 
 _STEP = 0.1  # prior widths. Friction makes the error a staircase, which a tiny step cannot see
 _INSIDE = 0.01  # prior widths; the solver cannot start on a bound
@@ -66,7 +66,7 @@ class Problem:
         ]
         self._latest: tuple[bytes, Floats] | None = None
 
-    def solve(self, most_steps: int) -> Solution:
+    def solve(self, most_steps: int, *, intervals: bool = False) -> Solution:
         centres = self._priors.values()
         lowest = np.array([s.steps(c, s.lowest) for s, c in zip(self._specs, centres, strict=True)])
         highest = np.array(
@@ -84,7 +84,9 @@ class Problem:
                 max_nfev=most_steps,
                 tr_solver="exact",
             )
-        deviations = np.sqrt(np.diag(np.linalg.inv(result.jac.T @ result.jac)))
+            if not intervals:
+                return Solution(self.best, self._error_rad, {}, {})
+            deviations = self._deviations(result.x, result.jac[: -len(result.x)], lowest)
         low, high = (
             self._values(np.clip(result.x + sign * 1.645 * deviations, lowest, highest))
             for sign in (-1, 1)
@@ -95,6 +97,27 @@ class Problem:
             {name: (low[name], high[name]) for name in self._priors},
             dict(zip(self._priors, deviations.tolist(), strict=True)),
         )
+
+    def _deviations(self, steps: Floats, jacobian: Floats, lowest: Floats) -> Floats:
+        """Posterior widths, in prior widths.
+
+        Stick-slip makes finite differences noisy, and J'J would count that noise as information.
+        The product of two independent estimates of J does not.
+        """
+        errors = self._errors(steps)
+        gain = np.sqrt(self._weights) * _softened_slope(errors)
+
+        def row(k: int) -> Floats:
+            above, below = (
+                np.clip(steps + s * np.eye(len(steps))[k], lowest, self._highest)
+                for s in (0.25, -0.25)
+            )
+            slope = (self._errors(above) - self._errors(below)) / (above[k] - below[k])
+            return np.asarray((gain * slope) @ jacobian)
+
+        information = np.array(list(self._pool.map(row, range(len(steps)))))
+        values, vectors = np.linalg.eigh((information + information.T) / 2)
+        return np.asarray(np.sqrt(vectors**2 @ (1 / (1 + np.maximum(values, 0)))))
 
     def is_better_than(self, values: Values) -> bool:
         return self._error_rad < self._position_error(self._errors(self._steps(values)))

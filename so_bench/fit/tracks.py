@@ -1,7 +1,7 @@
 """Recordings laid out for the compiled simulation: one track of samples per joint."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import mujoco
 import numpy as np
@@ -45,6 +45,14 @@ class Track:
         columns = ([getattr(track, each.name) for track in tracks] for each in fields(Track))
         return Track(*map(np.concatenate, columns))
 
+    def without(self, touching: Bools) -> "Track":
+        """The same, following the measurement and counting nothing while `touching`."""
+        is_read = touching & ~np.isnan(self.position)
+        seeds = np.where(
+            is_read[:, None], np.column_stack([self.position, 0 * self.time_s]), self.seeds
+        )
+        return replace(self, seeds=seeds, weight=self.weight * ~touching)
+
     def simulate(
         self, servos: servo.Servos, body: Floats, ramp_rad_s2: float | None = None
     ) -> Floats:
@@ -64,7 +72,7 @@ class Track:
 def body_terms(rig: Rig) -> list[tuple[str, str]]:
     """What a fit may change about the links: (field of `Body`, link or joint)."""
     if not rig.is_arm:
-        return [("link_inertia", ""), ("zero_rad", rig.joint_names[0])]
+        return [("gyration_m2", ""), ("zero_rad", rig.joint_names[0])]
     links = {link.hinge.name: link.name for link in rig.description.links if link.hinge}
     lifting = [joint.name for joint in rig.joints[1:] if not joint.is_gripper]
     return [
@@ -186,8 +194,8 @@ def _loads(rig: Rig, time_s: Floats, position: Floats) -> tuple[Floats, Floats]:
 
     changes = np.zeros((*position.shape, len(body_terms(rig)), 3))
     for k, (field, name) in enumerate(body_terms(rig)):
-        if field == "link_inertia":
-            changes[:, :, k, 2] = total[..., 2]
+        if field == "gyration_m2":
+            changes[:, :, k, 2] = (links.carries * model.body_mass).sum(axis=1)
         elif field == "zero_rad":
             changes[:, :, k, 0] = (
                 _turning(links, frames, levers, rig.joint_names.index(name)) @ scale
@@ -241,7 +249,7 @@ def _motion(
 
 def body_units(terms: Sequence[tuple[str, str]], values: Mapping[str, float]) -> Floats:
     """`values` of unknowns named `field` or `field.name`, as amounts of each term."""
-    neutral = {"link_mass": 1.0, "link_inertia": 1.0}
+    neutral = {"link_mass": 1.0}
     return np.array(
         [
             values.get(f"{field}.{name}".rstrip("."), neutral.get(field, 0.0))

@@ -70,9 +70,9 @@ UNKNOWNS = {
     "gain_scale": Unknown(0.2, 5, 0.7, _SLOW, is_log=True),
     RAMP: Unknown(2, 600, 1.2, _STEPS, is_log=True),
     "link_mass": Unknown(0.6, 1.6, 0.08, _POSES),
-    "link_inertia": Unknown(1, 1.6, 0.15, "lift_and_drop under several loads"),
+    "gyration_m2": Unknown(0, 0.02, 0.002, "lift_and_drop under several loads"),
     "payload_kg": Unknown(0, 0.5, 0.03, _POSES),
-    "zero_rad": Unknown(-0.25, 0.25, 0.05, _POSES),
+    "zero_rad": Unknown(-0.15, 0.15, 0.03, _POSES),
 }
 
 _MOTOR = ("kt", "resistance", "error_gain_ratio", "armature", "friction_viscous")
@@ -94,7 +94,8 @@ EFFECTS = {
     "supply_sag": ("supply_resistance",),
     "coast_braking": ("coast_braking",),
     "backlash": ("backlash",),
-    "links": ("link_mass", "link_inertia", "payload_kg", "zero_rad"),
+    "links": ("link_mass", "gyration_m2", "payload_kg", "zero_rad"),
+    "surface": (),
     "per_joint": (),
 }
 
@@ -112,6 +113,10 @@ RUNGS = {
     "scales": ("", ("friction_scale", "gain_scale")),
 }
 
+# These make the error rough, by stick-slip and rattle, so they are freed last, from zero.
+ROUGH = ("friction_stribeck", "load_friction_stribeck", "backlash", *_DIRECTIONAL[1::2], *_M6[-2:])
+SHAPE_OF_ROUGH = ("dtheta_stribeck", "alpha")
+
 # One value for the whole rig, and not one a joint.
 RIG_WIDE = (RAMP, *EFFECTS["links"])
 
@@ -122,7 +127,7 @@ _TIED = {
 _ABSENT = {"derivative_ratio": 0.0, "dead_band_ratio": 0.0, "startup_ratio": 0.0}
 # Where the start model says nothing: LeRobot's ramp, the data sheet's play, a mild PD.
 _TYPICAL = {RAMP: 39.0, "backlash": 0.009, "read_delay": 0.002, "kp": 12.0, "kv": 1.0}
-_NEUTRAL = {"friction_scale": 1.0, "gain_scale": 1.0, "link_mass": 1.0, "link_inertia": 1.0}
+_NEUTRAL = {"friction_scale": 1.0, "gain_scale": 1.0, "link_mass": 1.0}
 
 
 def spec_of(name: str) -> Unknown:

@@ -29,7 +29,7 @@ def with_supply_scaled(parameters: ServoParameters, scale: float) -> ServoParame
     return parameters.model_copy(update=changes)
 
 
-def members_of(nominal: ServoParameters) -> list[ServoParameters]:
+def _members_of(nominal: ServoParameters) -> list[ServoParameters]:
     return [
         nominal,
         *(nominal.with_friction_scaled(1 + sign * PROBE.friction) for sign in (-1, 1)),
@@ -38,7 +38,7 @@ def members_of(nominal: ServoParameters) -> list[ServoParameters]:
     ]
 
 
-def sensitivities(positions: Floats) -> Floats:
+def _sensitivities(positions: Floats) -> Floats:
     """From (..., members) in rad to (..., 3): rad² per unit² of friction, supply and delay."""
     squares = (positions[..., 1:] - positions[..., :1]) ** 2
     return np.asarray(squares @ _SENSITIVITY)
@@ -70,7 +70,7 @@ class Ensemble:
     def __init__(self, plant: Plant, joint_names: Sequence[str], model: ServoModel) -> None:
         self._plant = plant
         self._links = LinkLoads(plant.model, joint_names)
-        members = [members_of(model.for_joint(name)) for name in joint_names]
+        members = [_members_of(model.for_joint(name)) for name in joint_names]
         self._members = np.zeros((len(members), len(members[0])), servo.SERVO)
         self._flat = self._members.reshape(-1)
         self._indices = np.arange(self._flat.size).reshape(self._members.shape)
@@ -78,6 +78,7 @@ class Ensemble:
         self._spread = np.array([as_row(model.spread.get(name, Spread())) for name in joint_names])
         self._loads = np.zeros((len(members), 4))
         self._time_s = 0.0
+        self.sensitivity = np.zeros((len(members), 3))
 
     def start(self) -> None:
         self._time_s = self._plant.data.time
@@ -104,7 +105,7 @@ class Ensemble:
         plant, links = self._plant, self._links
         frames = links.frames(plant.data)
         levers = links.levers(frames)
-        self._loads[:, 0] = -plant.data.qfrc_bias[plant.bank.dof_index]
+        self._loads[:, 0] = -plant.bank.opposing_torque()[plant.bank.dof_index]
         self._loads[:, 1] = links.slope(levers, frames.axis).sum(axis=-1)
         self._loads[:, 2] = links.inertia(levers, frames).sum(axis=-1)
         self._loads[:, 3] = plant.position
@@ -112,4 +113,5 @@ class Ensemble:
         positions = servo.advance_ensemble(
             self._members, since_s, self._time_s - since_s, self._loads
         )
-        return half_width(sensitivities(positions), self._spread)
+        self.sensitivity = _sensitivities(positions)
+        return half_width(self.sensitivity, self._spread)

@@ -46,7 +46,7 @@ class ServoBank:
         # Looking these up on every step would cost as much as the step itself.
         self._state = (data.qpos, data.qvel)
         self._outputs = (data.qfrc_applied, model.dof_frictionloss)
-        self._bias = data.qfrc_bias
+        self._bias: Floats = data.qfrc_bias
         self._options = model.opt
 
         if servo_model.stiff_friction:
@@ -93,26 +93,26 @@ class ServoBank:
 
     def update(self) -> None:
         """Set the torques and friction for the coming step of `model.opt.timestep`."""
-        data = self._data
-        opposing = self._bias if data.nefc == data.nf else self._bias - self._constraint_torque()
         servo.drive_all(
             self.servos,
             self._addresses,
             *self._state,
-            opposing,
+            self.opposing_torque(),
             *self._outputs,
-            data.time,
+            self._data.time,
             self._options.timestep,
         )
 
-    def _constraint_torque(self) -> Floats:
-        """What contacts, stops and equalities put on each dof, in N m: all but dry friction."""
+    def opposing_torque(self) -> Floats:
+        """Minus what gravity, motion, contacts and stops put on each dof, in N m."""
         data = self._data
+        if data.nefc == data.nf:
+            return self._bias
         forces = data.efc_force.copy()
         forces[data.ne : data.ne + data.nf] = 0
         torque = np.zeros(self._model.nv)
         mujoco.mj_mulJacTVec(self._model, data, torque, forces)
-        return torque
+        return self._bias - torque
 
 
 def _addresses(model: mujoco.MjModel, name: str) -> tuple[int, int, int, int]:

@@ -23,7 +23,7 @@ class Follower:
     def __init__(self, rig: Rig, model: ServoModel, *, band: bool = False) -> None:
         self.plant = Plant(rig, model)
         self.band_rad = np.full(len(rig.joints), np.nan)
-        self._ensemble = Ensemble(self.plant, rig.joint_names, model) if band else None
+        self.ensemble = Ensemble(self.plant, rig.joint_names, model) if band else None
         self._index = {name: k for k, name in enumerate(rig.joint_names)}
         self._every = np.arange(len(self._index))
         self._settings: Settings | None = None
@@ -55,26 +55,26 @@ class Follower:
     def seed(self, state: State, joints: Bools) -> None:
         place = (self._every[joints], state.position[joints], np.nan_to_num(state.velocity[joints]))
         self.plant.place(*place)
-        if self._ensemble is not None:
-            self._ensemble.place(*place)
+        if self.ensemble is not None:
+            self.ensemble.place(*place)
 
     def _start_at(self, position: Floats) -> None:
         self.plant.start_at(position)
         self._powered[:] = False
-        if self._ensemble is not None:
-            self._ensemble.start()
-            self._ensemble.copy_settings()
-            self.band_rad = self._ensemble.advance()
+        if self.ensemble is not None:
+            self.ensemble.start()
+            self.ensemble.copy_settings()
+            self.band_rad = self.ensemble.advance()
 
     def _command(self, goals: Floats, joints: Ints, after_s: float = 0.0) -> None:
         self.plant.bank.command(goals, joints, after_s)
-        if self._ensemble is not None:
-            self._ensemble.command(goals, joints, after_s)
+        if self.ensemble is not None:
+            self.ensemble.command(goals, joints, after_s)
 
     def _advance(self, duration_s: float) -> None:
         self.plant.advance(duration_s)
-        if self._ensemble is not None:
-            self.band_rad = self._ensemble.advance()
+        if self.ensemble is not None:
+            self.band_rad = self.ensemble.advance()
 
     def _match_registers(self, state: State) -> None:
         is_new_supply = state.supply_v > 0 and state.supply_v != self._supply_v
@@ -85,8 +85,8 @@ class Follower:
         if is_new_supply:
             self._supply_v = state.supply_v
             self.plant.bank.set_supply(state.supply_v)
-        if self._ensemble is not None and (is_new_settings or is_new_supply):
-            self._ensemble.copy_settings()
+        if self.ensemble is not None and (is_new_settings or is_new_supply):
+            self.ensemble.copy_settings()
         switched = state.torque_enabled != self._powered
         if switched.any():
             goals = np.where(state.torque_enabled, state.goal, np.nan)

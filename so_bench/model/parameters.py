@@ -79,15 +79,22 @@ class ServoParameters(Schema):
         return self.model_copy(update=scaled)
 
 
+class Surface(Schema):
+    """A level surface that the tool tip pressed on, as the encoders see it: through the links' give."""
+
+    height_m: float
+    stiffness: float = Field(gt=0)  # 1/s^2: per unit of mass, as in MuJoCo's solref
+    friction: float = Field(ge=0)  # N per N
+
+
 class Body(Schema):
     """How the rig that a model was fitted on differs from its description."""
 
     link_mass: dict[str, PositiveFloat] = Field(default_factory=dict)  # factors, by link
-    link_inertia: float = Field(
-        1.0, ge=1
-    )  # a factor on a pendulum's inertia, whose weight is no point
+    gyration_m2: float = Field(0.0, ge=0)  # inertia per kg that a pendulum's weight has of its own
     payload_kg: float = Field(0.0, ge=0)
     zero_rad: dict[str, float] = Field(default_factory=dict)  # the true angle at a reading of zero
+    surface: Surface | None = None
 
 
 class Spread(Schema):

@@ -7,11 +7,12 @@ import numpy as np
 
 from so_bench.arrays import Floats, Ints
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
-from so_bench.model.parameters import ServoModel
+from so_bench.model.parameters import ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
 from so_bench.rig.mjcf import build_spec
 from so_bench.rig.rig import Rig
 
+_TIP_RADIUS_M = 0.005
 _HARD_SOLREF = (2 * MAX_STEP_S, 1.0)
 _HARD_SOLIMP = (0.999, 0.999, 0.001, 0.5, 2.0)
 
@@ -38,6 +39,8 @@ class Plant:
         plays_rad = np.array([servo_model.for_joint(name).backlash for name in rig.joint_names])
         for geom in spec.geoms:
             geom.contype, geom.conaffinity = (0, 1) if geom.name == "table" else (1, 0)
+        if (surface := servo_model.body_for(rig.kind).surface) and not table:
+            add_surface(spec, surface)
         for k, name in enumerate(rig.joint_names):
             if stops_rad is not None:
                 _limit(spec.joint(name), *np.clip(stops_rad[k], -1e3, 1e3))
@@ -119,13 +122,32 @@ def fitted_spec(
     for link in spec.bodies:
         factor = body.link_mass.get(link.name, 1.0)
         link.mass *= factor
-        link.inertia = link.inertia * factor
-        if body.link_inertia != 1 and link.mass:
-            about_pivot = link.inertia.max() + link.mass * np.dot(link.ipos, link.ipos)
-            link.inertia = link.inertia + max(body.link_inertia - 1, 0) * about_pivot
+        link.inertia = link.inertia * factor + link.mass * body.gyration_m2
     for joint in spec.joints:
         joint.ref = -body.zero_rad.get(joint.name, 0.0)
     return spec
+
+
+def add_surface(spec: mujoco.MjSpec, surface: Surface) -> None:
+    """A soft plane that only the tool tip touches."""
+    tool, untouchable = spec.site("tool"), {"contype": 0, "conaffinity": 0}
+    tool.parent.add_geom(
+        name="tip", size=[_TIP_RADIUS_M, 0, 0], pos=tool.pos, mass=0, **untouchable
+    )
+    spec.worldbody.add_geom(
+        name="surface",
+        type=mujoco.mjtGeom.mjGEOM_PLANE,
+        size=[0.5, 0.5, 0.05],
+        pos=[0, 0, surface.height_m - _TIP_RADIUS_M],
+        **untouchable,
+    )
+    spec.add_pair(
+        geomname1="tip",
+        geomname2="surface",
+        friction=[max(surface.friction, 1e-3)] * 2 + [0.0] * 3,
+        solref=[-surface.stiffness, -1.0],
+        solimp=[0.5, 0.5, 0.001, 0.5, 2.0],
+    )
 
 
 def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:

@@ -57,6 +57,12 @@ class Shadow:
         self._unseeded = np.ones(len(self._names), dtype=bool)
         self._short_seeded_ns = 0
 
+    @property
+    def band_sensitivity(self) -> Floats:
+        """(joints, 3), as `band.half_width` takes it. Only for a shadow with a band."""
+        assert self._free.ensemble is not None
+        return self._free.ensemble.sensitivity
+
     def warm_up(self) -> None:
         self._free.warm_up()
 

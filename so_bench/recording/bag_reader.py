@@ -19,6 +19,7 @@ from so_bench.recording.recording import Recording, RecordingBuilder
 from so_bench.recording.run_info import parse_run_info
 
 STATE_TYPE = "so_bench/msg/BenchState"
+EVENT_TYPE = "so_bench/msg/Event"
 RUN_INFO_TYPE = "so_bench/msg/RunInfo"
 
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
@@ -55,8 +56,11 @@ def read(path: Path) -> Iterator[Recording]:
     if not _mcap_files(path):
         raise FileError(f"{path}: this bag has no MCAP file; so_bench reads MCAP storage only")
     reader = BagReader(path)
-    info, builder, run_id = None, None, None
-    for _, kind, message in reader.messages((STATE_TYPE, RUN_INFO_TYPE)):
+    info, builder, run_id, segment_ticks = None, None, None, []
+    for _, kind, message in reader.messages((STATE_TYPE, RUN_INFO_TYPE, EVENT_TYPE)):
+        if kind == EVENT_TYPE:
+            segment_ticks += [message.tick] * (message.kind == "segment")
+            continue
         if run_id not in (None, message.run_id):
             raise FileError(f"{path}: holds more than one run; record each in a bag of its own")
         run_id = message.run_id
@@ -70,7 +74,14 @@ def read(path: Path) -> Iterator[Recording]:
         reason = "; ".join(reader.damage) or "it is not a so_bench bag, or the run never started"
         raise FileError(f"{path}: holds no {STATE_TYPE} messages: {reason}")
     name = path.resolve().name if path.is_dir() else path.stem
-    yield builder.build(name, path, source=source, info=info, notes=reader.damage)
+    yield builder.build(
+        name,
+        path,
+        source=source,
+        info=info,
+        segment_ticks=tuple(segment_ticks),
+        notes=reader.damage,
+    )
 
 
 def _mcap_files(path: Path) -> list[Path]:

@@ -62,6 +62,7 @@ class Recording:
     source: Source = "recording"
     info: RunInfo | None = None  # our own bags have one
     pendulum: PendulumLoad | None = None
+    segment_ticks: tuple[int, ...] = ()  # where each segment of a sweep began
     notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
 
     def __len__(self) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import platform
+from collections.abc import Iterable
 from importlib import metadata
 from typing import Any, Literal
 
@@ -18,6 +19,12 @@ from so_bench.state import Settings
 BAG_FORMAT = 1
 
 Source = Literal["hardware", "virtual", "recording"]
+
+
+def overall_source(sources: Iterable[Source]) -> Source:
+    """Anything that rests on a virtual run is virtual."""
+    found = set(sources)
+    return "virtual" if "virtual" in found else "recording" if "recording" in found else "hardware"
 
 
 def _versions() -> dict[str, str]:

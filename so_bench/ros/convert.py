@@ -20,8 +20,8 @@ if TYPE_CHECKING:  # importing it would load MuJoCo into every node
 
 _STATE_ARRAYS = ("goal", "torque_enabled", *SIGNALS, "status", "valid", "contact")
 _DIVERGENCE_ARRAYS = (
-    *("error", "short_horizon_error", "load_error", "scored", "reseeded"),
-    *("shadow_position", "shadow_velocity", "shadow_load"),
+    *("error", "short_horizon_error", "load_error", "current_error", "scored", "reseeded"),
+    *("shadow_position", "shadow_velocity", "shadow_load", "shadow_current"),
 )
 
 

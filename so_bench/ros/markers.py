@@ -1,7 +1,5 @@
 """The scene as rviz's messages."""
 
-# mypy: disable-error-code="import-untyped, import-not-found"
-
 import importlib
 import math
 from collections import Counter

@@ -41,12 +41,13 @@ DIAGNOSTICS_INTERVAL_S = 0.5
 QUIET_S = 3.0
 
 _FLUSH_S = 4.0
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Ctrl-Z is among them: it would hand the prompt back with the arm still moving.
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
 _Value = TypeVar("_Value")
 
 
 class Interrupts:
-    """Counts SIGINT, SIGTERM and SIGHUP instead of raising, so that the rig can park."""
+    """Counts the signals that end a run instead of raising, so that the rig can park."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -23,6 +23,7 @@ from so_bench.ros.node import LATCHED, Interrupts, start_ros
 
 _OPTIONAL_EXIT_S = 2.0
 _REMOTE_SUMMARY_S = 10.0
+_HOLDING = ". The servos keep holding: `so-bench run`, then Ctrl-C, parks the rig"
 _QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
 
 
@@ -91,7 +92,8 @@ class Supervisor:
                     del self._running[name]
                     self._on_exit(name, child.returncode)
             if self._kill_at_s is not None and time.monotonic() > self._kill_at_s:
-                self._result.problems.append(f"had to kill {', '.join(self._running)}")
+                advice = _HOLDING if "driver" in self._running else ""
+                self._result.problems.append(f"had to kill {', '.join(self._running)}{advice}")
                 self._result.exit_code = 2
                 return
         for _ in range(20):  # the last events may still be queued
@@ -115,7 +117,7 @@ class Supervisor:
         if code < 0 and not (was_asked and not self._has_ticked):
             problem = f"the {name} process was killed by {signal.Signals(-code).name}"
             if name == "driver" and self._has_ticked:
-                problem += ". The servos keep holding: `so-bench run`, then Ctrl-C, parks the rig"
+                problem += _HOLDING
             self._result.problems.append(problem)
         if code:
             # Only the driver judges the rig. Any other failure means it could not be run.

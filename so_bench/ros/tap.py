@@ -70,7 +70,7 @@ class Tap(Source):
     def _prepare(self, bus: Bus) -> Tracker:
         survey = survey_for_tap(bus, self._rig, self._port, self._link)
         info = describe_run(self._rig, survey, bus.source, self._rate_hz, self._model, None)
-        for caveat in info.model.caveats(info.supply_v):
+        for caveat in info.caveats():
             self.emit(Event("warning", caveat, Level.WARNING))
         info = info.model_copy(update={"run_id": self.run_id, "arguments": self.arguments})
         self.connect(info, ["shadow", "recorder"])

@@ -1,0 +1,1 @@
+"""Hands a servo model to other tools, one file per format."""

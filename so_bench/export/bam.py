@@ -1,0 +1,34 @@
+"""M6 parameters that `better-actuator-models` loads."""
+
+import json
+
+from so_bench.errors import BenchError
+from so_bench.export.subject import Export, Subject
+from so_bench.model.parameters import ServoModel, ServoParameters
+
+_KEPT = ("kt", "resistance", "error_gain_ratio", "armature", "max_velocity", "command_delay")
+_SHAPE = ("dtheta_stribeck", "alpha")
+
+
+def export(subject: Subject) -> Export:
+    model = subject.model
+    if model.law == "pd":
+        raise BenchError(f"{model.name} is a PD actuator, which BAM has no parameters for")
+    parameters = model.for_joint(subject.joint)
+    kept = {
+        name: value for name, value in parameters if name in _KEPT + _SHAPE or "friction" in name
+    }
+    reduced = ServoModel(
+        name=model.name, law="bam", supply_v=model.supply_v, servo=ServoParameters(**kept)
+    )
+    content = {"model": "m6", "actuator": "sts3215", "q_offset": 0.0}
+    content |= {"R" if name == "resistance" else name: value for name, value in kept.items()}
+    notes = [
+        f"BAM's file holds no supply or gain: set vin = {subject.supply_v:g} and kp = {subject.settings.p[0]}",
+        "BAM 1.0.2 ignores command_delay, and loses more than this",
+    ]
+    if model.joints and not subject.joint:
+        notes.append("this is the servo that all joints share; --joint gives one joint's own")
+    return Export(
+        json.dumps(content, indent=2) + "\n", tuple(notes), subject.loss_deg(subject.play(reduced))
+    )

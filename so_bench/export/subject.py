@@ -1,0 +1,79 @@
+"""What is exported, and how the accuracy that a format loses is measured."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.control.sweep import compile_sweep, load_sweep
+from so_bench.model import ratings
+from so_bench.model.equivalent import LinearServo, linear_servo
+from so_bench.model.parameters import ServoModel
+from so_bench.model.plant import Plant
+from so_bench.rig.rig import Rig
+from so_bench.state import Settings
+
+TICK_S = 0.02
+
+_GRIPPER_SHARE = 0.5  # LeRobot's cap on the gripper's torque
+
+
+class Export(NamedTuple):
+    """A file's text. `loss_deg` is its mean distance from the full model, where that has a meaning."""
+
+    text: str
+    notes: tuple[str, ...]
+    loss_deg: float | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model on a rig, at the gains and supply that a format without them has built in."""
+
+    model: ServoModel
+    rig: Rig
+    settings: Settings
+    supply_v: float
+    joint: str = ""  # for a format that holds one servo
+
+    @cached_property
+    def servos(self) -> list[LinearServo]:
+        return linear_servo(self.rig, self.model, self.settings, self.supply_v)
+
+    @property
+    def stall_nm(self) -> list[float]:
+        stall_nm = ratings.rating(self.model.supply_v, self.supply_v).stall_nm
+        return [stall_nm * (_GRIPPER_SHARE if joint.is_gripper else 1) for joint in self.rig.joints]
+
+    @cached_property
+    def goals(self) -> Floats:
+        """The powered part of the sweep `gate`, a row every TICK_S, slewed as the guard would."""
+        segments = compile_sweep(load_sweep("gate", self.rig), self.rig, 1 / TICK_S)
+        goals = np.vstack([each.goals for each in segments if each.torque_enabled])
+        step_rad = np.array([joint.max_speed_rad_s for joint in self.rig.joints]) * TICK_S
+        for k in range(1, len(goals)):
+            goals[k] = np.clip(goals[k], goals[k - 1] - step_rad, goals[k - 1] + step_rad)
+        return goals
+
+    def play(self, model: ServoModel) -> Floats:
+        plant = Plant(self.rig, model)
+        plant.bank.set_settings(self.settings)
+        plant.bank.set_supply(self.supply_v)
+        plant.start_at(self.goals[0])
+        plant.hold()
+        positions = np.empty_like(self.goals)
+        for goal, position in zip(self.goals, positions, strict=True):
+            plant.bank.command(goal)
+            plant.advance(TICK_S)
+            position[:] = plant.position
+        return positions
+
+    def loss_deg(self, positions: Floats) -> float:
+        """`mae_deg` of `positions`, one row for each of `goals`, against the full model."""
+        counted = [
+            joint.name == self.joint if self.joint else not joint.is_gripper
+            for joint in self.rig.joints
+        ]
+        return float(np.degrees(np.abs(positions - self.play(self.model))[:, counted].mean()))

@@ -1,0 +1,94 @@
+"""A whole fit: hold data out, fit, set the band, and compare with the models one could use instead."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from so_bench.arrays import Bools
+from so_bench.fit import findings
+from so_bench.fit.fitter import Fitter, Progress, Recipe
+from so_bench.fit.holdout import hold_out
+from so_bench.fit.spread import calibrate
+from so_bench.model import band
+from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.model.score import combine
+from so_bench.recording.case import Case
+from so_bench.replay import replay_case
+
+
+def fit_model(
+    cases: Sequence[Case], validation: Sequence[Case], recipe: Recipe, name: str, progress: Progress
+) -> ServoModel:
+    """Fit `cases`. Without `validation`, part of them is held out. Results are in `.fitted`.
+
+    Ctrl-C ends it early, with the best model so far and `interrupted` among its results.
+    """
+    held = [np.ones(len(case.recording), dtype=bool) for case in validation]
+    counts = [np.ones(len(case.recording), dtype=bool) for case in cases]
+    held_out = f"{len(validation)} recordings given to --validate"
+    if not validation:
+        held, held_out = hold_out([case.recording for case in cases], recipe.seed)
+        validation, counts = cases, [~each for each in held]
+    used = [k for k, each in enumerate(counts) if each.any()]
+    cases, counts = [cases[k] for k in used], [counts[k] for k in used]
+
+    fitter = Fitter(cases, counts, recipe, progress)
+    results: dict[str, Any] = {"interrupted": False, "without": list(recipe.without)}
+    model = None
+    try:
+        fitter.run()
+        model = fitter.model()
+        model, constant_rad = calibrate(
+            model, cases, counts, lambda share: progress("band", share, math.nan)
+        )
+        results["held_out"] = {"what": held_out} | _compare(
+            model, constant_rad, validation, held, progress
+        )
+    except KeyboardInterrupt:
+        results["interrupted"] = True
+        fitter.keep_best_so_far()
+        model = model or fitter.model()
+    results |= {
+        "start": recipe.start.name,
+        "against_start": findings.changes(model, recipe.start, cases[0]),
+        "intervals": findings.intervals(fitter.estimate),
+        "unidentified": findings.unidentified(fitter.estimate),
+    }
+    assert model.fitted is not None
+    return model.model_copy(
+        update={"name": name, "fitted": model.fitted.model_copy(update={"results": results})}
+    )
+
+
+def _compare(
+    model: ServoModel,
+    constant_rad: dict[str, float],
+    cases: Sequence[Case],
+    held: Sequence[Bools],
+    progress: Progress,
+) -> dict[str, Any]:
+    others = {name: load_model(name) for name in ("stock", default_model_name(model.supply_v))}
+    figures: dict[str, list[dict[str, Any]]] = {name: [] for name in ("fitted", *others)}
+    names = cases[0].rig.joint_names
+    constant = np.array([constant_rad.get(name, np.nan) for name in names])
+    constant_sum_rad = np.zeros(len(names))
+    for k, (case, mask) in enumerate(zip(cases, held, strict=True)):
+        progress("judging", k / len(cases), math.nan)
+        if not mask.any():
+            continue
+        result = replay_case(case.with_model(model), band=True, counts=mask)
+        figures["fitted"].append(result.figures)
+        scores = band.interval_score(case.recording.position - result.shadow_rad, constant)
+        constant_sum_rad += np.where(result.scored & mask[:, None], scores, 0).sum(axis=0)
+        for name, other in others.items():
+            figures[name].append(replay_case(case.with_model(other), counts=mask).figures)
+    models = {name: combine(each) for name, each in figures.items()}
+    for name, total_rad in zip(names, constant_sum_rad, strict=True):
+        if row := models["fitted"]["joints"].get(name):
+            is_known = row["scored_samples"] and math.isfinite(total_rad)
+            row["constant_band_score_deg"] = (
+                math.degrees(total_rad / row["scored_samples"]) if is_known else None
+            )
+    return {"models": models}

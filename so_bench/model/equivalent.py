@@ -1,0 +1,72 @@
+"""The plain spring, damper and dry friction that come closest to a servo model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from so_bench.model import servo
+from so_bench.model.parameters import ServoModel
+from so_bench.model.plant import Plant
+from so_bench.rig.rig import Rig
+from so_bench.state import Settings
+
+_SLIDING_RAD_S = 0.5  # fast enough to be clear of stiction
+_PENDULUM_RAD = 0.7
+
+
+class LinearServo(NamedTuple):
+    """One joint at given gains and supply, under its usual load."""
+
+    kp: float  # N m/rad
+    kv: float  # N m s/rad, from back-EMF
+    damping: float  # N m s/rad, from viscous friction
+    friction_nm: float
+    offset_nm: (
+        float  # what the start-up force gives towards friction, less what the dead band takes
+    )
+    armature: float  # kg m^2
+    delay_s: float
+
+
+def linear_servo(
+    rig: Rig, model: ServoModel, settings: Settings, supply_v: float
+) -> list[LinearServo]:
+    """The usual load is gravity's in an arm's ready pose, or with a pendulum raised 40°."""
+    plant = Plant(rig, model)
+    plant.bank.set_settings(settings)
+    plant.start_at(
+        np.array([joint.ready_rad if rig.is_arm else _PENDULUM_RAD for joint in rig.joints])
+    )
+    loads_nm = np.abs(plant.data.qfrc_bias[plant.bank.dof_index])
+    found = []
+    for record, load_nm in zip(plant.bank.servos, loads_nm, strict=True):
+        stall_nm = record["kt"] * supply_v / record["resistance"]
+        kp = stall_nm * servo.DUTY_PER_RAD * record["p"] * record["error_gain_ratio"]
+        kv = record["kt"] ** 2 / record["resistance"]
+        offset_nm = stall_nm * record["startup_duty"] * record["startup_ratio"]
+        offset_nm -= kp * record["dead_band"] * record["dead_band_ratio"]
+        if model.law == "pd":
+            kp, kv = record["kp"], record["kv"]
+        friction_nm = (_motor_torque(record, load_nm, 1) - _motor_torque(record, load_nm, -1)) / 2
+        delay_s = record["command_delay"]
+        values = (
+            kp,
+            kv,
+            record["friction_viscous"],
+            friction_nm,
+            offset_nm,
+            record["armature"],
+            delay_s,
+        )
+        found.append(LinearServo(*map(float, values)))
+    return found
+
+
+def _motor_torque(record: servo.Servo, load_nm: float, direction: int) -> float:
+    """What lifts (1) or lowers (-1) the load steadily. Friction depends on it, hence the iteration."""
+    torque_nm = load_nm
+    for _ in range(50):
+        torque_nm = load_nm + direction * servo.friction_budget(
+            record, torque_nm, -load_nm, _SLIDING_RAD_S
+        )
+    return torque_nm

@@ -1,0 +1,123 @@
+"""Puts the full servo model into your own MuJoCo scene. This module is public."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from so_bench.arrays import Floats
+from so_bench.errors import BenchError
+from so_bench.files import unknown
+from so_bench.model.bank import ServoBank
+from so_bench.model.parameters import load_model
+from so_bench.model.plant import add_play
+from so_bench.state import LEROBOT_GAINS, Settings
+
+__all__ = ["BenchError", "Servos"]
+
+
+class Servos:
+    """STS3215 servos on the hinges of a scene. They start out holding where they are.
+
+    A copy of `spec` is compiled, in which those hinges lose their actuators and get the model's
+    armature, friction and backlash. The scene's own links, limits and contacts stay.
+
+    Args:
+        servo_model: a shipped model's name, a fitted file or a BAM parameter file.
+        joints: by default every hinge that has an actuator, in the actuators' order.
+        supply_v: by default the model's nominal.
+        gains: P, I and D as register values; by default LeRobot's.
+
+    Attributes:
+        model, data: the compiled scene, for rendering and for everything else in it.
+        joints: the order of every per-joint array.
+    """
+
+    def __init__(
+        self,
+        spec: mujoco.MjSpec,
+        servo_model: str | Path = "sts3215-7v4",
+        *,
+        joints: Sequence[str] | None = None,
+        supply_v: float | None = None,
+        gains: tuple[int, int, int] = LEROBOT_GAINS,
+    ) -> None:
+        parameters, spec = load_model(str(servo_model)), spec.copy()
+        hinges = [each.name for each in spec.joints if each.type == mujoco.mjtJoint.mjJNT_HINGE]
+        driving = [
+            a
+            for a in spec.actuators
+            if a.trntype == mujoco.mjtTrn.mjTRN_JOINT and a.target in hinges
+        ]
+        self.joints = tuple(dict.fromkeys(joints or (each.target for each in driving)))
+        if not self.joints:
+            raise BenchError("no hinge of the scene has an actuator; name the servos' in `joints`")
+        for name in self.joints:
+            if name not in hinges:
+                raise BenchError(unknown("hinge", name, hinges))
+            if backlash_rad := parameters.for_joint(name).backlash:
+                add_play(spec.joint(name), backlash_rad)
+        for actuator in driving:
+            if actuator.target in self.joints:
+                spec.delete(actuator)
+        for key in list(spec.keys):  # their sizes no longer fit
+            spec.delete(key)
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self._bank = ServoBank(self.model, self.data, self.joints, parameters)
+        self._bank.set_settings(
+            parameters.assumed_settings(Settings.assumed(len(self.joints), gains))
+        )
+        self._bank.set_supply(supply_v or parameters.supply_v)
+        self.reset()
+
+    def reset(self, position: ArrayLike | None = None) -> None:
+        """Hold at `position` in rad; by default wherever `data` now has the joints."""
+        if position is not None:
+            self.data.qpos[self._bank.qpos_index] += self._per_joint(position) - self.position
+            self.data.qvel[self._bank.dof_index] = 0
+        mujoco.mj_forward(self.model, self.data)
+        self._bank.reset(np.arange(len(self.joints)))
+        self._bank.servos["goal"] = self.position
+
+    def command(self, goals: ArrayLike | Mapping[str, float]) -> None:
+        """Send goals in rad: one per joint, or some by name. NaN switches a servo's torque off."""
+        if not isinstance(goals, Mapping):
+            self._bank.command(self._per_joint(goals))
+            return
+        for name in goals:
+            if name not in self.joints:
+                raise BenchError(unknown("joint", name, self.joints))
+        indices = np.array([self.joints.index(name) for name in goals], dtype=np.int64)
+        self._bank.command(np.array(list(goals.values())), indices)
+
+    def step(self, count: int = 1) -> None:
+        """Advance the whole scene by `count` of its time steps, which should be 2 ms or less."""
+        for _ in range(count):
+            self._bank.update()
+            mujoco.mj_step(self.model, self.data)
+
+    @property
+    def position(self) -> Floats:
+        """What the encoders read, in rad."""
+        return self._bank.position
+
+    @property
+    def load(self) -> Floats:
+        """Duty, -1..1."""
+        return np.array(self._bank.servos["duty"])
+
+    @property
+    def current(self) -> Floats:
+        """In A, drawn from the supply."""
+        return np.array(self._bank.servos["current"])
+
+    def _per_joint(self, values: ArrayLike) -> Floats:
+        array = np.atleast_1d(np.asarray(values, dtype=np.float64))
+        if array.shape != (len(self.joints),):
+            raise BenchError(
+                f"give one angle for each of {', '.join(self.joints)}; got {array.size}"
+            )
+        return array

@@ -1,0 +1,127 @@
+import json
+import subprocess
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+import pytest
+
+from so_bench.model import band
+from so_bench.model.parameters import Spread, load_model
+from so_bench.model.plant import Plant
+from so_bench.model.shadow import Shadow
+from so_bench.rig.load import load_rig
+from so_bench.scene import BenchError, Servos
+from made_up import swinging_states
+
+MODEL = load_model("sts3215-7v4")
+
+
+def exported(cli, tmp_path, file_format, *options, model="sts3215-7v4"):
+    out = tmp_path / f"out.{file_format}"
+    code, text, err = cli(
+        "export", model, "--format", file_format, "--out", out, "--json", *options
+    )
+    assert code == 0, err
+    return out, json.loads(text)
+
+
+@pytest.mark.parametrize("rig", ["so101", "pendulum"])
+def test_the_mjcf_loads_alone_passes_check_and_states_its_loss(cli, tmp_path, rig):
+    out, result = exported(cli, tmp_path, "mjcf", "--rig", rig)
+    model = mujoco.MjModel.from_xml_string(out.read_text())
+    assert model.actuator_gainprm[0, 0] == pytest.approx(10.6, abs=0.1)
+    assert 0.01 < result["loss_deg"] < 0.6
+    code, text, _ = cli("check", out)
+    assert code == 0, text
+
+
+def test_the_urdf_has_dynamics_on_every_hinge_and_loads(cli, tmp_path):
+    out, _ = exported(cli, tmp_path, "urdf")
+    hinges = [j for j in ElementTree.parse(out).iter("joint") if j.get("type") == "revolute"]
+    friction = {j.get("name"): float(j.find("dynamics").get("friction")) for j in hinges}
+    assert len(friction) == 6
+    assert friction["elbow_flex"] > 2 * friction["wrist_roll"] > 0
+    assert mujoco.MjModel.from_xml_path(str(out)).dof_damping == pytest.approx(0.619, abs=0.001)
+
+
+def test_bam_loads_the_parameters(cli, tmp_path, peer_python):
+    out, result = exported(cli, tmp_path, "bam", "--rig", "pendulum")
+    assert result["loss_deg"] == 0
+    program = "import sys, bam.model as m; print(m.load_model(sys.argv[1]).compute_frictions(1, -.5, 0)[0])"
+    budget = subprocess.run(
+        [peer_python, "-I", "-c", program, out], capture_output=True, check=True
+    ).stdout
+    assert float(budget.split()[-1]) == pytest.approx(0.2921, abs=1e-3)
+    assert load_model(str(out)).servo.model_dump() == MODEL.servo.model_dump()
+
+
+def test_ranges_lie_around_the_nominal(cli, tmp_path):
+    content = json.loads(exported(cli, tmp_path, "ranges")[0].read_text())
+    for row in (*content["joints"]["elbow_flex"].values(), *content["link_mass_kg"].values()):
+        assert 0 <= row["low"] < row["nominal"] < row["high"]
+    assert [content["supply_v"][end] for end in ("low", "high")] == pytest.approx(
+        [6.8, 8.0], abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [("stock --format bam", "PD actuator"), ("stock --format sdf", "unknown format")],
+)
+def test_an_impossible_export_writes_nothing(cli, tmp_path, arguments, message):
+    code, _, err = cli("export", *arguments.split(), "--out", tmp_path / "x")
+    assert (code, message in err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_the_model_moves_the_vendors_scene_as_it_moves_ours(data_dir):
+    spec = mujoco.MjSpec.from_file(str(data_dir / "vendor_model/SO101/scene.xml"))
+    servos, plant = Servos(spec, "sts3215-7v4"), Plant(load_rig("so101"), MODEL)
+    plant.hold()
+    servos.command({"shoulder_pan": 0.5, "elbow_flex": -0.4})
+    plant.bank.command([0.5, 0, -0.4, 0, 0, 0])
+    servos.step(500)
+    plant.advance(1.0)
+    assert servos.position == pytest.approx(plant.position, abs=1e-3)
+    assert servos.load[2] < -0.02
+    assert servos.current[2] > 0
+    assert (len(spec.actuators), servos.model.nu) == (6, 0)
+    servos.reset([0.1] * 6)
+    assert servos.position == pytest.approx(0.1)
+    with pytest.raises(BenchError, match="unknown joint 'elbow'"):
+        servos.command({"elbow": 0})
+
+
+def test_predict_gives_bands_and_two_rest_points(cli):
+    result = json.loads(cli("predict", "--rig", "so101", "--payload", 0.1, "--json")[1])
+    assert result["sag_mm_band"] == pytest.approx([22, 46], rel=0.2)  # as published
+    assert result["rest_from_above_mm"] < result["rest_from_below_mm"]
+    lift = result["joints"]["shoulder_lift"]
+    assert lift["continuous_share"] == pytest.approx(abs(lift["holding_torque_nm"]) / 0.49)
+    assert (
+        lift["continuous_share_band"][0]
+        < lift["continuous_share"]
+        < lift["continuous_share_band"][1]
+    )
+
+
+@pytest.mark.parametrize("rig", ["pendulum", "so101"])
+def test_the_band_is_as_wide_as_a_shadow_with_that_much_more_delay_is_off(rig):
+    rig = load_rig(rig)
+    spread = dict.fromkeys(rig.joint_names, Spread(friction=0, supply=0, delay_s=0.01, floor_rad=0))
+    later = MODEL.servo.model_copy(update={"command_delay": MODEL.servo.command_delay + 0.01})
+    shadows = [
+        Shadow(rig, MODEL.model_copy(update=each))
+        for each in ({"spread": spread}, {"servo": later})
+    ]
+    results = [[shadow.step(state) for shadow in shadows] for state in swinging_states(rig)]
+    apart = np.mean([np.abs(a.shadow_position - b.shadow_position) for a, b in results], axis=0)
+    assert np.mean([a.band_rad for a, _ in results], axis=0) == pytest.approx(apart, rel=0.15)
+
+
+def test_the_interval_score_is_best_at_the_right_coverage():
+    errors = np.random.default_rng(0).normal(size=20_000)
+    widths = np.linspace(1, 2.5, 31)
+    assert widths[
+        np.argmin([band.interval_score(errors, w).mean() for w in widths])
+    ] == pytest.approx(1.645, abs=0.06)

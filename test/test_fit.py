@@ -1,0 +1,260 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from simulated_run import Run
+
+from so_bench.fit import fitter, holdout, surface
+from so_bench.fit.fitter import Recipe
+from so_bench.fit.job import fit_model
+from so_bench.fit.tracks import body_terms, body_units, make_tracks
+from so_bench.fit.unknowns import RUNGS, spec_of
+from so_bench.model import servo
+from so_bench.model.parameters import Body, Surface, load_model
+from so_bench.model.records import write_parameters
+from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.recording import RecordingBuilder
+from so_bench.recording.samples import from_samples
+from so_bench.replay import replay_case
+from so_bench.rig.encoder import RAD_PER_COUNT
+from so_bench.rig.load import load_rig
+
+NOMINAL = load_model("sts3215-7v4")
+WORN = NOMINAL.model_copy(
+    update={
+        "servo": NOMINAL.servo.with_friction_scaled(1.4).model_copy(
+            update={"error_gain_ratio": 0.85 * NOMINAL.servo.error_gain_ratio}
+        )
+    }
+)
+
+
+pytestmark = pytest.mark.xdist_group("fit")
+
+
+def made_up(model, rig="pendulum", *, seed=0, seconds=6.0, centre=0.0, reach=0.5, gain=16):
+    """What `model` does on a random smooth command, read at encoder resolution."""
+    names, random = load_rig(rig).joint_names, np.random.default_rng(seed)
+    time_s = np.arange(0, seconds, 0.02)
+    hertz = random.uniform(0.1, [[0.2], [0.5], [1.2]], (3, len(names)))
+    goal = centre + reach * (
+        np.sin(math.tau * hertz * time_s[:, None, None]) * [[1], [0.6], [0.2]]
+    ).sum(1)
+    maker = CaseMaker(rig, supply_v=model.supply_v, gains=(gain, 0, 32))
+
+    def case(position):
+        return maker.make(
+            from_samples(f"made_{seed}", f"made_{seed}", names, time_s, goal, position)
+        )
+
+    truth = replay_case(case(goal.copy()).with_model(model)).shadow_rad
+    return case(np.round(truth / RAD_PER_COUNT) * RAD_PER_COUNT)
+
+
+def fit(cases, validation=(), progress=lambda *_: None, **recipe):
+    return fit_model(cases, validation, Recipe(NOMINAL, **recipe), "fitted", progress)
+
+
+def errors(model):
+    return {
+        name: each["mae_deg"] for name, each in model.fitted.results["held_out"]["models"].items()
+    }
+
+
+@pytest.fixture(scope="module")
+def worn_runs():
+    return [made_up(WORN, seed=seed, gain=(8, 16, 32)[seed % 3]) for seed in range(10)]
+
+
+@pytest.mark.parametrize("rung", ["scales", "m6", "full"])
+def test_friction_and_gain_come_back_within_two_per_cent(worn_runs, rung):
+    model = fit(worn_runs, rung=rung)
+    found = model.fitted.results["against_start"]["pendulum"]
+    assert found == pytest.approx({"friction_scale": 1.4, "gain_scale": 0.85}, rel=0.02)
+    assert errors(model)["fitted"] < 0.06 < 0.5 < errors(model)["sts3215-7v4"]
+    assert model.fitted.results["held_out"]["what"] == "2 of 10 recordings"
+
+
+def test_intervals_hold_the_truth_and_what_the_data_cannot_show_is_named(worn_runs):
+    results = fit(worn_runs, rung="scales").fitted.results
+    for name, truth in (("friction_scale", 1.4), ("gain_scale", 0.85)):
+        row = results["intervals"]["shared"][name]
+        assert 0.9 * truth < row["low"] < truth < row["high"] < 1.1 * truth
+    slow = fit([made_up(WORN, reach=0.1, seconds=10)], rung="m1").fitted.results
+    assert "steps" in {each["name"]: each["sweep"] for each in slow["unidentified"]}["max_velocity"]
+
+
+@pytest.mark.parametrize("rung", [name for name in RUNGS if name not in ("full", "scales", "m6")])
+def test_every_simpler_rung_fits_and_stays_physical(worn_runs, rung):
+    model = fit(worn_runs[1:8:3], [made_up(WORN, seed=20)], rung=rung)
+    assert errors(model)["fitted"] < errors(model)["stock"] / 2
+    assert model.law == RUNGS[rung][0]
+    for name, row in model.fitted.results["intervals"]["shared"].items():
+        assert spec_of(name).lowest <= row["low"] <= row["high"] <= spec_of(name).highest
+
+
+def test_spikes_do_not_move_the_fit():
+    cases = [made_up(WORN, seed=seed) for seed in range(4)]
+    for case in cases:
+        case.recording.position[25::40] += 0.15  # too small for the importer to drop
+    found = fit(cases, rung="scales").fitted.results["against_start"]["pendulum"]
+    assert found == pytest.approx({"friction_scale": 1.4, "gain_scale": 0.85}, rel=0.02)
+
+
+def test_a_seed_gives_one_result(worn_runs):
+    first, again, other = (fit(worn_runs[:5], rung="m1", seed=seed) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_ctrl_c_keeps_the_best_so_far(worn_runs):
+    steps = []
+
+    def interrupt(stage, _share, error_rad):
+        steps.append(error_rad)
+        if stage == "search 1" and np.isfinite(steps).sum() == 4:
+            raise KeyboardInterrupt
+
+    model = fit(worn_runs, progress=interrupt, rung="m1")
+    assert model.fitted.results["interrupted"]
+    error, before = (
+        replay_case(worn_runs[1].with_model(m)).figures["mae_deg"] for m in (model, NOMINAL)
+    )
+    assert error < before / 2
+
+
+def recorded(run):
+    builder = RecordingBuilder(run.rig.joint_names)
+    for state in run.states:
+        builder.add(state)
+    ticks = [
+        s.tick for s in run.states if s.sweep_tick in {each.first_tick for each in run.segments}
+    ]
+    recording = builder.build(
+        "run", "run", source="virtual", info=run.info, segment_ticks=tuple(ticks)
+    )
+    return Case(recording, run.rig, NOMINAL)
+
+
+def test_a_virtual_rigs_bag_fits_back_to_its_hidden_behaviour():
+    faults = ["friction,scale=1.3"]
+    train, test = (
+        recorded(Run("pendulum", sweep, faults, seed=k, rate_hz=50).start().to_end(200))
+        for k, sweep in enumerate(("gate", "quick"))
+    )
+    masks, what = holdout.hold_out([train.recording], 0)
+    assert "sweep segments" in what
+    assert set(np.flatnonzero(np.diff(masks[0])) + 1) <= set(train.recording.segment_ticks)
+    model = fit([train], [test])
+    assert errors(model)["fitted"] < min(0.25, errors(model)["sts3215-7v4"] / 5)
+    assert math.degrees(model.servo.backlash) == pytest.approx(0.55, abs=0.3)
+    assert model.fitted.source == "virtual"
+
+
+@pytest.mark.parametrize("rig", ["pendulum", "so101"])
+def test_a_joint_simulated_alone_agrees_with_the_shadow(rig):
+    """The fitter's shortcut, its link terms included, against MuJoCo."""
+    arm = {"link_mass.lower_arm": 1.3, "payload_kg": 0.04, "zero_rad.elbow_flex": 0.1}
+    values = arm if rig == "so101" else {"gyration_m2": 0.004, "zero_rad.pendulum": 0.1}
+    body = Body(link_mass={"lower_arm": 1.3}, payload_kg=0.04, zero_rad={"elbow_flex": 0.1})
+    if rig == "pendulum":
+        body = Body(gyration_m2=0.004, zero_rad={"pendulum": 0.1})
+    smooth = NOMINAL.servo.model_copy(
+        update={"load_friction_external_stribeck": 0, "read_delay": 0.003}
+    )
+    model = NOMINAL.model_copy(update={"law": "firmware", "servo": smooth, "body": body})
+    case = made_up(model, rig, reach=0.3)
+    record, terms = np.zeros(1, servo.SERVO), body_terms(case.rig)
+    write_parameters(record, [smooth], model)
+    tracks = make_tracks(case, "firmware", np.ones(len(case.recording), dtype=bool))
+    with_terms, without = (
+        np.degrees(
+            [
+                np.abs(t.simulate(record, body_units(terms, v))[:, 0] - t.position).mean()
+                for t in tracks
+            ]
+        )
+        for v in (values, {})
+    )
+    assert with_terms.max() < 0.06
+    assert without.max() > 0.2
+
+
+def test_a_surface_that_the_tip_pressed_on_is_found_and_none_is_invented():
+    table = Surface(height_m=0.03, stiffness=2000, friction=0.1)
+    centre = np.array([0, 0, 0.55, 0, 0, 0.5])
+    for truth, expected_m in (
+        (NOMINAL.model_copy(update={"body": Body(surface=table)}), 0.03),
+        (WORN, None),
+    ):
+        cases = [
+            made_up(truth, "so101", seed=k, seconds=15, centre=centre, reach=0.12) for k in range(3)
+        ]
+        simulated = [replay_case(case.with_model(NOMINAL)).shadow_rad for case in cases]
+        counts = [np.ones(len(case.recording), dtype=bool) for case in cases]
+        found, _ = surface.detect(cases, counts, simulated)
+        assert (found and found.height_m) == pytest.approx(expected_m, abs=0.008)
+
+
+def test_an_arm_gets_a_servo_for_each_joint(monkeypatch):
+    monkeypatch.setattr(fitter, "_STARTS", 1)
+    truth = NOMINAL.model_copy(update={"joints": {"elbow_flex": WORN.servo}})
+    cases = [made_up(truth, "so101", seed=k, seconds=8, reach=0.25) for k in range(4)]
+    found = fit(cases[:3], cases[3:], rung="scales").fitted.results["against_start"]
+    assert found["elbow_flex"]["friction_scale"] == pytest.approx(1.4, rel=0.05)
+    assert found["shoulder_lift"]["friction_scale"] == pytest.approx(1, rel=0.05)
+
+
+def test_the_command_writes_a_model_that_replay_takes_and_that_knows_its_conditions(
+    cli, data_dir, tmp_path
+):
+    logs, out = sorted((data_dir / "pendulum/train").glob("sin_sin*")), tmp_path / "fit.json"
+    code, text, err = cli(
+        "fit",
+        *logs[:6],
+        "--rig",
+        "pendulum",
+        "--rung",
+        "m3",
+        "--out",
+        out,
+        "--json",
+        "--validate",
+        *logs[6:8],
+    )
+    result = json.loads(text)
+    assert (code, result["held_out"]["what"]) == (0, "2 recordings given to --validate")
+    assert "ignored the header's vin" in err
+    replayed = json.loads(
+        cli("replay", *logs[6:8], "--rig", "pendulum", "--model", out, "--band", "--json")[1]
+    )
+    assert replayed["mae_deg"] == pytest.approx(result["mae_deg"])
+    assert 0.6 < replayed["joints"]["pendulum"]["band_coverage"] <= 1
+    assert len(load_model(str(out)).fitted.recordings) == 6
+    assert cli("check", out)[0] == 0
+    warnings = cli(
+        "predict", "--rig", "so101", "--model", out, "--supply", 7.4, "--gains", "99,0,0"
+    )[2]
+    for words in (
+        "at 12 V and runs at 7.4 V",
+        "on the pendulum and runs on the so101",
+        "runs with 99",
+    ):
+        assert words in warnings.replace("11.9", "12")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--rung m7", "unknown rung"),
+        ("--without play", "unknown effect"),
+        ("--out .", "cannot write"),
+        ("--validate {0}", "prove nothing"),
+    ],
+)
+def test_a_mistake_is_told_before_the_fit_starts(cli, data_dir, tmp_path, options, message):
+    log = next((data_dir / "pendulum/train").iterdir())
+    code, _, err = cli(
+        "fit", log, "--rig", "pendulum", "--out", tmp_path / "x", *options.format(log).split()
+    )
+    assert (code, message in err, "fitting" in err) == (2, True, False)
