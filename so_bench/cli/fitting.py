@@ -110,9 +110,15 @@ def _report(model: ServoModel, out: Path, notes: list[str], output: Output) -> N
         output.line(
             f"The tool tip pressed on a surface at {1000 * surface.height_m:.0f} mm, which the model now has."
         )
+    wanted: dict[str, list[str]] = {}
     for each in results["unidentified"]:
-        where = f" ({', '.join(each['joints'])})" if each["joints"] else ""
-        output.line(f"Not identified: {each['name']}{where}. It would take {each['sweep']}.")
+        is_some = 0 < len(each["joints"]) < len(results["against_start"])
+        where = f" ({', '.join(each['joints'])})" if is_some else ""
+        wanted.setdefault(each["sweep"], []).append(each["name"] + where)
+    if wanted:
+        output.line("\nNot identified, and the sweep that would:")
+    for sweep, names in wanted.items():
+        output.line(f"  {sweep}: {', '.join(names)}")
     output.line("")
     output.table(
         (f"against {results['start']}", "gain ×", "friction ×"),

@@ -23,7 +23,7 @@ def export(subject: Subject) -> Export:
             if np.ndim(hinge.damping)
             else servo.damping
         )
-        hinge.frictionloss = max(servo.friction_nm - servo.offset_nm, 0)
+        hinge.frictionloss = servo.friction_nm
         hinge.solref_friction = (2 * MAX_STEP_S, 1)
         hinge.solimp_friction = (0.9999, 0.9999, 0.001, 0.5, 2)
         actuator = spec.add_actuator(

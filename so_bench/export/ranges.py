@@ -25,7 +25,7 @@ def export(subject: Subject) -> Export:
             "kv_nm_s_rad": _around(servo.kv, _DAMPING),
             "damping_nm_s_rad": _around(servo.damping, _DAMPING),
             "frictionloss_nm": _around(
-                max(servo.friction_nm - servo.offset_nm, 0),
+                servo.friction_nm,
                 max(spread.friction, _PUBLISHED.friction),
             ),
             "armature_kg_m2": _around(servo.armature, _ARMATURE),

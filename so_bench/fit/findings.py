@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from so_bench.fit.fitter import Estimate
 from so_bench.fit.unknowns import spec_of
 from so_bench.model.equivalent import linear_servo
@@ -39,7 +37,7 @@ def unidentified(estimate: Estimate) -> list[dict[str, Any]]:
     ]
 
 
-def changes(model: ServoModel, start: ServoModel, case: Case) -> dict[str, dict[str, float]]:
+def changes(model: ServoModel, start: ServoModel, case: Case) -> dict[str, dict[str, float | None]]:
     """Each joint's gain and friction as multiples of `start`'s, at the rig's usual load.
 
     Single parameters trade off against each other. These two do not.
@@ -52,9 +50,7 @@ def changes(model: ServoModel, start: ServoModel, case: Case) -> dict[str, dict[
     return {
         name: {
             "gain_scale": float(a.kp / b.kp),
-            "friction_scale": float(a.friction_nm / b.friction_nm)
-            if b.friction_nm
-            else float(np.sign(a.friction_nm)),
+            "friction_scale": a.friction_nm / b.friction_nm if b.friction_nm else None,
         }
         for name, a, b in zip(case.rig.joint_names, ours, theirs, strict=True)
     }

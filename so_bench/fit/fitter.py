@@ -70,7 +70,7 @@ class Fitter:
         names = unknowns.chosen(recipe.rung, recipe.without)
         supplies_v = [np.median(case.recording.supply_v) for case in cases]  # type: ignore[arg-type]
         self._base = recipe.start.model_copy(
-            update={"law": recipe.law, "supply_v": float(np.median(supplies_v))}
+            update={"law": recipe.law, "supply_v": round(float(np.median(supplies_v)), 1)}
         )
         self._cases, self._counts = cases, counts
         self._terms = body_terms(self._rig)

@@ -14,7 +14,9 @@ from so_bench.recording.case import Case
 from so_bench.rig.encoder import RAD_PER_COUNT
 
 _MOST_SAMPLES = 25_000  # a joint
-_LEAST = np.array([0.0, 0.0, 0.0, RAD_PER_COUNT / 2])  # a reading is rounded by up to this
+_MOST_COVERAGE = 0.92
+_MOST_SPREAD = 10  # times the published ranges, for a cause that the data hardly shows
+_LEAST = np.array([0.0, 0.0, 0.0, 0.0, RAD_PER_COUNT / 2])  # a reading is rounded by up to this
 
 
 def calibrate(
@@ -30,21 +32,23 @@ def calibrate(
         on_case(k / len(cases))
         parts.append(_errors(cases[k].with_model(model), counts[k]))
     samples = np.concatenate(parts)
+    # Errors come in runs as long as a recording, so a band set on few is too narrow for the next.
+    coverage = min(band.COVERAGE * (1 + 0.5 / len(parts)), _MOST_COVERAGE)
     spread, constant_rad, joints = {}, {}, {}
     for j, name in enumerate(rig.joint_names):
         error, predicted_a, measured_a, *sensitivity = samples[~np.isnan(samples[:, j, 0]), j].T
         joints[name] = _with_current(model, name, predicted_a, measured_a)
         if len(error):
-            spread[name] = _spread(error, np.transpose(sensitivity))
+            spread[name] = _spread(error, np.transpose(sensitivity), coverage)
             constant_rad[name] = float(np.quantile(np.abs(error), band.COVERAGE))
     changes = {"joints": joints} if model.joints else {"servo": joints[rig.joint_names[0]]}
     return model.model_copy(update=changes | {"spread": spread}), constant_rad
 
 
 def _errors(case: Case, counts: Bools) -> Floats:
-    """(samples, joints, 6): error or NaN, predicted and measured current, and the sensitivities."""
+    """(samples, joints, 7): error or NaN, predicted and measured current, and the sensitivities."""
     shadow = Shadow(case.rig, case.model, short_horizon=False)
-    rows = np.empty((*case.recording.position.shape, 6), dtype=np.float32)
+    rows = np.empty((*case.recording.position.shape, 7), dtype=np.float32)
     rows[..., 2] = case.recording.current
     for row, state, counted in zip(rows, case.recording.states(), counts, strict=True):
         result = shadow.step(state)
@@ -73,18 +77,23 @@ def _with_current(
     return parameters.model_copy(update=changes)
 
 
-def _spread(error_rad: Floats, sensitivity: Floats) -> Spread:
-    """The spread with the best interval score, scaled to cover 90 % of `error_rad`."""
+def _spread(error_rad: Floats, sensitivity: Floats, coverage: float) -> Spread:
+    """The spread with the best interval score, scaled to cover that share of `error_rad`."""
     thinned = slice(None, None, len(error_rad) // _MOST_SAMPLES + 1)
     error_rad, sensitivity = error_rad[thinned], sensitivity[thinned]
-    unit = band.as_row(Spread())
+    # In these units each cause alone gives a band of the usual error's size, or else is absent.
+    usual_rad = max(float(np.quantile(np.abs(error_rad), band.COVERAGE)), _LEAST[-1])
+    sizes = np.r_[np.sqrt(sensitivity.mean(axis=0)), 1.0]
+    unit = np.divide(usual_rad, sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    most = np.r_[_MOST_SPREAD * band.as_row(Spread())[:-1], np.inf]
+
+    def row_of(shares: Floats) -> Floats:
+        return np.asarray(np.clip(np.abs(shares) * unit, _LEAST, most))
 
     def score(shares: Floats) -> float:
-        width = band.half_width(sensitivity, np.maximum(shares * unit, _LEAST))
-        return float(band.interval_score(error_rad, width).mean() / unit[3])
+        width = band.half_width(sensitivity, row_of(shares))
+        return float(band.interval_score(error_rad, width).mean() / usual_rad)
 
-    shares = minimize(score, np.full(4, 0.5), method="Nelder-Mead", bounds=[(0, 50)] * 4).x
-    row = np.maximum(shares * unit, _LEAST)
-    row *= np.quantile(np.abs(error_rad) / band.half_width(sensitivity, row), band.COVERAGE)
-    friction, supply, delay_s, floor_rad = row.tolist()
-    return Spread(friction=friction, supply=supply, delay_s=delay_s, floor_rad=floor_rad)
+    row = row_of(minimize(score, np.full(len(unit), 0.45), method="Nelder-Mead").x)
+    row *= np.quantile(np.abs(error_rad) / band.half_width(sensitivity, row), coverage)
+    return Spread(**dict(zip(Spread.model_fields, row.tolist(), strict=True)))

@@ -68,7 +68,7 @@ UNKNOWNS = {
     "load_friction_external_quad": Unknown(0, 0.05, 0.01, "raise_lower under a heavy load"),
     "friction_scale": Unknown(0.1, 10, 0.7, _SLOW, is_log=True),
     "gain_scale": Unknown(0.2, 5, 0.7, _SLOW, is_log=True),
-    RAMP: Unknown(2, 600, 1.2, _STEPS, is_log=True),
+    RAMP: Unknown(2, 5000, 1.2, _STEPS, is_log=True),
     "link_mass": Unknown(0.6, 1.6, 0.08, _POSES),
     "gyration_m2": Unknown(0, 0.02, 0.002, "lift_and_drop under several loads"),
     "payload_kg": Unknown(0, 0.5, 0.03, _POSES),

@@ -13,7 +13,7 @@ from so_bench.model import servo
 from so_bench.model.loads import LinkLoads
 from so_bench.model.parameters import ServoModel, ServoParameters, Spread
 from so_bench.model.plant import Plant
-from so_bench.model.records import write_parameters
+from so_bench.model.records import stiffness, write_parameters
 
 COVERAGE = 0.9
 PROBE = Spread(friction=0.3, supply=0.08, delay_s=0.005)
@@ -50,12 +50,14 @@ _SENSITIVITY = np.array(
 
 
 def as_row(spread: Spread) -> Floats:
-    return np.array([spread.friction, spread.supply, spread.delay_s, spread.floor_rad])
+    return np.array(
+        [spread.friction, spread.supply, spread.delay_s, spread.contact, spread.floor_rad]
+    )
 
 
 def half_width(sensitivity: Floats, spread: Floats) -> Floats:
     """In rad. `spread` is `as_row`'s, and the causes add in quadrature."""
-    return np.asarray(np.sqrt((sensitivity * spread[..., :3] ** 2).sum(-1) + spread[..., 3] ** 2))
+    return np.asarray(np.sqrt((sensitivity * spread[..., :-1] ** 2).sum(-1) + spread[..., -1] ** 2))
 
 
 def interval_score(error: Floats, half_width_rad: Floats | float) -> Floats:
@@ -78,7 +80,8 @@ class Ensemble:
         self._spread = np.array([as_row(model.spread.get(name, Spread())) for name in joint_names])
         self._loads = np.zeros((len(members), 4))
         self._time_s = 0.0
-        self.sensitivity = np.zeros((len(members), 3))
+        self.copy_settings()
+        self.sensitivity = np.zeros((len(members), 4))  # friction, supply, delay, contact
 
     def start(self) -> None:
         self._time_s = self._plant.data.time
@@ -90,6 +93,7 @@ class Ensemble:
     def copy_settings(self) -> None:
         for name in servo.SETTINGS:
             self._members[name] = self._plant.bank.servos[name][:, None]
+        self._stiffness = np.maximum(stiffness(self._plant.bank.servos), 1e-3)
 
     def command(self, goals: Floats, joints: Ints, after_s: float = 0.0) -> None:
         repeated = np.repeat(goals, self._members.shape[1])
@@ -113,5 +117,7 @@ class Ensemble:
         positions = servo.advance_ensemble(
             self._members, since_s, self._time_s - since_s, self._loads
         )
-        self.sensitivity = _sensitivities(positions)
+        pushed_nm = self._loads[:, 0] + plant.data.qfrc_bias[plant.bank.dof_index]
+        self.sensitivity[:, :3] = _sensitivities(positions)
+        self.sensitivity[:, 3] = (pushed_nm / self._stiffness) ** 2
         return half_width(self.sensitivity, self._spread)

@@ -7,6 +7,7 @@ import numpy as np
 from so_bench.model import servo
 from so_bench.model.parameters import ServoModel
 from so_bench.model.plant import Plant
+from so_bench.model.records import stiffness
 from so_bench.rig.rig import Rig
 from so_bench.state import Settings
 
@@ -20,10 +21,7 @@ class LinearServo(NamedTuple):
     kp: float  # N m/rad
     kv: float  # N m s/rad, from back-EMF
     damping: float  # N m s/rad, from viscous friction
-    friction_nm: float
-    offset_nm: (
-        float  # what the start-up force gives towards friction, less what the dead band takes
-    )
+    friction_nm: float  # net of what the start-up force gives and the dead band takes
     armature: float  # kg m^2
     delay_s: float
 
@@ -34,27 +32,29 @@ def linear_servo(
     """The usual load is gravity's in an arm's ready pose, or with a pendulum raised 40°."""
     plant = Plant(rig, model)
     plant.bank.set_settings(settings)
+    plant.bank.set_supply(supply_v)
     plant.start_at(
         np.array([joint.ready_rad if rig.is_arm else _PENDULUM_RAD for joint in rig.joints])
     )
     loads_nm = np.abs(plant.data.qfrc_bias[plant.bank.dof_index])
     found = []
-    for record, load_nm in zip(plant.bank.servos, loads_nm, strict=True):
+    for record, load_nm, kp in zip(
+        plant.bank.servos, loads_nm, stiffness(plant.bank.servos), strict=True
+    ):
         stall_nm = record["kt"] * supply_v / record["resistance"]
-        kp = stall_nm * servo.DUTY_PER_RAD * record["p"] * record["error_gain_ratio"]
         kv = record["kt"] ** 2 / record["resistance"]
         offset_nm = stall_nm * record["startup_duty"] * record["startup_ratio"]
         offset_nm -= kp * record["dead_band"] * record["dead_band_ratio"]
         if model.law == "pd":
-            kp, kv = record["kp"], record["kv"]
+            kv = record["kv"]
         friction_nm = (_motor_torque(record, load_nm, 1) - _motor_torque(record, load_nm, -1)) / 2
+        friction_nm = max(friction_nm - offset_nm, 0)
         delay_s = record["command_delay"]
         values = (
             kp,
             kv,
             record["friction_viscous"],
             friction_nm,
-            offset_nm,
             record["armature"],
             delay_s,
         )

@@ -103,6 +103,7 @@ class Spread(Schema):
     friction: float = Field(0.3, ge=0)  # a share of it
     supply: float = Field(0.08, ge=0)  # a share of it
     delay_s: float = Field(0.003, ge=0)
+    contact: float = Field(0.5, ge=0)  # a share of the give that a contact's push causes
     floor_rad: float = Field(0.005, ge=0)  # what none of those explain: encoder steps and play
 
 

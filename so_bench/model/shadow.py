@@ -59,7 +59,7 @@ class Shadow:
 
     @property
     def band_sensitivity(self) -> Floats:
-        """(joints, 3), as `band.half_width` takes it. Only for a shadow with a band."""
+        """(joints, 4), as `band.half_width` takes it. Only for a shadow with a band."""
         assert self._free.ensemble is not None
         return self._free.ensemble.sensitivity
 
