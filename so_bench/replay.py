@@ -8,10 +8,10 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.errors import FileError
+from so_bench.model.score import Figures, Score
 from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
 from so_bench.recording.recording import Recording
-from so_bench.model.score import Figures, Score
 
 
 @dataclass(frozen=True)

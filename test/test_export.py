@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 import pytest
+from made_up import swinging_states
 
 from so_bench.model import band
 from so_bench.model.parameters import Spread, load_model
@@ -12,7 +13,6 @@ from so_bench.model.plant import Plant
 from so_bench.model.shadow import Shadow
 from so_bench.rig.load import load_rig
 from so_bench.scene import BenchError, Servos
-from made_up import swinging_states
 
 MODEL = load_model("sts3215-7v4")
 
@@ -48,7 +48,8 @@ def test_the_urdf_has_dynamics_on_every_hinge_and_loads(cli, tmp_path):
 def test_bam_loads_the_parameters(cli, tmp_path, peer_python):
     out, result = exported(cli, tmp_path, "bam", "--rig", "pendulum")
     assert result["loss_deg"] == 0
-    program = "import sys, bam.model as m; print(m.load_model(sys.argv[1]).compute_frictions(1, -.5, 0)[0])"
+    program = "import sys, bam.model as m; model = m.load_model(sys.argv[1])"
+    program += "; print(model.compute_frictions(1, -0.5, 0)[0])"
     budget = subprocess.run(
         [peer_python, "-I", "-c", program, out], capture_output=True, check=True
     ).stdout

@@ -76,6 +76,14 @@ def test_friction_and_gain_come_back_within_two_per_cent(worn_runs, rung):
     assert model.fitted.results["held_out"]["what"] == "2 of 10 recordings"
 
 
+def test_the_firmwares_terms_fade_from_a_fit_to_data_without_them(worn_runs):
+    counts = [np.ones(len(case.recording), dtype=bool) for case in worn_runs]
+    free = fitter.Fitter(worn_runs, counts, Recipe(NOMINAL), lambda *_: None)
+    free.run()
+    assert free.model().servo.derivative_ratio < 0.1
+    assert replay_case(made_up(WORN, seed=30).with_model(free.model())).figures["mae_deg"] < 0.05
+
+
 def test_intervals_hold_the_truth_and_what_the_data_cannot_show_is_named(worn_runs):
     results = fit(worn_runs, rung="scales").fitted.results
     for name, truth in (("friction_scale", 1.4), ("gain_scale", 0.85)):

@@ -72,7 +72,8 @@ def export(
         else ""
     )
     output.line(
-        f"Wrote {out}: {loaded.name}{origin}, on the {machine.name} at {subject.supply_v:g} V and P = {pid[0]}."
+        f"Wrote {out}: {loaded.name}{origin}, on the {machine.name} "
+        f"at {subject.supply_v:g} V and P = {pid[0]}."
     )
     if result.loss_deg is not None:
         output.line(

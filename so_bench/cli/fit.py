@@ -8,14 +8,15 @@ from typer.core import TyperCommand
 
 from so_bench.cli import options as opt
 
-_RUNG_HELP = "full; or the simpler pd, dc, m1 … m6; or scales, which only multiplies the start's gain and friction."
+_RUNG_HELP = "full; the simpler pd, dc, m1 … m6; or scales: two factors, on gain and friction."
 
 
 class FitCommand(TyperCommand):
     """Lets `--validate` take several inputs, as a shell's `*` gives them."""
 
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
-        spelt_out, is_listing = [], False
+        spelt_out: list[str] = []
+        is_listing = False
         for word in args:
             if word.startswith("-"):
                 is_listing = word.partition("=")[0] == "--validate"

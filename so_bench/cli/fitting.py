@@ -106,10 +106,10 @@ def _report(model: ServoModel, out: Path, notes: list[str], output: Output) -> N
             for name, row in shared.items()
         ),
     )
+    if model.fitted.rung == "scales":
+        output.line(f"This is {results['start']} with its gain and friction rescaled.")
     if surface := model.body.surface:
-        output.line(
-            f"The tool tip pressed on a surface at {1000 * surface.height_m:.0f} mm, which the model now has."
-        )
+        output.line(f"The tool tip pressed on a surface at {1000 * surface.height_m:.0f} mm.")
     wanted: dict[str, list[str]] = {}
     for each in results["unidentified"]:
         is_some = 0 < len(each["joints"]) < len(results["against_start"])

@@ -8,12 +8,12 @@ from typing import Any
 
 from so_bench.cli.output import Output, number
 from so_bench.errors import BenchError
+from so_bench.model.score import combine
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import overall_source
 from so_bench.replay import replay_case, write_csv
 from so_bench.ros.graph import Options
-from so_bench.model.score import combine
 
 
 def replay_all(

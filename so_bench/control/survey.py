@@ -55,7 +55,8 @@ class Survey:
         """Refuse a rate that this bus cannot hold: every motion would play slower than written."""
         if self.read_s * rate_hz > 1:
             raise BenchError(
-                f"reading the servos takes {1000 * self.read_s:.1f} ms, too long for {rate_hz:g} Hz. "
+                f"reading the servos takes {1000 * self.read_s:.1f} ms, too long for "
+                f"{rate_hz:g} Hz. "
                 f"Use --rate {int(0.8 / self.read_s)} or less; `so-bench doctor` tells if the "
                 "adapter can be made faster"
             )

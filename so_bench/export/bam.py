@@ -24,7 +24,7 @@ def export(subject: Subject) -> Export:
     content = {"model": "m6", "actuator": "sts3215", "q_offset": 0.0}
     content |= {"R" if name == "resistance" else name: value for name, value in kept.items()}
     notes = [
-        f"BAM's file holds no supply or gain: set vin = {subject.supply_v:g} and kp = {subject.settings.p[0]}",
+        f"in BAM, set vin = {subject.supply_v:g} and kp = {subject.settings.p[0]}",
         "BAM 1.0.2 ignores command_delay, and loses more than this",
     ]
     if model.joints and not subject.joint:

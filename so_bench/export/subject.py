@@ -21,7 +21,7 @@ _GRIPPER_SHARE = 0.5  # LeRobot's cap on the gripper's torque
 
 
 class Export(NamedTuple):
-    """A file's text. `loss_deg` is its mean distance from the full model, where that has a meaning."""
+    """A file's text, and its mean distance from the full model where that has a meaning."""
 
     text: str
     notes: tuple[str, ...]

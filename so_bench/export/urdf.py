@@ -40,7 +40,7 @@ def export(subject: Subject) -> Export:
     )
     notes = (
         "damping includes the motor's back-EMF, and friction is that at the joint's usual load",
-        f"URDF has no place for the position gain in N·m/rad ({gains}), nor for the rotor's inertia",
+        f"URDF has no place for the position gain in N·m/rad ({gains}), or the rotor's inertia",
     )
     return Export(
         f'<?xml version="1.0"?>\n{ElementTree.tostring(robot, encoding="unicode")}\n', notes

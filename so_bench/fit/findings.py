@@ -1,4 +1,4 @@
-"""What a fit found, as plain data: intervals, what stayed unknown, how it differs from its start."""
+"""What a fit found: intervals, what stayed unknown, how it differs from its start."""
 
 from typing import Any
 

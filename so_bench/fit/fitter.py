@@ -83,7 +83,7 @@ class Fitter:
         self._carrying = [k for k, joint in enumerate(self._rig.joints) if not joint.is_gripper]
         if self._seconds[:, self._carrying].sum(axis=0).max() < LEAST_DATA_S:
             raise BenchError(
-                f"there are under {LEAST_DATA_S:g} s of usable samples to fit; record the sweep `identify`"
+                f"under {LEAST_DATA_S:g} s of the input can be fitted; record the sweep `identify`"
             )
 
         free = [name for name in names if name not in RIG_WIDE]

@@ -1,4 +1,4 @@
-"""Sets data aside, to judge a fit by. Neighbouring samples are alike, so it goes in whole pieces."""
+"""Sets data aside to judge a fit by: whole pieces, since neighbouring samples are alike."""
 
 from collections.abc import Sequence
 

@@ -1,12 +1,14 @@
-"""A whole fit: hold data out, fit, set the band, and compare with the models one could use instead."""
+"""A whole fit: hold data out, fit, set the band, and compare with the shipped models."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from so_bench.arrays import Bools
+from so_bench.errors import BenchError
 from so_bench.fit import findings
 from so_bench.fit.fitter import Fitter, Progress, Recipe
 from so_bench.fit.holdout import hold_out
@@ -16,6 +18,10 @@ from so_bench.model.parameters import ServoModel, default_model_name, load_model
 from so_bench.model.score import combine
 from so_bench.recording.case import Case
 from so_bench.replay import replay_case
+from so_bench.rig.encoder import RAD_PER_COUNT
+
+_PROBED_RECORDINGS = 8
+_ROUNDING_RAD = 0.3 * RAD_PER_COUNT  # rounding alone gives a mean error of a quarter count
 
 
 def fit_model(
@@ -34,6 +40,8 @@ def fit_model(
     used = [k for k, each in enumerate(counts) if each.any()]
     cases, counts = [cases[k] for k in used], [counts[k] for k in used]
 
+    if recipe.rung == "full" and _two_factors_suffice(cases, counts, recipe):
+        recipe = replace(recipe, rung="scales")
     fitter = Fitter(cases, counts, recipe, progress)
     results: dict[str, Any] = {"interrupted": False, "without": list(recipe.without)}
     model = None
@@ -60,6 +68,18 @@ def fit_model(
     return model.model_copy(
         update={"name": name, "fitted": model.fitted.model_copy(update={"results": results})}
     )
+
+
+def _two_factors_suffice(cases: Sequence[Case], counts: Sequence[Bools], recipe: Recipe) -> bool:
+    """Whether the start model, rescaled, leaves only the encoder's rounding to fit."""
+    stride = len(cases) // _PROBED_RECORDINGS + 1
+    probe = replace(recipe, rung="scales", without=("per_joint",))
+    try:
+        fitter = Fitter(cases[::stride], counts[::stride], probe, lambda *_: None)
+    except BenchError:  # too little data in these few
+        return False
+    fitter.run()
+    return fitter.estimate.solutions[""].error_rad < _ROUNDING_RAD
 
 
 def _compare(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from so_bench.arrays import Floats
+from so_bench.arrays import Floats, Ints
 from so_bench.fit.tracks import Track
 from so_bench.fit.unknowns import spec_of
 from so_bench.rig.encoder import RAD_PER_COUNT
@@ -202,7 +202,7 @@ def _softened_slope(errors: Floats) -> Floats:
     return np.asarray(np.sqrt((length + _KNEE) / 2) / length)
 
 
-def _rows(track: Track) -> tuple[Floats, Floats]:
+def _rows(track: Track) -> tuple[Ints, Ints]:
     """The samples whose position, and whose duty, count. Neighbours add only cost."""
     counted = np.flatnonzero(track.weight)
     if len(counted):

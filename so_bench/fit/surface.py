@@ -54,7 +54,7 @@ def refine(
     counts: Sequence[Bools],
     progress: Callable[[str, float, float], None],
 ) -> Surface:
-    """Contact couples the joints, so this runs the whole shadow, on the recordings that touch most."""
+    """Contact couples the joints, so this runs the whole shadow, where it touches most."""
     first = model.body.surface
     assert first is not None
     plant = Plant(cases[0].rig, model)

@@ -24,7 +24,7 @@ _ACCELERATION_COLUMN = servo.SETTINGS.index("acceleration")
 
 @dataclass(frozen=True)
 class Track:
-    """One joint through any number of recordings, end to end. `servo.follow_track` has the layout."""
+    """One joint through recordings laid end to end. `servo.follow_track` has the layout."""
 
     time_s: Floats
     loads: Floats
@@ -38,7 +38,7 @@ class Track:
     position: Floats
     duty: Floats
     current: Floats
-    weight: Floats  # 1 per recording-second that counts, as the recording's own length allows
+    weight: Floats  # s that each sample stands for; 0 if it does not count
 
     @staticmethod
     def join(tracks: Sequence["Track"]) -> "Track":
@@ -118,7 +118,7 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
                 position=recording.position[:, j],
                 duty=np.where(recording.torque_enabled[:, j], recording.load[:, j], np.nan),
                 current=recording.current[:, j],
-                weight=interval_s * (counts & recording.valid[:, j] & ~reseeded[:, j]),
+                weight=np.where(counts & recording.valid[:, j] & ~reseeded[:, j], interval_s, 0.0),
             )
         )
     return tracks

@@ -56,7 +56,7 @@ class ClearanceChecker:
         return Clearance(table_m, self._link(lowest), max(overlap_m, 0.0), links)
 
     def find_obstacle(self, start_rad: Floats) -> str | None:
-        """What unfolding would run into. A contact that is there already and only lessens is fine."""
+        """What unfolding would run into. A contact that only lessens is fine."""
         start, *path = map(self.check, np.linspace(start_rad, self._ready, _UNFOLDING_POSES))
         for clearance in path:
             if clearance.table_m < min(start.table_m, 0) - _UNFOLDING_SLACK_M:

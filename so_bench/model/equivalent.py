@@ -47,8 +47,9 @@ def linear_servo(
         offset_nm -= kp * record["dead_band"] * record["dead_band_ratio"]
         if model.law == "pd":
             kv = record["kv"]
-        friction_nm = (_motor_torque(record, load_nm, 1) - _motor_torque(record, load_nm, -1)) / 2
-        friction_nm = max(friction_nm - offset_nm, 0)
+        lifting, lowering = (_motor_torque(record, load_nm, direction) for direction in (1, -1))
+        # The offset follows the motor's sign, so it offsets friction only where that reverses.
+        friction_nm = max((lifting - lowering) / 2 - offset_nm * (lowering < 0), 0)
         delay_s = record["command_delay"]
         values = (
             kp,
@@ -63,7 +64,7 @@ def linear_servo(
 
 
 def _motor_torque(record: servo.Servo, load_nm: float, direction: int) -> float:
-    """What lifts (1) or lowers (-1) the load steadily. Friction depends on it, hence the iteration."""
+    """What lifts (1) or lowers (-1) the load steadily. Friction in turn depends on it."""
     torque_nm = load_nm
     for _ in range(50):
         torque_nm = load_nm + direction * servo.friction_budget(

@@ -38,40 +38,48 @@ class ServoParameters(Schema):
     """One servo, at its output shaft. Names that BAM also has mean the same there."""
 
     armature: float = Field(ge=1e-4, le=1)  # kg m^2, the rotor's reflected inertia
-    command_delay: float = Field(0.0, ge=0, le=0.1)  # s
-    release_delay: float = Field(0.0, ge=0, le=0.1)  # s from the request until torque is off
-    read_delay: float = Field(0.0, ge=0, le=0.05)  # s by which the encoder trails the shaft
-    backlash: float = Field(0.0, ge=0, le=0.5)  # rad, the total play; the encoder reads through it
-    max_velocity: float = Field(1000.0, gt=0)  # rad/s, of the setpoint
-    max_torque: float = Field(1000.0, gt=0)  # N m
+    command_delay: float = Field(default=0.0, ge=0, le=0.1)  # s
+    release_delay: float = Field(
+        default=0.0, ge=0, le=0.1
+    )  # s from the request until torque is off
+    read_delay: float = Field(default=0.0, ge=0, le=0.05)  # s by which the encoder trails the shaft
+    backlash: float = Field(
+        default=0.0, ge=0, le=0.5
+    )  # rad, the total play; the encoder reads through it
+    max_velocity: float = Field(default=1000.0, gt=0)  # rad/s, of the setpoint
+    max_torque: float = Field(default=1000.0, gt=0)  # N m
 
-    kt: float = Field(1.0, gt=0)  # N m/A
-    resistance: float = Field(1.0, gt=0)  # ohm
-    error_gain_ratio: float = Field(1.0, gt=0)  # unitless
+    kt: float = Field(default=1.0, gt=0)  # N m/A
+    resistance: float = Field(default=1.0, gt=0)  # ohm
+    error_gain_ratio: float = Field(default=1.0, gt=0)  # unitless
 
-    supply_resistance: float = Field(0.0, ge=0)  # ohm; the supply sags under this servo's current
-    coast_braking: float = Field(0.0, ge=0, le=1)  # the share of back-EMF braking with torque off
-    current_per_volt: float | None = Field(None, ge=0)  # A/V; by default the data sheet's
+    supply_resistance: float = Field(
+        default=0.0, ge=0
+    )  # ohm; the supply sags under this servo's current
+    coast_braking: float = Field(
+        default=0.0, ge=0, le=1
+    )  # the share of back-EMF braking with torque off
+    current_per_volt: float | None = Field(default=None, ge=0)  # A/V; by default the data sheet's
 
     # Law "firmware" only: how much of its documented effect each register has. Unitless.
-    derivative_ratio: float = Field(1.0, ge=0)
-    dead_band_ratio: float = Field(1.0, ge=0)
-    startup_ratio: float = Field(1.0, ge=0)
+    derivative_ratio: float = Field(default=1.0, ge=0)
+    dead_band_ratio: float = Field(default=1.0, ge=0)
+    startup_ratio: float = Field(default=1.0, ge=0)
 
-    kp: float = Field(0.0, ge=0)  # N m/rad, law "pd" only
-    kv: float = Field(0.0, ge=0)  # N m s/rad, law "pd" only
+    kp: float = Field(default=0.0, ge=0)  # N m/rad, law "pd" only
+    kv: float = Field(default=0.0, ge=0)  # N m s/rad, law "pd" only
 
-    friction_base: float = Field(0.0, ge=0)  # N m
-    friction_viscous: float = Field(0.0, ge=0)  # N m s/rad
-    friction_stribeck: float = Field(0.0, ge=0)  # N m
-    load_friction_motor: float = Field(0.0, ge=0)  # N m per N m
-    load_friction_external: float = Field(0.0, ge=0)  # N m per N m
-    load_friction_motor_stribeck: float = Field(0.0, ge=0)  # N m per N m
-    load_friction_external_stribeck: float = Field(0.0, ge=0)  # N m per N m
-    load_friction_motor_quad: float = Field(0.0, ge=0)  # N m per (N m)^2
-    load_friction_external_quad: float = Field(0.0, ge=0)  # N m per (N m)^2
-    dtheta_stribeck: float = Field(1.0, gt=0)  # rad/s
-    alpha: float = Field(1.0, gt=0)  # unitless
+    friction_base: float = Field(default=0.0, ge=0)  # N m
+    friction_viscous: float = Field(default=0.0, ge=0)  # N m s/rad
+    friction_stribeck: float = Field(default=0.0, ge=0)  # N m
+    load_friction_motor: float = Field(default=0.0, ge=0)  # N m per N m
+    load_friction_external: float = Field(default=0.0, ge=0)  # N m per N m
+    load_friction_motor_stribeck: float = Field(default=0.0, ge=0)  # N m per N m
+    load_friction_external_stribeck: float = Field(default=0.0, ge=0)  # N m per N m
+    load_friction_motor_quad: float = Field(default=0.0, ge=0)  # N m per (N m)^2
+    load_friction_external_quad: float = Field(default=0.0, ge=0)  # N m per (N m)^2
+    dtheta_stribeck: float = Field(default=1.0, gt=0)  # rad/s
+    alpha: float = Field(default=1.0, gt=0)  # unitless
 
     def with_friction_scaled(self, scale: float) -> "ServoParameters":
         """The same servo with its whole friction budget multiplied by `scale`."""
@@ -80,7 +88,7 @@ class ServoParameters(Schema):
 
 
 class Surface(Schema):
-    """A level surface that the tool tip pressed on, as the encoders see it: through the links' give."""
+    """A level surface that the tool tip pressed on, as seen through the links' own give."""
 
     height_m: float
     stiffness: float = Field(gt=0)  # 1/s^2: per unit of mass, as in MuJoCo's solref
@@ -91,8 +99,10 @@ class Body(Schema):
     """How the rig that a model was fitted on differs from its description."""
 
     link_mass: dict[str, PositiveFloat] = Field(default_factory=dict)  # factors, by link
-    gyration_m2: float = Field(0.0, ge=0)  # inertia per kg that a pendulum's weight has of its own
-    payload_kg: float = Field(0.0, ge=0)
+    gyration_m2: float = Field(
+        default=0.0, ge=0
+    )  # inertia per kg that a pendulum's weight has of its own
+    payload_kg: float = Field(default=0.0, ge=0)
     zero_rad: dict[str, float] = Field(default_factory=dict)  # the true angle at a reading of zero
     surface: Surface | None = None
 
@@ -100,11 +110,13 @@ class Body(Schema):
 class Spread(Schema):
     """What the 90 % band allows for. The defaults are published ranges, not calibrated ones."""
 
-    friction: float = Field(0.3, ge=0)  # a share of it
-    supply: float = Field(0.08, ge=0)  # a share of it
-    delay_s: float = Field(0.003, ge=0)
-    contact: float = Field(0.5, ge=0)  # a share of the give that a contact's push causes
-    floor_rad: float = Field(0.005, ge=0)  # what none of those explain: encoder steps and play
+    friction: float = Field(default=0.3, ge=0)  # a share of it
+    supply: float = Field(default=0.08, ge=0)  # a share of it
+    delay_s: float = Field(default=0.003, ge=0)
+    contact: float = Field(default=0.5, ge=0)  # a share of the give that a contact's push causes
+    floor_rad: float = Field(
+        default=0.005, ge=0
+    )  # what none of those explain: encoder steps and play
 
 
 class Provenance(Schema):

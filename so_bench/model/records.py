@@ -33,7 +33,7 @@ def stiffness(servos: Servos) -> Floats:
     """Torque per position error, in N m/rad."""
     duty_per_rad = DUTY_PER_RAD * servos["p"] * servos["error_gain_ratio"]
     motor = duty_per_rad * servos["kt"] * servos["supply"] / servos["resistance"]
-    return np.where(servos["kp"] > 0, servos["kp"], motor)
+    return np.asarray(np.where(servos["kp"] > 0, servos["kp"], motor))
 
 
 def law_settings(settings: Settings, law: str) -> dict[str, Floats]:

@@ -90,8 +90,8 @@ class CaseMaker:
         elif self._gains is not None:
             recording.notes.append("ignored --gains: the recording states its own")
         case = Case(recording, rig, model).with_model(model)
-        supply_v, settings = float(np.median(recording.supply_v)), case.recording.settings or ()
-        recording.notes += model.caveats(supply_v, settings, rig.kind)
+        supply_v, in_use = float(np.median(recording.supply_v)), case.recording.settings or ()
+        recording.notes += model.caveats(supply_v, in_use, rig.kind)
         return case
 
     def _rig_for(self, recording: Recording) -> Rig:

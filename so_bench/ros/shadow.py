@@ -8,12 +8,12 @@ import numpy as np
 from sensor_msgs.msg import JointState
 
 from so_bench import msg
+from so_bench.model.score import Score
 from so_bench.model.shadow import Shadow
 from so_bench.recording.messages import state_from_message
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import convert
 from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
-from so_bench.model.score import Score
 from so_bench.state import Event, Level
 
 

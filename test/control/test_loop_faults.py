@@ -379,3 +379,17 @@ def test_one_glitch_becomes_neither_the_first_goal_nor_the_rest_pose():
     run.bench.bus.read_telemetry = glitching
     run.start().interrupt().assert_parked()
     assert np.degrees(np.abs(run.column("goal")[:, 0] - run.rest_rad[0])).max() < 0.5
+
+
+def test_a_slipped_horn_is_invisible_to_the_encoder():
+    """So nothing here may claim to test for it."""
+    sound, slipped = (
+        Run(faults=each).start().wait(1) for each in ([], ["zero_offset,joint=shoulder_lift,deg=2"])
+    )
+    assert np.degrees(sound.servos.position_rad - slipped.servos.position_rad)[1] == pytest.approx(
+        2, abs=0.3
+    )
+    assert np.degrees(sound.states[-1].position - slipped.states[-1].position) == pytest.approx(
+        0, abs=0.3
+    )
+    assert slipped.stops == []

@@ -5,9 +5,9 @@ import pytest
 from made_up import swinging_states
 
 from so_bench.model.parameters import load_model
+from so_bench.model.score import Score, combine
 from so_bench.model.shadow import Shadow
 from so_bench.rig.load import load_rig
-from so_bench.model.score import Score, combine
 from so_bench.state import Settings
 
 ARM, PENDULUM = load_rig("so101"), load_rig("pendulum")
