@@ -9,7 +9,7 @@ from so_bench.control.survey import take_survey
 from so_bench.control.sweep import compile_sweep, load_sweep, parse_sweep
 from so_bench.model.clearance import ClearanceChecker
 from so_bench.rig.load import load_rig
-from so_bench.session import describe_run
+from so_bench.run_description import describe_run
 from so_bench.virtual.simulated import simulated_bus
 
 WIGGLE = {"segments": [{"kind": "steps", "together": True, "levels_deg": [8], "dwell_s": 0.4}]}

@@ -68,7 +68,6 @@ def predict(
         (
             "joint",
             "position - goal °",
-            "gravity N·m",
             "motor N·m",
             f"of {continuous_nm:g} continuous",
         ),
@@ -76,7 +75,6 @@ def predict(
             (
                 name,
                 _with_band(row, "error_deg", 2),
-                f"{row['gravity_torque_nm']:.2f}",
                 _with_band(row, "holding_torque_nm", 2),
                 _with_band(row, "continuous_share", 2),
             )
@@ -120,7 +118,7 @@ def _figures(
 
 def _with_band(figures: Mapping[str, Any], key: str, digits: int) -> str:
     low, high = figures[f"{key}_band"]
-    return f"{figures[key]:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"
+    return f"{figures[key]:z.{digits}f} ({low:z.{digits}f}..{high:z.{digits}f})"
 
 
 def _parse_pose(text: str, rig: "Rig") -> list[float]:

@@ -16,7 +16,7 @@ from so_bench.recording.run_info import RunInfo
 from so_bench.rig.load import load_rig
 from so_bench.ros import typesupport
 from so_bench.ros.graph import Options, build_graph, check_options
-from so_bench.session import describe_run
+from so_bench.run_description import describe_run
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 

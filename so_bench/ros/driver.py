@@ -34,7 +34,7 @@ from so_bench.ros.inputs import Inputs
 from so_bench.ros.mailbox import Mailbox
 from so_bench.ros.node import Interrupts, main
 from so_bench.ros.source import InterruptedStartError, Source
-from so_bench.session import describe_run
+from so_bench.run_description import describe_run
 from so_bench.state import Event, Level
 
 _PORT_TIMEOUT_S = 90.0

@@ -17,7 +17,7 @@ from so_bench.rig.load import load_rig
 from so_bench.ros.health import Part
 from so_bench.ros.node import Interrupts, main
 from so_bench.ros.source import Source
-from so_bench.session import describe_run
+from so_bench.run_description import describe_run
 from so_bench.state import Event, Level, State
 from so_bench.tap.feed import Feed
 from so_bench.tap.records import Notice, Sample

@@ -58,7 +58,7 @@ def arm(tmp_path_factory):
 
 
 def test_feetech_s_sdk_reads_and_moves_the_arm(arm):
-    def session():
+    def visit():
         port, handler = scservo_sdk.PortHandler(str(arm)), scservo_sdk.PacketHandler(0)
         assert port.openPort()
         try:
@@ -81,7 +81,7 @@ def test_feetech_s_sdk_reads_and_moves_the_arm(arm):
         finally:
             port.closePort()
 
-    despite_stalls(session, AssertionError)
+    despite_stalls(visit, AssertionError)
 
 
 def test_rustypot_reads_and_moves_the_arm(arm):
