@@ -23,7 +23,7 @@ def main() -> None:
         "variants", nargs="*", help="rungs, or effects to leave out; by default all"
     )
     parser.add_argument("--every", type=int, default=1, help="fit on every Nth recording only")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     train, validate = (_load(options.folder / part, options.rig) for part in ("train", "validate"))
     train = train[:: options.every]
     counts = [np.ones(len(case.recording), dtype=bool) for case in train]

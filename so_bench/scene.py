@@ -1,5 +1,6 @@
 """Puts the full servo model into your own MuJoCo scene. This module is public."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from so_bench.files import unknown
 from so_bench.model.bank import ServoBank
 from so_bench.model.parameters import load_model
 from so_bench.model.plant import add_play
+from so_bench.recording.case import check_supply, parse_gains
 from so_bench.state import LEROBOT_GAINS, Settings
 
 __all__ = ["BenchError", "Servos"]
+
+_LONGEST_STEP_S = 0.02  # the motor's own damping is integrated explicitly
 
 
 class Servos:
@@ -44,7 +48,13 @@ class Servos:
         supply_v: float | None = None,
         gains: tuple[int, int, int] = LEROBOT_GAINS,
     ) -> None:
+        if not isinstance(spec, mujoco.MjSpec):
+            raise BenchError("give the scene as a mujoco.MjSpec: mujoco.MjSpec.from_file(path)")
+        if spec.option.timestep > _LONGEST_STEP_S:
+            raise BenchError(f"the scene's time step must be {_LONGEST_STEP_S} s or less")
         parameters, spec = load_model(str(servo_model)), spec.copy()
+        supply_v = check_supply(supply_v) or parameters.supply_v
+        pid = parse_gains(",".join(map(str, gains))) or LEROBOT_GAINS
         hinges = [each.name for each in spec.joints if each.type == mujoco.mjtJoint.mjJNT_HINGE]
         driving = [
             a
@@ -58,19 +68,24 @@ class Servos:
             if name not in hinges:
                 raise BenchError(unknown("hinge", name, hinges))
             if backlash_rad := parameters.for_joint(name).backlash:
-                add_play(spec.joint(name), backlash_rad)
-        for actuator in driving:
-            if actuator.target in self.joints:
-                spec.delete(actuator)
-        for key in list(spec.keys):  # their sizes no longer fit
-            spec.delete(key)
+                add_play(spec, name, backlash_rad)
+        replaced = [each for each in driving if each.target in self.joints]
+        names = {each.name for each in replaced}
+        sensors = [
+            s
+            for s in spec.sensors
+            if s.objtype == mujoco.mjtObj.mjOBJ_ACTUATOR and s.objname in names
+        ]
+        for element in (*sensors, *replaced, *spec.keys):  # a keyframe's sizes no longer fit
+            spec.delete(element)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self._bank = ServoBank(self.model, self.data, self.joints, parameters)
-        self._bank.set_settings(
-            parameters.assumed_settings(Settings.assumed(len(self.joints), gains))
-        )
-        self._bank.set_supply(supply_v or parameters.supply_v)
+        settings = parameters.assumed_settings(Settings.assumed(len(self.joints), pid))
+        for caveat in parameters.caveats(supply_v, [settings]):
+            warnings.warn(caveat, stacklevel=2)
+        self._bank.set_settings(settings)
+        self._bank.set_supply(supply_v)
         self.reset()
 
     def reset(self, position: ArrayLike | None = None) -> None:

@@ -126,3 +126,21 @@ def test_the_interval_score_is_best_at_the_right_coverage():
     assert widths[
         np.argmin([band.interval_score(errors, w).mean() for w in widths])
     ] == pytest.approx(1.645, abs=0.06)
+
+
+def test_a_scenes_own_units_defaults_and_sensors_do_not_disturb_the_servo(tmp_path):
+    loose = MODEL.model_copy(update={"servo": MODEL.servo.model_copy(update={"backlash": 0.02})})
+    (tmp_path / "loose.json").write_text(loose.model_dump_json())
+    spec = mujoco.MjSpec.from_string(
+        """<mujoco><default><joint frictionloss="0.1" stiffness="0.01"/></default>
+        <worldbody><body><joint name="j"/><geom size="0.02" pos="0.1 0 0"/></body></worldbody>
+        <actuator><position name="a" joint="j"/></actuator>
+        <sensor><actuatorfrc actuator="a"/></sensor></mujoco>"""
+    )
+    play = Servos(spec, tmp_path / "loose.json").model.joint("j/backlash")
+    assert [*play.range, *play.frictionloss, *play.stiffness] == pytest.approx([-0.01, 0.01, 0, 0])
+    with pytest.warns(UserWarning, match="extrapolated"):
+        Servos(spec, supply_v=5)
+    for mistake in ({"supply_v": -3}, {"gains": (16, 0)}, {"joints": ["k"]}):
+        with pytest.raises(BenchError):
+            Servos(spec, **mistake)

@@ -162,8 +162,6 @@ def test_a_virtual_rigs_bag_fits_back_to_its_hidden_behaviour():
 @pytest.mark.parametrize("rig", ["pendulum", "so101"])
 def test_a_joint_simulated_alone_agrees_with_the_shadow(rig):
     """The fitter's shortcut, its link terms included, against MuJoCo."""
-    arm = {"link_mass.lower_arm": 1.3, "payload_kg": 0.04, "zero_rad.elbow_flex": 0.1}
-    values = arm if rig == "so101" else {"gyration_m2": 0.004, "zero_rad.pendulum": 0.1}
     body = Body(link_mass={"lower_arm": 1.3}, payload_kg=0.04, zero_rad={"elbow_flex": 0.1})
     if rig == "pendulum":
         body = Body(gyration_m2=0.004, zero_rad={"pendulum": 0.1})
@@ -182,7 +180,7 @@ def test_a_joint_simulated_alone_agrees_with_the_shadow(rig):
                 for t in tracks
             ]
         )
-        for v in (values, {})
+        for v in (body, Body())
     )
     assert with_terms.max() < 0.06
     assert without.max() > 0.2
@@ -211,6 +209,20 @@ def test_an_arm_gets_a_servo_for_each_joint(monkeypatch):
     found = fit(cases[:3], cases[3:], rung="scales").fitted.results["against_start"]
     assert found["elbow_flex"]["friction_scale"] == pytest.approx(1.4, rel=0.05)
     assert found["shoulder_lift"]["friction_scale"] == pytest.approx(1, rel=0.05)
+
+
+def test_rescaling_a_fitted_arm_keeps_the_rest_of_it():
+    body = Body(link_mass={"lower_arm": 1.3}, payload_kg=0.05)
+    start = NOMINAL.model_copy(
+        update={"name": "arm", "joints": {"elbow_flex": WORN.servo}, "body": body}
+    )
+    cases = [made_up(start, "so101", seed=k, reach=0.25) for k in range(2)]
+    model = fit_model(cases[:1], cases[1:], Recipe(start, "scales"), "again", lambda *_: None)
+    assert model.body == body
+    assert errors(model)["fitted"] < 0.06 < errors(model)["sts3215-7v4"]
+    assert model.fitted.results["against_start"]["elbow_flex"]["friction_scale"] == pytest.approx(
+        1, abs=0.05
+    )
 
 
 def test_the_command_writes_a_model_that_replay_takes_and_that_knows_its_conditions(

@@ -47,6 +47,7 @@ _NOT_CHECKED = {
     "<robot>": "is a URDF; check takes the MJCF",
     "<default>": _MJCF_PART,
     "<mujocoinclude>": _MJCF_PART,
+    "ranges_of": "holds ranges that so-bench export wrote; so_bench does not read those",
     "entries": "is a recording; give it to so-bench replay",
 }
 

@@ -41,7 +41,7 @@ def export(
     from so_bench.model.parameters import load_model
     from so_bench.recording.case import check_supply, parse_gains
     from so_bench.rig.load import load_rig
-    from so_bench.state import LEROBOT_GAINS, Settings
+    from so_bench.state import Settings
 
     output, file_format = Output(as_json), file_format.lower()
     if file_format not in _FORMATS:
@@ -56,7 +56,7 @@ def export(
         raise BenchError(
             f"--joint goes with --format bam, and takes one of {', '.join(machine.joint_names)}"
         )
-    pid = parse_gains(gains) or LEROBOT_GAINS
+    pid = parse_gains(gains) or loaded.usual_gains()
     settings = loaded.assumed_settings(Settings.assumed(len(machine.joints), pid))
     subject = Subject(loaded, machine, settings, check_supply(supply) or loaded.supply_v, joint)
     result = importlib.import_module(f"so_bench.export.{file_format}").export(subject)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -34,7 +35,22 @@ class FitRequest(NamedTuple):
 
 
 def run_fit(request: FitRequest, as_json: bool) -> None:
-    output = Output(as_json)
+    """The first Ctrl-C ends the fit. Later ones are ignored, or they would lose its result."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    usual = signal.signal(signal.SIGINT, interrupt)
+    try:
+        _fit_and_report(request, Output(as_json))
+    except KeyboardInterrupt:
+        raise BenchError("interrupted before the first step, so nothing was written") from None
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _fit_and_report(request: FitRequest, output: Output) -> None:
     unknowns.chosen(request.rung, request.without)
     found = find_inputs(request.inputs), find_inputs(request.validate)
     _check_paths(request.out, *found)
@@ -66,6 +82,7 @@ def run_fit(request: FitRequest, as_json: bool) -> None:
 
         recipe = Recipe(start, request.rung, request.without, request.seed)
         model = fit_model(cases, validation, recipe, request.out.name, show)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     save(request.out, model.model_dump_json(indent=1) + "\n")
     _report(model, request.out, notes, output)
 
@@ -109,7 +126,9 @@ def _report(model: ServoModel, out: Path, notes: list[str], output: Output) -> N
     if model.fitted.rung == "scales":
         output.line(f"This is {results['start']} with its gain and friction rescaled.")
     if surface := model.body.surface:
-        output.line(f"The tool tip pressed on a surface at {1000 * surface.height_m:.0f} mm.")
+        output.line(
+            f"The tip pressed on a surface at {1000 * surface.height_m:.0f} mm; the shadow has it."
+        )
     wanted: dict[str, list[str]] = {}
     for each in results["unidentified"]:
         is_some = 0 < len(each["joints"]) < len(results["against_start"])

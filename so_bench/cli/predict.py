@@ -108,12 +108,18 @@ def _figures(
         | banded("holding_torque_nm", (each.holding_torque_nm[k] for each in prediction))
         | banded(
             "continuous_share",
-            (abs(each.holding_torque_nm[k]) / continuous_nm for each in prediction),
+            _shares([each.holding_torque_nm[k] for each in prediction], continuous_nm),
         )
         | {"gravity_torque_nm": float(prediction.nominal.gravity_torque_nm[k])}
         for k, name in enumerate(names)
     }
     return result
+
+
+def _shares(torques_nm: Sequence[float], continuous_nm: float) -> list[float]:
+    """The nominal, least and most magnitude. A band across zero reaches down to it."""
+    nominal, low, high = torques_nm
+    return [size / continuous_nm for size in (abs(nominal), max(low, -high, 0), max(-low, high))]
 
 
 def _with_band(figures: Mapping[str, Any], key: str, digits: int) -> str:

@@ -7,9 +7,8 @@ from so_bench.model.parameters import Spread
 
 RANGES_FORMAT = 1
 
-# Published for this servo, as shares. One unit's fit cannot show how units differ, so these are
-# the least, and the fit's own spread only widens them.
 _PUBLISHED = Spread()
+# Shares. Damping and link mass are published for this servo; armature is our choice.
 _DAMPING, _ARMATURE, _LINK_MASS = 0.2, 0.1, 0.08
 _WIDEST = 0.9
 
@@ -18,15 +17,15 @@ def export(subject: Subject) -> Export:
     model, rig = subject.model, subject.rig
     joints = {}
     for name, servo in zip(rig.joint_names, subject.servos, strict=True):
-        spread = model.spread.get(name, _PUBLISHED)
-        delay_s = max(spread.delay_s, _PUBLISHED.delay_s)
+        spread = model.spread.get(name, _PUBLISHED).or_published()
+        delay_s = spread.delay_s
         joints[name] = {
-            "kp_nm_rad": _around(servo.kp, max(spread.supply, _PUBLISHED.supply)),
+            "kp_nm_rad": _around(servo.kp, spread.supply),
             "kv_nm_s_rad": _around(servo.kv, _DAMPING),
             "damping_nm_s_rad": _around(servo.damping, _DAMPING),
             "frictionloss_nm": _around(
                 servo.friction_nm,
-                max(spread.friction, _PUBLISHED.friction),
+                spread.friction,
             ),
             "armature_kg_m2": _around(servo.armature, _ARMATURE),
             "delay_s": {
@@ -38,7 +37,7 @@ def export(subject: Subject) -> Export:
     factors = model.body_for(rig.kind).link_mass
     content = {
         "format": RANGES_FORMAT,
-        "model": model.name,
+        "ranges_of": model.name,
         "supply_v": _around(subject.supply_v, _PUBLISHED.supply),
         "joints": joints,
         "link_mass_kg": {

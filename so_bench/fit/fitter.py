@@ -73,6 +73,9 @@ class Fitter:
             update={"law": recipe.law, "supply_v": round(float(np.median(supplies_v)), 1)}
         )
         self._cases, self._counts = cases, counts
+        # Rescaling keeps all else of the start model. Any other rung finds its own links and ramp.
+        self._keeps_start = recipe.rung == "scales"
+        self._body = recipe.start.body_for(self._rig.kind) if self._keeps_start else Body()
         self._terms = body_terms(self._rig)
         self._random = np.random.default_rng(recipe.seed)
         self._tracks = []  # by recording, then by joint
@@ -93,6 +96,7 @@ class Fitter:
             free.append(RAMP)
         self._priors = {name: unknowns.start_value(name, recipe.start.servo) for name in free}
         self.estimate = Estimate({k: 0.0 if k in ROUGH else v for k, v in self._priors.items()})
+        self._first_values = dict(self.estimate.shared)
         self._running: tuple[str, Problem] | None = None
 
     def run(self) -> None:
@@ -109,6 +113,8 @@ class Fitter:
             )
             estimate.shared = min(found, key=lambda each: each.error_rad).values
         if self._rig.is_arm and recipe.rung == "full" and "surface" not in recipe.without:
+            estimate.surface = self._set_contact_aside()
+        elif self._body.surface is not None:
             self._set_contact_aside()
 
         sample, is_last = self._sample(_SHARED_S), is_per_joint or smooth == priors
@@ -137,7 +143,11 @@ class Fitter:
     def _fit_joints(self) -> None:
         """The shared servo is the prior for each joint's own. The links are fitted in between."""
         estimate = self.estimate
-        own = {k: v for k, v in estimate.shared.items() if k != RAMP and not _is_of_links(k)}
+        own = {
+            name: self._priors[name] if name in ROUGH else value  # those were left at zero so far
+            for name, value in estimate.shared.items()
+            if name != RAMP and not _is_of_links(name)
+        }
         tracks = {
             name: Track.join([row[j] for row in self._tracks])
             for j, name in enumerate(self._rig.joint_names)
@@ -150,17 +160,12 @@ class Fitter:
                     name,
                     self._solve(name, name, [track], _smooth(own), estimate.shared, _SHARED_STEPS),
                 )
-        lifting = {
-            id(track): name
-            for name, track in tracks.items()
-            if track.load_changes[..., 0].std() > 0.01
-        }
-        if links and lifting:
+        chosen = [track for track in tracks.values() if track.load_changes[..., 0].std() > 0.01]
+        if links and chosen:
 
             def simulate(track: Track, values: Values) -> Floats:
-                return self._simulate(track, estimate.joints[lifting[id(track)]] | values)
+                return self._simulate(track, estimate.joints[track.joint] | values)
 
-            chosen = [tracks[name] for name in lifting.values()]
             found = self._solve(
                 None,
                 "links",
@@ -199,30 +204,34 @@ class Fitter:
         else:
             self.estimate.shared = dict(solution.values)
 
-    def _set_contact_aside(self) -> None:
+    def _set_contact_aside(self) -> Surface | None:
         """Where the tip pressed on something, the servos are not what held it up."""
         simulated = [
             np.column_stack([self._simulate(track, self.estimate.shared)[:, 0] for track in row])
             for row in self._tracks
         ]
-        self.estimate.surface, touching = surface.detect(self._cases, self._counts, simulated)
+        found, touching = surface.detect(self._cases, self._counts, simulated)
         self._tracks = [
             [t.without(mask) for t in row] for row, mask in zip(self._tracks, touching, strict=True)
         ]
+        return found
 
-    def keep_best_so_far(self) -> None:
-        """After an interrupt, take what the stage under way had reached."""
+    def keep_best_so_far(self) -> bool:
+        """After an interrupt, take what the stage under way had reached. False if nothing."""
         if self._running is not None:
             joint, problem = self._running
             if joint:
                 self.estimate.joints[joint] = problem.best
             elif problem.is_better_than(self.estimate.shared):
                 self.estimate.shared = problem.best
+        return self.estimate.shared != self._first_values
 
     def assumed_ramp(self) -> tuple[int, int] | None:
         """Registers 85 and 86 for the ramp that was found; both zero without one."""
         if not self.ramp_is_unknown:
             return None
+        if self._keeps_start:
+            return self._recipe.start.fitted.assumed_ramp if self._recipe.start.fitted else None
         units = self.estimate.shared.get(RAMP, 0.0) / RAMP_UNIT_RAD_S2
         multiplier = math.ceil(units / 254)
         return round(units / max(multiplier, 1)), multiplier
@@ -230,19 +239,15 @@ class Fitter:
     def model(self) -> ServoModel:
         estimate, shared = self.estimate, self.estimate.shared
         joints = {name: self._parameters(name) for name in self._rig.joint_names}
-        parts: dict[str, dict[str, float]] = {"link_mass": {}, "zero_rad": {}}
-        for name, value in shared.items():
-            kind, _, part = name.partition(".")
-            if kind in parts:
-                parts[kind][part] = value
-        whole = {name: shared[name] for name in ("gyration_m2", "payload_kg") if name in shared}
+        body = unknowns.body_from(shared, self._body)
         return ServoModel(
+            stiff_friction=self._base.stiff_friction or not self._keeps_start,
             name=self._base.name,
             law=self._base.law,
             supply_v=self._base.supply_v,
             servo=self._parameters("" if self._rig.is_arm else self._rig.joint_names[0]),
             joints=joints if self._rig.is_arm else {},
-            body=Body.model_validate(parts | whole | {"surface": estimate.surface}),
+            body=body.model_copy(update={"surface": estimate.surface or body.surface}),
             fitted=self._provenance(),
         )
 
@@ -270,11 +275,11 @@ class Fitter:
 
     def _simulate(self, track: Track, values: Values) -> Floats:
         record = np.zeros(1, servo.SERVO)
-        write_parameters(
-            record, [unknowns.parameters_from(values, self._recipe.start.servo)], self._base
-        )
-        ramp = values.get(RAMP, math.inf) if self.ramp_is_unknown else None
-        return track.simulate(record, body_units(self._terms, values), ramp)
+        parameters = unknowns.parameters_from(values, self._recipe.start.for_joint(track.joint))
+        write_parameters(record, [parameters], self._base)
+        body = body_units(self._terms, unknowns.body_from(values, self._body))
+        is_ours = self.ramp_is_unknown and not self._keeps_start
+        return track.simulate(record, body, values.get(RAMP, math.inf) if is_ours else None)
 
     def _solve(
         self,

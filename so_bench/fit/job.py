@@ -52,11 +52,12 @@ def fit_model(
             model, cases, counts, lambda share: progress("band", share, math.nan)
         )
         results["held_out"] = {"what": held_out} | _compare(
-            model, constant_rad, validation, held, progress
+            model, recipe.start, constant_rad, validation, held, progress
         )
     except KeyboardInterrupt:
         results["interrupted"] = True
-        fitter.keep_best_so_far()
+        if not fitter.keep_best_so_far():
+            raise
         model = model or fitter.model()
     results |= {
         "start": recipe.start.name,
@@ -84,12 +85,14 @@ def _two_factors_suffice(cases: Sequence[Case], counts: Sequence[Bools], recipe:
 
 def _compare(
     model: ServoModel,
+    start: ServoModel,
     constant_rad: dict[str, float],
     cases: Sequence[Case],
     held: Sequence[Bools],
     progress: Progress,
 ) -> dict[str, Any]:
     others = {name: load_model(name) for name in ("stock", default_model_name(model.supply_v))}
+    others.setdefault(start.name if start.name != "fitted" else "start", start)
     figures: dict[str, list[dict[str, Any]]] = {name: [] for name in ("fitted", *others)}
     names = cases[0].rig.joint_names
     constant = np.array([constant_rad.get(name, np.nan) for name in names])

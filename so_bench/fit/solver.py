@@ -60,6 +60,7 @@ class Problem:
         self._specs = [spec_of(name) for name in priors]
         self.best = dict(start)
         self._best_cost, self._error_rad = np.inf, np.inf
+        self._improvements = 0
         self._rows = [_rows(track) for track in tracks]
         self._scales = [
             np.maximum(_mean_errors(t, simulate(t, start)), _LEAST_ERROR) for t in tracks
@@ -120,7 +121,10 @@ class Problem:
         return np.asarray(np.sqrt(vectors**2 @ (1 / (1 + np.maximum(values, 0)))))
 
     def is_better_than(self, values: Values) -> bool:
-        return self._error_rad < self._position_error(self._errors(self._steps(values)))
+        has_stepped = self._improvements > 1  # the first is the start itself
+        return has_stepped and self._error_rad < self._position_error(
+            self._errors(self._steps(values))
+        )
 
     def _steps(self, values: Values) -> Floats:
         rows = zip(self._specs, self._priors.items(), strict=True)
@@ -162,6 +166,7 @@ class Problem:
         if (cost := float(residuals @ residuals)) < self._best_cost:
             self.best, self._best_cost = self._values(steps), cost
             self._error_rad = self._position_error(errors)
+            self._improvements += 1
         self._on_step(self._error_rad)
         return residuals
 

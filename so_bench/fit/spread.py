@@ -14,6 +14,7 @@ from so_bench.recording.case import Case
 from so_bench.rig.encoder import RAD_PER_COUNT
 
 _MOST_SAMPLES = 25_000  # a joint
+_LEAST_TRAVEL_RAD = 0.03
 _MOST_COVERAGE = 0.92
 _MOST_SPREAD = 10  # times the published ranges, for a cause that the data hardly shows
 _LEAST = np.array([0.0, 0.0, 0.0, 0.0, RAD_PER_COUNT / 2])  # a reading is rounded by up to this
@@ -38,11 +39,16 @@ def calibrate(
     for j, name in enumerate(rig.joint_names):
         error, predicted_a, measured_a, *sensitivity = samples[~np.isnan(samples[:, j, 0]), j].T
         joints[name] = _with_current(model, name, predicted_a, measured_a)
-        if len(error):
+        if len(error) and _has_moved(cases, j):  # else the published ranges say more
             spread[name] = _spread(error, np.transpose(sensitivity), coverage)
             constant_rad[name] = float(np.quantile(np.abs(error), band.COVERAGE))
     changes = {"joints": joints} if model.joints else {"servo": joints[rig.joint_names[0]]}
     return model.model_copy(update=changes | {"spread": spread}), constant_rad
+
+
+def _has_moved(cases: Sequence[Case], joint: int) -> bool:
+    goals = np.concatenate([case.recording.goal[:, joint] for case in cases])
+    return bool(np.nanmax(goals) - np.nanmin(goals) > _LEAST_TRAVEL_RAD)
 
 
 def _errors(case: Case, counts: Bools) -> Floats:
@@ -96,4 +102,5 @@ def _spread(error_rad: Floats, sensitivity: Floats, coverage: float) -> Spread:
 
     row = row_of(minimize(score, np.full(len(unit), 0.45), method="Nelder-Mead").x)
     row *= np.quantile(np.abs(error_rad) / band.half_width(sensitivity, row), coverage)
+    row = np.maximum(row, _LEAST)
     return Spread(**dict(zip(Spread.model_fields, row.tolist(), strict=True)))

@@ -1,6 +1,6 @@
 """Recordings laid out for the compiled simulation: one track of samples per joint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import mujoco
@@ -10,6 +10,7 @@ from scipy.signal import savgol_filter
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.model import servo
 from so_bench.model.loads import Frames, LinkLoads
+from so_bench.model.parameters import Body
 from so_bench.model.records import law_settings
 from so_bench.recording.case import Case
 from so_bench.recording.recording import Recording
@@ -26,6 +27,7 @@ _ACCELERATION_COLUMN = servo.SETTINGS.index("acceleration")
 class Track:
     """One joint through recordings laid end to end. `servo.follow_track` has the layout."""
 
+    joint: str
     time_s: Floats
     loads: Floats
     load_changes: Floats  # (samples, body terms, 3): what one unit of each term adds to `loads`
@@ -42,8 +44,8 @@ class Track:
 
     @staticmethod
     def join(tracks: Sequence["Track"]) -> "Track":
-        columns = ([getattr(track, each.name) for track in tracks] for each in fields(Track))
-        return Track(*map(np.concatenate, columns))
+        columns = ([getattr(track, each.name) for track in tracks] for each in fields(Track)[1:])
+        return Track(tracks[0].joint, *map(np.concatenate, columns))
 
     def without(self, touching: Bools) -> "Track":
         """The same, following the measurement and counting nothing while `touching`."""
@@ -106,6 +108,7 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
         commands, command_counts = _commands(recording, j, restarts)
         tracks.append(
             Track(
+                joint=rig.joint_names[j],
                 time_s=time_s,
                 loads=np.ascontiguousarray(loads[:, j]),
                 load_changes=np.ascontiguousarray(changes[:, j], dtype=np.float32),
@@ -247,13 +250,12 @@ def _motion(
     return frames, torque_nm[:, dofs], acceleration
 
 
-def body_units(terms: Sequence[tuple[str, str]], values: Mapping[str, float]) -> Floats:
-    """`values` of unknowns named `field` or `field.name`, as amounts of each term."""
-    neutral = {"link_mass": 1.0}
+def body_units(terms: Sequence[tuple[str, str]], body: Body) -> Floats:
+    """`body` as amounts of each term."""
+    amounts = {
+        "link_mass": {k: v - 1 for k, v in body.link_mass.items()},
+        "zero_rad": body.zero_rad,
+    }
     return np.array(
-        [
-            values.get(f"{field}.{name}".rstrip("."), neutral.get(field, 0.0))
-            - neutral.get(field, 0.0)
-            for field, name in terms
-        ]
+        [amounts[field].get(name, 0.0) if name else getattr(body, field) for field, name in terms]
     )

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from so_bench.errors import BenchError
 from so_bench.files import unknown
-from so_bench.model.parameters import ServoParameters
+from so_bench.model.parameters import Body, ServoParameters
 
 RAMP = "ramp"  # rad/s^2, where the recordings do not state theirs
 
@@ -34,6 +35,7 @@ class Unknown:
 
 _FAST, _SLOW = "ramped_sine, up to the servo's top speed", "raise_lower under several loads"
 _STEPS, _SMALL = "steps of 10° or more", "steps of 1-3°, or ripple"
+_DROP = "lift_and_drop (pendulum only; an arm's shadow does without)"
 _POSES = "raise_lower from several poses (pose_deg)"
 
 UNKNOWNS = {
@@ -41,20 +43,22 @@ UNKNOWNS = {
     "kv": Unknown(0, 5, 1, _FAST),
     "kt": Unknown(0.4, 4, 0.3, _FAST, is_log=True),
     "resistance": Unknown(0.8, 15, 0.4, _SLOW, is_log=True),
-    "error_gain_ratio": Unknown(0.4, 2.5, 0.2, "any motion recorded with its load", is_log=True),
+    "error_gain_ratio": Unknown(
+        0.4, 2.5, 0.2, "steps, in a recording that has the load", is_log=True
+    ),
     "armature": Unknown(0.005, 0.1, 0.3, "chirp", is_log=True),
     "command_delay": Unknown(0, 0.08, 0.02, "chirp"),
-    "release_delay": Unknown(0, 0.08, 0.02, "lift_and_drop, on the pendulum"),
+    "release_delay": Unknown(0, 0.08, 0.02, _DROP),
     "read_delay": Unknown(0, 0.02, 0.004, "chirp"),
     "max_velocity": Unknown(1.5, 20, 0.3, "steps of 45° or more", is_log=True),
     "backlash": Unknown(0, 0.06, 0.012, "ripple where gravity's torque changes sign"),
     "supply_resistance": Unknown(0, 3, 0.5, _STEPS),
-    "coast_braking": Unknown(0, 1, 0.2, "lift_and_drop, on the pendulum"),
+    "coast_braking": Unknown(0, 1, 0.2, _DROP),
     "derivative_ratio": Unknown(0, 4, 0.7, "multisine with gains: [{d: 0}, {d: 32}]"),
     "dead_band_ratio": Unknown(0, 5, 1, _SMALL),
     "startup_ratio": Unknown(0, 4, 1, _SMALL),
     "friction_base": Unknown(0, 1, 0.1, _SLOW),
-    "friction_viscous": Unknown(0, 1.5, 0.1, "lift_and_drop, on the pendulum"),
+    "friction_viscous": Unknown(0, 1.5, 0.1, _DROP),
     "friction_stribeck": Unknown(0, 0.5, 0.05, _SMALL),
     "dtheta_stribeck": Unknown(0.02, 3, 0.7, "raise_lower at 2, 5 and 20 deg/s", is_log=True),
     "alpha": Unknown(1, 10, 0.7, "raise_lower at 2, 5 and 20 deg/s", is_log=True),
@@ -166,3 +170,15 @@ def parameters_from(values: Mapping[str, float], start: ServoParameters) -> Serv
             if field in ServoParameters.model_fields:
                 fields[field] = float(value)
     return ServoParameters.model_construct(**fields)  # type: ignore[arg-type]
+
+
+def body_from(values: Mapping[str, float], start: Body) -> Body:
+    """`start`, with whatever `values` say about the links."""
+    fields: dict[str, Any] = {"link_mass": dict(start.link_mass), "zero_rad": dict(start.zero_rad)}
+    for name, value in values.items():
+        kind, _, part = name.partition(".")
+        if part:
+            fields[kind][part] = value
+        elif kind in EFFECTS["links"]:
+            fields[kind] = value
+    return start.model_copy(update=fields)

@@ -21,7 +21,7 @@ class Follower:
     """
 
     def __init__(self, rig: Rig, model: ServoModel, *, band: bool = False) -> None:
-        self.plant = Plant(rig, model)
+        self.plant = Plant(rig, model, surface=True)
         self.band_rad = np.full(len(rig.joints), np.nan)
         self.ensemble = Ensemble(self.plant, rig.joint_names, model) if band else None
         self._index = {name: k for k, name in enumerate(rig.joint_names)}

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, unknown
 from so_bench.paths import DATA_DIR
-from so_bench.state import Settings
+from so_bench.state import LEROBOT_GAINS, Settings
 
 MODEL_FORMAT = 1
 SHIPPED_MODELS = ("stock", "sts3215-7v4", "sts3215-12v")
@@ -118,6 +118,11 @@ class Spread(Schema):
         default=0.005, ge=0
     )  # what none of those explain: encoder steps and play
 
+    def or_published(self) -> "Spread":
+        """For other units and other days, which one fit cannot show: never less than published."""
+        published = Spread()
+        return Spread(**{name: max(value, getattr(published, name)) for name, value in self})
+
 
 class Provenance(Schema):
     """What a model was fitted on, and what came of it."""
@@ -154,6 +159,18 @@ class ServoModel(Schema):
     def body_for(self, rig_kind: str) -> Body:
         """Link masses and zeros found on one kind of rig say nothing about another."""
         return self.body if self.fitted is None or self.fitted.rig == rig_kind else Body()
+
+    def usual_gains(self) -> tuple[int, int, int]:
+        """P, I and D: LeRobot's, unless the model was fitted without one of those values."""
+        known = self.fitted.settings if self.fitted else {}
+        choices = (
+            known.get(name) or (usual,) for name, usual in zip("pid", LEROBOT_GAINS, strict=True)
+        )
+        p, i, d = (
+            usual if usual in each else each[-1]
+            for usual, each in zip(LEROBOT_GAINS, choices, strict=True)
+        )
+        return p, i, d
 
     def assumed_settings(self, settings: Settings) -> Settings:
         """`settings`, with the ramp that the fit found where its recordings did not state one."""

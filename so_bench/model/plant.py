@@ -24,6 +24,7 @@ class Plant:
         backlash_rad: each joint's total play, instead of the model's.
         stops_rad: (joints, 2) hard stops. None, like an infinite entry, lets a joint turn freely.
         table: whether the links collide with the rig's table (never with each other).
+        surface: whether the tool tip meets the surface that the model's fit found, if any.
     """
 
     def __init__(
@@ -34,18 +35,19 @@ class Plant:
         backlash_rad: Floats | None = None,
         stops_rad: Floats | None = None,
         table: bool = False,
+        surface: bool = False,
     ) -> None:
         spec = fitted_spec(rig, servo_model, shapes=table, table=table)
         plays_rad = np.array([servo_model.for_joint(name).backlash for name in rig.joint_names])
         for geom in spec.geoms:
             geom.contype, geom.conaffinity = (0, 1) if geom.name == "table" else (1, 0)
-        if (surface := servo_model.body_for(rig.kind).surface) and not table:
-            add_surface(spec, surface)
+        if surface and (found := servo_model.body_for(rig.kind).surface):
+            _add_surface(spec, found)
         for k, name in enumerate(rig.joint_names):
             if stops_rad is not None:
                 _limit(spec.joint(name), *np.clip(stops_rad[k], -1e3, 1e3))
             if backlash_rad is not None or plays_rad[k]:
-                add_play(spec.joint(name), (plays_rad if backlash_rad is None else backlash_rad)[k])
+                add_play(spec, name, (plays_rad if backlash_rad is None else backlash_rad)[k])
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
@@ -128,7 +130,7 @@ def fitted_spec(
     return spec
 
 
-def add_surface(spec: mujoco.MjSpec, surface: Surface) -> None:
+def _add_surface(spec: mujoco.MjSpec, surface: Surface) -> None:
     """A soft plane that only the tool tip touches."""
     tool, untouchable = spec.site("tool"), {"contype": 0, "conaffinity": 0}
     tool.parent.add_geom(
@@ -157,14 +159,20 @@ def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:
     joint.solimp_limit = _HARD_SOLIMP
 
 
-def add_play(joint: mujoco.MjsJoint, backlash_rad: float) -> None:
+def add_play(spec: mujoco.MjSpec, name: str, backlash_rad: float) -> None:
     """Give a hinge backlash: a second, unactuated hinge in series."""
+    joint = spec.joint(name)
     play = joint.parent.add_joint(
-        name=joint.name + BACKLASH_SUFFIX,
+        name=name + BACKLASH_SUFFIX,
+        type=mujoco.mjtJoint.mjJNT_HINGE,
         axis=joint.axis,
         pos=joint.pos,
         armature=PLAY_ARMATURE,
         damping=PLAY_DAMPING,
+        # A user's scene has defaults of its own, which a new joint would inherit.
+        **dict.fromkeys(("frictionloss", "stiffness", "ref", "springref", "margin"), 0.0),
     )
     half = max(backlash_rad / 2, 1e-6)  # MuJoCo refuses an empty range
+    if spec.compiler.degree:
+        half = math.degrees(half)
     _limit(play, -half, half)

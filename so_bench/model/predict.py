@@ -44,7 +44,7 @@ def predict_hold(
     plant = Plant(rig, model)
     plant.bank.set_settings(settings)
     plant.bank.set_supply(supply_v)
-    spreads = [model.spread.get(name, Spread()) for name in rig.joint_names]
+    spreads = [model.spread.get(name, Spread()).or_published() for name in rig.joint_names]
     holds = []
     for friction, supply in [(0, 0), *itertools.product((-1, 1), repeat=2)]:
         plant.bank.set_parameters(
@@ -59,16 +59,9 @@ def predict_hold(
             ]
         )
         holds.append(_hold(plant, pose_rad))
-    # A fitted band also has a part that friction and supply do not explain.
-    floor_rad = np.array([each.floor_rad for each in spreads]) * bool(model.spread)
-    floor_m = float(np.linalg.norm(_lift_per_rad(plant, pose_rad) * floor_rad))
-    margins = (floor_m, floor_m, floor_m, floor_rad, 0.0, 0.0)
-    columns = list(zip(zip(*holds, strict=True), margins, strict=True))
-    return Prediction(
-        holds[0],
-        Hold(*(np.min(values, axis=0) - margin for values, margin in columns)),
-        Hold(*(np.max(values, axis=0) + margin for values, margin in columns)),
-    )
+    columns = list(zip(*holds, strict=True))
+    low, high = (Hold(*(extreme(each, axis=0) for each in columns)) for extreme in (np.min, np.max))
+    return Prediction(holds[0], low, high)
 
 
 def _hold(plant: Plant, pose_rad: Floats) -> Hold:
