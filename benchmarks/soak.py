@@ -47,7 +47,9 @@ def main() -> int:
         ]
         command += [f"--fault={each}" for each in _FAULTS + _MORE_FAULTS]
         run = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        first, last, started_s = {}, {}, time.monotonic()
+        first: dict[str, float] = {}
+        last: dict[str, float] = {}
+        started_s = time.monotonic()
         while run.poll() is None:
             time.sleep(5)
             if time.monotonic() - started_s > _WARM_UP_S and any(bag.glob("*.mcap")):

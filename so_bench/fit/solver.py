@@ -146,7 +146,7 @@ class Problem:
             result = self._simulate(track, values)
             parts.append((result[position, 0] - track.position[position]) / scales[0])
             parts.append((result[duty, 1] - track.duty[duty]) / scales[1])
-        return np.nan_to_num(np.concatenate(parts), nan=0.0, posinf=1e6, neginf=-1e6)
+        return np.asarray(np.nan_to_num(np.concatenate(parts), nan=0.0, posinf=1e6, neginf=-1e6))
 
     @property
     def _weights(self) -> Floats:
@@ -157,7 +157,7 @@ class Problem:
                 track.weight[position] * thinning,
                 track.weight[duty] * thinning * _DUTY_WEIGHT,
             ]
-        return np.concatenate(parts) / CORRELATION_S
+        return np.asarray(np.concatenate(parts) / CORRELATION_S)
 
     def _tracked_residuals(self, steps: Floats) -> Floats:
         errors = self._errors(steps)
