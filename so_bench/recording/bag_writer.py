@@ -1,5 +1,6 @@
 """Writes a rosbag2 directory with the `mcap` library, for machines without `rosbag2_py`."""
 
+import functools
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,9 @@ from so_bench.paths import DATA_DIR
 
 # A crash loses the open chunk. This is about 0.15 s of an arm at 100 Hz.
 CHUNK_BYTES = 32 * 1024
+
+# A file's index stays in memory until it is closed. This is about seven minutes of an arm.
+FILE_BYTES = 128 * 2**20
 
 _FLUSH_INTERVAL_S = 0.25
 _METADATA_VERSION = 9
@@ -56,73 +60,114 @@ class McapBagWriter:
         check_bag_path(path)
         path.mkdir(parents=True, exist_ok=True)
         self._path = path
-        self._file_name = f"{path.resolve().name}_0.mcap"
         self._custom_data = dict(custom_data)
-        self._stream = (path / self._file_name).open("xb")
-        self._writer = Writer(
-            self._stream, chunk_size=CHUNK_BYTES, compression=CompressionType.ZSTD
-        )
-        self._writer.start(profile="ros2")
         self._types = get_typestore(Stores.ROS2_JAZZY)
         for file in sorted((DATA_DIR / "msg").glob("*.msg")):
             self._types.register(get_types_from_msg(file.read_text(), f"so_bench/msg/{file.stem}"))
-        self._channels: dict[str, int] = {}
+        self._definitions: dict[str, bytes] = {}
         self._topics: dict[str, dict[str, Any]] = {}
-        self._span_ns: tuple[int, int] | None = None
-        self._flushed_s = time.monotonic()
+        self._spans: list[_Span] = []
+        self._open_file()
 
     def add_topic(self, topic: Topic) -> None:
-        definition, _ = self._types.generate_msgdef(topic.type, ros_version=2)
-        schema = self._writer.register_schema(topic.type, "ros2msg", definition.encode())
-        qos, type_hash = [_qos(topic.latched)], self._types.hash_rihs01(topic.type)
-        # The rosbags library finds no messages unless the channel repeats metadata.yaml's QoS.
-        details = {"offered_qos_profiles": _dump(qos).strip(), "topic_type_hash": type_hash}
-        self._channels[topic.name] = self._writer.register_channel(
-            topic.name, "cdr", schema, details
-        )
+        self._definitions[topic.type] = self._types.generate_msgdef(topic.type, ros_version=2)[
+            0
+        ].encode()
         self._topics[topic.name] = {
             "topic_metadata": {
                 "name": topic.name,
                 "type": topic.type,
                 "serialization_format": "cdr",
-                "offered_qos_profiles": qos,
-                "type_description_hash": type_hash,
+                "offered_qos_profiles": [_qos(topic.latched)],
+                "type_description_hash": self._types.hash_rihs01(topic.type),
             },
             "message_count": 0,
         }
+        self._register(self._topics[topic.name]["topic_metadata"])
 
     def write(self, topic: str, serialized: bytes, time_ns: int) -> None:
+        if self._written_bytes > FILE_BYTES:
+            self._close_file()
+            self._open_file()
         self._writer.add_message(self._channels[topic], time_ns, serialized, time_ns)
+        self._written_bytes += len(serialized)
         self._topics[topic]["message_count"] += 1
-        first_ns, last_ns = self._span_ns or (time_ns, time_ns)
-        self._span_ns = (min(first_ns, time_ns), max(last_ns, time_ns))
+        self._spans[-1] = self._spans[-1].joined(_Span(time_ns, time_ns, 1))
         if time.monotonic() - self._flushed_s > _FLUSH_INTERVAL_S:
             self._writer.flush()
             self._flushed_s = time.monotonic()
 
     def close(self) -> None:
-        with self._stream:
-            self._writer.finish()
-        first_ns, last_ns = self._span_ns or (0, 0)
-        span = {
-            "starting_time": {"nanoseconds_since_epoch": first_ns},
-            "duration": {"nanoseconds": last_ns - first_ns},
-            "message_count": sum(topic["message_count"] for topic in self._topics.values()),
-        }
+        self._close_file()
+        names = [self._file_name(k) for k in range(len(self._spans))]
         information = {
             "version": _METADATA_VERSION,
             "storage_identifier": "mcap",
-            **span,
+            **functools.reduce(_Span.joined, self._spans).as_metadata(),
             "topics_with_message_count": list(self._topics.values()),
             "compression_format": "",
             "compression_mode": "",
-            "relative_file_paths": [self._file_name],
-            "files": [{"path": self._file_name, **span}],
+            "relative_file_paths": names,
+            "files": [
+                {"path": name} | span.as_metadata()
+                for name, span in zip(names, self._spans, strict=True)
+            ],
             "custom_data": self._custom_data,
             "ros_distro": "jazzy",
         }
         text = _dump({"rosbag2_bagfile_information": information})
         (self._path / "metadata.yaml").write_text(text, encoding="utf-8")
+
+    def _file_name(self, index: int) -> str:
+        return f"{self._path.resolve().name}_{index}.mcap"
+
+    def _open_file(self) -> None:
+        self._stream = (self._path / self._file_name(len(self._spans))).open("xb")
+        self._spans.append(_Span())
+        self._writer = Writer(
+            self._stream, chunk_size=CHUNK_BYTES, compression=CompressionType.ZSTD
+        )
+        self._writer.start(profile="ros2")
+        self._written_bytes, self._flushed_s = 0, time.monotonic()
+        self._channels: dict[str, int] = {}
+        for topic in self._topics.values():
+            self._register(topic["topic_metadata"])
+
+    def _close_file(self) -> None:
+        with self._stream:
+            self._writer.finish()
+
+    def _register(self, topic: Mapping[str, Any]) -> None:
+        schema = self._writer.register_schema(
+            topic["type"], "ros2msg", self._definitions[topic["type"]]
+        )
+        # The rosbags library finds no messages unless the channel repeats metadata.yaml's QoS.
+        details = {
+            "offered_qos_profiles": _dump(topic["offered_qos_profiles"]).strip(),
+            "topic_type_hash": topic["type_description_hash"],
+        }
+        self._channels[topic["name"]] = self._writer.register_channel(
+            topic["name"], "cdr", schema, details
+        )
+
+
+class _Span(NamedTuple):
+    first_ns: int = 0
+    last_ns: int = 0
+    messages: int = 0
+
+    def joined(self, other: "_Span") -> "_Span":
+        if not (self.messages and other.messages):
+            return self if self.messages else other
+        first_ns, last_ns = min(self.first_ns, other.first_ns), max(self.last_ns, other.last_ns)
+        return _Span(first_ns, last_ns, self.messages + other.messages)
+
+    def as_metadata(self) -> dict[str, Any]:
+        return {
+            "starting_time": {"nanoseconds_since_epoch": self.first_ns},
+            "duration": {"nanoseconds": self.last_ns - self.first_ns},
+            "message_count": self.messages,
+        }
 
 
 def _qos(latched: bool) -> dict[str, Any]:

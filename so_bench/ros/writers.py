@@ -7,6 +7,7 @@ from pathlib import Path
 
 from so_bench.recording.bag_writer import (
     CHUNK_BYTES,
+    FILE_BYTES,
     BagWriter,
     McapBagWriter,
     Topic,
@@ -33,6 +34,7 @@ class Rosbag2Writer:
             options = rosbag2_py.StorageOptions(
                 uri=str(path),
                 storage_id="mcap",
+                max_bagfile_size=FILE_BYTES,
                 storage_config_uri=storage.name,
                 custom_data=dict(custom_data),
             )

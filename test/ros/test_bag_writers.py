@@ -77,6 +77,19 @@ def test_the_metadata_is_laid_out_like_that_of_ros2_bag_record(bag, data_dir):
     assert topic["offered_qos_profiles"][0].keys() == sample["offered_qos_profiles"][0].keys()
 
 
+def test_a_long_bag_is_split_into_files_and_reads_as_one(make_writer, tmp_path, monkeypatch):
+    from rosbags.highlevel import AnyReader
+
+    for module in ("so_bench.recording.bag_writer", "so_bench.ros.writers"):
+        monkeypatch.setattr(f"{module}.FILE_BYTES", 100_000)
+    fill(make_writer(tmp_path / "long", {})).close()
+    assert len(list((tmp_path / "long").glob("*.mcap"))) >= 3
+    (recording,) = bag_reader.read(tmp_path / "long")
+    assert (recording.tick.tolist(), recording.notes) == (list(range(300)), [])
+    with AnyReader([tmp_path / "long"]) as reader:
+        assert len(list(reader.messages())) == reader.message_count == 300
+
+
 def test_an_existing_bag_is_never_overwritten(bag, make_writer):
     before = {file: file.read_bytes() for file in bag.iterdir()}
     with pytest.raises(FileError, match="never overwritten"):
