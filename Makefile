@@ -10,8 +10,8 @@ PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3
 # Other people's programs, which the tests run against ours.
 PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
 # The guard's own tests must take every branch in it.
-GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py -k "not real_motion" \
-    --cov=so_bench.control.guard --cov=so_bench.control.stops --cov-branch --cov-fail-under=100
+GUARD := so_bench/control/guard.py,so_bench/control/stops.py
+GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py -k "not real_motion"
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
@@ -26,7 +26,8 @@ demo: env
 test: env
 	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory peers \
 	    || echo "The tests that need the peers will be skipped."
-	$(BIN)/python -P -m pytest -q $(GUARD_TESTS)
+	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)
+	$(BIN)/coverage report --include=$(GUARD) --show-missing --fail-under=100
 	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
 
 peers: $(VENV)/peers/installed.stamp
