@@ -19,7 +19,9 @@ from so_bench.ros import typesupport
 
 SO_BENCH = [sys.executable, "-P", "-m", "so_bench.cli.main"]
 SHORT = "segments: [{kind: steps, together: true, levels_deg: [8], dwell_s: 0.4, gains: [{p: 20}]}]"
-LONG = "segments: [{kind: ripple, amplitude_deg: 9, ripple_deg: 2, ripple_hz: 1, duration_s: 200}]"
+LONG = """segments:
+  - {kind: ripple, together: true, amplitude_deg: 9, ripple_deg: 2, ripple_hz: 1, duration_s: 150}
+"""
 ZEROED_PENDULUM = "kind: pendulum\npendulum: {zero_count: 2017}\n"
 
 _domain_locks = []
@@ -115,7 +117,15 @@ class Bench:
         return None
 
     def wait_for_phase(self, phase):
-        wait_for(lambda: getattr(self.latest_state(), "phase", None) == phase, phase, pause_s=0.5)
+        already_ended = [each for each in self._started if each.poll() is not None]
+
+        def is_there():
+            for process in self._started:
+                if process.poll() and process not in already_ended:
+                    raise AssertionError(f"{process.args} ended: {process.communicate()}")
+            return getattr(self.latest_state(), "phase", None) == phase
+
+        wait_for(is_there, phase, pause_s=0.5)
 
     def processes(self):
         """Every live process that was started from here, by its module's last name."""
