@@ -27,18 +27,19 @@ class Rosbag2Writer:
         self._rosbag2 = rosbag2_py
         self._writer = rosbag2_py.SequentialWriter()
         self._topic_count = 0
-        with tempfile.NamedTemporaryFile("w", suffix=".yaml") as storage:
-            # Compressed chunks would be small enough to wait in stdio's buffer, and die with it.
-            storage.write(f"chunkSize: {CHUNK_BYTES}\ncompression: None\n")
-            storage.flush()
-            options = rosbag2_py.StorageOptions(
-                uri=str(path),
-                storage_id="mcap",
-                max_bagfile_size=FILE_BYTES,
-                storage_config_uri=storage.name,
-                custom_data=dict(custom_data),
-            )
-            self._writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
+        # It lasts until `close`, since rosbag2 reads it again for each new file.
+        self._storage = tempfile.NamedTemporaryFile("w", suffix=".yaml")  # noqa: SIM115
+        # Compressed chunks would be small enough to wait in stdio's buffer, and die with it.
+        self._storage.write(f"chunkSize: {CHUNK_BYTES}\ncompression: None\n")
+        self._storage.flush()
+        options = rosbag2_py.StorageOptions(
+            uri=str(path),
+            storage_id="mcap",
+            max_bagfile_size=FILE_BYTES,
+            storage_config_uri=self._storage.name,
+            custom_data=dict(custom_data),
+        )
+        self._writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
 
     def add_topic(self, topic: Topic) -> None:
         qos = self._rosbag2._storage.QoS(10).reliable()
@@ -57,7 +58,8 @@ class Rosbag2Writer:
         self._writer.write(topic, serialized, time_ns)
 
     def close(self) -> None:
-        self._writer.close()
+        with self._storage:
+            self._writer.close()
 
 
 WRITERS: dict[str, Callable[[Path, Mapping[str, str]], BagWriter]] = {
