@@ -67,6 +67,7 @@ class McapBagWriter:
         self._definitions: dict[str, bytes] = {}
         self._topics: dict[str, dict[str, Any]] = {}
         self._spans: list[_Span] = []
+        self._flushed_s = time.monotonic()
         self._open_file()
 
     def add_topic(self, topic: Topic) -> None:
@@ -128,7 +129,7 @@ class McapBagWriter:
             self._stream, chunk_size=CHUNK_BYTES, compression=CompressionType.ZSTD
         )
         self._writer.start(profile="ros2")
-        self._written_bytes, self._flushed_s = 0, time.monotonic()
+        self._written_bytes = 0
         self._channels: dict[str, int] = {}
         for topic in self._topics.values():
             self._register(topic["topic_metadata"])
