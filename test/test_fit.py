@@ -19,6 +19,7 @@ from so_bench.recording.samples import from_samples
 from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
+from so_bench.state import Event
 
 NOMINAL = load_model("sts3215-7v4")
 WORN = NOMINAL.model_copy(
@@ -135,12 +136,9 @@ def recorded(run):
     builder = RecordingBuilder(run.rig.joint_names)
     for state in run.states:
         builder.add(state)
-    ticks = [
-        s.tick for s in run.states if s.sweep_tick in {each.first_tick for each in run.segments}
-    ]
-    recording = builder.build(
-        "run", "run", source="virtual", info=run.info, segment_ticks=tuple(ticks)
-    )
+    firsts = {each.first_tick for each in run.segments}
+    events = tuple((s.tick, Event("segment", "")) for s in run.states if s.sweep_tick in firsts)
+    recording = builder.build("run", "run", source="virtual", info=run.info, events=events)
     return Case(recording, run.rig, NOMINAL)
 
 

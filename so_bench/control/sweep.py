@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -29,6 +29,7 @@ class _SweepFile(Schema):
     format: Literal[1] = 1
     name: str = ""
     settings: Overrides = Overrides()
+    joint_settings: dict[str, Overrides] = Field(default_factory=dict)
     segments: tuple[dict[str, Any], ...] = Field(min_length=1)
 
 
@@ -40,13 +41,18 @@ class Sweep:
     origin: str
     settings: Overrides
     motions: tuple[Motion, ...]
+    joint_settings: Mapping[str, Overrides] = field(default_factory=dict)  # outrank `settings`
 
     def as_json(self) -> dict[str, Any]:
         """The file's content, complete and in its plain spelling."""
+        by_joint = {
+            name: each.model_dump(exclude_none=True) for name, each in self.joint_settings.items()
+        }
         return {
             "format": SWEEP_FORMAT,
             "name": self.name,
             "settings": self.settings.model_dump(exclude_none=True),
+            **({"joint_settings": by_joint} if by_joint else {}),
             "segments": [each.model_dump(mode="json", exclude_none=True) for each in self.motions],
         }
 
@@ -74,13 +80,17 @@ def parse_sweep(content: Any, origin: Path | str) -> Sweep:
         if kind not in KINDS:
             raise FileError(f"{where}: {unknown('kind', kind, KINDS)}")
         motions.append(parse(KINDS[kind], segment | {key: kind}, where))
-    return Sweep(file.name or Path(origin).stem, str(origin), file.settings, tuple(motions))
+    name = file.name or Path(origin).stem
+    return Sweep(name, str(origin), file.settings, tuple(motions), file.joint_settings)
 
 
 def compile_sweep(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Segment]:
     """The sweep's segments, from the rig's ready pose and back to it."""
     ready = np.array([joint.ready_rad for joint in rig.joints])
     base = _overrides(sweep.settings, rig.joint_names)
+    for name, own in sweep.joint_settings.items():
+        joint = _joint_index(name, rig, f"{sweep.origin}: joint_settings")
+        base |= _overrides(own, (rig.joint_names[joint],))
     segments: list[Segment] = []
 
     def add(label: str, goals: Floats, overrides: _Overrides, *, torque: bool = True) -> None:

@@ -14,7 +14,7 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from so_bench.errors import FileError
-from so_bench.recording.messages import state_from_message
+from so_bench.recording.messages import event_from_message, state_from_message
 from so_bench.recording.recording import Recording, RecordingBuilder
 from so_bench.recording.run_info import parse_run_info
 
@@ -56,10 +56,10 @@ def read(path: Path) -> Iterator[Recording]:
     if not _mcap_files(path):
         raise FileError(f"{path}: this bag has no MCAP file; so_bench reads MCAP storage only")
     reader = BagReader(path)
-    info, builder, run_id, segment_ticks = None, None, None, []
+    info, builder, run_id, events = None, None, None, []
     for _, kind, message in reader.messages((STATE_TYPE, RUN_INFO_TYPE, EVENT_TYPE)):
         if kind == EVENT_TYPE:
-            segment_ticks += [message.tick] * (message.kind == "segment")
+            events.append((int(message.tick), event_from_message(message)))
             continue
         if run_id not in (None, message.run_id):
             raise FileError(f"{path}: holds more than one run; record each in a bag of its own")
@@ -79,7 +79,7 @@ def read(path: Path) -> Iterator[Recording]:
         path,
         source=source,
         info=info,
-        segment_ticks=tuple(segment_ticks),
+        events=tuple(sorted(events, key=lambda each: each[0])),
         notes=reader.damage,
     )
 

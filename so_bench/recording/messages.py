@@ -1,10 +1,11 @@
 """From our messages to plain values. rclpy's and rosbags' messages both fit."""
 
+import json
 from typing import Any
 
 import numpy as np
 
-from so_bench.state import NS_PER_S, SIGNALS, Settings, State, Write
+from so_bench.state import NS_PER_S, SIGNALS, Event, Level, Settings, State, Write
 
 
 def nanoseconds(stamp: Any) -> int:
@@ -37,3 +38,8 @@ def state_from_message(message: Any) -> State:
         last=message.last,
         **floats,
     )
+
+
+def event_from_message(message: Any) -> Event:
+    data = json.loads(message.data or "{}")
+    return Event(message.kind, message.text, Level(message.level), message.joint, data)

@@ -10,13 +10,14 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.recording.run_info import RunInfo, Source
-from so_bench.state import GOAL_ADDRESS, NS_PER_S, SIGNALS, Settings, State, Write
+from so_bench.state import GOAL_ADDRESS, NS_PER_S, SIGNALS, Event, Settings, State, Write
 
 _PER_JOINT = {
     **dict.fromkeys(("goal", *SIGNALS), np.float64),
     **dict.fromkeys(("torque_enabled", "valid", "contact"), np.bool_),
     "status": np.int64,
 }
+_PER_TICK = {"sweep_tick": np.int64, "lateness_s": np.float64, "late": np.bool_}
 
 
 class Commands(NamedTuple):
@@ -62,7 +63,11 @@ class Recording:
     source: Source = "recording"
     info: RunInfo | None = None  # our own bags have one
     pendulum: PendulumLoad | None = None
-    segment_ticks: tuple[int, ...] = ()  # where each segment of a sweep began
+    # Per sample, and only in our own bags:
+    sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
+    lateness_s: Floats | None = None
+    late: Bools | None = None
+    events: tuple[tuple[int, Event], ...] = ()  # each with its tick, oldest first
     notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
 
     def __len__(self) -> int:
@@ -72,6 +77,11 @@ class Recording:
     def time_s(self) -> Floats:
         """Seconds since the first sample."""
         return np.asarray((self.time_ns - self.time_ns[0]) / NS_PER_S)
+
+    @property
+    def segment_ticks(self) -> tuple[int, ...]:
+        """Where each segment of a sweep began."""
+        return tuple(tick for tick, event in self.events if event.kind == "segment")
 
     def states(self) -> Iterator[State]:
         """The recording as a driver would have published it."""
@@ -103,6 +113,7 @@ class RecordingBuilder:
     def __init__(self, joint_names: Sequence[str]) -> None:
         self._names = tuple(joint_names)
         self._columns = {name: bytearray() for name in _PER_JOINT}
+        self._per_tick: dict[str, array[Any]] = {name: array("d") for name in _PER_TICK}
         self._tick, self._time_ns, self._supply_v = array("q"), array("q"), array("d")
         self._write_sample, self._write_time_ns, self._write_goal = (
             array("q"),
@@ -123,6 +134,8 @@ class RecordingBuilder:
                 self._write_goal.extend(goals.get(name, np.nan) for name in self._names)
         for name, dtype in _PER_JOINT.items():
             self._columns[name] += np.asarray(getattr(state, name), dtype).tobytes()
+        for name, column in self._per_tick.items():
+            column.append(getattr(state, name))
         self._tick.append(state.tick)
         self._time_ns.append(state.time_ns)
         self._supply_v.append(state.supply_v)
@@ -135,6 +148,7 @@ class RecordingBuilder:
             key: np.frombuffer(self._columns[key], dtype).reshape(shape)
             for key, dtype in _PER_JOINT.items()
         }
+        columns |= {key: np.array(self._per_tick[key]).astype(_PER_TICK[key]) for key in _PER_TICK}
         commands = Commands(
             np.array(self._write_sample, dtype=np.int64),
             np.array(self._write_time_ns, dtype=np.int64),
