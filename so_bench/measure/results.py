@@ -1,0 +1,47 @@
+"""What a measurement yields: figures that a gate can limit, and curves for the report."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One figure of one joint. `name` ends in its unit, and is its key in a limits file."""
+
+    name: str
+    joint: str
+    value: float | None  # None if it could not be measured; `note` says why
+    time_s: float | None = None  # where in the recording it was taken
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One plot. Both labels state their unit."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: dict[str, tuple[list[float], list[float]]]  # x and y, by legend entry
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One kind of measurement, on every joint that the sweep made it on."""
+
+    title: str
+    method: str
+    quantities: tuple[Quantity, ...]
+    curves: tuple[Curve, ...] = ()
+    notes: tuple[str, ...] = ()  # what it cannot show
+
+
+@dataclass(frozen=True)
+class QuantityKind:
+    """How to show a quantity, and how to limit it."""
+
+    label: str
+    unit: str
+    # A baseline allows at least the larger of these either way, however alike its runs were.
+    least_change: float
+    least_share: float = 0.0
