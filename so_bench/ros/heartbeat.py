@@ -26,7 +26,7 @@ class Heartbeat:
     """Silence is timed on this host's monotonic clock, so the hosts' clocks need not agree."""
 
     def __init__(self, node: Node, run_id: str, now_ns: Callable[[], int]) -> None:
-        self._name, self._run_id, self._now_ns = node.get_name(), run_id, now_ns
+        self._node, self._name, self._run_id, self._now_ns = node, node.get_name(), run_id, now_ns
         self._heard_s: dict[str, float] = {}
         self._looked_s = self._listening_s = time.monotonic()
         is_rig = self._name in SOURCES
@@ -57,17 +57,25 @@ class Heartbeat:
         """Time the silence of `nodes` from now, even if they are never heard."""
         self._heard_s.update(dict.fromkeys(nodes, time.monotonic()))
 
-    def silent(self, nodes: Iterable[str]) -> list[str]:
-        """Those of `nodes` that were heard or expected, and not for SILENCE_S. Ask often."""
+    def silent(self, nodes: Iterable[str], *, is_under_way: bool) -> list[str]:
+        """Those of `nodes` that were heard or expected, and not for SILENCE_S. Ask often.
+
+        Until the run is under way nothing moves, and starting can stall a busy host. So a silent
+        node is then given up only once DDS has too: when it leaves, or after 20 s.
+        """
         now_s = time.monotonic()
         if now_s - self._looked_s > _OWN_PAUSE_S:  # it was this node that was not listening
             self._listening_s = now_s
         self._looked_s = now_s
-        return [
+        silent = [
             name
             for name in nodes
             if now_s - max(self._heard_s.get(name, now_s), self._listening_s) > SILENCE_S
         ]
+        if is_under_way or not silent:
+            return silent
+        present = self._node.get_node_names_and_namespaces()
+        return [name for name in silent if (name, self._node.get_namespace()) not in present]
 
     def _hear(self, message: Any) -> None:
         if message.run_id == self._run_id:

@@ -21,10 +21,12 @@ from rclpy.qos import (
     ReliabilityPolicy,
     qos_check_compatible,
 )
+from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
 from so_bench.errors import BenchError
+from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import convert, dds
 from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
 from so_bench.ros.joining import find_run
@@ -74,7 +76,11 @@ def start_ros(arguments: list[str] | None = None, *, network: bool = False) -> N
 
 
 def fast_executor(node: Node) -> Any:
-    """The events executor where rclpy has one: a quarter of the CPU per message."""
+    """The events executor where rclpy has one: a quarter of the CPU per message.
+
+    It is for streams. A message that arrives while it takes a subscription on goes unnoticed
+    until the next one comes, and a latched message may have no next one.
+    """
     try:
         from rclpy.experimental import EventsExecutor as Executor
     except ImportError:
@@ -216,9 +222,31 @@ class Follower(Member):
         self._source_node = ""
         super().__init__(Node(name), interrupts)
         self.receivers = () if name == "recorder" else ("recorder",)
-        self.active_s = -QUIET_S  # when the run last showed life
-        self._executor = fast_executor(self.node)
+        self._active_s = -QUIET_S  # when the run last showed life
+        self._has_seen_tick = False
+        self._executor = executors.SingleThreadedExecutor()
+        self._executor.add_node(self.node)
         self._asked_to_finish = False
+        self._info: RunInfo | None = None
+        self.node.create_subscription(msg.RunInfo, "run_info", self.on_run_info, LATCHED, raw=True)
+
+    def on_run_info(self, serialized: bytes) -> bool:
+        """Returns whether it was this run's."""
+        message = deserialize_message(serialized, msg.RunInfo)
+        if is_ours := bool(message.run_id == self.run_id):
+            self._info = parse_run_info(message.json, "run_info")
+        return is_ours
+
+    def await_run_info(self) -> RunInfo | None:
+        """None if the run ended first. Only after this is it safe to use the fast executor."""
+        self.spin_until(lambda: self._info is not None)
+        self._executor.remove_node(self.node)
+        self._executor.shutdown()
+        self._executor = fast_executor(self.node)
+        return self._info
+
+    def note_tick(self) -> None:
+        self._active_s, self._has_seen_tick = time.monotonic(), True
 
     def _join(self) -> None:
         if not self.run_id:
@@ -228,7 +256,10 @@ class Follower(Member):
             self.heartbeat.expect([self._source_node])
 
     def _check_source(self) -> None:
-        if self.heartbeat and self.heartbeat.silent([self._source_node]) and not self.outcome():
+        if self.heartbeat is None:
+            return
+        is_lost = self.heartbeat.silent([self._source_node], is_under_way=self._has_seen_tick)
+        if is_lost and not self.outcome():
             raise BenchError(
                 f"the {self.node.get_name()} heard nothing from the {self._source_node} for "
                 f"{SILENCE_S:g} s; check the network and the rig's host"
@@ -244,13 +275,13 @@ class Follower(Member):
             each_turn()
             self._check_source()
             if time.monotonic() - last_turn_s > 1:  # it was this node that paused, not the run
-                self.active_s = time.monotonic()
+                self._active_s = time.monotonic()
             last_turn_s = time.monotonic()
             if self.interrupts.count and not self._asked_to_finish:
                 self._asked_to_finish = True
                 self.emit(Event("interrupt", "asked to stop"))
             is_ending = self._asked_to_finish or self.outcome() is not None
-            if is_ending and time.monotonic() - self.active_s > QUIET_S:
+            if is_ending and time.monotonic() - self._active_s > QUIET_S:
                 return is_done()
         return True
 

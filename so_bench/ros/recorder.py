@@ -2,14 +2,11 @@
 
 import os
 import shutil
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.qos import QoSProfile
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
@@ -18,7 +15,7 @@ from so_bench import msg
 from so_bench.errors import BenchError, FileError
 from so_bench.files import unknown
 from so_bench.recording.bag_writer import BagWriter, Topic, check_bag_path
-from so_bench.recording.run_info import BAG_FORMAT, RunInfo, parse_run_info
+from so_bench.recording.run_info import BAG_FORMAT
 from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
 from so_bench.ros.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
@@ -54,9 +51,15 @@ class Recorder(Follower):
         )
         if self._writer_name not in WRITERS:
             raise BenchError(unknown("bag writer", self._writer_name, WRITERS))
-        self._info: RunInfo | None = None
         self._writer: BagWriter | None = None
-        self._topics: dict[str, Topic] = {}
+        self._topics = {
+            topic: Topic(
+                self.node.resolve_topic_name(topic),
+                f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}",
+                topic in _LATCHED_TOPICS,
+            )
+            for topic, kind in (_LATCHED_TOPICS | _TICK_TOPICS | _OTHER_TOPICS).items()
+        }
         self._early: list[tuple[str, bytes, int]] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
@@ -81,34 +84,27 @@ class Recorder(Follower):
         return 0
 
     def _record(self) -> None:
-        for topic, kind in _LATCHED_TOPICS.items():
-            self._subscribe(topic, kind, LATCHED)
-        if not self.spin_until(lambda: self._info is not None):
+        self.node.create_subscription(msg.Event, "events", self._on_event, LATCHED, raw=True)
+        if self.await_run_info() is None:
             return
         # Not before: until then, these topics could be another run's.
         for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
-            self._subscribe(topic, kind, STREAM)
+            handler = partial(self._on_message, topic)
+            self.node.create_subscription(kind, topic, handler, STREAM, raw=True)
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
         self.spin_until(self._is_complete, self._look_after_itself)
 
-    def _subscribe(self, topic: str, kind: Any, qos: QoSProfile) -> None:
-        handler = self._on_latched if topic in _LATCHED_TOPICS else self._on_message
-        subscription = self.node.create_subscription(
-            kind, topic, partial(handler, topic), qos, raw=True
-        )
-        type_name = f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
-        self._topics[topic] = Topic(subscription.topic_name, type_name, topic in _LATCHED_TOPICS)
+    def on_run_info(self, serialized: bytes) -> bool:
+        if is_ours := super().on_run_info(serialized):
+            self._on_message("run_info", serialized)
+        return is_ours
 
-    def _on_latched(self, topic: str, serialized: bytes) -> None:
-        message = deserialize_message(serialized, _LATCHED_TOPICS[topic])
-        if message.run_id != self.run_id:
-            return
-        if topic == "run_info":
-            self._info = parse_run_info(message.json, "run_info")
-        else:
+    def _on_event(self, serialized: bytes) -> None:
+        message = deserialize_message(serialized, msg.Event)
+        if message.run_id == self.run_id:
             self._has_summary |= message.kind == "summary"
             self._has_outcome |= message.kind == "finished"
-        self._on_message(topic, serialized)
+            self._on_message("events", serialized)
 
     def _on_message(self, topic: str, serialized: bytes) -> None:
         if topic == "/diagnostics":
@@ -122,7 +118,7 @@ class Recorder(Follower):
 
     def _store(self, topic: str, serialized: bytes, now_ns: int) -> None:
         if topic in _TICK_TOPICS:
-            self.active_s = time.monotonic()
+            self.note_tick()
             if self._writer is None:
                 self._open()
         if self._writer is not None:

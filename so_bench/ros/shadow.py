@@ -1,7 +1,6 @@
 """The shadow node: `state` in, `divergence` out. It has no timer."""
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,8 @@ from so_bench import msg
 from so_bench.model.score import Score
 from so_bench.model.shadow import Shadow
 from so_bench.recording.messages import state_from_message
-from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import convert
-from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
+from so_bench.ros.node import STREAM, Follower, Interrupts, main
 from so_bench.state import Event, Level
 
 
@@ -22,18 +20,15 @@ class ShadowNode(Follower):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__("shadow", interrupts)
-        self._info: RunInfo | None = None
         self._gaps = 0
         self._has_seen_any = self._has_seen_last = False
         self._divergence = self.publisher(msg.Divergence, "divergence")
         self._shadow_joints = self.publisher(JointState, "shadow/joint_states")
         self._error_joints = self.publisher(JointState, "divergence/joint_states")
-        self.node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
 
     def run(self) -> int:
-        if not self.spin_until(lambda: self._info is not None) or self._info is None:
+        if (info := self.await_run_info()) is None:
             return 0
-        info = self._info
         self._shadow, self._score = Shadow(info.rig, info.model), Score(info.rig)
         self._shadow.warm_up()
         self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM)
@@ -49,14 +44,11 @@ class ShadowNode(Follower):
         self.emit(Event("summary", f"{text} ({info.source})", data=figures))
         return 0
 
-    def _on_run_info(self, message: Any) -> None:
-        if message.run_id == self.run_id:
-            self._info = parse_run_info(message.json, "run_info")
-
     def _on_state(self, message: Any) -> None:
         if message.run_id != self.run_id:
             return
-        self.active_s, self.tick = time.monotonic(), message.tick
+        self.note_tick()
+        self.tick = message.tick
         state = state_from_message(message)
         result = self._shadow.step(state)
         self._divergence.publish(convert.divergence_message(result, message))

@@ -24,6 +24,7 @@ from so_bench.ros.node import LATCHED, Interrupts, Member
 from so_bench.state import Event, Level, State
 
 _DISCOVERY_TIMEOUT_S = 90.0
+_REMINDER_S = 60.0
 
 
 class Source(Member):
@@ -93,7 +94,12 @@ class Source(Member):
             raise self._namespace_taken()  # by another machine
         self.announce(info)
         # No deadline here: checking a long sweep takes a while, and a node that fails ends the run.
-        while any((name, "ready") not in self.heard for name in followers):
+        remind_s = time.monotonic() + _REMINDER_S
+        while unready := [name for name in followers if (name, "ready") not in self.heard]:
+            if time.monotonic() > remind_s:
+                remind_s = math.inf
+                text = f"still waiting for the {' and '.join(unready)} to be ready"
+                self.emit(Event("warning", text, Level.WARNING))
             self._pause()
         self._wait(
             lambda: self.is_connected(["recorder"]) and self.is_connected(followers, [self._state]),
@@ -121,7 +127,9 @@ class Source(Member):
         self.emit(Event("finished", text, data=data))
 
     def _check_receivers(self) -> None:
-        if self.heartbeat and not self.problem and (lost := self.heartbeat.silent(self.receivers)):
+        if self.heartbeat is None or self.problem:
+            return
+        if lost := self.heartbeat.silent(self.receivers, is_under_way=self.published > 0):
             self.problem = (
                 f"heard nothing from the remote {' and '.join(lost)} for {SILENCE_S:g} s, so the "
                 "run ends; check the network and the other host"
@@ -159,5 +167,5 @@ class Source(Member):
 
     def _pause(self) -> None:
         if self.is_interrupted:
-            raise InterruptedStartError
+            raise BenchError(self.problem) if self.problem else InterruptedStartError
         time.sleep(0.02)

@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from typing import Any
 
 from rclpy.serialization import deserialize_message
 
@@ -10,9 +9,8 @@ from so_bench import msg
 from so_bench.control.segments import Segment
 from so_bench.errors import BenchError
 from so_bench.preflight import rehearse
-from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import convert
-from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
+from so_bench.ros.node import STREAM, Follower, Interrupts, main
 from so_bench.state import Event
 
 LEAD_S = 4.0  # how far ahead of the driver the goals are sent
@@ -26,16 +24,14 @@ class SweepNode(Follower):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__("sweep", interrupts)
-        self._info: RunInfo | None = None
         self._pieces: deque[Segment] = deque()
         self._total_ticks = 0
+        self._looked_s = -_LOOK_INTERVAL_S
         self._segments = self.publisher(msg.SweepSegment, "segments")
-        self.node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
 
     def run(self) -> int:
-        if not self.spin_until(lambda: self._info is not None) or self._info is None:
+        if (info := self.await_run_info()) is None:
             return 0
-        info = self._info
         rehearsal = rehearse(info)
         if rehearsal.problems:
             raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
@@ -52,13 +48,10 @@ class SweepNode(Follower):
         self.spin_until(lambda: self.outcome() is not None)
         return 0
 
-    def _on_run_info(self, message: Any) -> None:
-        if message.run_id == self.run_id:
-            self._info = parse_run_info(message.json, "run_info")
-
     def _on_state(self, serialized: bytes) -> None:
-        if time.monotonic() - self.active_s >= _LOOK_INTERVAL_S:
-            self.active_s = time.monotonic()
+        if time.monotonic() - self._looked_s >= _LOOK_INTERVAL_S:
+            self._looked_s = time.monotonic()
+            self.note_tick()
             message = deserialize_message(serialized, msg.BenchState)
             self.tick = message.tick
             self._send_ahead_of(message.sweep_tick)

@@ -42,14 +42,14 @@ class View:
             for name in STATE_CURVES | DIVERGENCE_CURVES
         }
         node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
-        self._executor = fast_executor(node)
 
     def run(self) -> None:
         """Stays after its viewers are closed, so that they can be opened again by hand."""
         while self._info is None:
             if self._interrupts.count:
                 return
-            self._executor.spin_once(timeout_sec=_FRAME_S)
+            rclpy.spin_once(self._node, timeout_sec=_FRAME_S)
+        executor = fast_executor(self._node)
         markers = Markers(self._node, self._info)
         self._node.create_subscription(
             msg.BenchState, "state", partial(self._relay, STATE_CURVES), GLANCE
@@ -61,7 +61,7 @@ class View:
             while not self._interrupts.count:
                 frame_end_s = time.monotonic() + _FRAME_S
                 while (left_s := frame_end_s - time.monotonic()) > 0:
-                    self._executor.spin_once(timeout_sec=left_s)
+                    executor.spin_once(timeout_sec=left_s)
                 if self._undrawn is not None:
                     markers.draw(self._undrawn)
                     self._undrawn = None

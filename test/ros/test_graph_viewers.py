@@ -19,6 +19,8 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import JointState
 from visualization_msgs.msg import Marker, MarkerArray
 
+from so_bench.ros.node import LATCHED
+
 OTHER_NODE = [sys.executable, "-P", str(Path(__file__).with_name("other_node.py"))]
 KEEP_LAYOUT = 'for layout; do :; done; cp "$layout" copying.$$; mv copying.$$ "$0.layout"'
 # One crashes, and the other will not close when it is told to.
@@ -48,14 +50,14 @@ def layout_given_to(bench, name):
     return path.read_text()
 
 
-def first_messages(domain, kinds):
+def first_messages(domain, kinds, qos=1):
     context, received = rclpy.Context(), {}
     context.init(domain_id=domain)
     node = rclpy.create_node("viewer", context=context)
     executor = SingleThreadedExecutor(context=context)
     executor.add_node(node)
     for topic, kind in kinds.items():
-        node.create_subscription(kind, topic, partial(received.setdefault, topic), 1)
+        node.create_subscription(kind, topic, partial(received.setdefault, topic), qos)
     try:
         wait_for(
             lambda: executor.spin_once(timeout_sec=0.1) or len(received) == len(kinds),
@@ -98,6 +100,19 @@ def assert_layouts_are_published(bench, joints):
     assert [m.ns for m in errors if m.type == Marker.SPHERE] == voltage.name
     assert [m.ns for m in errors if m.type == Marker.LINE_LIST] == ["tool tip"]
     assert "VIRTUAL" in [m.text for m in errors]
+
+
+def test_rvizs_fixed_frame_reaches_a_late_listener_on_tf_static(bench, viewers):
+    kind = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs comes with rviz").TFMessage
+    run = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag", "--rviz")
+    options = yaml.safe_load(layout_given_to(bench, "rviz2"))["Visualization Manager"]
+    (transform,) = first_messages(bench.domain, {"/tf_static": kind}, LATCHED)[
+        "/tf_static"
+    ].transforms
+    assert transform.header.frame_id == options["Global Options"]["Fixed Frame"]
+    assert transform.transform.rotation.w == 1
+    run.send_signal(signal.SIGINT)
+    bench.finish(run)
 
 
 def read_until(process, text):

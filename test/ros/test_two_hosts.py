@@ -74,20 +74,32 @@ def seen_by(bench, process):
     return json.loads(bench.finish(process)[1].splitlines()[-1])
 
 
-def split(bench, hosts, *arguments):
+@pytest.fixture
+def badly_timed(tmp_path):
+    """The environment of a desk that is an hour behind, and pauses at the worst moment."""
+    source, library = Path(__file__).with_name("pause_before_listening.c"), tmp_path / "pause.so"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+    return (*HOUR_BEHIND, f"LD_PRELOAD={library} {FAKETIME or ''}")
+
+
+def split(bench, hosts, *arguments, desk_environment=HOUR_BEHIND):
     rig, desk = hosts
     options = ("--rig", "zeroed.yaml", "--network", "--remote", "--json")
     return (
         bench.start(*arguments, *options, command=rig.command()),
         bench.start(
-            "follow", "--network", "--out", "bag", "--json", command=desk.command(*HOUR_BEHIND)
+            "follow",
+            "--network",
+            "--out",
+            bench.bag,
+            "--json",
+            command=desk.command(*desk_environment),
         ),
     )
 
 
-@pytest.mark.slow
-def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, cli):
-    driving, following = split(bench, hosts, "run")
+def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, cli, badly_timed):
+    driving, following = split(bench, hosts, "run", desk_environment=badly_timed)
     bench.wait_for_phase("following")
     assert seen_by(bench, start_other_node(bench, hosts[1], 60))["obeyed"]
     following.send_signal(signal.SIGINT)
@@ -143,6 +155,24 @@ def test_the_rig_parks_when_it_loses_the_other_host(bench, hosts, cli, lost):
         assert "heard nothing from the driver" in there["error"]
         assert (bench.bag / "metadata.yaml").exists()
     assert cli("replay", bench.bag)[0] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stalled", ["driver", "recorder"])
+def test_a_node_that_stalls_at_start_up_only_delays_the_run(bench, hosts, stalled):
+    bench.bag = bench.folder / "joined" / "bag"  # the recorder makes the parent once it has joined
+    driving, following = split(bench, hosts, "sweep", "--sweep", "long.yaml")
+    wait_for(bench.bag.parent.exists, "the recorder to join", pause_s=0.005)
+    os.kill(bench.pid("sweep"), signal.SIGSTOP)  # still rehearsing, so the run cannot start
+    time.sleep(1)
+    os.kill(bench.pid(stalled), signal.SIGSTOP)
+    time.sleep(7)
+    assert not bench.bag.exists()
+    for name in (stalled, "sweep"):
+        os.kill(bench.pid(name), signal.SIGCONT)
+    bench.wait_for_phase("sweeping")
+    driving.send_signal(signal.SIGINT)
+    assert bench.finish(following)[1]["gaps"] == 0
 
 
 @pytest.mark.slow
