@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from so_bench import __version__
-from so_bench.cli import check, doctor, export, fit, live, predict, replay, tap, virtual, watch
+from so_bench.cli import (
+    check,
+    doctor,
+    export,
+    fit,
+    live,
+    predict,
+    replay,
+    report,
+    tap,
+    virtual,
+    watch,
+)
 from so_bench.errors import BenchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -22,6 +34,7 @@ for command in (
     replay.replay,
     predict.predict,
     export.export,
+    report.report,
     check.check,
     doctor.doctor,
     tap.tap,

@@ -1,0 +1,63 @@
+"""`so-bench report`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from so_bench.cli import options as opt
+from so_bench.errors import FileError
+
+
+def report(
+    subject: Annotated[
+        Path,
+        typer.Argument(
+            metavar="INPUT",
+            help="A recording or a folder of them, a model file, or a gate's folder or gate.json.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option("--out", metavar="FILE.html", help="The page to write.")],
+    rig: opt.OptionalRig = "",
+    model: opt.Model = "",
+    supply: opt.Supply = None,
+    gains: opt.Gains = "",
+    calibration: opt.Calibration = "",
+) -> None:
+    """Write one HTML page that works offline, for a recording, a fit or a gate."""
+    from so_bench.cli.output import Output, save
+    from so_bench.report.subject import page_for
+    from so_bench.report.verdict import Arguments
+
+    _check_out(out, [subject, *(Path(each) for each in (rig, model, calibration) if each)])
+    output = Output()
+    with output.progress() as progress:
+        page = page_for(
+            subject,
+            Arguments(rig=rig, model=model, calibration=calibration, supply=supply, gains=gains),
+            warn=lambda text: output.note(f"warning: {text}"),
+            track=lambda inputs: progress.track(inputs, description="reading"),
+        )
+    save(out, page)
+    output.note(f"Wrote {out} ({len(page) / 1e6:.1f} MB).")
+
+
+def _check_out(out: Path, inputs: list[Path]) -> None:
+    """Before the work. An older page may be replaced, but no other kind of file."""
+    try:
+        folder = next(each for each in out.absolute().parents if each.exists())
+        if out.is_dir() or not folder.is_dir() or not (out.exists() or os.access(folder, os.W_OK)):
+            raise FileError(f"cannot write a file at {out}; give --out a name like report.html")
+        if not out.is_file():
+            return
+        with out.open("rb") as stream:
+            head = stream.read(64)
+        is_input = any(out.resolve().is_relative_to(each.expanduser().resolve()) for each in inputs)
+    except OSError as error:
+        raise FileError(f"cannot write {out}: {error.strerror}") from None
+    is_page = head.lower().startswith(b"<!doctype html")
+    if is_input and not is_page:
+        raise FileError(f"{out} is part of the input; choose another --out")
+    if head and not is_page and out.suffix.lower() not in (".html", ".htm"):
+        raise FileError(f"{out} exists and is not a page; choose another --out")

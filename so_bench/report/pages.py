@@ -1,0 +1,92 @@
+"""The three kinds of page, each as the text of an HTML file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from so_bench.model.parameters import ServoModel
+from so_bench.recording.case import Case
+from so_bench.recording.run_info import overall_source
+from so_bench.report.blocks import Notes, Page, Section, Tone, count, duration, number
+from so_bench.report.fit_results import describe_model
+from so_bench.report.provenance import facts_table
+from so_bench.report.render import render
+from so_bench.report.survey import Survey
+from so_bench.report.verdict import parse_verdict
+
+_BADGES = {"pass": "Pass", "marginal": "Marginal pass", "fail": "Fail", "error": "Could not test"}
+
+
+def gate_page(verdict: Mapping[str, Any], cases: Iterable[Case]) -> str:
+    """`verdict` is gate.json's content. A gate that could not start has no `cases`."""
+    gate = parse_verdict(verdict, "the verdict")
+    survey = Survey(cases, gate.gravities().__getitem__)
+    tone: Tone = "marginal" if gate.verdict == "pass" and gate.marginal else gate.verdict
+    facts = {
+        "Model": gate.model,
+        "Sweep": gate.sweep,
+        "Limits": gate.limits,
+        "Baseline": gate.baseline,
+    }
+    is_virtual = any(each.source == "virtual" for each in survey.summaries)
+    cause = gate.causes[0].text if gate.causes else ""
+    judged = facts_table({"Judged": ", ".join(gate.inputs)})
+    page = Page(
+        "Gate",
+        gate.rig or "",
+        "virtual" if is_virtual else gate.source,
+        gate.headline,
+        badge=_BADGES[tone],
+        tone=tone,
+        cause="" if cause in gate.headline else cause,
+        facts=[(key, value) for key, value in facts.items() if value],
+        tiles=survey.tiles(),
+        before=[
+            *gate.sections(survey.index_of),
+            *_notes([*gate.notes, *survey.notes]),
+            *survey.overview(),
+        ],
+        runs=survey.runs(gate.marks()),
+        after=[Section("Inputs", [judged])] if gate.inputs else [],
+    )
+    return render(page)
+
+
+def recordings_page(title: str, cases: Iterable[Case]) -> str:
+    """For one recording or many. `cases` are taken one at a time."""
+    survey = Survey(cases)
+    rows, errors_deg = survey.summaries, survey.joint_errors_deg()
+    stops = [each for each in rows if each.problem]
+    if survey.mae_deg is None:
+        headline = "No sample could be scored: all were invalid, limp or in contact."
+    else:
+        headline = f"The shadow is {number(survey.mae_deg, '°', 2)} off on average"
+        headline += f" over {count(len(rows), 'recording')}" if len(rows) > 1 else ""
+        worst = max(errors_deg, key=errors_deg.__getitem__)
+        most = f", most on {worst} ({number(errors_deg[worst], '°', 2)})"
+        headline += f"{most if len(errors_deg) > 1 else ''}."
+    page = Page(
+        "Recordings" if len(rows) > 1 else "Recording",
+        title,
+        overall_source(each.source for each in rows),
+        headline,
+        badge="Stopped" if stops else "",
+        tone="fail" if stops else "",
+        cause="; ".join(f"{each.name}: {each.problem}" for each in stops[:3]),
+        facts=[
+            ("Rig", ", ".join(sorted({each.rig for each in rows}))),
+            ("Model", ", ".join(sorted({each.model for each in rows}))),
+            ("Length", duration(sum(each.duration_s for each in rows))),
+        ],
+        tiles=survey.tiles(),
+        before=[*_notes(survey.notes), *survey.overview()],
+        runs=survey.runs({}),
+    )
+    return render(page)
+
+
+def model_page(model: ServoModel, origin: object) -> str:
+    return render(describe_model(model, origin))
+
+
+def _notes(lines: Sequence[str]) -> list[Section]:
+    return [Section("", [Notes("Notes", list(dict.fromkeys(lines)))])] if lines else []

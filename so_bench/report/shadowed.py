@@ -1,0 +1,78 @@
+"""A recording beside its shadow, and the figures that sum the two up."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from so_bench.arrays import Bools, Floats
+from so_bench.recording.case import Case
+from so_bench.replay import replay_case
+
+
+class JointFigures(NamedTuple):
+    """Over one joint's scored samples. None where there are none."""
+
+    name: str
+    scored_samples: int = 0
+    mae_deg: float | None = None
+    rms_deg: float | None = None
+    worst_deg: float | None = None
+    worst_time_s: float | None = None
+    band_coverage: float | None = None
+    tracking_mae_deg: float | None = None  # of the real joint against its command
+
+
+@dataclass(frozen=True)
+class Shadowed:
+    """Arrays are (samples, joints), as in the recording."""
+
+    case: Case
+    shadow_rad: Floats
+    band_rad: Floats
+    scored: Bools
+    tool_tip_mae_mm: float | None
+    is_recorded: bool  # the shadow is the one that ran beside the rig
+
+    @cached_property
+    def joints(self) -> list[JointFigures]:
+        return [self._figures(k) for k in range(len(self.case.rig.joints))]
+
+    @property
+    def mae_deg(self) -> float | None:
+        rows = zip(self.joints, self.case.rig.joints, strict=True)
+        return mean([figures.mae_deg for figures, joint in rows if not joint.is_gripper])
+
+    def _figures(self, joint: int) -> JointFigures:
+        recording, rows = self.case.recording, np.flatnonzero(self.scored[:, joint])
+        name, position = recording.joint_names[joint], recording.position[rows, joint]
+        if not len(rows):
+            return JointFigures(name)
+        error, band = np.abs(position - self.shadow_rad[rows, joint]), self.band_rad[rows, joint]
+        return JointFigures(
+            name,
+            len(rows),
+            mae_deg=math.degrees(error.mean()),
+            rms_deg=math.degrees(math.sqrt(np.square(error).mean())),
+            worst_deg=math.degrees(error.max()),
+            worst_time_s=float(recording.time_s[rows[error.argmax()]]),
+            band_coverage=known_mean(np.where(np.isnan(band), np.nan, error <= band)),
+            tracking_mae_deg=known_mean(np.degrees(np.abs(position - recording.goal[rows, joint]))),
+        )
+
+
+def shadow(case: Case) -> Shadowed:
+    result = replay_case(case, band=True)
+    tip_mm = result.figures["tool_tip_mae_mm"]
+    return Shadowed(case, result.shadow_rad, result.band_rad, result.scored, tip_mm, False)
+
+
+def mean(values: list[float | None]) -> float | None:
+    return known_mean(np.array(values, dtype=np.float64))
+
+
+def known_mean(values: Floats) -> float | None:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else None

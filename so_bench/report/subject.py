@@ -1,0 +1,90 @@
+"""Tells by content what a path holds, and makes its page."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from so_bench.errors import BenchError, FileError
+from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, read_json, read_text
+from so_bench.model.parameters import load_model
+from so_bench.recording.case import Case, CaseMaker, parse_gains
+from so_bench.recording.inputs import Input, find_inputs
+from so_bench.recording.recording import Recording
+from so_bench.report.pages import gate_page, model_page, recordings_page
+from so_bench.report.verdict import Arguments, Verdict, parse_verdict
+
+Track = Callable[[list[Input]], Iterable[Input]]  # shows progress
+
+
+def page_for(path: Path, arguments: Arguments, warn: Callable[[str], None], track: Track) -> str:
+    """`arguments` fill in what recordings do not say, and outrank a gate's own."""
+    maker = _maker(arguments)
+    try:
+        file = path / "gate.json" if (path / "gate.json").is_file() else path
+        content = _json_object(file)
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror}") from None
+    keys = lower_keys(content)
+    if "gate_format" in keys:
+        return _gate_page(content, file, arguments, warn)
+    if {"law", "servo"} <= keys.keys() or {"model", "actuator", "kt"} <= keys.keys():
+        if any(arguments.model_dump().values()):
+            warn("a model's page takes no --rig, --model, --calibration, --supply or --gains")
+        return model_page(load_model(str(path.absolute())), path)
+    if file != path:
+        raise FileError(f"{file}: not a gate's verdict, since it has no gate_format")
+    recordings = (each for found in track(find_inputs([path])) for each in found.read())
+    return recordings_page(path.resolve().name, map(maker.make, recordings))
+
+
+def _json_object(file: Path) -> Mapping[str, Any]:
+    """Empty for a folder, and for a file of another kind."""
+    if file.is_file() and read_text(file, 2**12, head=True).lstrip().startswith("{"):
+        content: Mapping[str, Any] = read_json(file, MAX_JSON_LOG_BYTES)
+        return content
+    return {}
+
+
+def _maker(arguments: Arguments) -> CaseMaker:
+    return CaseMaker(
+        arguments.rig or None,
+        calibration=arguments.calibration or None,
+        model=arguments.model or None,
+        supply_v=arguments.supply,
+        gains=parse_gains(arguments.gains),
+    )
+
+
+def _gate_page(
+    content: Mapping[str, Any], file: Path, given: Arguments, warn: Callable[[str], None]
+) -> str:
+    """The verdict stands alone, so recordings that are gone cost only the plots."""
+    verdict = parse_verdict(content, file)
+    overrides = {key: value for key, value in given if value}
+    notes = list(verdict.notes)
+    if overrides:
+        options = ", ".join(f"--{key} {value}" for key, value in overrides.items())
+        notes.append(f"the plots were made with {options}; the verdict is the gate's own")
+    bag = file.parent / "bag"
+    paths = [bag] if bag.is_dir() else [Path(each) for each in verdict.inputs]
+    arguments = verdict.arguments.model_copy(update=overrides)
+    try:
+        recordings = (each for found in find_inputs(paths) for each in found.read())
+        return gate_page({**content, "notes": notes}, _cases(recordings, arguments, verdict))
+    except BenchError as error:
+        notes.append(f"no plots: {error}")
+        warn(notes[-1])
+        return gate_page({**content, "notes": notes}, [])
+
+
+def _cases(recordings: Iterable[Recording], given: Arguments, verdict: Verdict) -> Iterator[Case]:
+    for recording in recordings:
+        try:
+            maker = _maker(given)
+        except FileError:
+            # On another machine the rig and model files are gone, but a bag holds its own.
+            info = recording.info
+            if info is None or (info.rig.name, info.model.name) != (verdict.rig, verdict.model):
+                raise
+            maker = CaseMaker()
+        yield maker.make(recording)
