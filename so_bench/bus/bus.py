@@ -175,6 +175,8 @@ class Bus:
             # A servo back from a long silence has just freed a length, so a second go is sure.
             if outcome.heard == outcome.replies.keys():
                 break
+        if length == count:
+            return outcome.replies
         wanted = slice(address - start, address - start + count)
         return {
             each: Reply(reply.error, reply.data[wanted]) for each, reply in outcome.replies.items()

@@ -86,13 +86,14 @@ class Exchanger:
         outcome = self._collect(ids, awaited, believable, length)
         outcome.echoed = self._parser.echoes > echoes_before
 
-        missing = [each for each in ids if each not in outcome.heard]
-        damaged_bytes = self._parser.skipped_bytes - skipped_before + self._parser.unparsed_bytes
-        corrupt = min(len(missing), round(damaged_bytes / (length + FRAME_OVERHEAD)))
-        self.stats.corrupt += corrupt
-        self.stats.lost += len(missing) - corrupt
-        if corrupt < sum(each in awaited for each in missing):  # a garbled servo is still there
-            self.silent.update(missing)
+        if missing := [each for each in ids if each not in outcome.heard]:
+            skipped_bytes = self._parser.skipped_bytes - skipped_before
+            damaged_bytes = skipped_bytes + self._parser.unparsed_bytes
+            corrupt = min(len(missing), round(damaged_bytes / (length + FRAME_OVERHEAD)))
+            self.stats.corrupt += corrupt
+            self.stats.lost += len(missing) - corrupt
+            if corrupt < sum(each in awaited for each in missing):  # a garbled one is still there
+                self.silent.update(missing)
         if outcome.replies:
             self._parser.forget_echoes()
         return outcome

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 FORGET_AFTER_NS = 5_000_000_000
 
 
-@dataclass
+@dataclass(slots=True)
 class _Requests:
     """The span of requests that a reply of one ID and length could belong to."""
 
@@ -35,20 +35,23 @@ class Ledger:
     def forget_old(self, ids: Iterable[int], now_ns: int) -> None:
         for servo_id in ids:
             taken = self._taken.get(servo_id, {})
-            for length in [n for n in taken if now_ns - taken[n].last_sent_ns > FORGET_AFTER_NS]:
-                del taken[length]
+            for length, requests in tuple(taken.items()):
+                if now_ns - requests.last_sent_ns > FORGET_AFTER_NS:
+                    del taken[length]
 
-    def choose(self, ids: Sequence[int], lengths: Iterable[int], silent: Collection[int]) -> int:
+    def choose(self, ids: Sequence[int], lengths: Sequence[int], silent: Collection[int]) -> int:
         """The first of `lengths` that is free for all `ids`, else the least harmful to reuse.
 
         A long-silent servo has taken them all. Reusing the newest lets its first answer, though
         not believed itself, free the older ones.
         """
+        in_use = {length for each in ids for length in self._taken.get(each, ())}
+        for length in lengths:
+            if length not in in_use:
+                return length
         ranked = []
         for length in lengths:
             takers = [each for each in ids if self.is_taken(each, length)]
-            if not takers:
-                return length
             answering = sum(each not in silent for each in takers)
             newest = min(self._taken[each][length].first for each in takers)
             ranked.append((answering, len(takers), -newest, length))
@@ -71,5 +74,6 @@ class Ledger:
         """Note a reply. A servo answers in order, so nothing older can follow it."""
         taken = self._taken[servo_id]
         earliest = taken[length].first
-        for older in [n for n in taken if taken[n].last < earliest]:
-            del taken[older]
+        for other, requests in tuple(taken.items()):
+            if requests.last < earliest:
+                del taken[other]

@@ -55,12 +55,14 @@ class ReplyParser:
         frames = []
         self.held = None
         while len(buffer) >= 4:
-            if buffer[:2] != HEADER:
+            if not buffer.startswith(HEADER):
                 self._skip()
                 continue
             size = buffer[3] + 4
             candidate = bytes(buffer[:size])
-            maybe_echo = any(sent.startswith(candidate) for sent in self._unechoed)
+            maybe_echo = False
+            for sent in self._unechoed:  # any() would take twice as long
+                maybe_echo = maybe_echo or sent.startswith(candidate)
             if not maybe_echo and not self._is_possible(buffer[2], size - FRAME_OVERHEAD):
                 self._skip()
             elif len(buffer) < size:

@@ -2,6 +2,7 @@
 
 import enum
 from dataclasses import dataclass
+from functools import cached_property
 
 STS3215_MODEL = 777
 TABLE_SIZE = 87
@@ -12,6 +13,7 @@ BAUD_RATES = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_
 AMPS_PER_CURRENT_UNIT = 0.0065
 UNITS_PER_VOLT = 10
 FULL_DUTY = 1000
+DUTY_PER_RAD = 0.166  # of position error, per unit of P; measured by BAM with an oscilloscope
 
 
 class Status(enum.IntFlag):
@@ -43,11 +45,11 @@ class Register:
     size: int = 1
     sign_bit: int | None = None
 
-    @property
+    @cached_property
     def maximum(self) -> int:
         return (1 << (8 * self.size if self.sign_bit is None else self.sign_bit)) - 1
 
-    @property
+    @cached_property
     def minimum(self) -> int:
         return 0 if self.sign_bit is None else -self.maximum
 
@@ -77,6 +79,10 @@ class Register:
     def read_from(self, table: bytes | bytearray, start: int = 0) -> int:
         """The value within a dump whose first byte is address `start`."""
         offset = self.address - start
+        if offset >= 0 and offset + self.size <= len(table) and self.size <= 2:  # the usual case
+            word = table[offset] if self.size == 1 else table[offset] | table[offset + 1] << 8
+            if self.sign_bit is None or not word >> self.sign_bit:
+                return word
         return self.decode(table[offset : offset + self.size] if offset >= 0 else b"")
 
 

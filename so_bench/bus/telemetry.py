@@ -6,6 +6,8 @@ from typing import NamedTuple
 from so_bench.bus import registers
 
 _LAYOUT = struct.Struct("<HHHBBxBBHH")
+_SIGN, _LOAD_SIGN = 1 << 15, 1 << 10
+_STATUSES = tuple(map(registers.Status, range(256)))  # making one is slow
 
 TELEMETRY_ADDRESS = registers.PRESENT_POSITION.address
 TELEMETRY_SIZE = _LAYOUT.size
@@ -31,19 +33,14 @@ def decode_telemetry(data: bytes) -> Telemetry:
         _LAYOUT.unpack(data)
     )
     return Telemetry(
-        position=_signed(position, 15),
-        velocity=_signed(velocity, 15),
+        _SIGN - position if position & _SIGN else position,
+        _SIGN - velocity if velocity & _SIGN else velocity,
         # The load's "sign" bit is set while the motor pushes towards higher counts.
-        duty=-_signed(load, 10) / registers.FULL_DUTY,
-        voltage_v=voltage / registers.UNITS_PER_VOLT,
-        temperature_c=temperature,
-        status=registers.Status(status),
-        moving=bool(moving),
-        setpoint=_signed(setpoint, 15),
-        current_a=abs(_signed(current, 15)) * registers.AMPS_PER_CURRENT_UNIT,
+        (load ^ _LOAD_SIGN if load & _LOAD_SIGN else -load) / registers.FULL_DUTY,
+        voltage / registers.UNITS_PER_VOLT,
+        temperature,
+        _STATUSES[status],
+        moving != 0,
+        _SIGN - setpoint if setpoint & _SIGN else setpoint,
+        (current & ~_SIGN) * registers.AMPS_PER_CURRENT_UNIT,
     )
-
-
-def _signed(word: int, sign_bit: int) -> int:
-    sign = 1 << sign_bit
-    return -(word ^ sign) if word & sign else word

@@ -20,20 +20,23 @@ class ContactDetector:
 
     def __init__(self, rig: Rig) -> None:
         self._is_arm = rig.is_arm
-        self._is_gripper = np.array([joint.is_gripper for joint in rig.joints])
-        self._unblocked_ns = np.zeros(len(rig.joints), dtype=np.int64)
-        self._until_ns = np.zeros(len(rig.joints), dtype=np.int64)
+        self._is_gripper = [joint.is_gripper for joint in rig.joints]
+        self._unblocked_ns = [0] * len(rig.joints)
+        self._until_ns = [0] * len(rig.joints)
 
     def update(self, state: State, lower_rad: Floats, upper_rad: Floats) -> Bools:
-        position = state.position
-        blocked = (
-            self._is_gripper
-            & state.torque_enabled
-            & (position - state.goal > _GRASP_ERROR_RAD)
-            & (np.abs(state.velocity) < STILL_RAD_S)
-        )
-        self._unblocked_ns[~blocked] = state.time_ns
-        touching = state.time_ns - self._unblocked_ns >= _GRASP_NS
-        touching |= np.minimum(position - lower_rad, upper_rad - position) < _STOP_MARGIN_RAD
-        self._until_ns[touching] = state.time_ns + _HOLD_OFF_NS
-        return np.asarray((state.time_ns < self._until_ns) & self._is_arm)
+        now_ns = state.time_ns
+        rows = zip(state.position.tolist(), lower_rad.tolist(), upper_rad.tolist(), strict=True)
+        for k, (position, lower, upper) in enumerate(rows):
+            is_blocked = (
+                self._is_gripper[k]
+                and state.torque_enabled[k]
+                and position - state.goal[k] > _GRASP_ERROR_RAD
+                and abs(state.velocity[k]) < STILL_RAD_S
+            )
+            if not is_blocked:
+                self._unblocked_ns[k] = now_ns
+            is_on_stop = position - lower < _STOP_MARGIN_RAD or upper - position < _STOP_MARGIN_RAD
+            if is_on_stop or now_ns - self._unblocked_ns[k] >= _GRASP_NS:
+                self._until_ns[k] = now_ns + _HOLD_OFF_NS
+        return np.array([self._is_arm and now_ns < until_ns for until_ns in self._until_ns])

@@ -8,7 +8,7 @@ import numpy as np
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
-from so_bench.bus.registers import Register
+from so_bench.bus.registers import DUTY_PER_RAD, Register
 from so_bench.control.survey import SETTING_REGISTERS, Survey
 from so_bench.errors import BenchError
 from so_bench.files import unknown
@@ -17,7 +17,6 @@ from so_bench.rig.rig import Rig
 from so_bench.state import Settings, Write
 
 MAX_COMMAND_AGE_S = 0.5
-DUTY_PER_RAD = 0.166  # of position error, per unit of P
 WRITABLE_SETTINGS = {
     "p": (1, 254),
     "i": (0, 254),
@@ -50,8 +49,8 @@ class Guard:
         self._names = rig.joint_names
         self._ids = [joint.servo_id for joint in rig.joints]
         self._every = np.ones(len(self._ids), dtype=bool)
-        self._max_speed = np.array([joint.max_speed_rad_s for joint in rig.joints])
-        self._max_step = self._max_speed * period_s
+        max_speed = np.array([joint.max_speed_rad_s for joint in rig.joints])
+        self._max_step, self._lag = max_speed * period_s, max_speed * _TRACKING_LAG_S
         self._own_settings = survey.settings
         self._writes: list[Write] = []
         self.is_engaged = False
@@ -97,12 +96,12 @@ class Guard:
         """Send one tick's goal, kept near the measured position, in limits and under top speed."""
         if not self.is_engaged:
             raise RefusedError("a goal would switch torque on; take torque first")
-        if not np.isfinite(goal).all():
+        if not all(map(math.isfinite, goal.tolist())):
             raise RefusedError(f"the goal is not finite: {goal}")
         self.bounded = (goal < self.lower) | (goal > self.upper)
         lead, previous = self._max_lead(), self._unrounded
-        goal = np.clip(goal, self.measured - lead, self.measured + lead)
-        goal = np.clip(goal, previous - self._max_step, previous + self._max_step)
+        goal = _clip(goal, self.measured - lead, self.measured + lead)
+        goal = _clip(goal, previous - self._max_step, previous + self._max_step)
         self._send(goal, self._trusted)
 
     def relieve(self, joints: Bools) -> None:
@@ -174,16 +173,16 @@ class Guard:
 
     def _max_lead(self) -> Floats:
         """The error that gives full duty, plus a healthy lag. More only stores up a lunge."""
-        full_duty = 1 / (DUTY_PER_RAD * np.maximum(self.settings.p, 1))
-        return np.asarray(full_duty + self._max_speed * _TRACKING_LAG_S)
+        full_duty = [1 / (DUTY_PER_RAD * max(p, 1)) for p in self.settings.p]
+        return np.asarray(self._lag + full_duty)
 
     def _send(self, goal: Floats, joints: Bools) -> None:
-        if not joints.any():
+        if not (chosen := joints.nonzero()[0].tolist()):
             return
-        goal = np.clip(goal, self.lower, self.upper)
+        goal = _clip(goal, self.lower, self.upper)
         counts = self.joint_map.to_counts(goal)
-        chosen = np.flatnonzero(joints).tolist()
-        self._bus.sync_write(reg.GOAL_POSITION, {self._ids[k]: int(counts[k]) for k in chosen})
+        values = counts.tolist()
+        self._bus.sync_write(reg.GOAL_POSITION, {self._ids[k]: values[k] for k in chosen})
         self._unrounded = np.where(joints, goal, self._unrounded)
         self.goal = np.where(joints, self.joint_map.to_radians(counts), self.goal)
         self.torque_enabled = self.torque_enabled | joints
@@ -229,3 +228,8 @@ class Guard:
         names = tuple(self._names[k] for k in joints)
         time_ns = self._bus.last_request_ns
         self._writes.append(Write(time_ns, register.address, names, tuple(map(float, values))))
+
+
+def _clip(values: Floats, lowest: Floats, highest: Floats) -> Floats:
+    """As np.clip, without its overhead."""
+    return np.minimum(np.maximum(values, lowest), highest)

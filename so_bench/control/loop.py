@@ -1,7 +1,6 @@
 """The tick loop: on each deadline one goal write, one telemetry read, one state."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from so_bench.control.stops import Monitor, Reaction, Stop
 from so_bench.control.survey import Survey
 from so_bench.errors import BenchError
 from so_bench.rig.rig import Rig
-from so_bench.state import NS_PER_S, Event, Level, State
+from so_bench.state import NS_PER_S, Event, Level, State, Write
 
 # A servo silent for this long may have rebooted. It gets no goals until it is read back.
 _SUSPECT_SILENCE_S = 0.1
@@ -72,30 +71,35 @@ class TickLoop:
         """Wait for the deadline, run `before_write`, write, and read."""
         deadline_ns = self.schedule.wait()
         last = self.pilot.done
-        with self._stopping_on_errors():
+        try:
             before_write()
             self.pilot.act()
+        except BenchError as error:
+            self._stop_for(error)
         read_ns = self._clock.now_ns()
         replies: dict[int, Telemetry] = {}
         if self._reopen_at_ns is None:
-            with self._stopping_on_errors():
+            try:
                 replies = self._bus.read_telemetry(self._reader.ids)
                 read_ns = self._bus.last_request_ns
+            except BenchError as error:
+                self._stop_for(error)
         state = self._state(replies, read_ns, read_ns - deadline_ns)
         state.last = last
         self.ticks += 1
         self.late_ticks += state.late
-        self.invalid_samples += int((~state.valid).sum())
+        self.invalid_samples += state.valid.tolist().count(False)
         return state
 
     def plan(self, state: State) -> None:
         """The slow work, in the slack before the next deadline."""
         self._try_reopening()
-        with self._stopping_on_errors():
-            self._audit_returning(state)
-        with self._stopping_on_errors():
-            self.pilot.plan(state)
-        for k in np.flatnonzero(self.guard.bounded & ~self._reported_bounded):
+        for step in (self._audit_returning, self.pilot.plan):
+            try:
+                step(state)
+            except BenchError as error:
+                self._stop_for(error)
+        for k in (self.guard.bounded > self._reported_bounded).nonzero()[0].tolist():
             text = f"a goal for {self._names[k]} lay outside its limits and was cut to them"
             self.events.append(Event("clamped", text, Level.WARNING, self._names[k]))
         self._reported_bounded = self.guard.bounded
@@ -103,9 +107,12 @@ class TickLoop:
     def _state(self, replies: dict[int, Telemetry], read_ns: int, lateness_ns: int) -> State:
         guard, playback = self.guard, self.pilot.playback
         readings = self._reader.convert(replies, read_ns, guard.joint_map)
-        self._missed = (self._missed + 1) * ~readings.valid
-        silence_s = self._reader.silence_s(read_ns)
-        self._suspect |= (self._missed >= _SUSPECT_TICKS) & (silence_s > _SUSPECT_SILENCE_S)
+        if all(readings.valid.tolist()):
+            self._missed.fill(0)
+        else:
+            self._missed = (self._missed + 1) * ~readings.valid
+            silence_s = self._reader.silence_s(read_ns)
+            self._suspect |= (self._missed >= _SUSPECT_TICKS) & (silence_s > _SUSPECT_SILENCE_S)
         guard.observe(readings.position, readings.valid, ~self._suspect)
         state = State(
             tick=self.ticks,
@@ -114,22 +121,21 @@ class TickLoop:
             torque_enabled=guard.torque_enabled,
             contact=readings.valid,  # replaced below, since the detector needs the rest
             settings=guard.settings,
-            writes=tuple(
-                w._replace(time_ns=w.time_ns + self._epoch_ns) for w in guard.take_writes()
-            ),
+            writes=tuple(Write(w.time_ns + self._epoch_ns, *w[1:]) for w in guard.take_writes()),
             phase=self._maneuvers.phase,
             sweep_tick=-1 if playback is None else playback.sweep_tick,
             lateness_s=lateness_ns / NS_PER_S,
             late=2 * lateness_ns > self.schedule.period_ns,
             **readings._asdict(),
         )
-        contact = self._contacts.update(state, guard.lower, guard.upper)
-        state.contact = contact | self._maneuvers.is_unmodelled
+        state.contact = self._contacts.update(state, guard.lower, guard.upper)
+        if self._maneuvers.is_unmodelled:
+            state.contact.fill(True)
         return state
 
     def _audit_returning(self, state: State) -> None:
         returning = self._suspect & state.valid
-        if not returning.any():
+        if not any(returning.tolist()):
             return
         changed = self.guard.audit()
         self._suspect &= ~returning
@@ -150,12 +156,8 @@ class TickLoop:
         self._suspect[:] = True
         self.events.append(Event("port", "the port is back; call reset to move again"))
 
-    @contextlib.contextmanager
-    def _stopping_on_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except BenchError as error:
-            if isinstance(error, PortError) and self._reopen_at_ns is None:
-                self._bus.close()  # an adapter that is held open comes back under another name
-                self._reopen_at_ns = self._clock.now_ns() + _REOPEN_INTERVAL_NS
-            self.pilot.fail(error)
+    def _stop_for(self, error: BenchError) -> None:
+        if isinstance(error, PortError) and self._reopen_at_ns is None:
+            self._bus.close()  # an adapter that is held open comes back under another name
+            self._reopen_at_ns = self._clock.now_ns() + _REOPEN_INTERVAL_NS
+        self.pilot.fail(error)

@@ -1,8 +1,8 @@
 """From the servos' replies to SI arrays. What is missing or impossible is NaN, never a guess."""
 
-import statistics
+import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,13 @@ from so_bench.arrays import Bools, Floats, Ints
 from so_bench.bus.telemetry import Telemetry
 from so_bench.rig.joint_map import RAD_PER_COUNT, JointMap
 from so_bench.rig.rig import Rig
-from so_bench.state import NS_PER_S
+from so_bench.state import NS_PER_S, SIGNALS
 
 # Twice what a falling pendulum reaches, plus room for a reading that was taken late.
 _FASTEST_COUNTS_S = 14.0 / RAD_PER_COUNT
 _JUMP_MARGIN_COUNTS = 0.1 / RAD_PER_COUNT
 _SUPPLY_SAMPLES = 51
-_ABSENT = (np.nan,) * len(Telemetry._fields)
+_ABSENT = (math.nan,) * len(SIGNALS)
 
 
 class Readings(NamedTuple):
@@ -40,40 +40,66 @@ class Reader:
 
     def __init__(self, rig: Rig, supply_v: float) -> None:
         self.ids = [joint.servo_id for joint in rig.joints]
-        self._last_counts = np.full(len(self.ids), np.nan)
-        self._last_valid_ns = np.zeros(len(self.ids), dtype=np.int64)
+        self._last_counts = [math.nan] * len(self.ids)
+        self._last_valid_ns = [0] * len(self.ids)
         # Pre-filled, so that a glitch in the first readings is outvoted too.
         self._voltages = deque([supply_v] * _SUPPLY_SAMPLES, maxlen=_SUPPLY_SAMPLES)
 
     def seed(self, counts: Ints, time_ns: int) -> None:
-        self._last_counts = counts.astype(np.float64)
-        self._last_valid_ns[:] = time_ns
+        self._last_counts = counts.tolist()
+        self._last_valid_ns = [time_ns] * len(self.ids)
 
     def silence_s(self, time_ns: int) -> Floats:
         """How long ago each joint last gave a valid reading."""
-        return np.asarray((time_ns - self._last_valid_ns) / NS_PER_S)
+        return np.asarray((time_ns - np.array(self._last_valid_ns)) / NS_PER_S)
 
     def convert(
         self, replies: Mapping[int, Telemetry], time_ns: int, joint_map: JointMap
     ) -> Readings:
-        table = np.array([replies.get(each, _ABSENT) for each in self.ids], dtype=np.float64)
-        reach = _JUMP_MARGIN_COUNTS + _FASTEST_COUNTS_S * self.silence_s(time_ns)
-        valid = np.abs(table[:, 0] - self._last_counts) <= reach
-        table[~valid] = np.nan
-        counts, velocity, duty, voltage, temperature, status, _, setpoint, current = table.T.copy()
-        self._last_counts[valid] = counts[valid]
-        self._last_valid_ns[valid] = time_ns
-        if valid.any():
-            self._voltages.append(statistics.median_low(voltage[valid].tolist()))
+        # Joint by joint, since NumPy takes several times as long over so few numbers.
+        rows: list[tuple[float, ...]] = []
+        status, valid, voltages = [0] * len(self.ids), [False] * len(self.ids), []
+        for k, servo_id in enumerate(self.ids):
+            reply = replies.get(servo_id)
+            silence_s = (time_ns - self._last_valid_ns[k]) / NS_PER_S
+            reach = _JUMP_MARGIN_COUNTS + _FASTEST_COUNTS_S * silence_s
+            if reply is None or not abs(reply.position - self._last_counts[k]) <= reach:
+                rows.append(_ABSENT)
+                continue
+            counts, counts_s, duty, voltage_v, temperature_c, flags, _, ramped, current_a = reply
+            self._last_counts[k], self._last_valid_ns[k] = counts, time_ns
+            status[k], valid[k] = int(flags), True
+            voltages.append(voltage_v)
+            zero, sign = joint_map.zero_count[k], float(joint_map.direction[k])
+            rows.append(
+                (
+                    (counts - zero) * sign * RAD_PER_COUNT,
+                    counts_s * sign * RAD_PER_COUNT,
+                    duty * sign,
+                    current_a,
+                    voltage_v,
+                    temperature_c,
+                    (ramped - zero) * sign * RAD_PER_COUNT,
+                )
+            )
+        if voltages:
+            self._voltages.append(_low_median(voltages))
+        position, velocity, load, current, voltage, temperature, setpoint = np.array(
+            list(zip(*rows, strict=True)), dtype=np.float64
+        )
         return Readings(
-            position=joint_map.to_radians(counts),
-            velocity=velocity * joint_map.sign * RAD_PER_COUNT,
-            load=duty * joint_map.sign,
+            position=position,
+            velocity=velocity,
+            load=load,
             current=current,
             voltage=voltage,
             temperature=temperature,
-            setpoint=joint_map.to_radians(setpoint),
-            status=np.where(valid, status, 0).astype(np.int64),
-            valid=valid,
-            supply_v=statistics.median_low(self._voltages),
+            setpoint=setpoint,
+            status=np.array(status, dtype=np.int64),
+            valid=np.array(valid),
+            supply_v=_low_median(self._voltages),
         )
+
+
+def _low_median(values: Collection[float]) -> float:
+    return sorted(values)[(len(values) - 1) // 2]

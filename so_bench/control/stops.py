@@ -1,14 +1,11 @@
 """The guard's other half: the conditions that stop a rig, and the reaction to each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-import numpy as np
-
-from so_bench.arrays import Bools
-from so_bench.bus.registers import Status
-from so_bench.control.guard import DUTY_PER_RAD
+from so_bench.bus.registers import DUTY_PER_RAD, Status
 from so_bench.control.survey import MAX_TEMPERATURE_C
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, State
@@ -64,7 +61,8 @@ _RULES = (
     _Rule("over_voltage", 0.3, _PARK, _PARK, "sees the supply rise; check it"),
     _Rule("servo_error", 0.3, _PARK, _PARK, "reports a fault of its own; see `so-bench doctor`"),
 )
-_SUSTAINED_S = np.array([[rule.sustained_s] for rule in _RULES])
+_ENCODER = int(Status.ENCODER)
+_EXPECTED_IN_GRASP = int(Status.OVERLOAD | Status.CURRENT)
 
 
 class Monitor:
@@ -77,47 +75,53 @@ class Monitor:
     def __init__(self, rig: Rig, idle_v: float) -> None:
         self._rig = rig
         self._idle_v = idle_v
-        # A jaw closed on an object stalls, draws current and overloads, and that is its job.
-        self._may_not_push = np.array([not joint.is_gripper for joint in rig.joints])
-        expected_in_grasp = Status.OVERLOAD | Status.CURRENT
-        self._error_bits = ~(Status.ENCODER | np.where(self._may_not_push, 0, expected_in_grasp))
         self._stall_duty = min(_STALL_DUTY, _STALL_DRIVE_V / idle_v) if rig.is_arm else _STALL_DUTY
-        self._timers_s = np.zeros((len(_RULES), len(rig.joints)))
+        self._timers_s = [[0.0] * len(_RULES) for _ in rig.joints]
         self._previous_ns: int | None = None
 
     def reset(self) -> None:
-        self._timers_s[:] = 0
+        self._timers_s = [[0.0] * len(_RULES) for _ in self._rig.joints]
 
     def check(self, state: State) -> list[Stop]:
         """Every stop whose condition has now lasted long enough, the most urgent first."""
         elapsed_ns = 0 if self._previous_ns is None else state.time_ns - self._previous_ns
         self._previous_ns = state.time_ns
         step_s = min(elapsed_ns / NS_PER_S, _LONGEST_SAMPLE_S)
-        conditions = self._conditions(state)
-        change_s = np.where(conditions, step_s, -step_s * state.valid)
-        self._timers_s = np.clip(self._timers_s + change_s, 0, _SUSTAINED_S)
-        tripped = self._timers_s >= _SUSTAINED_S - 1e-9
-        return [self._stop(_RULES[k], tripped[k]) for k in np.flatnonzero(tripped.any(axis=1))]
+        tripped: dict[int, list[str]] = {}
+        for k, conditions in enumerate(self._conditions(state)):
+            timers_s = self._timers_s[k]
+            if not (any(conditions) or any(timers_s)):
+                continue
+            for number, rule in enumerate(_RULES):
+                change_s = step_s if conditions[number] else -step_s * bool(state.valid[k])
+                timers_s[number] = min(max(timers_s[number] + change_s, 0), rule.sustained_s)
+                if timers_s[number] >= rule.sustained_s - 1e-9:
+                    tripped.setdefault(number, []).append(self._rig.joints[k].name)
+        return [self._stop(_RULES[number], tuple(tripped[number])) for number in sorted(tripped)]
 
-    def _conditions(self, state: State) -> Bools:
-        """One row for each of _RULES. A NaN reading makes none true."""
-        demand = DUTY_PER_RAD * np.array(state.settings.p) * np.abs(state.goal - state.position)
-        driven = state.torque_enabled & self._may_not_push
-        return np.array(
-            [
-                ~state.valid,
-                driven & (demand > self._stall_duty) & (np.abs(state.velocity) < STILL_RAD_S),
-                driven & (state.current > MAX_CURRENT_A),
-                state.status & Status.ENCODER != 0,
-                state.temperature >= MAX_TEMPERATURE_C,
-                state.voltage < self._idle_v * (1 - VOLTAGE_TOLERANCE),
-                state.voltage > self._idle_v * (1 + VOLTAGE_TOLERANCE),
-                state.status & self._error_bits != 0,
-            ]
-        )
+    def _conditions(self, state: State) -> Iterator[tuple[bool, ...]]:
+        """For each joint, whether each of _RULES holds. A NaN reading makes none true."""
+        error, velocity = (state.goal - state.position).tolist(), state.velocity.tolist()
+        current, voltage = state.current.tolist(), state.voltage.tolist()
+        temperature, status = state.temperature.tolist(), state.status.tolist()
+        valid, torque_enabled = state.valid.tolist(), state.torque_enabled.tolist()
+        for k, joint in enumerate(self._rig.joints):
+            # A jaw closed on an object stalls, draws current and overloads, and that is its job.
+            driven = torque_enabled[k] and not joint.is_gripper
+            harmless_bits = _EXPECTED_IN_GRASP if joint.is_gripper else 0
+            demand = DUTY_PER_RAD * state.settings.p[k] * abs(error[k])
+            yield (
+                not valid[k],
+                driven and demand > self._stall_duty and abs(velocity[k]) < STILL_RAD_S,
+                driven and current[k] > MAX_CURRENT_A,
+                status[k] & _ENCODER != 0,
+                temperature[k] >= MAX_TEMPERATURE_C,
+                voltage[k] < self._idle_v * (1 - VOLTAGE_TOLERANCE),
+                voltage[k] > self._idle_v * (1 + VOLTAGE_TOLERANCE),
+                status[k] & ~(_ENCODER | harmless_bits) != 0,
+            )
 
-    def _stop(self, rule: _Rule, joints: Bools) -> Stop:
-        names = tuple(self._rig.joint_names[k] for k in np.flatnonzero(joints))
+    def _stop(self, rule: _Rule, names: tuple[str, ...]) -> Stop:
         who = names[0] if len(names) == 1 else f"each of {', '.join(names)}"
         reaction = rule.arm_reaction if self._rig.is_arm else rule.pendulum_reaction
         exit_code = 2 if rule.kind == "silence" else 1

@@ -58,7 +58,7 @@ class JointMap(Schema):
     def to_counts(self, radians: ArrayLike) -> NDArray[np.int64]:
         """The nearest counts. NaN has none, and casting it would give an arbitrary goal."""
         angles = np.asarray(radians, dtype=np.float64)
-        if not np.isfinite(angles).all():
+        if np.count_nonzero(np.isfinite(angles)) < angles.size:
             raise ValueError(f"only finite angles have counts, got {angles}")
         counts: Floats = np.rint(angles * self.sign / RAD_PER_COUNT + _array(self.zero_count))
         return counts.astype(np.int64)

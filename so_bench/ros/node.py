@@ -43,6 +43,7 @@ DIAGNOSTICS_INTERVAL_S = 0.5
 QUIET_S = 3.0
 
 _FLUSH_S = 4.0
+_EVENTS_FLUSH_S = 2.0
 # Ctrl-Z is among them: it would hand the prompt back with the arm still moving.
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
 _Value = TypeVar("_Value")
@@ -208,7 +209,8 @@ class Member:
         """
         deadline_s = time.monotonic() + _FLUSH_S
         receivers = {(name, self.node.get_namespace()) for name in self.receivers}
-        self._events.wait_for_all_acked(Duration(seconds=0.25))  # the supervisor listens too
+        # The supervisors listen too, and DDS drops what they have not taken in when we leave.
+        self._events.wait_for_all_acked(Duration(seconds=_EVENTS_FLUSH_S))
         while not all(p.wait_for_all_acked(Duration(seconds=0.05)) for p in self._publishers):
             nodes = self.node.get_node_names_and_namespaces()
             if receivers.isdisjoint(nodes) or time.monotonic() > deadline_s:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from so_bench.errors import BenchError
 from so_bench.rig.load import load_rig
-from so_bench.virtual.faults import check_faults, parse_fault
+from so_bench.virtual.faults import check_faults, check_latency, parse_fault
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -19,14 +19,18 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--seed", type=int, default=0, help="picks the noise, not the unit")
     parser.add_argument("--linger", action="store_true", help="on a signal, outlast the client")
     parser.add_argument("--calibration", metavar="FILE", help="a LeRobot calibration to hold")
+    parser.add_argument("--adapter-latency", type=float, default=1.0, metavar="MS")
     options = parser.parse_args(arguments)
     try:
         rig = load_rig(options.rig, options.calibration)
         faults = [parse_fault(text) for text in options.fault]
         check_faults(rig, faults)
+        latency_s = check_latency(options.adapter_latency) / 1e3
         from so_bench.virtual.server import serve  # slow to import, so mistakes are told first
 
-        serve(rig, options.link, faults, seed=options.seed, linger=options.linger)
+        serve(
+            rig, options.link, faults, seed=options.seed, latency_s=latency_s, linger=options.linger
+        )
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code

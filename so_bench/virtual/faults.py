@@ -11,6 +11,7 @@ from so_bench.rig.rig import Rig
 from so_bench.virtual.fault_kinds import KINDS, Choice, Kind, Number
 
 _SECONDS = Number(0, 1e6)
+_MOST_LATENCY_MS = 20  # the bus waits 30 ms
 _TIMING_KEYS = {"span": ("at", "for"), "moment": ("at",), "start": ()}
 
 
@@ -69,6 +70,15 @@ def check_faults(rig: Rig, faults: Iterable[Fault]) -> None:
             raise FaultError(
                 f"fault '{fault}': {unknown('joint', str(fault.joint), rig.joint_names)}"
             )
+
+
+def check_latency(latency_ms: float) -> float:
+    """Of the virtual USB adapter."""
+    if not 0 <= latency_ms <= _MOST_LATENCY_MS:
+        raise FaultError(
+            f"the adapter latency must be 0 to {_MOST_LATENCY_MS} ms, got {latency_ms:g}"
+        )
+    return latency_ms
 
 
 def _parse(text: str) -> Fault:

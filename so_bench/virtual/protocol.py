@@ -12,9 +12,9 @@ if TYPE_CHECKING:  # the tap parses requests too, and has no use for MuJoCo
     from so_bench.virtual.servos import VirtualServos
 
 BROADCAST_ID = 0xFE
+FRAME_OVERHEAD = 6  # bytes around a request's parameters, or a reply's data
 
 _HEADER = b"\xff\xff"
-_REPLY_OVERHEAD = 6  # bytes
 _SLOT_GAP = 3  # byte times between two servos' replies
 _TELEMETRY = range(reg.PRESENT_POSITION.address, reg.PRESENT_CURRENT.address + 2)
 
@@ -66,6 +66,21 @@ class RequestParser:
     def reset(self) -> None:
         self._body, self._previous = None, 0
 
+    def take_whole(self, data: bytes, start: int) -> Request | None:
+        """A short cut: what `feed` would make of the frame at `start`, if that is plainly sound.
+
+        The frame takes up `len(parameters) + FRAME_OVERHEAD` bytes.
+        """
+        if not self.is_between_frames or len(data) < start + FRAME_OVERHEAD:
+            return None
+        size = data[start + 3] + 4
+        frame = data[start : start + size]
+        is_whole = FRAME_OVERHEAD <= size == len(frame) and frame.rfind(_HEADER, 0, -1) == 0
+        if not is_whole or sum(frame[2:]) & 0xFF != 0xFF:
+            return None
+        self.reset()
+        return Request(frame[2], frame[4], bytes(frame[5:-1]))
+
     def feed(self, byte: int) -> Request | None:
         body, previous, self._previous = self._body, self._previous, byte
         if body is not None and len(body) >= 2 and len(body) == body[1] + 1:
@@ -89,37 +104,37 @@ def execute(servos: VirtualServos, request: Request, baud: int | None) -> list[A
         is_addressed = request.servo_id in (own_id, BROADCAST_ID)
         if not (is_addressed and baud in (None, servo.baud) and servos.is_reachable(index)):
             continue
-        slot, data = _obey(servos, index, request)
+        slot, data = _obey(servos, index, servo, request)
         if data is not None:
             body = bytes((own_id, len(data) + 2, servo.status)) + data
             answers.append(Answer(index, slot, _HEADER + body + bytes((~sum(body) & 0xFF,))))
     return answers
 
 
-def _obey(servos: VirtualServos, index: int, request: Request) -> tuple[int, bytes | None]:
+def _obey(
+    servos: VirtualServos, index: int, servo: Servo, request: Request
+) -> tuple[int, bytes | None]:
     """Returns the reply's slot and its data, which is None for no reply at all."""
-    servo, parameters = servos[index], request.parameters
-    is_broadcast = request.servo_id == BROADCAST_ID
-    match request.instruction:
-        case Instruction.PING:
-            is_staggered = is_broadcast and servos.readings["broadcast_ping"] == "staggered"
-            return (servo.servo_id * (_REPLY_OVERHEAD + _SLOT_GAP) if is_staggered else 0), b""
-        case Instruction.READ if len(parameters) == 2 and not is_broadcast:
-            return 0, _read(servos, index, *parameters)
-        case Instruction.SYNC_READ if servo.servo_id in parameters[2:]:
+    addressee, instruction, parameters = request
+    is_broadcast, own_id = addressee == BROADCAST_ID, servo.servo_id
+    match instruction:
+        case Instruction.SYNC_READ if (place := parameters.find(own_id, 2) - 2) >= 0:
             address, count = parameters[:2]
-            place = parameters[2:].index(servo.servo_id)
-            return place * (count + _REPLY_OVERHEAD + _SLOT_GAP), _read(
-                servos, index, address, count
-            )
+            slot = place * (count + FRAME_OVERHEAD + _SLOT_GAP)
+            return slot, _read(servos, index, address, count)
         case Instruction.SYNC_WRITE if len(parameters) >= 2:
             address, count = parameters[:2]
-            for start in range(2, len(parameters) - count, count + 1):
-                if parameters[start] == servo.servo_id:
-                    servo.write(address, parameters[start + 1 : start + 1 + count])
-                    break
+            place = parameters[2 : len(parameters) - count : count + 1].find(own_id)
+            if place >= 0 and len(parameters) > count:
+                start = 3 + place * (count + 1)
+                servo.write(address, parameters[start : start + count])
             return 0, None
-    is_done = _command(servo, request.instruction, parameters)
+        case Instruction.PING:
+            is_staggered = is_broadcast and servos.readings["broadcast_ping"] == "staggered"
+            return (own_id * (FRAME_OVERHEAD + _SLOT_GAP) if is_staggered else 0), b""
+        case Instruction.READ if len(parameters) == 2 and not is_broadcast:
+            return 0, _read(servos, index, *parameters)
+    is_done = _command(servo, instruction, parameters)
     return 0, b"" if is_done and not is_broadcast and servo[reg.RESPONSE_LEVEL] else None
 
 

@@ -1,7 +1,7 @@
 """Which faults are in force at a given time."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 from so_bench.rig.rig import Rig
@@ -31,12 +31,17 @@ class Scheduled:
 
 
 class Schedule:
-    """The faults yet to come and those in force, in the order they began."""
+    """The faults yet to come and those in force, in the order they began.
+
+    Attributes:
+        kinds: those of the faults in force. A healthy rig's tick looks no further.
+    """
 
     def __init__(self, rig: Rig, faults: Iterable[Fault]) -> None:
         self._rig = rig
         self._waiting = [Scheduled(fault, fault.joints(rig)) for fault in faults]
         self._active: list[Scheduled] = []
+        self.kinds: Set[str] = frozenset()
 
     def start_clock(self, now_ns: int) -> None:
         """Note a client's request. Only the first one matters."""
@@ -48,18 +53,25 @@ class Schedule:
 
     def update(self, now_ns: int) -> tuple[list[Scheduled], list[Scheduled]]:
         """Returns the faults that have just begun, and those that have just ended."""
+        if not (self._waiting or self._active):
+            return [], []
         ended = [entry for entry in self._active if now_ns >= entry.end_ns]
         begun = [entry for entry in self._waiting if now_ns >= entry.start_ns]
         if begun or ended:
             self._waiting = [entry for entry in self._waiting if entry not in begun]
             self._active = [entry for entry in self._active if entry not in ended] + begun
+            self.kinds = {entry.fault.kind for entry in self._active}
         return begun, ended
 
     def entries(self, kind: str) -> list[Scheduled]:
+        if kind not in self.kinds:
+            return []
         return [entry for entry in self._active if entry.fault.kind == kind]
 
     def active(self, kind: str, joint: int | None = None) -> list[Fault]:
         """The faults of `kind` in force, on `joint` if that is given."""
+        if kind not in self.kinds:
+            return []
         return [
             entry.fault
             for entry in self._active

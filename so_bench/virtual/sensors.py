@@ -1,6 +1,7 @@
 """What a servo measures, and how that ends up in addresses 56-70."""
 
 import random
+import struct
 from collections.abc import Iterable
 
 from so_bench.bus import registers as reg
@@ -18,6 +19,9 @@ _VOLTAGE_NOISE_V = 0.03
 _TEMPERATURE_NOISE_C = 0.15
 _CURRENT_NOISE_A = 0.002
 _SMALLEST_SPIKE_COUNTS = 500
+_TELEMETRY = struct.Struct("<HHHBBBBBHH")  # from PRESENT_POSITION on
+_MULTI_TURN, _FINE_VELOCITY = int(Phase.MULTI_TURN), int(Phase.FINE_VELOCITY)
+_WORD_SIGN, _LOAD_SIGN = reg.PRESENT_POSITION.maximum + 1, reg.PRESENT_LOAD.maximum + 1
 
 
 class Sensors:
@@ -41,47 +45,50 @@ class Sensors:
         if self._last_encoder is not None:
             to_position = self._servo.to_position
             moved = to_position(encoder) - to_position(self._last_encoder)
-            self._velocity = _fit(reg.PRESENT_VELOCITY, moved * VELOCITY_STEP)
+            self._velocity = min(max(round(moved * VELOCITY_STEP), 1 - _WORD_SIGN), _WORD_SIGN - 1)
         self._last_encoder = encoder
 
     def sample(self, glitches: Iterable[Fault]) -> None:
         """Refresh the telemetry registers."""
         servo, noise = self._servo, self._noise
-        phase = servo[reg.PHASE]
+        table = servo.table
+        phase = table[reg.PHASE.address]
         position = servo.position
         if noise.random() < _FLICKER_SHARE:
             position += noise.gauss(0, _FLICKER_COUNTS)
         position, setpoint = round(position), round(servo.to_position(self.setpoint_encoder))
-        if not phase & Phase.MULTI_TURN.value:
+        if not phase & _MULTI_TURN:
             position %= reg.COUNTS_PER_TURN
             setpoint %= reg.COUNTS_PER_TURN
         current_a = max(self.current_a + noise.gauss(0, _CURRENT_NOISE_A), 0)
         if servo.readings["current_sign"] == "signed" and self.duty > 0:
             current_a = -current_a
-        velocity_unit = 1 if phase & Phase.FINE_VELOCITY.value else VELOCITY_STEP
+        velocity_unit = 1 if phase & _FINE_VELOCITY else VELOCITY_STEP
         voltage_v = self.voltage_v + noise.gauss(0, _VOLTAGE_NOISE_V)
-        is_driven = servo[reg.TORQUE_ENABLE] != 0
-        values: dict[reg.Register, float] = {
-            reg.PRESENT_POSITION: position,
-            reg.PRESENT_VELOCITY: self._velocity / velocity_unit,
-            reg.PRESENT_LOAD: -self.duty * reg.FULL_DUTY,
-            reg.PRESENT_VOLTAGE: voltage_v * reg.UNITS_PER_VOLT,
-            reg.PRESENT_TEMPERATURE: self.temperature_c + noise.gauss(0, _TEMPERATURE_NOISE_C),
-            reg.STATUS: servo.status,
-            reg.MOVING: self.is_ramping or (is_driven and self._velocity != 0),
-            reg.SETPOINT: setpoint,
-            reg.PRESENT_CURRENT: current_a / reg.AMPS_PER_CURRENT_UNIT,
-        }
+        is_driven = table[reg.TORQUE_ENABLE.address] != 0
+        _TELEMETRY.pack_into(
+            table,
+            reg.PRESENT_POSITION.address,
+            _sign_magnitude(position, _WORD_SIGN),
+            _sign_magnitude(self._velocity / velocity_unit, _WORD_SIGN),
+            _sign_magnitude(-self.duty * reg.FULL_DUTY, _LOAD_SIGN),
+            _byte(voltage_v * reg.UNITS_PER_VOLT),
+            _byte(self.temperature_c + noise.gauss(0, _TEMPERATURE_NOISE_C)),
+            table[reg.WRITE_PENDING.address],
+            servo.status,
+            self.is_ramping or (is_driven and self._velocity != 0),
+            _sign_magnitude(setpoint, _WORD_SIGN),
+            _sign_magnitude(current_a / reg.AMPS_PER_CURRENT_UNIT, _WORD_SIGN),
+        )
         for glitch in glitches:
             if noise.random() < glitch.number("rate"):
-                values |= self._spike(str(glitch.values["signal"]), position)
-        put(servo.table, {register: _fit(register, value) for register, value in values.items()})
+                put(table, self._spike(str(glitch.values["signal"]), position))
 
-    def _spike(self, signal: str, position: int) -> dict[reg.Register, float]:
+    def _spike(self, signal: str, position: int) -> dict[reg.Register, int]:
         """One wild reading under a good checksum, as real logs have."""
         noise = self._noise
         jump = noise.randint(_SMALLEST_SPIKE_COUNTS, reg.COUNTS_PER_TURN - _SMALLEST_SPIKE_COUNTS)
-        spikes: dict[str, dict[reg.Register, float]] = {
+        spikes: dict[str, dict[reg.Register, int]] = {
             "voltage": {reg.PRESENT_VOLTAGE: noise.choice((0, 12, 198, 250))},
             "temperature": {reg.PRESENT_TEMPERATURE: noise.choice((0, 96, 150, 255))},
             "position": {reg.PRESENT_POSITION: (position + jump) % reg.COUNTS_PER_TURN},
@@ -89,5 +96,13 @@ class Sensors:
         return spikes[noise.choice(list(spikes)) if signal == "any" else signal]
 
 
-def _fit(register: reg.Register, value: float) -> int:
-    return min(max(round(value), register.minimum), register.maximum)
+def _sign_magnitude(value: float, sign: int) -> int:
+    """The nearest that a register holds whose sign bit is worth `sign`."""
+    whole = round(value)
+    if whole >= 0:
+        return whole if whole < sign else sign - 1
+    return sign | (-whole if -whole < sign else sign - 1)
+
+
+def _byte(value: float) -> int:
+    return min(max(round(value), 0), 0xFF)

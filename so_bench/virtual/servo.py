@@ -81,10 +81,10 @@ class Servo:
         """Where the controller aims, in the frame of `encoder`; NaN with torque off."""
         if not (self.is_running and self.table[reg.TORQUE_ENABLE.address]):
             return math.nan
-        goal = self._goal
-        if self[reg.MODE] == SPEED_MODE:
+        goal, mode = self._goal, self.table[reg.MODE.address]
+        if mode == SPEED_MODE:
             goal = math.copysign(_ENDLESS_COUNTS, self[reg.GOAL_VELOCITY])
-        elif self[reg.MODE] == PWM_MODE:  # signed like the load: bit 10 drives up
+        elif mode == PWM_MODE:  # signed like the load: bit 10 drives up
             goal = math.copysign(_ENDLESS_COUNTS, -self[reg.GOAL_TIME])
         return (goal - self._shift) * self._encoder_sign
 
@@ -132,8 +132,17 @@ class Servo:
 
     def write(self, address: int, data: bytes) -> None:
         """Apply a write from the bus. Bytes that cannot be written are ignored."""
-        table, before = self.table, bytes(self.table)
-        writable = _RAM
+        table = self.table
+        is_goal = address == reg.GOAL_POSITION.address and len(data) == len(_GOAL)
+        if is_goal and table[reg.TORQUE_ENABLE.address] == 1:  # every tick's, so it is kept short
+            status_before = self.status
+            table[address : address + len(data)] = data
+            self.protection.goal_written()
+            self._take_goal()
+            self.target_changed = True
+            self.settings_changed |= self.status != status_before
+            return
+        before, writable = bytes(table), _RAM
         if self.readings["eeprom_writes"] == "always" or not self[reg.TORQUE_ENABLE]:
             writable |= _EEPROM
         if self.readings["factory_writes"] == "allowed":
@@ -202,7 +211,7 @@ class Servo:
     def _take_goal(self) -> None:
         asked = self[reg.GOAL_POSITION]
         lowest, highest = self[reg.MIN_POSITION], self[reg.MAX_POSITION]
-        if self[reg.MODE] == STEP_MODE:
+        if self.table[reg.MODE.address] == STEP_MODE:
             self._goal += asked
             return
         # The register keeps what was written, even when the limits overrule it.

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class VirtualServos(Sequence[Servo]):
         self.sensors = [Sensors(servo, noise) for servo in self._servos]
         self.supply = power.Supply(self.variant)
         self.mechanics = Mechanics(rig, self._assemblies, self.variant)
+        self._controllers = self.mechanics.plant.bank.servos[
+            ["setpoint", "setpoint_velocity", "duty"]
+        ]
         self._untampered: dict[tuple[Scheduled, int], dict[reg.Register, int]] = {}
         self._upkeep_count = 0
         self._start(begun)
@@ -57,6 +60,9 @@ class VirtualServos(Sequence[Servo]):
 
     def __getitem__(self, index: int) -> Servo:  # type: ignore[override]
         return self._servos[index]
+
+    def __iter__(self) -> Iterator[Servo]:
+        return iter(self._servos)
 
     @property
     def position_rad(self) -> Floats:
@@ -79,7 +85,9 @@ class VirtualServos(Sequence[Servo]):
 
     def is_reachable(self, index: int) -> bool:
         """Whether the servo is running, with the data line intact as far as it."""
-        is_cut_off = self.schedule.active("silent", index) or self._chain_breaks(index)
+        is_cut_off = self.schedule.kinds and (
+            self.schedule.active("silent", index) or self._chain_breaks(index)
+        )
         return self._servos[index].is_running and not is_cut_off
 
     def advance(self, until_ns: int) -> None:
@@ -160,11 +168,11 @@ class VirtualServos(Sequence[Servo]):
 
     def _follow_power(self, index: int) -> None:
         servo = self._servos[index]
-        has_power = not (
-            self.supply.voltage_v < power.BROWNOUT_V
-            or self.schedule.active("no_power", index)
+        is_cut_off = self.schedule.kinds and (
+            self.schedule.active("no_power", index)
             or any(fault.values["power"] == "lost" for fault in self._chain_breaks(index))
         )
+        has_power = self.supply.voltage_v >= power.BROWNOUT_V and not is_cut_off
         if has_power != servo.has_power:
             servo.has_power = has_power
             servo.reboot()
@@ -172,6 +180,11 @@ class VirtualServos(Sequence[Servo]):
 
     def _hand_over(self) -> None:
         """Pass changed registers and goals on to the control law."""
+        for servo in self._servos:
+            if servo.settings_changed or servo.target_changed:
+                break
+        else:
+            return
         if any(servo.settings_changed for servo in self._servos):
             self.mechanics.follow_settings(self._servos)
         changed = [index for index, servo in enumerate(self._servos) if servo.target_changed]
@@ -182,11 +195,10 @@ class VirtualServos(Sequence[Servo]):
             servo.settings_changed = servo.target_changed = False
 
     def _measure(self) -> None:
-        records = self.mechanics.plant.bank.servos[["setpoint", "setpoint_velocity", "duty"]]
-        rows = zip(self.position_rad.tolist(), records.tolist(), strict=True)
-        for index, (angle_rad, (setpoint_rad, ramp_rad_s, duty)) in enumerate(rows):
-            assembly, sensors = self._assemblies[index], self.sensors[index]
-            self._servos[index].encoder = assembly.to_encoder(angle_rad)
+        columns = (self.position_rad.tolist(), self._controllers.tolist())
+        rows = zip(self._servos, self.sensors, self._assemblies, *columns, strict=True)
+        for servo, sensors, assembly, angle_rad, (setpoint_rad, ramp_rad_s, duty) in rows:
+            servo.encoder = assembly.to_encoder(angle_rad)
             sensors.setpoint_encoder = assembly.to_encoder(setpoint_rad)
             sensors.is_ramping = abs(ramp_rad_s) > 1e-6
             sensors.duty = duty * assembly.direction
@@ -211,7 +223,7 @@ class VirtualServos(Sequence[Servo]):
                 servo.reset_turns()
         self.supply.draw(drawn_a)
         self.mechanics.set_supply(self.supply.voltage_v)
-        if self.mechanics.has_object_to_place(self.schedule):
+        if self.schedule.kinds and self.mechanics.has_object_to_place(self.schedule):
             self.mechanics.follow_faults(self.schedule)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from so_bench.bus import registers as reg
 from so_bench.virtual.faults import Fault
-from so_bench.virtual.protocol import Answer, Request, RequestParser, execute
+from so_bench.virtual.protocol import FRAME_OVERHEAD, Answer, Request, RequestParser, execute
 from so_bench.virtual.servos import VirtualServos
 
 _BITS_PER_BYTE = 10
@@ -17,7 +17,7 @@ _ACKNOWLEDGEMENT_BYTES = 6
 _MIXED_FIRMWARE_RATE = 0.1
 
 
-@dataclass
+@dataclass(slots=True)
 class _Packet:
     """Bytes that are on the wire from `start_ns` to `end_ns`, and reach the host at `due_ns`."""
 
@@ -27,7 +27,7 @@ class _Packet:
     due_ns: int = 0
 
 
-@dataclass
+@dataclass(slots=True)
 class _Burst:
     """What one servo, or several at once, put on the wire from `start_ns`."""
 
@@ -48,10 +48,11 @@ class Wire:
         self._packets: deque[_Packet] = deque()
         self._host_done_ns = self._servos_done_ns = 0
         self._byte_ns = 0
+        self._may_garble = servos.readings["mixed_firmware"] == "garbles"
 
     @property
     def is_unplugged(self) -> bool:
-        return bool(self.servos.schedule.active("unplug"))
+        return "unplug" in self.servos.schedule.kinds
 
     @property
     def next_due_ns(self) -> int | None:
@@ -76,8 +77,13 @@ class Wire:
         """
         self._byte_ns = _BITS_PER_BYTE * 1_000_000_000 // (baud or self.servos.rig.baud)
         self.servos.schedule.start_clock(now_ns)
+        taken = 0
+        while (request := self._parser.take_whole(data, taken)) is not None:
+            start, taken = taken, taken + len(request.parameters) + FRAME_OVERHEAD
+            if self._transmit(bytearray(data[start:taken]), now_ns, in_turn):
+                self._answer(request, baud)
         sent = bytearray()
-        for byte in data:
+        for byte in data[taken:]:
             sent.append(byte)
             if (request := self._parser.feed(byte)) is not None:
                 if self._transmit(sent, now_ns, in_turn):
@@ -105,15 +111,16 @@ class Wire:
 
     def _answer(self, request: Request, baud: int | None) -> None:
         bursts: list[_Burst] = []
-        answers = execute(self.servos, request, baud)
+        if not (answers := execute(self.servos, request, baud)):
+            return
         for burst in sorted(map(self._burst, answers), key=lambda each: each.start_ns):
             if bursts and burst.start_ns < self._end_ns(bursts[-1]):
                 self._overlay(bursts[-1], burst)
             else:
                 bursts.append(burst)
-        if bursts:
-            self._servos_done_ns = max(self._servos_done_ns, self._end_ns(bursts[-1]))
-        if len(bursts) == len(answers):  # overlapping replies are damaged enough
+        self._servos_done_ns = max(self._servos_done_ns, self._end_ns(bursts[-1]))
+        # Replies that overlap are damaged enough.
+        if (self.servos.schedule.kinds or self._may_garble) and len(bursts) == len(answers):
             in_order = sorted(answers, key=lambda each: self._burst(each).start_ns)
             for answer, burst in zip(in_order, bursts, strict=True):
                 self._damage(burst, answer.joint)
@@ -156,7 +163,7 @@ class Wire:
 
     def _is_upset_by_mixed_firmware(self) -> bool:
         return (
-            self.servos.readings["mixed_firmware"] == "garbles"
+            self._may_garble
             and len({servo[reg.FIRMWARE_MINOR] for servo in self.servos}) > 1
             and self._chance.random() < _MIXED_FIRMWARE_RATE
         )

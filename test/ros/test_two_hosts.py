@@ -74,15 +74,7 @@ def seen_by(bench, process):
     return json.loads(bench.finish(process)[1].splitlines()[-1])
 
 
-@pytest.fixture
-def badly_timed(tmp_path):
-    """The environment of a desk that is an hour behind, and pauses at the worst moment."""
-    source, library = Path(__file__).with_name("pause_before_listening.c"), tmp_path / "pause.so"
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
-    return (*HOUR_BEHIND, f"LD_PRELOAD={library} {FAKETIME or ''}")
-
-
-def split(bench, hosts, *arguments, desk_environment=HOUR_BEHIND):
+def split(bench, hosts, *arguments):
     rig, desk = hosts
     options = ("--rig", "zeroed.yaml", "--network", "--remote", "--json")
     return (
@@ -93,13 +85,13 @@ def split(bench, hosts, *arguments, desk_environment=HOUR_BEHIND):
             "--out",
             bench.bag,
             "--json",
-            command=desk.command(*desk_environment),
+            command=desk.command(*HOUR_BEHIND),
         ),
     )
 
 
-def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, cli, badly_timed):
-    driving, following = split(bench, hosts, "run", desk_environment=badly_timed)
+def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, cli):
+    driving, following = split(bench, hosts, "run")
     bench.wait_for_phase("following")
     assert seen_by(bench, start_other_node(bench, hosts[1], 60))["obeyed"]
     following.send_signal(signal.SIGINT)
@@ -121,6 +113,25 @@ def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, 
     with next(bench.bag.glob("*.mcap")).open("rb") as file:
         times_s.append(make_reader(file).get_summary().statistics.message_start_time / 1e9)
     assert times_s == pytest.approx([topics["state"][0].header.stamp.sec] * len(times_s), abs=600)
+
+
+def test_a_follower_does_not_rely_on_the_events_executor_for_the_one_run_info(bench):
+    """That executor misses a message which arrives while it takes the subscription on."""
+    script = """
+from unittest import mock
+from so_bench.ros import typesupport
+typesupport.load()
+from so_bench import msg
+from so_bench.ros import node
+node.fast_executor, node.parse_run_info = mock.Mock(), lambda text, _: text
+node.start_ros(["--ros-args", "-p", "run_id:=ours"])
+follower = node.Follower("shadow", node.Interrupts())
+publisher = follower.publisher(msg.RunInfo, "run_info", node.LATCHED)
+for run_id in ("ours", "theirs"):
+    publisher.publish(msg.RunInfo(run_id=run_id, json=run_id))
+print(follower.await_run_info())
+"""
+    assert bench.run(command=[sys.executable, "-P", "-c", script])[1] == "ours\n"
 
 
 def test_by_default_another_host_can_neither_see_nor_command_the_rig(bench, hosts):

@@ -1,0 +1,117 @@
+"""Six goals out and all five signals back, on the virtual bus: so_bench, rustypot and LeRobot.
+
+Needs `make peers`. Exits 1 if a target is missed at 1 ms of adapter latency.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from so_bench.bus import registers, requests
+from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
+from so_bench.rig.load import load_rig
+from so_bench.virtual.simulated import simulated_bus
+
+HERE = Path(__file__).resolve().parent
+PEER_PYTHON = os.environ.get("SO_BENCH_PEER_PYTHON", HERE.parent / ".venv/peers/bin/python")
+PYTHONS = {"so_bench": sys.executable, "rustypot": PEER_PYTHON, "lerobot": PEER_PYTHON}
+JUDGED_LATENCY_MS = 1.0
+
+Figures = dict[str, Any]
+
+
+@contextlib.contextmanager
+def virtual_arm(latency_ms: float) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "arm")
+        options = ["--rig=so101", f"--link={link}", f"--adapter-latency={latency_ms}"]
+        with subprocess.Popen([sys.executable, "-P", "-m", "so_bench.virtual", *options]) as server:
+            try:
+                while not link.exists():
+                    if server.poll() is not None:
+                        sys.exit("the virtual rig did not start")
+                    time.sleep(0.05)
+                yield link
+            finally:
+                server.terminate()
+
+
+def wire_rate_hz(latency_ms: float) -> float:
+    """What the emulated wire allows a host that takes no time, with one 15-byte sync read."""
+    bench, ids = simulated_bus(load_rig("so101"), latency_s=latency_ms / 1e3), range(1, 7)
+    began_ns = bench.now_ns()
+    bench.bus.sync_write(registers.GOAL_POSITION, dict.fromkeys(ids, 2048))
+    bench.port.write(requests.sync_read(ids, TELEMETRY_ADDRESS, TELEMETRY_SIZE))
+    while bench.port.wire.next_due_ns is not None:
+        bench.port.read(10**9)
+    return 1e9 / (bench.now_ns() - began_ns)
+
+
+def measure(latency_ms: float, duration_s: float, rounds: int) -> dict[str, Figures]:
+    """The libraries take turns, so that a noisy spell is not one library's. Medians of rounds."""
+    runs: dict[str, list[Figures]] = {library: [] for library in PYTHONS}
+    with virtual_arm(latency_ms) as link:
+        for _ in range(rounds):
+            for library, python in PYTHONS.items():
+                command = [python, "-P", HERE / "bus_client.py", library, link, str(duration_s)]
+                runs[library].append(json.loads(subprocess.check_output(command)))
+    return {
+        library: {key: statistics.median(run[key] for run in own) for key in ("rate_hz", "cpu_ms")}
+        | {"failures": sum(run["failures"] for run in own), "version": own[0]["version"]}
+        for library, own in runs.items()
+    }
+
+
+def judge(figures: dict[str, Figures], wire_hz: float) -> bool:
+    ours, rustypot, lerobot = (figures[library] for library in PYTHONS)
+    ratios = (
+        ("rate / LeRobot's", ours["rate_hz"] / lerobot["rate_hz"], 2.0),
+        ("LeRobot's CPU a cycle / ours", lerobot["cpu_ms"] / ours["cpu_ms"], 3.0),
+        ("rate / rustypot's", ours["rate_hz"] / rustypot["rate_hz"], 0.9),
+        ("rate / the wire's", ours["rate_hz"] / wire_hz, 0.8),
+    )
+    for name, ratio, least in ratios:
+        print(f"{name:29} {ratio:5.2f}, target {least:g}: {'met' if ratio >= least else 'MISSED'}")
+    return all(ratio >= least for _, ratio, least in ratios)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=3, help="of each library's turn")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--latency", type=float, nargs="+", default=[0, 1, 3], metavar="MS")
+    parser.add_argument("--brief", action="store_true", help="one short round at 1 ms")
+    options = parser.parse_args(argv)
+    if options.brief:
+        options.seconds, options.rounds, options.latency = 1, 1, [JUDGED_LATENCY_MS]
+    if not Path(PEER_PYTHON).exists():
+        print("error: the peers are missing; run `make peers`, or set SO_BENCH_PEER_PYTHON")
+        return 2
+    print(
+        "latency  library            cycles/s  of the wire  CPU ms a cycle  failed  (virtual bus)"
+    )
+    results = {}
+    for latency_ms in options.latency:
+        figures = measure(latency_ms, options.seconds, options.rounds)
+        wire_hz = wire_rate_hz(latency_ms)
+        results[latency_ms] = figures, wire_hz
+        print(f"{latency_ms:4g} ms  {'the wire':18} {wire_hz:8.0f}")
+        for library, row in figures.items():
+            print(
+                f"{latency_ms:4g} ms  {library + ' ' + row['version']:18} {row['rate_hz']:8.0f}"
+                f"{row['rate_hz'] / wire_hz:13.0%}{row['cpu_ms']:16.3f}{row['failures']:8}"
+            )
+    return int(JUDGED_LATENCY_MS in results and not judge(*results[JUDGED_LATENCY_MS]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
