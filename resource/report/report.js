@@ -79,7 +79,11 @@ class View {
   }
 
   line(name, values, color, style = {}) {
-    return { name: asText(name), x: this.x, y: this.pairs(values), mode: "lines", line: { color, width: 1.3, ...style } };
+    const y = this.pairs(values);
+    // A reading between two gaps has no line, so it gets a dot.
+    const isAlone = (value, k) => value !== null && (y[k - 1] ?? y[k + 1] ?? null) === null;
+    const dots = y.some(isAlone) && { mode: "lines+markers", marker: { size: y.map((v, k) => 3 * isAlone(v, k)), line: { width: 0 } } };
+    return { name: asText(name), x: this.x, y, mode: "lines", line: { color, width: 1.3, ...style }, ...dots };
   }
 
   /** One polygon for each stretch where both edges are known. */
@@ -114,11 +118,11 @@ class Run {
         signal.joints
           .map((values, k) => view.line(data.joints[k].name, values, jointColour(k), { width: 1.1 }))
           .filter((_, k) => !this.hiddenJoints.has(k));
-      this.addPanel(signals, signal.title, { traces, marks: marksOn(signal.id) });
+      this.addPanel(signals, signal.title, { traces, marks: marksOn(signal.id), leastSpan: signal.least_span });
     }
     for (const { id, title, values } of data.timing) {
       const traces = (view) => [view.line(id, values, colour("muted"), { width: 1 })];
-      this.addPanel(signals, title, { traces, marks: marksOn(id), yaxis: { rangemode: "tozero" } });
+      this.addPanel(signals, title, { traces, marks: marksOn(id), yaxis: { rangemode: "tozero" }, leastSpan: 0 });
     }
     if (data.joints.length > 1 && data.signals.length) this.addToggles(article.querySelector(".toggles"));
   }
@@ -133,7 +137,11 @@ class Run {
       marks,
       traces: (view) => [
         view.band(...aroundShadow),
-        view.line("command", joint.command, colour("command"), { dash: "dot", width: 1.2 }),
+        {
+          ...view.line("command", joint.command, colour("command"), { dash: "dot", width: 1.2 }),
+          text: view.x.map((t) => this.segmentAt(t)),
+          hovertemplate: "%{y}%{text}",
+        },
         view.line("shadow", joint.shadow, colour("shadow")),
         view.line("real", joint.real, colour("real")),
       ],
@@ -148,6 +156,11 @@ class Run {
     });
     add(error, "span", "", "real − shadow, °");
     add(error, "span", "aside-text", joint.summary);
+  }
+
+  segmentAt(time) {
+    const label = this.data.segments.findLast(([start]) => start <= time)?.[1];
+    return label ? ` (${asText(label)})` : " ";
   }
 
   /** Returns the caption. */
@@ -184,10 +197,11 @@ class Run {
     const marks = panel.marks.filter((mark) => mark.time_s >= this.range[0] && mark.time_s <= this.range[1]);
     const xaxis = { range: [...this.range], ticksuffix: " s", hoverformat: ".2f", zeroline: false };
     const isNew = !panel.element.layout;
+    const traces = panel.traces(view);
     await Plotly.react(
       panel.element,
-      panel.traces(view),
-      layout(xaxis, { fixedrange: true, nticks: 6, ...panel.yaxis }, {
+      traces,
+      layout(xaxis, { fixedrange: true, nticks: 6, ...panel.yaxis, ...atLeast(panel.leastSpan ?? 0.5, traces) }, {
         margin: { l: 44, r: 14, t: 8, b: 22 },
         showlegend: false,
         hovermode: "x unified",
@@ -217,7 +231,7 @@ class Run {
       const path = merged.map(([a, b]) => `M${a},0L${a},1L${b},1L${b},0Z`).join("");
       return shape(path, { name, fillcolor: colour(name), line: { width: 0 } });
     };
-    const segments = this.data.segments.filter((t) => t > from && t < to);
+    const segments = this.data.segments.map(([start]) => start).filter((t) => t > from && t < to);
     return [
       ...areas(joint?.unscored, "unscored"),
       ...areas(joint?.lost, "lost"),
@@ -227,6 +241,16 @@ class Run {
       ),
     ];
   }
+}
+
+/** A range of `span` for traces that would fill less, so that a signal's last bit is not blown up. */
+function atLeast(span, traces) {
+  let [low, high] = [Infinity, -Infinity];
+  for (const y of traces.flatMap((trace) => trace.y)) {
+    if (y !== null) [low, high] = [Math.min(low, y), Math.max(high, y)];
+  }
+  const middle = (low + high) / 2;
+  return high >= low && high - low < span ? { range: [middle - 0.55 * span, middle + 0.55 * span] } : {};
 }
 
 /** A pointer above each marked moment, which tells on hover what happened there. */

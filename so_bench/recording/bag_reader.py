@@ -1,5 +1,6 @@
 """Our bags, read without ROS. A bag cut off by a crash opens as it is."""
 
+import contextlib
 import re
 import struct
 from collections.abc import Collection, Iterator
@@ -7,23 +8,26 @@ from pathlib import Path
 from typing import Any
 
 import zstandard
-from mcap import records
 from mcap.exceptions import McapError
-from mcap.stream_reader import CRCValidationError, StreamReader
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import TypesysError
 
 from so_bench.errors import FileError
-from so_bench.recording.messages import event_from_message, state_from_message
-from so_bench.recording.recording import Recording, RecordingBuilder
-from so_bench.recording.run_info import parse_run_info
+from so_bench.recording.bag_columns import BagColumns
+from so_bench.recording.cdr_columns import decode_columns
+from so_bench.recording.mcap_file import MAGIC, McapFile
+from so_bench.recording.messages import event_from_message
+from so_bench.recording.recording import Recording
+from so_bench.recording.run_info import RunInfo, parse_run_info
+from so_bench.state import Event
 
 STATE_TYPE = "so_bench/msg/BenchState"
+DIVERGENCE_TYPE = "so_bench/msg/Divergence"
 EVENT_TYPE = "so_bench/msg/Event"
 RUN_INFO_TYPE = "so_bench/msg/RunInfo"
 
-_MCAP_MAGIC = b"\x89MCAP0\r\n"
-_DAMAGE = (McapError, CRCValidationError, SerdeError, zstandard.ZstdError, struct.error, ValueError)
+_DAMAGE = (McapError, SerdeError, TypesysError, zstandard.ZstdError, struct.error, ValueError)
+_BATCH_MESSAGES = 4096
 
 
 class BagReader:
@@ -39,13 +43,11 @@ class BagReader:
 
     def messages(self, types: Collection[str] | None = None) -> Iterator[tuple[str, str, Any]]:
         """Yield (topic, type, message) in the order recorded, for `types` or for all."""
-        for file in self._files:
-            try:
-                yield from _decode(file, types)
-            except _DAMAGE:
-                self.damage.append(f"{file.name} is cut off or damaged; read it up to that point")
-            except OSError as error:
-                raise FileError(f"{file}: {error.strerror}") from None
+        for path in self._files:
+            with _noting_damage(path, self.damage):
+                file = McapFile(path, types)
+                for channel, payload in file.messages():
+                    yield *channel, file.store.deserialize_cdr(payload, channel.type)
 
 
 def recognises(path: Path) -> bool:
@@ -53,41 +55,95 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Iterator[Recording]:
-    if not _mcap_files(path):
+    if not (files := _mcap_files(path)):
         raise FileError(f"{path}: this bag has no MCAP file; so_bench reads MCAP storage only")
-    reader = BagReader(path)
-    info, builder, run_id, events = None, None, None, []
-    for _, kind, message in reader.messages((STATE_TYPE, RUN_INFO_TYPE, EVENT_TYPE)):
-        if kind == EVENT_TYPE:
-            events.append((int(message.tick), event_from_message(message)))
-            continue
-        if run_id not in (None, message.run_id):
-            raise FileError(f"{path}: holds more than one run; record each in a bag of its own")
-        run_id = message.run_id
-        if kind == RUN_INFO_TYPE:
-            info = parse_run_info(message.json, path)
-            continue
-        if builder is None:
-            builder, source = RecordingBuilder(message.name), message.source
-        builder.add(state_from_message(message))
-    if builder is None:
-        reason = "; ".join(reader.damage) or "it is not a so_bench bag, or the run never started"
+    run, damage = _Run(path), list[str]()
+    for file in files:
+        with _noting_damage(file, damage):
+            run.read(McapFile(file, (STATE_TYPE, DIVERGENCE_TYPE, RUN_INFO_TYPE, EVENT_TYPE)))
+    if not len(run.columns):
+        reason = "; ".join(damage) or "it is not a so_bench bag, or the run never started"
         raise FileError(f"{path}: holds no {STATE_TYPE} messages: {reason}")
-    name = path.resolve().name if path.is_dir() else path.stem
-    yield builder.build(
-        name,
+    yield run.columns.build(
+        path.resolve().name if path.is_dir() else path.stem,
         path,
-        source=source,
-        info=info,
-        events=tuple(sorted(events, key=lambda each: each[0])),
-        notes=reader.damage,
+        info=run.info,
+        events=tuple(sorted(run.events, key=lambda each: each[0])),
+        notes=damage,
     )
+
+
+class _Run:
+    """What a bag's files hold, so far."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._run_id: str | None = None
+        self.info: RunInfo | None = None
+        self.events: list[tuple[int, Event]] = []
+        self.columns = BagColumns()
+
+    def read(self, file: McapFile) -> None:
+        waiting: dict[str, list[bytes]] = {STATE_TYPE: [], DIVERGENCE_TYPE: []}
+        try:
+            for (_, kind), payload in file.messages():
+                if (batch := waiting.get(kind)) is None:
+                    self._add_one(kind, file.store.deserialize_cdr(payload, kind))
+                    continue
+                batch.append(payload)
+                if len(batch) == _BATCH_MESSAGES:
+                    waiting[kind] = []
+                    self._add_batch(kind, batch, file)
+        finally:
+            for kind, batch in waiting.items():
+                if batch:
+                    self._add_batch(kind, batch, file)
+
+    def _add_one(self, kind: str, message: Any) -> None:
+        if kind == EVENT_TYPE:
+            self.events.append((int(message.tick), event_from_message(message)))
+        else:
+            self._check_run(message.run_id)
+            self.info = parse_run_info(message.json, self._path)
+
+    def _add_batch(self, kind: str, payloads: list[bytes], file: McapFile) -> None:
+        try:
+            batch = list(decode_columns(payloads, kind, file.store))
+            if kind == DIVERGENCE_TYPE:
+                self.columns.add_divergence(batch)
+                return
+            for _, fields in batch:
+                self._check_run(fields.run_id)
+            self.columns.add_states(batch)
+        except ValueError:
+            if (half := len(payloads) // 2) == 0:
+                raise
+            # Halving keeps every message before the damaged one.
+            self._add_batch(kind, payloads[:half], file)
+            self._add_batch(kind, payloads[half:], file)
+
+    def _check_run(self, run_id: str) -> None:
+        if self._run_id not in (None, run_id):
+            raise FileError(
+                f"{self._path}: holds more than one run; record each in a bag of its own"
+            )
+        self._run_id = run_id
+
+
+@contextlib.contextmanager
+def _noting_damage(file: Path, damage: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE:
+        damage.append(f"{file.name} is cut off or damaged; read it up to that point")
+    except OSError as error:
+        raise FileError(f"{file}: {error.strerror}") from None
 
 
 def _mcap_files(path: Path) -> list[Path]:
     def is_mcap(file: Path) -> bool:
         with file.open("rb") as stream:
-            return stream.read(len(_MCAP_MAGIC)) == _MCAP_MAGIC
+            return stream.read(len(MAGIC)) == MAGIC
 
     if path.is_file():
         return [path] if is_mcap(path) else []
@@ -97,21 +153,3 @@ def _mcap_files(path: Path) -> list[Path]:
     if len(numbered) != len(parts) or len({name for _, name, _ in numbered}) > 1:
         return []  # a folder of separate bags
     return [path / f"{stem}.mcap" for _, _, stem in numbered]
-
-
-def _decode(file: Path, types: Collection[str] | None) -> Iterator[tuple[str, str, Any]]:
-    store = get_typestore(Stores.EMPTY)
-    schemas: dict[int, records.Schema] = {}
-    channels: dict[int, tuple[str, str]] = {}
-    with file.open("rb") as stream:
-        for record in StreamReader(stream, validate_crcs=True).records:
-            if isinstance(record, records.Message):
-                if channel := channels.get(record.channel_id):
-                    yield *channel, store.deserialize_cdr(record.data, channel[1])
-            elif isinstance(record, records.Schema):
-                schemas[record.id] = record
-            elif isinstance(record, records.Channel) and record.id not in channels:
-                schema = schemas.get(record.schema_id)
-                if schema is not None and (types is None or schema.name in types):
-                    store.register(get_types_from_msg(schema.data.decode(), schema.name))
-                    channels[record.id] = (record.topic, schema.name)

@@ -12,7 +12,7 @@ from so_bench.arrays import Bools, Floats, Ints
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.state import GOAL_ADDRESS, NS_PER_S, SIGNALS, Event, Settings, State, Write
 
-_PER_JOINT = {
+PER_JOINT = {
     **dict.fromkeys(("goal", *SIGNALS), np.float64),
     **dict.fromkeys(("torque_enabled", "valid", "contact"), np.bool_),
     "status": np.int64,
@@ -34,6 +34,17 @@ class PendulumLoad(NamedTuple):
     mass_kg: float
     length_m: float
     arm_mass_kg: float | None
+
+
+class RecordedShadow(NamedTuple):
+    """What the shadow published during the run, a row a sample. NaN where the bag has none."""
+
+    is_known: Bools  # per sample
+    position_rad: Floats
+    error_rad: Floats
+    band_rad: Floats
+    scored: Bools
+    tool_tip_error_m: Floats  # per sample
 
 
 @dataclass
@@ -67,6 +78,7 @@ class Recording:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
     lateness_s: Floats | None = None
     late: Bools | None = None
+    shadow: RecordedShadow | None = None
     events: tuple[tuple[int, Event], ...] = ()  # each with its tick, oldest first
     notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
 
@@ -88,7 +100,7 @@ class Recording:
         if self.settings is None or self.supply_v is None:
             raise ValueError(f"{self.name} does not say its settings and supply; complete it first")
         first_write = np.searchsorted(self.commands.sample, np.arange(len(self) + 1))
-        columns = {name: getattr(self, name) for name in _PER_JOINT}
+        columns = {name: getattr(self, name) for name in PER_JOINT}
         for k in range(len(self)):
             yield State(
                 tick=int(self.tick[k]),
@@ -112,7 +124,7 @@ class RecordingBuilder:
 
     def __init__(self, joint_names: Sequence[str]) -> None:
         self._names = tuple(joint_names)
-        self._columns = {name: bytearray() for name in _PER_JOINT}
+        self._columns = {name: bytearray() for name in PER_JOINT}
         self._per_tick: dict[str, array[Any]] = {name: array("d") for name in _PER_TICK}
         self._tick, self._time_ns, self._supply_v = array("q"), array("q"), array("d")
         self._write_sample, self._write_time_ns, self._write_goal = (
@@ -132,7 +144,7 @@ class RecordingBuilder:
                 self._write_sample.append(len(self))
                 self._write_time_ns.append(write.time_ns)
                 self._write_goal.extend(goals.get(name, np.nan) for name in self._names)
-        for name, dtype in _PER_JOINT.items():
+        for name, dtype in PER_JOINT.items():
             self._columns[name] += np.asarray(getattr(state, name), dtype).tobytes()
         for name, column in self._per_tick.items():
             column.append(getattr(state, name))
@@ -146,7 +158,7 @@ class RecordingBuilder:
         shape = (-1, len(self._names))
         columns: dict[str, Any] = {
             key: np.frombuffer(self._columns[key], dtype).reshape(shape)
-            for key, dtype in _PER_JOINT.items()
+            for key, dtype in PER_JOINT.items()
         }
         columns |= {key: np.array(self._per_tick[key]).astype(_PER_TICK[key]) for key in _PER_TICK}
         commands = Commands(

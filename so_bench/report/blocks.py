@@ -1,8 +1,8 @@
 """What a page is made of. Every string here is plain text; only `render` turns it into HTML."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 MOST_ROWS = 500
@@ -28,9 +28,15 @@ class Table:
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell | str]]
-    numeric: Iterable[int] = ()
+    numeric: Sequence[int] = ()
     note: str = ""
     folded: bool = False
+
+    @property
+    def columns(self) -> list[int]:
+        """Those that hold anything."""
+        width = max(map(len, self.rows), default=0)
+        return [k for k in range(width) if any(row[k] not in ("", Cell("")) for row in self.rows)]
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ class Page:
     tiles: Sequence[Tile] = ()
     before: Sequence[Section] = ()
     runs: Sequence[Run] = ()
-    after: Sequence[Section] = field(default=())
+    after: Sequence[Section] = ()
 
 
 def number(value: float | None, unit: str = "", digits: int | None = None) -> str:
@@ -117,7 +123,8 @@ def number(value: float | None, unit: str = "", digits: int | None = None) -> st
         text = f"{value:,.{digits}f}"
     else:
         text = f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-    return f"{text}{'' if unit in ('', '°') else ' '}{unit}"
+    text = text if text.strip("-0.") else text.removeprefix("-")
+    return f"{text}{'' if unit in ('', '°', '×') else ' '}{unit}"
 
 
 def percent(share: float | None) -> str:

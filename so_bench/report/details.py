@@ -136,12 +136,13 @@ def _events(run: Shadowed, index: int) -> Table:
         ]
         for tick, event in (events[k] for k in gravest)
     ]
+    is_folded = len(rows) > (40 if any(event.level for _, event in events) else 15)
     left_out = len(events) - len(rows)
     return Table(
-        count(len(events), "event"),
+        count(len(events), "event") if is_folded else "",
         ("Time", "Kind", "Joint", "What happened"),
         rows,
         numeric=(0,),
         note=f"The bag holds {left_out:,} more, none of them graver." if left_out else "",
-        folded=len(rows) > 15 and not any(event.level for _, event in events),
+        folded=is_folded,
     )

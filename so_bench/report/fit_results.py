@@ -142,7 +142,12 @@ def _findings(model: ServoModel, results: _Results) -> Section:
         [name, *(number(row.get(key), "×", 2) for key in ("gain_scale", "friction_scale"))]
         for name, row in results.against_start.items()
     ]
-    unknown = [[each.name, ", ".join(each.joints), each.sweep] for each in results.unidentified]
+    wanted: dict[str, list[str]] = {}
+    for parameter in results.unidentified:
+        is_some = 0 < len(parameter.joints) < len(results.against_start)
+        where = f" ({', '.join(parameter.joints)})" if is_some else ""
+        wanted.setdefault(parameter.sweep, []).append(parameter.name + where)
+    unknown = [[", ".join(names), sweep] for sweep, names in wanted.items()]
     spreads = [
         [
             name,
@@ -169,10 +174,8 @@ def _findings(model: ServoModel, results: _Results) -> Section:
             Table(
                 f"Against {results.start}", ("Joint", "Gain", "Friction"), scales, (1, 2), trade_off
             ),
-            Table(
-                "Not identified", ("Parameter", "Joints", "The sweep that would show it"), unknown
-            ),
             Table("What the band allows for", causes, spreads, range(1, 6)),
+            Table("Not identified", ("Parameters", "The sweep that would show them"), unknown),
             Table("The rig's links", (), facts_table(links).rows),
         ],
     )

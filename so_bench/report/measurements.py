@@ -58,5 +58,6 @@ def _chart(curve: Curve) -> Chart:
             [float(f"{v:.6g}") if math.isfinite(v) else None for v in axis] for axis in thinned
         )
         lines.append((name, x_kept, y_kept))
-    style = "log_x" if curve.log_x else "lines"
-    return Chart(curve.title, curve.x_label, curve.y_label, lines, style)  # type: ignore[arg-type]
+    return Chart(
+        curve.title, curve.x_label, curve.y_label, lines, "log_x" if curve.log_x else "lines"
+    )

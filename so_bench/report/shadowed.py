@@ -9,7 +9,10 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.recording.case import Case
+from so_bench.recording.recording import RecordedShadow
 from so_bench.replay import replay_case
+
+_LEAST_RECORDED = 0.999  # of the samples: a crash takes the last few of `divergence`
 
 
 class JointFigures(NamedTuple):
@@ -64,9 +67,26 @@ class Shadowed:
 
 
 def shadow(case: Case) -> Shadowed:
+    """A bag under its own rig and model holds its shadow already. For the rest it is run."""
+    if recorded := _recorded_shadow(case):
+        tip_mm = known_mean(1e3 * recorded.tool_tip_error_m[recorded.scored[:, 0]])
+        return Shadowed(
+            case, recorded.position_rad, recorded.band_rad, recorded.scored, tip_mm, True
+        )
     result = replay_case(case, band=True)
     tip_mm = result.figures["tool_tip_mae_mm"]
     return Shadowed(case, result.shadow_rad, result.band_rad, result.scored, tip_mm, False)
+
+
+def _recorded_shadow(case: Case) -> RecordedShadow | None:
+    recording, info, recorded = case.recording, case.recording.info, case.recording.shadow
+    if recorded is None or info is None or (info.rig, info.model) != (case.rig, case.model):
+        return None
+    if len(recorded.is_known) != len(recording) or recorded.is_known.mean() < _LEAST_RECORDED:
+        return None
+    # Not if the readings have been changed since, or if it is another run's.
+    mismatch_rad = np.abs(recording.position - recorded.position_rad - recorded.error_rad)
+    return recorded if (mismatch_rad[recorded.scored] < 1e-9).all() else None
 
 
 def mean(values: list[float | None]) -> float | None:

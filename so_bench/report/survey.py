@@ -13,6 +13,7 @@ from so_bench.report.blocks import (
     Section,
     Table,
     Tile,
+    Tone,
     bar,
     count,
     duration,
@@ -107,8 +108,8 @@ class Survey:
             Tile("Invalid samples", f"{invalid:,}", readings, "marginal" if invalid else ""),
         ]
         if late := [each.late_ticks for each in rows if each.late_ticks is not None]:
-            tone = "marginal" if sum(late) else ""
-            tiles.append(Tile("Late ticks", f"{sum(late):,}", "by over half a period", tone))  # type: ignore[arg-type]
+            tone: Tone = "marginal" if sum(late) else ""
+            tiles.append(Tile("Late ticks", f"{sum(late):,}", "by over half a period", tone))
         return tiles
 
     def overview(self) -> list[Section]:

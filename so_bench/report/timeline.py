@@ -13,14 +13,15 @@ from so_bench.report.thinning import Thinning
 from so_bench.state import Level
 
 _DEG = math.degrees(1)
+_MOST_SEGMENTS = 5000
 
-# Title, factor from SI, and decimals kept: finer than the servo reports.
+# Title, factor from SI, decimals kept, and the least height of the plot: rounding is no signal.
 _SIGNALS = {
-    "velocity": ("Velocity, °/s", _DEG, 1),
-    "load": ("Load, % duty", 100.0, 1),
-    "current": ("Current, A", 1.0, 4),
-    "voltage": ("Voltage, V", 1.0, 2),
-    "temperature": ("Temperature, °C", 1.0, 1),
+    "velocity": ("Velocity, °/s", _DEG, 1, 10.0),
+    "load": ("Load, % duty", 100.0, 1, 5.0),
+    "current": ("Current, A", 1.0, 4, 0.1),
+    "voltage": ("Voltage, V", 1.0, 2, 2.0),
+    "temperature": ("Temperature, °C", 1.0, 1, 10.0),
 }
 
 
@@ -63,7 +64,6 @@ class Timeline:
 
     def as_json(self) -> dict[str, Any]:
         recording = self._recording
-        segments = [event_time_s(self._run, tick) for tick in recording.segment_ticks]
         return {
             "time": _listed(self._thinning.time_s, 4),
             "joints": [self._joint(k) for k in range(len(recording.joint_names))],
@@ -71,22 +71,25 @@ class Timeline:
                 {
                     "id": name,
                     "title": title,
+                    "least_span": least_span,
                     "joints": [
                         self._series(factor * self._reading(name, k), decimals)
                         for k in range(len(recording.joint_names))
                     ],
                 }
-                for name, (title, factor, decimals) in _SIGNALS.items()
+                for name, (title, factor, decimals, least_span) in _SIGNALS.items()
                 if self._holds(name)
             ],
             "timing": self._timing(),
-            "segments": segments if len(segments) <= MOST_ROWS else [],
+            "segments": self._segments(),
             "marks": [mark._asdict() for mark in self._marks],
         }
 
     def _joint(self, k: int) -> dict[str, Any]:
         run, recording, figures = self._run, self._recording, self._run.joints[k]
         real, shadow = self._reading("position", k), run.shadow_rad[:, k]
+        # Where the shadow takes the measured position, an error of zero would flatter it.
+        is_seeded = recording.valid[:, k] & ~run.scored[:, k]
         summary = (
             f"mean {number(figures.mae_deg, '°', 2)} · worst {number(figures.worst_deg, '°', 2)}"
             f" · {percent(figures.band_coverage)} in band"
@@ -97,9 +100,9 @@ class Timeline:
             "command": self._series(_DEG * recording.goal[:, k], 2),
             "real": self._series(_DEG * real, 2),
             "shadow": self._series(_DEG * shadow, 2),
-            "error": self._series(_DEG * (real - shadow), 2),
-            "band": self._series(_DEG * run.band_rad[:, k], 2),
-            "unscored": self._spans(recording.valid[:, k] & ~run.scored[:, k], is_gap=False),
+            "error": self._series(np.where(is_seeded, np.nan, _DEG * (real - shadow)), 2),
+            "band": self._series(np.where(is_seeded, np.nan, _DEG * run.band_rad[:, k]), 2),
+            "unscored": self._spans(is_seeded, is_gap=False),
             "lost": self._spans(~recording.valid[:, k], is_gap=True),
         }
 
@@ -116,6 +119,16 @@ class Timeline:
             for name, (title, values) in panels.items()
             if name != "lost" or values.any()
         ]
+
+    def _segments(self) -> list[tuple[float, str]]:
+        """When each began, and its label. An empty label ends the sweep."""
+        recording = self._recording
+        starts = [(tick, each.text) for tick, each in recording.events if each.kind == "segment"]
+        if not starts or len(starts) > _MOST_SEGMENTS:
+            return []
+        if recording.sweep_tick is not None:
+            starts += [(tick + 1, "") for tick in recording.tick[recording.sweep_tick >= 0][-1:]]
+        return [(event_time_s(self._run, tick), label) for tick, label in starts]
 
     def _error_marks(self) -> list[Mark]:
         return [
