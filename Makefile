@@ -13,24 +13,28 @@ PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
 GUARD := so_bench/control/guard.py,so_bench/control/stops.py
 GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py -k "not real_motion"
 BIN := $(VENV)/bin
+TEST_PEERS := $(VENV)/peers/installed.stamp
+PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check install -q
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
 .PHONY: env demo test lint peers pins FORCE
 .DELETE_ON_ERROR:
 
+# The model is compiled again only if its sources have changed.
 env: $(VENV)/so_bench.stamp
+	@$(BIN)/python -m so_bench.model.kernel.build
 
 demo: env
 	$(BIN)/so-bench sweep --rig so101
 
 test: env
-	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory peers \
+	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory $(TEST_PEERS) \
 	    || echo "The tests that need the peers will be skipped."
 	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)
 	$(BIN)/coverage report --include=$(GUARD) --show-missing --fail-under=100
 	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
 
-peers: $(VENV)/peers/installed.stamp
+peers: $(VENV)/peers/benchmarks.stamp
 
 lint: env
 	$(BIN)/ruff check
@@ -44,7 +48,8 @@ COMPILE = $(UV) pip compile -q --universal --no-header --no-annotate $(UV_ARGS)
 pins:
 	$(COMPILE) --python-version 3.11 -o requirements/pins.txt \
 	    $(patsubst %,requirements/%.txt,runtime dev build optional ros-wheels ros-wheels-build)
-	$(COMPILE) --python-version 3.12 -o requirements/peers-pins.txt requirements/peers.txt
+	$(COMPILE) --python-version 3.12 -o requirements/peers-pins.txt \
+	    requirements/peers.txt requirements/peers-benchmarks.txt
 
 # A sourced ROS keeps some of its Python dependencies in the system's site-packages.
 $(VENV)/pyvenv.cfg:
@@ -82,13 +87,17 @@ $(VENV)/so_bench.stamp: $(VENV)/dependencies.stamp $(VENV)/messages.txt CMakeLis
 	@touch $@
 
 # A half-made environment is removed, since the tests take its presence to mean that it works.
-$(VENV)/peers/installed.stamp: requirements/peers-pins.txt Makefile
+$(TEST_PEERS): requirements/peers-pins.txt Makefile
 	@for python in $(PYTHON312); do \
 	    $$python -c 'import ensurepip, sys; assert sys.version_info[:2] == (3, 12)' 2>/dev/null \
 	        && exec $$python -m venv $(@D); \
 	done; \
 	echo "The peers need Python 3.12 with venv, and none runs here: set PYTHON312=PATH." >&2; exit 1
 	@echo "Installing the peers into $(@D)"
-	@$(@D)/bin/python -I -m pip --disable-pip-version-check install -q --no-compile --no-deps \
-	    -r requirements/peers-pins.txt $(PEERS) || { rm -rf $(@D); exit 1; }
+	@{ $(PEER_PIP) --no-compile -r requirements/peers.txt -c requirements/peers-pins.txt \
+	    && $(PEER_PIP) --no-compile --no-deps $(PEERS); } || { rm -rf $(@D); exit 1; }
+	@touch $@
+
+$(VENV)/peers/benchmarks.stamp: $(TEST_PEERS)
+	@$(PEER_PIP) -r requirements/peers-benchmarks.txt -c requirements/peers-pins.txt
 	@touch $@

@@ -1,23 +1,24 @@
 """The parts of the pip build that depend on the machine. colcon reads CMakeLists.txt instead."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 
-from build_support import messages, ros
+from build_support import kernel, messages, ros
 
 ROS = ros.found()
 
 
 class BuildPackage(build_py):
-    """Adds the generated messages and the shipped data to the Python sources."""
+    """Adds the messages, the compiled model and the shipped data to the Python sources."""
 
     def run(self) -> None:
         """Build into the checkout for an editable install, else into the wheel."""
         if self.editable_mode:
-            messages.install(ROS, ros.ROOT / "so_bench")
+            _compile_into(ros.ROOT / "so_bench")
             return
         package = Path(self.build_lib, "so_bench")
         # setuptools would ship what an earlier build left here.
@@ -25,6 +26,12 @@ class BuildPackage(build_py):
         super().run()
         for folder in ("config", "msg", "resource"):
             shutil.copytree(ros.ROOT / folder, package / "share" / folder)
+        _compile_into(package)
+
+
+def _compile_into(package: Path) -> None:
+    # A wheel without messages is for any platform, so its model is compiled at first use.
+    with nullcontext() if ROS.lack else kernel.compiling(package):
         messages.install(ROS, package)
 
 

@@ -94,7 +94,7 @@ class Servos:
             self.data.qpos[self._bank.qpos_index] += self._per_joint(position) - self.position
             self.data.qvel[self._bank.dof_index] = 0
         mujoco.mj_forward(self.model, self.data)
-        self._bank.reset(np.arange(len(self.joints)))
+        self._bank.reset()
         self._bank.servos["goal"] = self.position
 
     def command(self, goals: ArrayLike | Mapping[str, float]) -> None:

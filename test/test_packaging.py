@@ -131,10 +131,11 @@ def read_requirements(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["runtime", "dev", "build", "optional", "ros-wheels", "ros-wheels-build", "peers"]
+    "name",
+    [path.stem for path in sorted(ROOT.glob("requirements/*.txt")) if "pins" not in path.stem],
 )
 def test_every_requirement_has_a_pin_that_satisfies_it(name):
-    pins = read_requirements("peers-pins" if name == "peers" else "pins")
+    pins = read_requirements("peers-pins" if name.startswith("peers") else "pins")
     for wanted in read_requirements(name):
         versions = [
             str(pin.specifier).removeprefix("==")

@@ -9,8 +9,8 @@ from so_bench.arrays import Bools, Floats
 from so_bench.model import band
 from so_bench.model.parameters import ServoModel, ServoParameters, Spread
 from so_bench.model.records import data_sheet_current_per_volt
-from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
+from so_bench.replay import traces
 from so_bench.rig.encoder import RAD_PER_COUNT
 
 _MOST_SAMPLES = 25_000  # a joint
@@ -53,14 +53,14 @@ def _has_moved(cases: Sequence[Case], joint: int) -> bool:
 
 def _errors(case: Case, counts: Bools) -> Floats:
     """(samples, joints, 7): error or NaN, predicted and measured current, and the sensitivities."""
-    shadow = Shadow(case.rig, case.model, short_horizon=False)
-    rows = np.empty((*case.recording.position.shape, 7), dtype=np.float32)
-    rows[..., 2] = case.recording.current
-    for row, state, counted in zip(rows, case.recording.states(), counts, strict=True):
-        result = shadow.step(state)
-        row[:, 0] = np.where(result.scored & counted, result.error, np.nan)
-        row[:, 1], row[:, 3:] = result.shadow_current, shadow.band_sensitivity
-    return np.asarray(rows)
+    recording = case.recording
+    samples = np.empty((*recording.position.shape, 3 + band.CAUSES), dtype=np.float32)
+    samples[..., 2] = recording.current
+    for rows, trace in traces(case, band=True):
+        error = recording.position[rows] - trace.position
+        samples[rows, :, 0] = np.where(trace.scored & counts[rows, None], error, np.nan)
+        samples[rows, :, 1], samples[rows, :, 3:] = trace.current, trace.sensitivity
+    return np.asarray(samples)
 
 
 def _with_current(

@@ -5,15 +5,20 @@ from dataclasses import dataclass, fields, replace
 
 import mujoco
 import numpy as np
-from scipy.signal import savgol_filter
 
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.model import servo
-from so_bench.model.loads import Frames, LinkLoads
+from so_bench.model.engine import engine_of
+from so_bench.model.kernel.alone import follow_track
+from so_bench.model.kernel.loads import survey
+from so_bench.model.kernel.lockstep import mark_seeds
+from so_bench.model.loads import links_of
 from so_bench.model.parameters import Body
 from so_bench.model.records import law_settings
+from so_bench.model.ticks import seeding_of
 from so_bench.recording.case import Case
 from so_bench.recording.recording import Recording
+from so_bench.replay import ticks_of
 from so_bench.rig.mjcf import PAYLOAD_BODY, build_spec
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S
@@ -25,7 +30,7 @@ _ACCELERATION_COLUMN = servo.SETTINGS.index("acceleration")
 
 @dataclass(frozen=True)
 class Track:
-    """One joint through recordings laid end to end. `servo.follow_track` has the layout."""
+    """One joint through recordings laid end to end. `follow_track` has the layout."""
 
     joint: str
     time_s: Floats
@@ -66,9 +71,10 @@ class Track:
         if ramp_rad_s2 is not None:
             settings = settings.copy()
             settings[self.ramp_is_unknown, _ACCELERATION_COLUMN] = ramp_rad_s2
-        first_command = np.concatenate([[0], self.command_counts.cumsum()])
-        arrays = (self.time_s, loads, settings, self.seeds, self.restarts, first_command)
-        return np.asarray(servo.follow_track(servos.copy(), *arrays, self.commands))
+        results = np.empty((len(loads), 3))
+        arrays = (self.time_s, loads, settings, self.seeds, self.restarts, self.command_counts)
+        follow_track(servos.copy(), *map(np.ascontiguousarray, (*arrays, self.commands)), results)
+        return results
 
 
 def body_terms(rig: Rig) -> list[tuple[str, str]]:
@@ -90,8 +96,9 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
     assert recording.settings is not None
     assert recording.supply_v is not None
     time_s = recording.time_s
-    restarts = np.r_[True, np.diff(recording.tick) != 1]
-    reseeded = _reseeded(recording, rig, restarts)
+    ticks, reseeded = ticks_of(recording), np.empty(recording.valid.shape, dtype=bool)
+    mark_seeds(seeding_of(rig), ticks, reseeded)
+    restarts = ticks.restarts
     loads, changes = _loads(rig, time_s, _smoothable(recording))
     distinct = {each: k for k, each in enumerate(dict.fromkeys(recording.settings))}
     table = np.array([list(law_settings(each, law).values()) for each in distinct])
@@ -125,21 +132,6 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
             )
         )
     return tracks
-
-
-def _reseeded(recording: Recording, rig: Rig, restarts: Bools) -> Bools:
-    """Where the shadow takes the measured position: its rule, for all samples at once."""
-    unmodelled = recording.contact | (~recording.torque_enabled & rig.is_arm)
-    carrying = [not joint.is_gripper for joint in rig.joints]
-    unmodelled = unmodelled | unmodelled[:, carrying].any(axis=1, keepdims=True)
-    asked = unmodelled | restarts[:, None]
-    asked[1:] |= unmodelled[:-1]
-    # A request waits for the next valid reading.
-    rows = np.arange(len(recording))[:, None]
-    last_asked = np.maximum.accumulate(np.where(asked, rows, -1))
-    last_valid = np.maximum.accumulate(np.where(recording.valid, rows, -1))
-    before = np.vstack([np.full((1, len(carrying)), -1), last_valid[:-1]])
-    return np.asarray(recording.valid & (last_asked > before))
 
 
 def _commands(recording: Recording, joint: int, restarts: Bools) -> tuple[Floats, Ints]:
@@ -177,32 +169,33 @@ def _loads(rig: Rig, time_s: Floats, position: Floats) -> tuple[Floats, Floats]:
     """(samples, joints, 4) loads, and (samples, joints, terms, 3) changes to their first three."""
     # With a unit payload on top of the rig's own, its share can be scaled to either.
     model = build_spec(rig.description, payload_kg=_UNIT_PAYLOAD_KG).compile()
-    links = LinkLoads(model, rig.joint_names)
+    data = mujoco.MjData(model)
+    unit_links = links_of(model, data, rig.joint_names)
     model.body(PAYLOAD_BODY).mass = rig.payload_kg
+    links = links_of(model, data, rig.joint_names)
     if not rig.is_arm:  # one joint's load is the same function of its angle throughout
         position = np.zeros((1, 1))
     position[1:] = (position[1:] + position[:-1]) / 2  # a sample's load acts since the one before
-    frames, dynamic_nm, acceleration = _motion(model, links, time_s, position)
-    levers = links.levers(frames)
-    shares = np.stack(
-        [links.gravity(levers), links.slope(levers, frames.axis), links.inertia(levers, frames)], -1
-    )
+    velocity, acceleration = _derivatives(time_s, position)
+    dofs, motion = model.jnt_dofadr[links.joint_ids], np.empty((len(position), 3, model.nv))
+    motion[:, :, dofs] = np.stack([position, velocity, acceleration], axis=1)
+    dynamic_nm, shares = np.empty(position.shape), np.empty((*position.shape, model.nbody, 3))
+    turning = np.empty((*position.shape, len(dofs)))
+    state = (data.qpos, data.qvel, data.qacc)
+    survey(engine_of(model, data), links, unit_links, *state, motion, dynamic_nm, shares, turning)
     scale = np.ones(model.nbody)
     scale[model.body(PAYLOAD_BODY).id] = rig.payload_kg / _UNIT_PAYLOAD_KG
     total = np.einsum("njbc,b->njc", shares, scale)
     loads = np.concatenate([total, position[..., None]], axis=-1)
-    loads[..., 0] = (
-        total[..., 2] * acceleration - dynamic_nm
-    )  # gravity and the other joints' motion
+    # Gravity and the other joints' motion.
+    loads[..., 0] = total[..., 2] * acceleration - dynamic_nm[:, dofs]
 
     changes = np.zeros((*position.shape, len(body_terms(rig)), 3))
     for k, (field, name) in enumerate(body_terms(rig)):
         if field == "gyration_m2":
             changes[:, :, k, 2] = (links.carries * model.body_mass).sum(axis=1)
         elif field == "zero_rad":
-            changes[:, :, k, 0] = (
-                _turning(links, frames, levers, rig.joint_names.index(name)) @ scale
-            )
+            changes[:, :, k, 0] = turning[:, :, rig.joint_names.index(name)]
         else:
             changes[:, :, k] = shares[:, :, model.body(name or PAYLOAD_BODY).id]
     every = (len(time_s), len(rig.joints))
@@ -211,43 +204,19 @@ def _loads(rig: Rig, time_s: Floats, position: Floats) -> tuple[Floats, Floats]:
     )
 
 
-def _turning(links: LinkLoads, frames: Frames, levers: Floats, turned: int) -> Floats:
-    """Each body's share of d(torque on each joint) / d(angle of `turned`), in N m/rad."""
-    is_beyond = links.carries.sum(axis=1) <= links.carries[turned].sum()
-    own_axis = links.slope(levers[:, [turned]], frames.axis)
-    turned_axis = links.slope(levers, frames.axis[:, [turned]])
-    return np.where(is_beyond[:, None], turned_axis, own_axis)
-
-
-def _motion(
-    model: mujoco.MjModel, links: LinkLoads, time_s: Floats, position: Floats
-) -> tuple[Frames, Floats, Floats]:
-    """The frames, the torque that the motion takes in N m, and its acceleration in rad/s^2."""
+def _derivatives(time_s: Floats, position: Floats) -> tuple[Floats, Floats]:
+    """Velocity and acceleration, smoothed. Zero if there are too few samples."""
     interval_s = float(np.median(np.diff(time_s)))
     window = max(round(_SMOOTHING_S / interval_s) | 1, 5)
-    velocity = acceleration = np.zeros_like(position)
-    if len(position) >= window:
-        velocity, acceleration = (
-            savgol_filter(position, window, 3, deriv=order, delta=interval_s, axis=0)
-            for order in (1, 2)
-        )
-    data, dofs = mujoco.MjData(model), model.jnt_dofadr[links.joint_ids]
-    outputs = (data.xanchor, data.xaxis, data.xipos, data.ximat, np.zeros(model.nv))
-    history = [np.empty((len(position), *each.shape)) for each in outputs]
-    motion = np.empty((len(position), 3, model.nv))
-    motion[:, :, dofs] = np.stack([position, velocity, acceleration], axis=1)
-    qpos, qvel, qacc = data.qpos, data.qvel, data.qacc
-    for k, row in enumerate(motion):
-        qpos[:], qvel[:], qacc[:] = row
-        mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
-        mujoco.mj_comVel(model, data)
-        mujoco.mj_rne(model, data, 1, outputs[-1])
-        for past, output in zip(history, outputs, strict=True):
-            past[k] = output
-    anchor, axis, centre, rotation, torque_nm = history
-    frames = Frames(anchor[:, links.joint_ids], axis[:, links.joint_ids], centre, rotation)
-    return frames, torque_nm[:, dofs], acceleration
+    if len(position) < window:
+        return np.zeros_like(position), np.zeros_like(position)
+    from scipy.signal import savgol_filter  # takes half a second, and a pendulum does without
+
+    velocity, acceleration = (
+        savgol_filter(position, window, 3, deriv=order, delta=interval_s, axis=0)
+        for order in (1, 2)
+    )
+    return velocity, acceleration
 
 
 def body_units(terms: Sequence[tuple[str, str]], body: Body) -> Floats:

@@ -9,6 +9,8 @@ from so_bench.arrays import Floats, Ints
 from so_bench.errors import BenchError
 from so_bench.files import unknown
 from so_bench.model import servo
+from so_bench.model.engine import engine_of
+from so_bench.model.kernel import physics
 from so_bench.model.parameters import ServoModel, ServoParameters
 from so_bench.model.records import law_settings, write_parameters
 from so_bench.state import Settings
@@ -28,6 +30,7 @@ class ServoBank:
 
     Attributes:
         servos: one record per joint, with the fields of `servo.SERVO`.
+        physics: those and the simulation, as compiled code takes them.
     """
 
     def __init__(
@@ -39,15 +42,27 @@ class ServoBank:
     ) -> None:
         self._model, self._data = model, data
         self._servo_model = servo_model
-        self._all = np.arange(len(joint_names))
-        self._addresses = np.array([_addresses(model, name) for name in joint_names])
-        self.qpos_index, self.dof_index = self._addresses.T[:2]
-        self.servos = np.zeros(len(joint_names), servo.SERVO)
-        # Looking these up on every step would cost as much as the step itself.
-        self._state = (data.qpos, data.qvel)
-        self._outputs = (data.qfrc_applied, model.dof_frictionloss)
-        self._bias: Floats = data.qfrc_bias
-        self._options = model.opt
+        count = len(joint_names)
+        addresses = np.array([_addresses(model, name) for name in joint_names], dtype=np.int64)
+        self.qpos_index, self.dof_index = addresses.T[:2]
+        self.servos = np.zeros(count, servo.SERVO)
+        self.physics = physics.Physics(
+            engine_of(model, data),
+            self.servos,
+            addresses,
+            data.qpos,
+            data.qvel,
+            data.qfrc_bias,
+            data.qfrc_applied,
+            model.dof_frictionloss,
+            pushed_nm=np.zeros(model.nv),
+            friction_nm=np.zeros(model.nv + model.ntendon),
+        )
+        self._angles, self._goals = np.zeros(count), np.zeros(count)
+        self._is_sent = np.zeros(count, dtype=bool)
+        self._read = physics.read_all.bind(self.physics, self._angles)
+        self._send = physics.command_all.bind(self.physics, self._is_sent, self._goals)
+        self._update = physics.update.bind(self.physics)
 
         if servo_model.stiff_friction:
             model.dof_solref[self.dof_index] = _STIFF_SOLREF
@@ -55,7 +70,7 @@ class ServoBank:
         self.set_parameters([servo_model.for_joint(name) for name in joint_names])
         self.set_settings(Settings.assumed(len(joint_names)))
         self.set_supply(servo_model.supply_v)
-        self.reset(self._all)
+        self.reset()
 
     def set_parameters(self, parameters: Sequence[ServoParameters]) -> None:
         """Give each joint its physical parameters; also fine in mid-run."""
@@ -75,44 +90,28 @@ class ServoBank:
 
     def command(self, goals: Floats, joints: Ints | None = None, after_s: float = 0.0) -> None:
         """Send goals in rad to `joints` (default: all), `after_s` from now. NaN is torque off."""
-        servo.command_all(
-            self.servos,
-            self._all if joints is None else joints,
-            self._data.time + after_s,
-            np.asarray(goals, dtype=np.float64),
-        )
+        if joints is None:
+            self._goals[:] = goals
+            self._is_sent.fill(True)
+        else:
+            self._is_sent.fill(False)
+            self._goals[joints], self._is_sent[joints] = goals, True
+        self._send(after_s)
 
-    def reset(self, joints: Ints) -> None:
-        """Switch `joints` off and forget their goals."""
-        servo.seed_all(self.servos, joints, self.position[joints])
+    def reset(self) -> None:
+        """Switch every servo off and forget its goals."""
+        for record, position in zip(self.servos, self.position, strict=True):
+            servo.switch_off(record, position)
 
     @property
     def position(self) -> Floats:
         """What each encoder reads, in rad."""
-        return np.asarray(servo.read_all(self.servos, self._addresses, *self._state))
+        self._read()
+        return self._angles.copy()
 
     def update(self) -> None:
         """Set the torques and friction for the coming step of `model.opt.timestep`."""
-        servo.drive_all(
-            self.servos,
-            self._addresses,
-            *self._state,
-            self.opposing_torque(),
-            *self._outputs,
-            self._data.time,
-            self._options.timestep,
-        )
-
-    def opposing_torque(self) -> Floats:
-        """Minus what gravity, motion, contacts and stops put on each dof, in N m."""
-        data = self._data
-        if data.nefc == data.nf:
-            return self._bias
-        forces = data.efc_force.copy()
-        forces[data.ne : data.ne + data.nf] = 0
-        torque = np.zeros(self._model.nv)
-        mujoco.mj_mulJacTVec(self._model, data, torque, forces)
-        return self._bias - torque
+        self._update()
 
 
 def _addresses(model: mujoco.MjModel, name: str) -> tuple[int, int, int, int]:

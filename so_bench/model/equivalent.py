@@ -7,7 +7,6 @@ import numpy as np
 from so_bench.model import servo
 from so_bench.model.parameters import ServoModel
 from so_bench.model.plant import Plant
-from so_bench.model.records import stiffness
 from so_bench.rig.rig import Rig
 from so_bench.state import Settings
 
@@ -38,9 +37,8 @@ def linear_servo(
     )
     loads_nm = np.abs(plant.data.qfrc_bias[plant.bank.dof_index])
     found = []
-    for record, load_nm, kp in zip(
-        plant.bank.servos, loads_nm, stiffness(plant.bank.servos), strict=True
-    ):
+    for record, load_nm in zip(plant.bank.servos, loads_nm, strict=True):
+        kp = servo.stiffness(record)
         stall_nm = record["kt"] * supply_v / record["resistance"]
         kv = record["kt"] ** 2 / record["resistance"]
         offset_nm = stall_nm * record["startup_duty"] * record["startup_ratio"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from so_bench.arrays import Floats, Ints
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
+from so_bench.model.kernel import physics
 from so_bench.model.parameters import ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
 from so_bench.rig.mjcf import build_spec
@@ -51,8 +52,9 @@ class Plant:
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
-        self._scratch = mujoco.MjData(self.model)
-        self._tool = self.model.site("tool").id
+        self.spare = mujoco.MjData(self.model)  # for kinematics that leave the simulation alone
+        self.spare_tool_m: Floats = self.spare.site("tool").xpos
+        self._advance = physics.advance.bind(self.bank.physics)
         mujoco.mj_forward(self.model, self.data)
 
     @property
@@ -63,7 +65,7 @@ class Plant:
     @property
     def velocity(self) -> Floats:
         """Each output gear's speed, in rad/s."""
-        return np.asarray(self.data.qvel[self.bank.dof_index])
+        return np.asarray(self.bank.physics.qvel[self.bank.dof_index])
 
     @property
     def load(self) -> Floats:
@@ -83,10 +85,8 @@ class Plant:
 
     def start_at(self, position: Floats) -> None:
         """Start over at rest at `position` (rad), with torque off."""
-        mujoco.mj_resetData(self.model, self.data)
-        every = np.arange(len(position))
-        self.place(every, position)
-        self.bank.reset(every)
+        every = np.broadcast_to(position, len(self.bank.servos)).astype(np.float64)
+        physics.start_at(self.bank.physics, every)
 
     def hold(self) -> None:
         """Switch torque on at once, with the goal where each joint is."""
@@ -94,20 +94,13 @@ class Plant:
 
     def advance(self, duration_s: float) -> None:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
-        if duration_s <= 0:
-            return
-        steps = math.ceil(duration_s / MAX_STEP_S - 1e-6) or 1
-        model, data, update = self.model, self.data, self.bank.update
-        model.opt.timestep = duration_s / steps
-        for _ in range(steps):
-            update()
-            mujoco.mj_step(model, data)
+        self._advance(duration_s)
 
     def tool_position(self, position: Floats) -> Floats:
         """Where the tool tip is, in m in the base frame, with the joints at `position` (rad)."""
-        self._scratch.qpos[self.bank.qpos_index] = position
-        mujoco.mj_kinematics(self.model, self._scratch)
-        return np.array(self._scratch.site_xpos[self._tool])
+        self.spare.qpos[self.bank.qpos_index] = position
+        mujoco.mj_kinematics(self.model, self.spare)
+        return self.spare_tool_m.copy()
 
 
 def fitted_spec(

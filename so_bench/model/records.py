@@ -6,7 +6,7 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.model.parameters import VARIANT_THRESHOLD_V, ServoModel, ServoParameters
-from so_bench.model.servo import DUTY_PER_RAD, MAX_DUTY, Servos
+from so_bench.model.servo import MAX_DUTY, Servos
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.state import Settings
 
@@ -27,13 +27,6 @@ def write_parameters(
     servos["current_per_volt"][unknown] = data_sheet_current_per_volt(model.supply_v)
     if model.law != "pd":
         servos["kp"] = 0
-
-
-def stiffness(servos: Servos) -> Floats:
-    """Torque per position error, in N m/rad."""
-    duty_per_rad = DUTY_PER_RAD * servos["p"] * servos["error_gain_ratio"]
-    motor = duty_per_rad * servos["kt"] * servos["supply"] / servos["resistance"]
-    return np.asarray(np.where(servos["kp"] > 0, servos["kp"], motor))
 
 
 def law_settings(settings: Settings, law: str) -> dict[str, Floats]:

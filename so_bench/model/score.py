@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from so_bench.arrays import Bools
+from so_bench.arrays import Bools, Floats
 from so_bench.model.band import interval_score
 from so_bench.model.shadow import Divergence
 from so_bench.rig.rig import Rig
@@ -22,6 +23,10 @@ _MEANS = {
     "band_score_deg": math.degrees(1),
 }
 _POOLED = ("band_coverage", "band_score_deg")  # over samples; the others over recordings
+_BATCH_TICKS = 64  # NumPy takes little longer over these than over one
+_FIELDS = attrgetter(
+    "scored", "error", "load_error", "current_error", "band_rad", "tool_tip_offset"
+)
 
 
 class Score:
@@ -34,19 +39,36 @@ class Score:
         self._worst_rad = np.zeros(len(rig.joints))
         self._tip_count = 0
         self._tip_sum_m = 0.0
-        self._pending: list[tuple[Any, ...]] = []
+        self._pending: list[Divergence] = []
 
-    def add(self, result: Divergence, counts: Bools | bool = True) -> None:
-        scored = result.scored & counts
-        self._pending.append(
-            (scored, result.error, result.load_error, result.current_error, result.band_rad)
-        )
-        if len(self._pending) >= 64:  # NumPy takes no longer over a batch than over one
+    def add(self, result: Divergence) -> None:
+        self._pending.append(result)
+        if len(self._pending) >= _BATCH_TICKS:
             self._add_pending()
-        distance_m = math.hypot(*result.tool_tip_offset)
-        if scored[0] and not math.isnan(distance_m):
-            self._tip_count += 1
-            self._tip_sum_m += distance_m
+
+    def add_many(
+        self,
+        scored: Bools,
+        error: Floats,
+        load_error: Floats,
+        current_error: Floats,
+        band_rad: Floats,
+        tool_tip_offset: Floats,
+    ) -> None:
+        """The fields of `Divergence`, with a row a tick."""
+        is_inside = np.where(np.isnan(band_rad), np.nan, np.abs(error) <= band_rad)
+        values = np.abs(
+            [error, load_error, current_error, is_inside, interval_score(error, band_rad)]
+        )
+        counted = ~np.isnan(values) & scored
+        values = np.where(counted, values, 0.0)
+        self._counts += counted.sum(axis=1)
+        self._sums += values.sum(axis=1)
+        np.maximum(self._worst_rad, values[0].max(axis=0), out=self._worst_rad)
+        distance_m = np.sqrt(np.square(tool_tip_offset).sum(axis=1))
+        distance_m = distance_m[scored[:, 0] & ~np.isnan(distance_m)]
+        self._tip_count += len(distance_m)
+        self._tip_sum_m += float(distance_m.sum())
 
     def figures(self) -> Figures:
         """`mae_deg`, `tool_tip_mae_mm` and `joints`, ready for JSON. None where nothing scored."""
@@ -70,17 +92,9 @@ class Score:
         }
 
     def _add_pending(self) -> None:
-        if not self._pending:
-            return
-        scored, error, load, current, band = np.array(self._pending).transpose(1, 0, 2)
-        self._pending.clear()
-        is_inside = np.where(np.isnan(band), np.nan, np.abs(error) <= band)
-        values = np.abs([error, load, current, is_inside, interval_score(error, band)])
-        counted = ~np.isnan(values) & (scored > 0)
-        values = np.where(counted, values, 0.0)
-        self._counts += counted.sum(axis=1)
-        self._sums += values.sum(axis=1)
-        np.maximum(self._worst_rad, values[0].max(axis=0), out=self._worst_rad)
+        if self._pending:
+            self.add_many(*map(np.array, zip(*map(_FIELDS, self._pending), strict=True)))
+            self._pending.clear()
 
 
 def combine(recordings: Sequence[Figures]) -> Figures:

@@ -1,17 +1,15 @@
 """One servo for one time step: command delay, setpoint, controller, motor and friction.
 
-This is the only implementation: the shadow, the virtual rig and the fitter all run it. The loops
-that call it are here too, because numba's cache does not notice changes in other files.
+This is the only implementation: the shadow, the virtual rig and the fitter all run it. It is
+compiled along with the loops in `kernel` that call it, and keeps to the same subset of Python.
 """
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from numba import njit
 
-from so_bench.arrays import Bools, Floats, Ints
-from so_bench.model.parameters import ServoParameters
+from so_bench.model.kernel.layout import Array
 
 DUTY_PER_RAD = 0.166  # per unit of P; measured by BAM with an oscilloscope
 DUTY_PER_RAD_S = 0.00163  # per unit of D
@@ -25,6 +23,38 @@ PLAY_ARMATURE = 1e-4  # kg m^2; keeps the mass matrix of two hinges on one axis 
 PLAY_DAMPING = 0.01  # N m s/rad
 MAX_STEP_S = 0.002
 
+# The fields of `ServoParameters`, which a build cannot import.
+PARAMETERS = (
+    "armature",
+    "command_delay",
+    "release_delay",
+    "read_delay",
+    "backlash",
+    "max_velocity",
+    "max_torque",
+    "kt",
+    "resistance",
+    "error_gain_ratio",
+    "supply_resistance",
+    "coast_braking",
+    "current_per_volt",
+    "derivative_ratio",
+    "dead_band_ratio",
+    "startup_ratio",
+    "kp",
+    "kv",
+    "friction_base",
+    "friction_viscous",
+    "friction_stribeck",
+    "load_friction_motor",
+    "load_friction_external",
+    "load_friction_motor_stribeck",
+    "load_friction_external_stribeck",
+    "load_friction_motor_quad",
+    "load_friction_external_quad",
+    "dtheta_stribeck",
+    "alpha",
+)
 SETTINGS = (
     "supply",  # V
     "p",
@@ -53,24 +83,26 @@ _STATE = (
     "play",  # rad, link minus gear
     "play_velocity",  # rad/s
 )
-SERVO = np.dtype(
-    [(name, np.float64) for name in (*ServoParameters.model_fields, *SETTINGS, *_STATE)]
-    + [("queue_time", np.float64, QUEUE_LENGTH), ("queue_goal", np.float64, QUEUE_LENGTH)]
-    + [("queue_head", np.int64), ("queue_tail", np.int64)]
-)
-
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+_FIELDS = [
+    *((name, np.float64) for name in (*PARAMETERS, *SETTINGS, *_STATE)),
+    *((name, np.int64) for name in ("queue_head", "queue_tail")),
+    *((name, np.float64, QUEUE_LENGTH) for name in ("queue_time", "queue_goal")),
+]
+SERVO = np.dtype((np.record, _FIELDS))  # with fields as attributes, also outside compiled code
 
 Servo = Any  # one record of dtype SERVO
-Servos = Any  # an array of them
+Servos = Annotated[Any, Array(SERVO, 1)]
 
 
-@_compiled
-def _clamp(value: float, limit: float) -> float:
+def clamp(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
-@_compiled
+def steps_in(duration_s: float) -> int:
+    """How many equal steps of at most MAX_STEP_S."""
+    return max(math.ceil(duration_s / MAX_STEP_S - 1e-6), 1)
+
+
 def friction_budget(servo: Servo, motor: float, external: float, velocity: float) -> float:
     """The most that dry friction can resist, in N m: BAM's M6 without its viscous term.
 
@@ -96,7 +128,6 @@ def friction_budget(servo: Servo, motor: float, external: float, velocity: float
     return float(budget + math.exp(-math.exp(exponent)) * at_rest)
 
 
-@_compiled
 def enqueue(servo: Servo, time_s: float, goal: float) -> None:
     """Send a goal in rad, or NaN for torque off, at `time_s`."""
     due_s = time_s + (servo.release_delay if math.isnan(goal) else servo.command_delay)
@@ -112,7 +143,6 @@ def enqueue(servo: Servo, time_s: float, goal: float) -> None:
     servo.queue_tail += 1
 
 
-@_compiled
 def _delayed_goal(servo: Servo, time_s: float, step_s: float) -> float:
     """The goal's mean over the step, so that a delay need not be a whole number of steps."""
     mean = servo.goal
@@ -128,7 +158,6 @@ def _delayed_goal(servo: Servo, time_s: float, step_s: float) -> float:
     return float(mean)
 
 
-@_compiled
 def _ramp_setpoint(servo: Servo, goal: float, step_s: float) -> None:
     """A trapezoidal profile: as fast as allowed, and slow enough to stop on the goal."""
     distance = goal - servo.setpoint
@@ -139,15 +168,14 @@ def _ramp_setpoint(servo: Servo, goal: float, step_s: float) -> None:
         change = servo.acceleration * step_s
         stoppable = math.sqrt(change**2 / 4 + 2 * servo.acceleration * abs(distance)) - change / 2
         wanted = math.copysign(min(speed, stoppable), distance)
-        servo.setpoint_velocity += _clamp(wanted - servo.setpoint_velocity, change)
+        servo.setpoint_velocity += clamp(wanted - servo.setpoint_velocity, change)
     servo.setpoint += servo.setpoint_velocity * step_s
 
 
-@_compiled
 def _control(servo: Servo, position: float, velocity: float, step_s: float) -> float:
     """The firmware's PID, in duty. With only P set, it is BAM's law."""
     error = servo.setpoint - position
-    error -= _clamp(error, servo.dead_band * servo.dead_band_ratio)
+    error -= clamp(error, servo.dead_band * servo.dead_band_ratio)
     servo.window_age += step_s
     if servo.window_age >= DERIVATIVE_WINDOW_S - step_s / 2:
         servo.error_rate = (error - servo.window_error) / servo.window_age
@@ -157,7 +185,7 @@ def _control(servo: Servo, position: float, velocity: float, step_s: float) -> f
         servo.integral = 0.0
     elif abs(velocity) < STILL_RAD_S:
         saturating = 1 / (DUTY_PER_RAD_SECOND * servo.i)
-        servo.integral = _clamp(servo.integral + error * step_s, saturating)
+        servo.integral = clamp(servo.integral + error * step_s, saturating)
     duty = servo.error_gain_ratio * (
         DUTY_PER_RAD * servo.p * error
         + DUTY_PER_RAD_S * servo.d * servo.derivative_ratio * servo.error_rate
@@ -165,10 +193,9 @@ def _control(servo: Servo, position: float, velocity: float, step_s: float) -> f
     )
     if duty != 0:
         duty += math.copysign(servo.startup_duty * servo.startup_ratio, duty)
-    return float(_clamp(duty, servo.duty_limit))
+    return float(clamp(duty, servo.duty_limit))
 
 
-@_compiled
 def rest_controller(servo: Servo, position: float) -> None:
     """Put the setpoint on the shaft and forget the controller's history."""
     servo.setpoint = position
@@ -177,7 +204,21 @@ def rest_controller(servo: Servo, position: float) -> None:
     servo.duty = servo.motor_torque = servo.current = 0.0
 
 
-@_compiled
+def switch_off(servo: Servo, position: float) -> None:
+    """Start over with torque off and no goal in flight."""
+    rest_controller(servo, position)
+    servo.goal = math.nan
+    servo.queue_head = servo.queue_tail
+
+
+def stiffness(servo: Servo) -> float:
+    """Torque per position error, in N m/rad."""
+    if servo.kp > 0:
+        return float(servo.kp)
+    duty_per_rad = DUTY_PER_RAD * servo.p * servo.error_gain_ratio
+    return float(duty_per_rad * servo.kt * servo.supply / servo.resistance)
+
+
 def drive(servo: Servo, position: float, velocity: float, time_s: float, step_s: float) -> float:
     """Advance the electronics by `step_s` and return the motor's torque in N m.
 
@@ -194,190 +235,11 @@ def drive(servo: Servo, position: float, velocity: float, time_s: float, step_s:
         servo.duty = servo.current = math.nan
     else:
         servo.duty = _control(servo, position, velocity, step_s)
-        duty = _clamp(servo.duty, MAX_DUTY)
+        duty = clamp(servo.duty, MAX_DUTY)
         # The supply carries the winding's current only while the bridge is on.
         sag = servo.supply_resistance * duty**2 * servo.current_per_volt
         net_volts = (duty * servo.supply - servo.kt * velocity) / (1 + sag)
         servo.current = abs(duty * net_volts) * servo.current_per_volt
         torque = servo.kt * net_volts / servo.resistance
-    servo.motor_torque = _clamp(torque, servo.max_torque)
+    servo.motor_torque = clamp(torque, servo.max_torque)
     return float(servo.motor_torque)
-
-
-@_compiled
-def command_all(servos: Servos, indices: Ints, time_s: float, goals: Floats) -> None:
-    for k in range(len(indices)):
-        enqueue(servos[indices[k]], time_s, goals[k])
-
-
-@_compiled
-def seed_all(servos: Servos, indices: Ints, positions: Floats) -> None:
-    """Start over with torque off and no goal in flight."""
-    for k in range(len(indices)):
-        servo = servos[indices[k]]
-        rest_controller(servo, positions[k])
-        servo.goal = math.nan
-        servo.queue_head = servo.queue_tail
-
-
-@_compiled
-def drive_all(
-    servos: Servos,
-    addresses: Ints,
-    qpos: Floats,
-    qvel: Floats,
-    opposing: Floats,
-    applied: Floats,
-    frictionloss: Floats,
-    time_s: float,
-    step_s: float,
-) -> None:
-    """Set MuJoCo's applied torques and friction budgets for the coming step.
-
-    A row of `addresses` is the servo's qpos and dof index, then its backlash joint's or -1.
-    `opposing` is minus the external torque per dof, as MuJoCo's qfrc_bias is.
-    """
-    for k in range(len(servos)):
-        dof = addresses[k, 1]
-        encoder = _encoder(servos[k], addresses[k], qpos, qvel)
-        applied[dof] = drive(servos[k], encoder, qvel[dof], time_s, step_s)
-        frictionloss[dof] = friction_budget(servos[k], applied[dof], -opposing[dof], qvel[dof])
-
-
-@_compiled
-def _encoder(servo: Servo, address: Ints, qpos: Floats, qvel: Floats) -> float:
-    angle = qpos[address[0]] - servo.read_delay * qvel[address[1]]
-    if address[2] >= 0:
-        angle += qpos[address[2]] - servo.read_delay * qvel[address[3]]
-    return float(angle)
-
-
-@_compiled
-def read_all(servos: Servos, addresses: Ints, qpos: Floats, qvel: Floats) -> Floats:
-    angles = np.empty(len(servos))
-    for k in range(len(servos)):
-        angles[k] = _encoder(servos[k], addresses[k], qpos, qvel)
-    return angles
-
-
-@_compiled
-def _slide(momentum: float, inertia: float, impulse: float) -> float:
-    """The velocity left after friction has taken up to `impulse` out of `momentum`."""
-    return float((momentum - _clamp(momentum, impulse)) / inertia)
-
-
-@_compiled
-def _lone_encoder(servo: Servo) -> float:
-    speed = servo.gear_velocity + servo.play_velocity
-    return float(servo.gear + servo.play - servo.read_delay * speed)
-
-
-@_compiled
-def _advance_alone(servo: Servo, time_s: float, duration_s: float, load: Floats) -> None:
-    """One joint with the rest of the rig given, stepped as MuJoCo would and 50 times faster.
-
-    `load` is the external torque at `load[3]` rad in N m, gravity's slope there in N m/rad, and
-    the link's inertia in kg m^2.
-    """
-    steps = max(math.ceil(duration_s / MAX_STEP_S - 1e-6), 1)
-    dt, link = duration_s / steps, load[2]
-    offset = servo.gear + servo.play - load[3]
-    cosine, sine = math.cos(offset), math.sin(offset)
-    torque, slope = load[0] * cosine + load[1] * sine, load[1] * cosine - load[0] * sine
-    start = servo.gear + servo.play
-    inertia = servo.armature + link + dt * servo.friction_viscous
-    loose = link + PLAY_ARMATURE + dt * PLAY_DAMPING
-    for step in range(steps):
-        speed, slip = servo.gear_velocity, servo.play_velocity
-        external = torque + slope * (servo.gear + servo.play - start)
-        motor = drive(servo, _lone_encoder(servo), speed, time_s + step * dt, dt)
-        impulse = dt * friction_budget(servo, motor, external, speed)
-        both = (servo.armature + link) * speed + link * slip + dt * (motor + external)
-        is_free = False
-        if servo.backlash > 0:
-            alone = link * speed + (link + PLAY_ARMATURE) * slip + dt * external
-            speed = _slide(both - link * alone / loose, inertia - link**2 / loose, impulse)
-            slip = (alone - link * speed) / loose
-            is_free = abs(servo.play + dt * slip) <= servo.backlash / 2
-        if not is_free:
-            slip = (_clamp(servo.play + dt * slip, servo.backlash / 2) - servo.play) / dt
-            speed = _slide(both - link * slip, inertia, impulse)
-        servo.gear_velocity, servo.play_velocity = speed, slip
-        servo.gear += dt * speed
-        servo.play += dt * slip
-
-
-@_compiled
-def _place_alone(servo: Servo, position: float, velocity: float) -> None:
-    servo.gear_velocity, servo.play_velocity = velocity, 0.0
-    servo.gear += position - _lone_encoder(servo)
-
-
-@_compiled
-def place_all(members: Servos, joints: Ints, positions: Floats, velocities: Floats) -> None:
-    for row in range(len(joints)):
-        for k in range(members.shape[1]):
-            _place_alone(members[joints[row], k], positions[row], velocities[row])
-
-
-@_compiled
-def advance_ensemble(members: Servos, time_s: float, duration_s: float, loads: Floats) -> Floats:
-    """Advance (joints, members) servos, each joint under its row of `loads`. Returns readings."""
-    readings = np.empty(members.shape)
-    for joint in range(members.shape[0]):
-        for k in range(members.shape[1]):
-            if duration_s > 0:
-                _advance_alone(members[joint, k], time_s, duration_s, loads[joint])
-            readings[joint, k] = _lone_encoder(members[joint, k])
-    return readings
-
-
-@_compiled
-def follow_track(
-    servos: Servos,
-    time_s: Floats,
-    loads: Floats,
-    settings: Floats,
-    seeds: Floats,
-    restarts: Bools,
-    first_command: Ints,
-    commands: Floats,
-) -> Floats:
-    """Simulate `servos[0]` alone through a joint's samples. Returns position, duty and current.
-
-    Per sample: its time, load, SETTINGS, a position and velocity to take (NaN for none), and
-    whether everything starts over there. `commands` holds rows of time and goal, and those from
-    `first_command[k]` to `first_command[k + 1]` are sent between samples k and k + 1.
-    """
-    servo, results = servos[0], np.empty((len(time_s), 3))
-    for k in range(len(time_s)):
-        if restarts[k]:
-            servo.gear = servo.gear_velocity = servo.play = servo.play_velocity = 0.0
-            rest_controller(servo, seeds[k, 0])
-            servo.goal, servo.queue_head = math.nan, servo.queue_tail
-        elif time_s[k] > time_s[k - 1]:
-            _advance_alone(servo, time_s[k - 1], time_s[k] - time_s[k - 1], loads[k])
-        if not math.isnan(seeds[k, 0]):
-            _place_alone(servo, seeds[k, 0], seeds[k, 1])
-        results[k, 0], results[k, 1], results[k, 2] = (
-            _lone_encoder(servo),
-            servo.duty,
-            servo.current,
-        )
-        row = settings[k]
-        servo.supply, servo.p, servo.i, servo.d, servo.acceleration = (
-            row[0],
-            row[1],
-            row[2],
-            row[3],
-            row[4],
-        )
-        servo.speed_limit, servo.duty_limit, servo.dead_band, servo.startup_duty = (
-            row[5],
-            row[6],
-            row[7],
-            row[8],
-        )
-        for command in range(first_command[k], first_command[k + 1]):
-            enqueue(servo, commands[command, 0], commands[command, 1])
-    return results

@@ -1,16 +1,21 @@
 """The shadow: a simulation in lockstep with a rig, and how far the two are apart."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
-from so_bench.model.follower import Follower
+from so_bench.model.band import ensemble_of
+from so_bench.model.kernel.ensemble import Members
+from so_bench.model.kernel.lockstep import Follower, Lockstep, Ticks, Tool, Trace, follow_ticks
 from so_bench.model.parameters import ServoModel
+from so_bench.model.plant import Plant
+from so_bench.model.ticks import OneTick, blank_trace, seeding_of
 from so_bench.rig.rig import Rig
-from so_bench.state import NS_PER_S, Event, Level, State
+from so_bench.state import Event, Level, Settings, State
 
-SHORT_HORIZON_NS = 100_000_000
+_STRETCH_TICKS = 1024  # bounds a replay's working memory, and how long Ctrl-C waits
 
 
 @dataclass(slots=True)
@@ -47,96 +52,97 @@ class Shadow:
     def __init__(
         self, rig: Rig, model: ServoModel, *, short_horizon: bool = True, band: bool = True
     ) -> None:
-        self._names = rig.joint_names
-        self._is_arm = rig.is_arm
-        self._carries_links = np.array([not joint.is_gripper for joint in rig.joints])
-        self._free = Follower(rig, model, band=band)
-        self._short = Follower(rig, model) if short_horizon else None
-        self._followers = [each for each in (self._free, self._short) if each is not None]
-        self._previous: tuple[int, int] | None = None  # tick, time in ns
-        self._unseeded = np.ones(len(self._names), dtype=bool)
-        self._short_seeded_ns = 0
-
-    @property
-    def band_sensitivity(self) -> Floats:
-        """(joints, 4), as `band.half_width` takes it. Only for a shadow with a band."""
-        assert self._free.ensemble is not None
-        return self._free.ensemble.sensitivity
+        self._names = names = rig.joint_names
+        self._plants = [Plant(rig, model, surface=True) for _ in range(1 + short_horizon)]
+        free, short = self._plants[0], self._plants[-1]
+        ensemble = ensemble_of(free, names if band else (), model)
+        self._lockstep = Lockstep(
+            free=_follower(free, ensemble.members),
+            short=_follower(short, ensemble.members[:0]),
+            has_short=short_horizon,
+            ensemble=ensemble,
+            seeding=seeding_of(rig),
+            tool=Tool(free.spare._address, free.spare.qpos, free.spare_tool_m),
+            previous_ns=np.zeros(1, dtype=np.int64),
+            short_seeded_ns=np.zeros(1, dtype=np.int64),
+        )
+        self._settings: Settings | None = None
+        self._previous_tick: int | None = None
+        self._trace = blank_trace(1, len(names))
+        self._row = Trace(*(column[0] for column in self._trace))
+        self._make_room(writes=1)
 
     def warm_up(self) -> None:
-        self._free.warm_up()
+        """Nothing is left to load."""
 
     def step(self, state: State) -> Divergence:
         """Advance to `state`'s reading and compare."""
-        events = []
-        gap = self._previous is not None and state.tick != self._previous[0] + 1
-        if self._previous is None or gap:
-            for follower in self._followers:
-                follower.start(state)
-            self._unseeded[:] = True
-        else:
-            for follower in self._followers:
-                follower.follow(state, self._previous[1])
-        if self._previous is not None and gap:
-            text = f"tick {state.tick} followed tick {self._previous[0]}"
-            events.append(Event("gap", text, Level.WARNING, data={"after_tick": self._previous[0]}))
-        self._previous = (state.tick, state.time_ns)
-
-        unmodelled = self._unmodelled(state)
-        reseeded = (self._unseeded | unmodelled) & state.valid
-        scored = state.valid & ~reseeded
-        self._unseeded = unmodelled | (self._unseeded & ~state.valid)
-        if reseeded.any():
-            self._free.seed(state, reseeded)
-            if freed := [self._names[k] for k in np.flatnonzero(reseeded & ~unmodelled)]:
-                text = f"the shadow runs free from the measured position of {', '.join(freed)}"
-                events.append(Event("reseed", text, data={"joints": freed}))
-
-        plant = self._free.plant
-        position, load, current = plant.position, plant.load, plant.current
-        short_error, horizon_s = self._short_horizon(state, reseeded)
+        previous, self._previous_tick = self._previous_tick, state.tick
+        gap = previous is not None and state.tick != previous + 1
+        if len(state.writes) > self._input.most_writes:
+            self._make_room(len(state.writes))
+        self._input.fill(state, restarts=gap or previous is None)
+        self._follow_input()
+        self._follow_settings(state.settings)
+        row = self._row
+        is_reseeded = any(row.reseeded.tobytes())  # a tenth of the time of ndarray.any
         return Divergence(
             tick=state.tick,
             time_ns=state.time_ns,
             gap=gap,
-            error=state.position - position,
-            short_horizon_error=short_error,
-            horizon_s=horizon_s,
-            load_error=state.load - load,
-            current_error=state.current - current,
-            band_rad=self._free.band_rad,
-            tool_tip_offset=self._tool_tip_offset(state, position),
-            scored=scored,
-            reseeded=reseeded,
-            shadow_position=position,
-            shadow_velocity=plant.velocity,
-            shadow_load=load,
-            shadow_current=current,
-            events=tuple(events),
+            error=state.position - row.position,
+            short_horizon_error=row.short_horizon_error.copy(),
+            horizon_s=self._trace.horizon_s.item(),
+            load_error=state.load - row.load,
+            current_error=state.current - row.current,
+            band_rad=row.band_rad.copy(),
+            tool_tip_offset=row.tool_tip_offset.copy(),
+            scored=row.scored.copy(),
+            reseeded=row.reseeded.copy(),
+            shadow_position=row.position.copy(),
+            shadow_velocity=row.velocity.copy(),
+            shadow_load=row.load.copy(),
+            shadow_current=row.current.copy(),
+            events=self._events(state.tick, previous, gap) if gap or is_reseeded else (),
         )
 
-    def _unmodelled(self, state: State) -> Bools:
-        """Joints the model cannot follow. One link that leans on something moves all the others."""
-        joints = state.contact | (~state.torque_enabled & self._is_arm)
-        return np.asarray(joints | (joints & self._carries_links).any())
+    def run(self, ticks: Ticks, settings: Sequence[Settings]) -> Iterator[tuple[slice, Trace]]:
+        """What `step` would find at each of a recording's ticks, a stretch of them at a time."""
+        if ticks.position.shape != (len(settings), len(self._names)):
+            raise ValueError(f"the ticks do not fit {self._names}: {ticks.position.shape}")
+        follow, first = follow_ticks.bind(self._lockstep, ticks), 0
+        for last, each in enumerate(settings):
+            is_changed = each is not self._settings and each != self._settings
+            if is_changed or last + 1 in (first + _STRETCH_TICKS, len(settings)):
+                trace = blank_trace(last + 1 - first, len(self._names))
+                follow(trace, first)
+                self._follow_settings(each)
+                yield slice(first, last + 1), trace
+                first = last + 1
 
-    def _short_horizon(self, state: State, reseeded: Bools) -> tuple[Floats, float]:
-        if self._short is None:
-            return np.full(len(self._names), np.nan), np.nan
-        if reseeded.any():
-            self._short.seed(state, reseeded)
-        if reseeded.all() or not self._short_seeded_ns:
-            self._short_seeded_ns = state.time_ns
-        error = state.position - self._short.plant.position
-        horizon_ns = state.time_ns - self._short_seeded_ns
-        if horizon_ns >= SHORT_HORIZON_NS:
-            self._short.seed(state, state.valid)
-            self._short_seeded_ns = state.time_ns
-        return error, horizon_ns / NS_PER_S
+    def _make_room(self, writes: int) -> None:
+        self._input = OneTick(self._names, writes)
+        self._follow_input = follow_ticks.bind(self._lockstep, self._input.ticks, self._trace, 0)
 
-    def _tool_tip_offset(self, state: State, shadow_position: Floats) -> Floats:
-        if not state.valid[self._carries_links].all():
-            return np.full(3, np.nan)
-        real = np.where(state.valid, state.position, shadow_position)
-        plant = self._free.plant
-        return plant.tool_position(real) - plant.tool_position(shadow_position)
+    def _follow_settings(self, settings: Settings) -> None:
+        """A tick's settings hold from its reading on."""
+        if settings is not self._settings and settings != self._settings:
+            for plant in self._plants:
+                plant.bank.set_settings(settings)
+        self._settings = settings
+
+    def _events(self, tick: int, previous: int | None, gap: bool) -> tuple[Event, ...]:
+        events = []
+        if gap:
+            text = f"tick {tick} followed tick {previous}"
+            events.append(Event("gap", text, Level.WARNING, data={"after_tick": previous}))
+        is_freed = self._row.reseeded & ~self._lockstep.seeding.is_waiting
+        if freed := [self._names[k] for k in is_freed.nonzero()[0]]:
+            text = f"the shadow runs free from the measured position of {', '.join(freed)}"
+            events.append(Event("reseed", text, data={"joints": freed}))
+        return tuple(events)
+
+
+def _follower(plant: Plant, members: Members) -> Follower:
+    joints = len(plant.bank.servos)
+    return Follower(plant.bank.physics, members, np.zeros(joints, dtype=bool), np.zeros(joints))
