@@ -13,10 +13,11 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from so_bench.recording import bag_reader
 from so_bench.recording.bag_writer import McapBagWriter, Topic
-from so_bench.recording.mcap_file import McapFile
+from so_bench.recording.mcap_file import Channel, McapFile
 from so_bench.recording.messages import nanoseconds
 from so_bench.state import NS_PER_S
 
@@ -26,11 +27,11 @@ _TICK_OFFSET = 20  # in a message whose header has no frame
 def repeat(short: Path, long: Path, ticks: int) -> None:
     (recording,) = bag_reader.read(short)
     lap_ns = int(recording.time_ns[-1] - recording.time_ns[0]) + NS_PER_S // 100
-    messages = []
+    messages: list[tuple[Channel, bytes, Any]] = []
     for path in sorted(short.glob("*.mcap")):
         file = McapFile(path, None)
         for channel, payload in file.messages():
-            message = file.store.deserialize_cdr(payload, channel.type)
+            message: Any = file.store.deserialize_cdr(payload, channel.type)
             messages.append((channel, payload, message))
     writer = McapBagWriter(long, {})
     for channel in {each for each, _, _ in messages}:

@@ -83,7 +83,7 @@ class View {
     // A reading between two gaps has no line, so it gets a dot.
     const isAlone = (value, k) => value !== null && (y[k - 1] ?? y[k + 1] ?? null) === null;
     const dots = y.some(isAlone) && { mode: "lines+markers", marker: { size: y.map((v, k) => 3 * isAlone(v, k)), line: { width: 0 } } };
-    return { name: asText(name), x: this.x, y, mode: "lines", line: { color, width: 1.3, ...style }, ...dots };
+    return { name: asText(name), x: this.x, y, mode: "lines", hoverinfo: "x+y+name", line: { color, width: 1.3, ...style }, ...dots };
   }
 
   /** One polygon for each stretch where both edges are known. */
@@ -135,6 +135,7 @@ class Run {
     const position = this.addPanel(grid, joint.name, {
       joint,
       marks,
+      leastSpan: 4,
       traces: (view) => [
         view.band(...aroundShadow),
         {
@@ -152,6 +153,7 @@ class Run {
     const error = this.addPanel(grid, "", {
       joint,
       marks,
+      leastSpan: 1,
       traces: (view) => [view.band(...aroundZero), view.line("error", joint.error, colour("ink"), { width: 1 })],
     });
     add(error, "span", "", "real − shadow, °");
@@ -201,7 +203,7 @@ class Run {
     await Plotly.react(
       panel.element,
       traces,
-      layout(xaxis, { fixedrange: true, nticks: 6, ...panel.yaxis, ...atLeast(panel.leastSpan ?? 0.5, traces) }, {
+      layout(xaxis, { fixedrange: true, nticks: 6, ...panel.yaxis, ...atLeast(panel.leastSpan, traces) }, {
         margin: { l: 44, r: 14, t: 8, b: 22 },
         showlegend: false,
         hovermode: "x unified",

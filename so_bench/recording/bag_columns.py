@@ -119,7 +119,7 @@ class BagColumns:
             for row in np.flatnonzero(is_new)
         )
         numbers = [self._settings.setdefault(each, len(self._settings)) for each in distinct]
-        return np.array(numbers, np.int64)[is_new.cumsum() - 1]
+        return np.repeat(numbers, np.diff(np.flatnonzero(is_new), append=len(is_new)))
 
     def _goal_writes(self, samples: Ints, write: Any) -> dict[str, NDArray[Any]]:
         is_goal = write.address == GOAL_ADDRESS

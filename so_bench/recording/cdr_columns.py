@@ -6,7 +6,7 @@ place in all of them. One is walked, and NumPy cuts the others' numbers out as c
 
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class _Walk:
         self._rows, self._store, self._offset = rows, store, 0
         self.layout: list[int] = []
         is_little_endian = self._layout_bytes(_HEADER_BYTES)[1] & 1
-        self._byte_order = "<" if is_little_endian else ">"
+        self._byte_order: Literal["little", "big"] = "little" if is_little_endian else "big"
 
     def message(self, type_name: str) -> SimpleNamespace:
         _, fields = self._store.fielddefs[type_name]
@@ -75,10 +75,10 @@ class _Walk:
 
     def _length(self) -> int:
         self._offset += -self._offset % 4
-        return int.from_bytes(self._layout_bytes(4), "little" if self._byte_order == "<" else "big")
+        return int.from_bytes(self._layout_bytes(4), self._byte_order)
 
     def _layout_bytes(self, size: int) -> bytes:
-        content = self._take(size)[0].tobytes()
+        content: bytes = self._take(size)[0].tobytes()
         self.layout += range(self._offset - size, self._offset)
         return content
 

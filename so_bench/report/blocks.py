@@ -115,14 +115,14 @@ class Page:
     after: Sequence[Section] = ()
 
 
-def number(value: float | None, unit: str = "", digits: int | None = None) -> str:
-    """To `digits` decimals, or else to three significant figures. A dash for what is unknown."""
+def number(value: float | None, unit: str = "", digits: int | None = None, figures: int = 3) -> str:
+    """To `digits` decimals, or else to so many significant `figures`. A dash if unknown."""
     if value is None or not math.isfinite(value):
         return "–"
     if digits is not None:
         text = f"{value:,.{digits}f}"
     else:
-        text = f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+        text = f"{value:,.0f}" if abs(value) >= 10**figures - 0.5 else f"{value:.{figures}g}"
     text = text if text.strip("-0.") else text.removeprefix("-")
     return f"{text}{'' if unit in ('', '°', '×') else ' '}{unit}"
 

@@ -28,16 +28,16 @@ def gate_page(verdict: Mapping[str, Any], cases: Iterable[Case]) -> str:
         "Baseline": gate.baseline,
     }
     is_virtual = any(each.source == "virtual" for each in survey.summaries)
-    cause = gate.causes[0].text if gate.causes else ""
+    headline, cause = gate.headline_and_cause()
     judged = facts_table({"Judged": ", ".join(gate.inputs)})
     page = Page(
         "Gate",
         gate.rig or "",
         "virtual" if is_virtual else gate.source,
-        gate.headline,
+        headline,
         badge=_BADGES[tone],
         tone=tone,
-        cause="" if cause in gate.headline else cause,
+        cause=cause,
         facts=[(key, value) for key, value in facts.items() if value],
         tiles=survey.tiles(),
         before=[

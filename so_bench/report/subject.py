@@ -1,5 +1,6 @@
 """Tells by content what a path holds, and makes its page."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -69,12 +70,20 @@ def _gate_page(
     paths = [bag] if bag.is_dir() else [Path(each) for each in verdict.inputs]
     arguments = verdict.arguments.model_copy(update=overrides)
     try:
-        recordings = (each for found in find_inputs(paths) for each in found.read())
+        recordings = [each for found in find_inputs(paths) for each in found.read()]
+        _name_as_the_gate_did(recordings)
         return gate_page({**content, "notes": notes}, _cases(recordings, arguments, verdict))
     except BenchError as error:
         notes.append(f"no plots: {error}")
         warn(notes[-1])
         return gate_page({**content, "notes": notes}, [])
+
+
+def _name_as_the_gate_did(recordings: list[Recording]) -> None:
+    names = Counter(each.name for each in recordings)
+    for number, recording in enumerate(recordings, 1):
+        if names[recording.name] > 1:
+            recording.name += f" ({number})"
 
 
 def _cases(recordings: Iterable[Recording], given: Arguments, verdict: Verdict) -> Iterator[Case]:

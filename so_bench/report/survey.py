@@ -25,7 +25,8 @@ from so_bench.report.shadowed import JointFigures, Shadowed, mean, shadow
 from so_bench.report.timeline import Mark
 
 MOST_DETAILED = 12
-_MOST_POINTS = 24_000  # a series, shared between the recordings of a page
+_MOST_POINTS = 24_000  # a series
+_SHARED_POINTS = 48_000  # between the recordings of a page
 
 
 class Summary(NamedTuple):
@@ -85,8 +86,9 @@ class Survey:
         return {name: sum(each) / len(each) for name, each in errors.items()}
 
     def runs(self, marks: Mapping[str, Sequence[Mark]]) -> list[Run]:
+        points = min(_MOST_POINTS, _SHARED_POINTS // max(len(self._kept), 1))
         return [
-            detail(run, k, _MOST_POINTS // len(self._kept), marks.get(run.case.recording.name, ()))
+            detail(run, k, points, marks.get(run.case.recording.name, ()))
             for k, run in enumerate(self._kept)
         ]
 
@@ -104,7 +106,7 @@ class Survey:
             Tile("Mean error", number(self.mae_deg, "°", 2), "real against shadow"),
             Tile("Worst error", number(worst.worst_deg, "°", 2), worst.name),
             Tile("Tool tip", number(tip_mm, "mm", 1), "mean distance"),
-            Tile("In band", percent(coverage), "the band aims at 90 %"),
+            Tile("In band", percent(coverage), "of scored samples"),
             Tile("Invalid samples", f"{invalid:,}", readings, "marginal" if invalid else ""),
         ]
         if late := [each.late_ticks for each in rows if each.late_ticks is not None]:

@@ -1,7 +1,9 @@
 """A gate's verdict, as gate.json holds it, and the sections that show it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -15,6 +17,7 @@ from so_bench.report.timeline import Mark
 
 GATE_FORMAT = 1
 
+_OPENING = re.compile(r"^(PASS|FAIL|COULD NOT TEST)( \(VIRTUAL[^)]*\))?: ")
 _GRAVITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
 _STATUS_WORDS = {"pass": "pass", "marginal": "marginal", "error": "not tested", "fail": "fail"}
 # The plot that a check concerns, by a word in its name.
@@ -90,6 +93,12 @@ class Verdict(BaseModel):
     not_tested: list[str] = []
     notes: list[str] = []
 
+    def headline_and_cause(self) -> tuple[str, str]:
+        """The headline less what the badge and the banner say, and the cause on its own line."""
+        cause = self.causes[0].text if self.causes else ""
+        headline = _OPENING.sub("", self.headline).removesuffix(f"; likeliest cause: {cause}")
+        return headline, f"Likeliest cause: {cause}" if cause not in headline else ""
+
     def gravities(self) -> Counter[str]:
         """By recording, that of its worst check."""
         worst: Counter[str] = Counter()
@@ -160,10 +169,9 @@ class Verdict(BaseModel):
                 Cell(_STATUS_WORDS[check.status], check.status),
                 check.label or check.name,
                 check.joint or "",
-                number(check.value, check.unit),
-                _limit(check),
+                *_value_and_limit(check),
                 moment(check.time_s, run_of(check.recording)),
-                check.text if check.value is None else "",
+                check.text if check.status == "error" else "",
                 *([Cell(check.recording, run=run_of(check.recording))] if has_several else []),
             ]
             for check in checks
@@ -181,9 +189,19 @@ def parse_verdict(content: Mapping[str, Any], origin: object) -> Verdict:
     return parse(Verdict, content, origin)
 
 
-def _limit(check: Check) -> str:
-    if check.min is not None and check.max is not None:
-        return f"{number(check.min)} to {number(check.max, check.unit)}"
-    if check.min is not None:
-        return f"≥ {number(check.min, check.unit)}"
-    return "–" if check.max is None else f"≤ {number(check.max, check.unit)}"
+def _value_and_limit(check: Check) -> tuple[str, str]:
+    """With enough figures to tell a value from a limit that it has only just passed."""
+    limits = {check.min, check.max} - {None, check.value}
+    for figures in range(3, 9):
+        show = partial(number, unit=check.unit, figures=figures)
+        if show(check.value) not in map(show, limits):
+            break
+    if check.min is not None and check.min == check.max:
+        limit = f"= {show(check.min)}"
+    elif check.min is not None and check.max is not None:
+        limit = f"{show(check.min, unit='')} to {show(check.max)}"
+    elif check.min is not None:
+        limit = f"≥ {show(check.min)}"
+    else:
+        limit = "–" if check.max is None else f"≤ {show(check.max)}"
+    return show(check.value), limit

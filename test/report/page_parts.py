@@ -61,7 +61,7 @@ def verdict(**changes):
         "verdict": "fail",
         "exit_code": 1,
         "marginal": False,
-        "headline": "One check failed.",
+        "headline": "FAIL: One check failed; likeliest cause: Friction is up by half.",
         "source": "virtual",
         "rig": "pendulum",
         "model": "sts3215-7v4",

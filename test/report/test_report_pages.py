@@ -173,7 +173,7 @@ def test_a_moved_gate_shows_verdict_then_cause_and_marks_its_failure(report, bag
     for given in ("moved", "moved/gate.json"):
         page = report(tmp_path / given)
         order = (
-            *("VIRTUAL", "Fail One check failed.", "Friction is up by half."),
+            *("VIRTUAL", "Fail One check failed Likeliest cause: Friction is up by half."),
             *("fail RMS error pendulum 1.25° ≤ 0.75° 0.50 s", "1 passed", "Peak current"),
             *("a slipped horn", "Command, real and shadow"),
         )
@@ -185,7 +185,7 @@ def test_a_moved_gate_shows_verdict_then_cause_and_marks_its_failure(report, bag
 def test_a_gate_whose_recordings_are_gone_keeps_its_verdict(report, tmp_path):
     (tmp_path / "gate.json").write_text(json.dumps(verdict(inputs=[str(tmp_path / "gone")])))
     page = report(tmp_path / "gate.json")
-    assert "One check failed." in page.text
+    assert "One check failed" in page.text
     assert "no plots" in page.text
 
 
@@ -194,6 +194,7 @@ def test_a_gate_whose_recordings_are_gone_keeps_its_verdict(report, tmp_path):
     [
         ({"verdict": "error", "problems": ["the port is busy"]}, "Could not test"),
         ({"verdict": "pass", "marginal": True, "checks": [check("marginal")]}, "Marginal pass"),
+        ({"checks": [check("fail", value=0.75004)]}, "0.75004° ≤ 0.75°"),
         ({"checks": [check("error", value=float("nan"), time_s=None)]}, "not tested RMS error"),
     ],
 )
