@@ -11,7 +11,8 @@ import mujoco
 from so_bench.errors import BenchError
 from so_bench.model.kernel.physics import Engine
 
-_PROBE = """<mujoco><worldbody><body>
+# Without islands, or an island's own pointer would equal efc_force.
+_PROBE = """<mujoco><option><flag island="disable"/></option><worldbody><body>
 <joint frictionloss="1"/><geom size="1"/></body></worldbody></mujoco>"""
 _MOST_POINTERS = 512  # of an mjData, ahead of efc_force
 

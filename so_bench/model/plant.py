@@ -16,6 +16,11 @@ from so_bench.rig.rig import Rig
 _TIP_RADIUS_M = 0.005
 _HARD_SOLREF = (2 * MAX_STEP_S, 1.0)
 _HARD_SOLIMP = (0.999, 0.999, 0.001, 0.5, 2.0)
+# A rig is one island, with none of the rest. Looking for them takes a tenth of a step.
+_UNUSED_STAGES = sum(
+    int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{stage}"))
+    for stage in ("ISLAND", "ACTUATION", "EQUALITY", "SENSOR")
+)
 
 
 class Plant:
@@ -49,6 +54,7 @@ class Plant:
                 _limit(spec.joint(name), *np.clip(stops_rad[k], -1e3, 1e3))
             if backlash_rad is not None or plays_rad[k]:
                 add_play(spec, name, (plays_rad if backlash_rad is None else backlash_rad)[k])
+        spec.option.disableflags |= _UNUSED_STAGES
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
