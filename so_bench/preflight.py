@@ -18,6 +18,7 @@ from so_bench.state import Settings
 LIMIT_MARGIN_RAD = math.radians(5)
 TABLE_MARGIN_M = 0.02
 STALL_SHARE = 0.8  # of the stall torque; the firmware calls more than this an overload
+TOUCH_SHARE = 0.5  # of a touch's torque, for the joint's own load; the rest moves and presses it
 PAUSE_ABOVE_C = 58.0
 RESUME_AT_C = 42.0
 
@@ -95,8 +96,9 @@ class _Rehearser:
         if obstacle := self._checker.find_obstacle(np.array(info.position_rad)):
             result.problems.append(obstacle)
         for segment in compile_sweep(parse_sweep(info.sweep, "the sweep"), info.rig, info.rate_hz):
-            self._check_limits(segment)
-            torque_nm = self._play(segment)
+            played = segment.within_limits(result.names, *self._limits)
+            self._check_limits(played)
+            torque_nm = self._play(played)
             result.segments.append(self._with_pause(segment, torque_nm))
         result.duration_s = result.segments[-1].end_tick / info.rate_hz + result.cooling_s
         return result
@@ -112,7 +114,11 @@ class _Rehearser:
         lowest, highest = segment.goals.min(axis=0), segment.goals.max(axis=0)
         np.minimum(result.lowest_rad, lowest, out=result.lowest_rad)
         np.maximum(result.highest_rad, highest, out=result.highest_rad)
-        lower, upper = self._limits[0] + LIMIT_MARGIN_RAD, self._limits[1] - LIMIT_MARGIN_RAD
+        margin_rad = np.full(len(lowest), LIMIT_MARGIN_RAD)
+        for kind in ("grip", "touch"):  # the moves to and from their pose keep the margin
+            if (joint := segment.joint_of(kind, result.names)) is not None:
+                margin_rad[joint] = 0
+        lower, upper = self._limits[0] + margin_rad, self._limits[1] - margin_rad
         for k in np.flatnonzero((lowest < lower - 1e-9) | (highest > upper + 1e-9)):
             reach = math.degrees(lowest[k] if lowest[k] < lower[k] else highest[k])
             hint = "" if self._rig.is_arm else " (they stop short of the encoder's seam)"
@@ -142,6 +148,7 @@ class _Rehearser:
                 self._check_clearance(segment.label)
                 torques.append(plant.data.qfrc_bias[plant.bank.dof_index] * segment.torque_enabled)
         self._check_torque(np.abs(torques).max(axis=0), segment.label)
+        self._check_touch(np.abs(torques).max(axis=0), segment)
         return np.asarray(np.sqrt(np.mean(np.square(torques), axis=0)))
 
     def _check_clearance(self, label: str) -> None:
@@ -163,6 +170,21 @@ class _Rehearser:
                 f"'{label}' loads {result.names[k]} with {torque_nm[k]:.2f} N·m, over "
                 f"{STALL_SHARE:.0%} of the {result.rating.stall_nm:.2f} it stalls at on "
                 f"{self._info.supply_v:g} V",
+            )
+
+    def _check_touch(self, torque_nm: Floats, segment: Segment) -> None:
+        """Under a touch's low torque limit, a loaded joint would stop short or fall."""
+        names = self._result.names
+        if (k := segment.joint_of("touch", names)) is None:
+            return
+        limit = overridden(Settings(**self._info.settings), names, segment.overrides).torque_limit
+        available_nm = self._result.rating.stall_nm * limit[k] / 1000
+        if torque_nm[k] > TOUCH_SHARE * available_nm:
+            self._complain(
+                f"touch {k}",
+                f"'{segment.label}' loads {names[k]} with {torque_nm[k]:.2f} N·m, over "
+                f"{TOUCH_SHARE:.0%} of the {available_nm:.2f} that its torque_limit gives; touch "
+                "from a pose in which the joint carries less, or raise torque_limit",
             )
 
     def _with_pause(self, segment: Segment, torque_nm: Floats) -> Segment:

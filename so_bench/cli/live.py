@@ -11,7 +11,13 @@ def sweep(
     rig: opt.Rig,
     port: opt.Port = "",
     sweep: Annotated[
-        str, typer.Option("--sweep", metavar="S", help="quick, gate, identify or a sweep file.")
+        str,
+        typer.Option(
+            "--sweep",
+            metavar="S",
+            help="quick, gate, identify; a measurement: step, frequency, backlash, friction, "
+            "stiffness, inertia, heating, gripper, touch; or a sweep file.",
+        ),
     ] = "quick",
     rate: opt.Rate = 100.0,
     model: opt.Model = "",

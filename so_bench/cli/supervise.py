@@ -3,6 +3,7 @@
 import dataclasses
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from so_bench.bus.bus import Bus
@@ -37,10 +38,25 @@ def drive(options: Options, as_json: bool) -> int:
             f"{result['ticks']} ticks, {result['late_ticks']} late, "
             f"{result['invalid_samples']} invalid samples"
         )
+    if options.mode in ("sweep", "follow") and result["bag"] and "ticks" in result:
+        result |= _measured(Path(result["bag"]), output)
     if result["bag"]:
         output.line(f"bag: {result['bag']}")
     output.json(result)
     return exit_code
+
+
+def _measured(bag: Path, output: Output) -> dict[str, Any]:
+    """Print what a measuring sweep found, and return it for --json. The bag is there either way."""
+    from so_bench.cli.measurements import measure_bag, print_measurements
+
+    try:
+        measurements, source = measure_bag(bag)
+    except BenchError as error:
+        output.note(f"warning: the bag could not be read back to measure it: {error}")
+        return {}
+    print_measurements(measurements, source, output)
+    return {"measurements": list(map(dataclasses.asdict, measurements))} if measurements else {}
 
 
 def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:

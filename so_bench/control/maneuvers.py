@@ -78,7 +78,7 @@ class Maneuvers:
     @property
     def is_unmodelled(self) -> bool:
         """Whether the rig may be leaning on something, or its zero is still being found."""
-        if self.phase == "zeroing":
+        if self.phase in ("zeroing", "touching"):
             return True
         if not self.rig.is_arm or self._rest is None or self.phase in ("sweeping", "following"):
             return False

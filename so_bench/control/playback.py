@@ -1,8 +1,10 @@
 """Plays a sweep's segments, one row a tick."""
 
+import math
 from functools import partial
 
-from so_bench.control.guard import RefusedError
+from so_bench.arrays import Floats
+from so_bench.control.guard import DUTY_PER_RAD, RefusedError
 from so_bench.control.maneuvers import Maneuvers, Program
 from so_bench.control.segments import Segment, overridden
 from so_bench.state import Level
@@ -10,6 +12,8 @@ from so_bench.state import Level
 UNDERRUN_LIMIT_S = 10.0
 
 _CATCH_S = 1.0
+_TOUCH_SURPLUS = 1.25  # times the error that just reaches the torque limit
+_TOUCH_SLIP_RAD = math.radians(4)
 
 
 class Playback:
@@ -36,8 +40,10 @@ class Playback:
 
     def play(self, rig: Maneuvers) -> Program[None]:
         guard, label, was_limp = rig.guard, None, False
+        touch: _Touch | None = None
         while not self.is_complete:
             segment = yield from self._next_segment(rig)
+            segment = segment.within_limits(rig.rig.joint_names, guard.lower, guard.upper)
             if segment.cool_before_s:
                 yield from _cool(rig, segment)
             if segment.torque_enabled and was_limp:
@@ -47,15 +53,17 @@ class Playback:
                 yield from rig.glide(segment.goals[0], _CATCH_S)
             elif not segment.torque_enabled and rig.rig.is_arm:
                 raise RefusedError("a sweep may not switch an arm's torque off")
-            rig.phase = "sweeping"
+            touching = segment.joint_of("touch", rig.rig.joint_names)
+            rig.phase = "sweeping" if touching is None else "touching"
             _apply_settings(rig, segment)
             if segment.label != label:
                 label = segment.label
+                touch = None if touching is None else _Touch(rig, touching)
                 rig.say("segment", label, sweep_tick=segment.first_tick)
             for goal in segment.goals:
                 self.sweep_tick = self.played_ticks
                 if segment.torque_enabled:
-                    yield partial(guard.move, goal)
+                    yield partial(guard.move, touch.soften(goal) if touch else goal)
                 else:
                     yield None if was_limp else guard.torque_off
                 self.played_ticks += 1
@@ -78,6 +86,38 @@ class SweepError(RefusedError):
     def __init__(self, kind: str, text: str) -> None:
         super().__init__(text)
         self.kind = kind
+
+
+class _Touch:
+    """Keeps a touching joint's goal just ahead of it, however far the sweep's rows run on.
+
+    It then presses with its torque limit and no more. That is no stall, and nothing lunges if an
+    interruption gives the joint its full torque back.
+    """
+
+    def __init__(self, rig: Maneuvers, joint: int) -> None:
+        self._guard, self._joint, self._name = rig.guard, joint, rig.rig.joint_names[joint]
+        settings = rig.guard.settings
+        duty = settings.torque_limit[joint] / 1000
+        self._lead_rad = _TOUCH_SURPLUS * duty / (DUTY_PER_RAD * max(settings.p[joint], 1))
+        self._lowest_rad = self._highest_rad = float(rig.guard.measured[joint])
+        self._was_astray = False
+
+    def soften(self, row: Floats) -> Floats:
+        at_rad, goal = float(self._guard.measured[self._joint]), row.copy()
+        self._lowest_rad = min(self._lowest_rad, row[self._joint])
+        self._highest_rad = max(self._highest_rad, row[self._joint])
+        is_astray = max(self._lowest_rad - at_rad, at_rad - self._highest_rad) > _TOUCH_SLIP_RAD
+        if is_astray and self._was_astray:  # one reading may be a glitch
+            raise SweepError(
+                "touch",
+                f"{self._name} gave way at the touch's torque limit; unload it, or touch from a "
+                "pose in which it carries less",
+            )
+        self._was_astray = is_astray
+        lowest, highest = at_rad - self._lead_rad, at_rad + self._lead_rad
+        goal[self._joint] = min(max(row[self._joint], lowest), highest)
+        return goal
 
 
 def _apply_settings(rig: Maneuvers, segment: Segment) -> None:

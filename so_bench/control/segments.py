@@ -29,6 +29,24 @@ class Segment:
     def end_tick(self) -> int:
         return self.first_tick + len(self.goals)
 
+    def joint_of(self, kind: str, names: Sequence[str]) -> int | None:
+        """The one joint that this segment moves, if it is of `kind`.
+
+        The message has no field for either, so the label carries them: "2 touch wrist_flex".
+        """
+        words = self.label.partition(" ")[2] + " "
+        named = [name for name in names if words.startswith(f"{kind} {name} ")]
+        return names.index(max(named, key=len)) if named else None
+
+    def within_limits(self, names: Sequence[str], lower: Floats, upper: Floats) -> "Segment":
+        """A grip or a touch goes as far as its joint's limits, which a sweep file cannot know."""
+        for kind in ("grip", "touch"):
+            if (k := self.joint_of(kind, names)) is not None:
+                goals = self.goals.copy()
+                goals[:, k] = goals[:, k].clip(lower[k], upper[k])
+                return replace(self, goals=goals)
+        return self
+
     def pieces(self, most_ticks: int) -> Iterator["Segment"]:
         for start in range(0, len(self.goals), most_ticks):
             yield replace(

@@ -5,14 +5,16 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from so_bench.arrays import Floats
+from so_bench.control.bench_motions import Grip, Touch
+from so_bench.control.kinds import KINDS, check_measurements, measurements_of
 from so_bench.control.segments import Override, Segment, glide
-from so_bench.control.waveforms import KINDS, MAX_MOTION_S, LiftAndDrop, Motion, Overrides, Steps
+from so_bench.control.waveforms import MAX_MOTION_S, LiftAndDrop, Motion, Overrides, Steps
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
@@ -20,6 +22,8 @@ from so_bench.rig.rig import Rig
 
 SWEEP_FORMAT = 1
 SHIPPED_SWEEPS = ("quick", "gate", "identify")
+MEASURING_SWEEPS = ("step", "frequency", "backlash", "friction", "stiffness", "inertia", "heating")
+ARM_SWEEPS = ("gripper", "touch")  # these measure too
 MAX_SWEEP_S = 2 * 3600.0
 
 _Overrides = dict[tuple[str, str], int]  # by joint and setting
@@ -43,6 +47,10 @@ class Sweep:
     motions: tuple[Motion, ...]
     joint_settings: Mapping[str, Overrides] = field(default_factory=dict)  # outrank `settings`
 
+    @property
+    def is_measuring(self) -> bool:
+        return any(map(measurements_of, self.motions))
+
     def as_json(self) -> dict[str, Any]:
         """The file's content, complete and in its plain spelling."""
         by_joint = {
@@ -57,15 +65,31 @@ class Sweep:
         }
 
 
+class Play(NamedTuple):
+    """One time that a motion is played."""
+
+    asked: Motion  # as the file has it
+    motion: Motion  # what the rig's speed limit leaves of it
+    joints: tuple[int, ...]  # those that move
+    segment: Segment
+
+
+def shipped_sweeps(rig: Rig) -> tuple[str, ...]:
+    return SHIPPED_SWEEPS + MEASURING_SWEEPS + (ARM_SWEEPS if rig.is_arm else ())
+
+
 def load_sweep(name_or_path: str, rig: Rig) -> Sweep:
     """Load one of the sweeps shipped for this kind of rig, or a file."""
-    if name_or_path.lower() in SHIPPED_SWEEPS:
+    if name_or_path.lower() in shipped_sweeps(rig):
         folder = DATA_DIR / "config" / "sweeps" / ("arm" if rig.is_arm else "pendulum")
         path = folder / f"{name_or_path.lower()}.yaml"
     else:
         path = Path(name_or_path).expanduser()
         if not path.exists():
-            raise FileError(f"{unknown('sweep', name_or_path, SHIPPED_SWEEPS)}, or give a file")
+            if name_or_path.lower() in ARM_SWEEPS:
+                raise FileError(f"the sweep {name_or_path!r} is shipped for arms only")
+            known = shipped_sweeps(rig)
+            raise FileError(f"{unknown('sweep', name_or_path, known)}, or give a file")
     return parse_sweep(read_yaml(path), path)
 
 
@@ -80,18 +104,29 @@ def parse_sweep(content: Any, origin: Path | str) -> Sweep:
         if kind not in KINDS:
             raise FileError(f"{where}: {unknown('kind', kind, KINDS)}")
         motions.append(parse(KINDS[kind], segment | {key: kind}, where))
+        check_measurements(motions[-1], where)
     name = file.name or Path(origin).stem
     return Sweep(name, str(origin), file.settings, tuple(motions), file.joint_settings)
 
 
 def compile_sweep(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Segment]:
     """The sweep's segments, from the rig's ready pose and back to it."""
+    return _compile(sweep, rig, rate_hz)[0]
+
+
+def compile_plays(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Play]:
+    """The segments in which a motion is played, without the moves between them."""
+    return _compile(sweep, rig, rate_hz)[1]
+
+
+def _compile(sweep: Sweep, rig: Rig, rate_hz: float) -> tuple[list[Segment], list[Play]]:
     ready = np.array([joint.ready_rad for joint in rig.joints])
     base = _overrides(sweep.settings, rig.joint_names)
     for name, own in sweep.joint_settings.items():
         joint = _joint_index(name, rig, f"{sweep.origin}: joint_settings")
         base |= _overrides(own, (rig.joint_names[joint],))
     segments: list[Segment] = []
+    plays: list[Play] = []
 
     def add(label: str, goals: Floats, overrides: _Overrides, *, torque: bool = True) -> None:
         first_tick = segments[-1].end_tick if segments else 0
@@ -111,14 +146,16 @@ def compile_sweep(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Segment]:
         for name, degrees in motion.pose_deg.items():
             pose[_joint_index(name, rig, where)] = math.radians(degrees)
         add(f"{index} move", glide(start, pose, rate_hz), base)
-        for label, goals, gains in _plays(motion, rig, pose, rate_hz, where):
+        for label, played, group, goals, gains in _plays(motion, rig, pose, rate_hz, where):
             add(f"{index} {label}", goals, base | gains)
+            plays.append(Play(motion, played, group, segments[-1]))
             if isinstance(motion, LiftAndDrop):
                 falling = np.tile(goals[-1], (max(round(motion.drop_s * rate_hz), 1), 1))
                 add(f"{index} {label} drop", falling, base | gains, torque=False)
                 add(f"{index} {label} caught", pose[None], base | gains)
     add("return", glide(pose, ready, rate_hz), base)
-    return segments
+    _check_poolable(plays, rig, sweep.origin)
+    return segments, plays
 
 
 def _overrides(values: Overrides, joints: tuple[str, ...]) -> _Overrides:
@@ -135,10 +172,8 @@ def _joint_index(name: str, rig: Rig, where: str) -> int:
 def _check(motion: Motion, rig: Rig, rate_hz: float, where: str) -> None:
     if isinstance(motion, LiftAndDrop) and rig.is_arm:
         raise FileError(f"{where}: lift_and_drop is for the pendulum only; an arm would fall")
-    if not 1 / rate_hz <= motion.length_s <= MAX_MOTION_S:
-        raise FileError(
-            f"{where}: lasts {motion.length_s:g} s; a segment takes one tick to {MAX_MOTION_S:g} s"
-        )
+    if isinstance(motion, Touch | Grip) and motion.together:
+        raise FileError(f"{where}: a {motion.kind} moves one joint at a time; leave out `together`")
     if motion.highest_hz >= rate_hz / 2:
         raise FileError(
             f"{where}: {motion.highest_hz:g} Hz needs a rate above {2 * motion.highest_hz:g} Hz; "
@@ -146,25 +181,58 @@ def _check(motion: Motion, rig: Rig, rate_hz: float, where: str) -> None:
         )
 
 
+def _check_poolable(plays: list[Play], rig: Rig, origin: str) -> None:
+    """A joint gets one figure from all its plays, which must therefore be alike."""
+    first: dict[tuple[str, str], tuple[object, ...]] = {}
+    for play in plays:
+        for name, k in itertools.product(measurements_of(play.motion), play.joints):
+            joint = rig.joint_names[k]
+            settings = {each for each in play.segment.overrides if each[0] == joint}
+            datum = play.asked if isinstance(play.asked, Touch) else None
+            if first.setdefault((name, joint), (settings, datum)) != (settings, datum):
+                difference = "in two ways" if datum else "under two sets of settings"
+                raise FileError(
+                    f"{origin}: '{play.segment.label}' measures {name} on {joint} {difference}, "
+                    "but a run gives one figure a joint; use a sweep for each"
+                )
+
+
+def _moving_joints(motion: Motion, rig: Rig, where: str) -> list[int]:
+    joints = [_joint_index(name, rig, where) for name in motion.joints or rig.joint_names]
+    if not isinstance(motion, Grip):
+        return joints
+    jaws = [k for k in joints if rig.joints[k].is_gripper]
+    if not jaws or (motion.joints and jaws != joints):
+        raise FileError(f"{where}: a grip is for an arm's gripper only")
+    return jaws
+
+
 def _plays(
     motion: Motion, rig: Rig, pose: Floats, rate_hz: float, where: str
-) -> Iterator[tuple[str, Floats, _Overrides]]:
-    """Label, goals and settings of each time the motion is played."""
-    joints = [_joint_index(name, rig, where) for name in motion.joints or rig.joint_names]
-    time_s = np.arange(1, round(motion.length_s * rate_hz) + 1) / rate_hz
-    groups = [joints] if motion.together else [[joint] for joint in joints]
+) -> Iterator[tuple[str, Motion, tuple[int, ...], Floats, _Overrides]]:
+    """Label, motion, joints, goals and settings of each time the motion is played."""
+    joints = _moving_joints(motion, rig, where)
+    groups = [tuple(joints)] if motion.together else [(joint,) for joint in joints]
     for gains, group in itertools.product(motion.gains, groups):
+        played = motion.within(min(rig.joints[joint].max_speed_rad_s for joint in group))
+        if not 1 / rate_hz <= played.length_s <= MAX_MOTION_S:
+            raise FileError(
+                f"{where}: lasts {played.length_s:g} s; a segment takes one tick to "
+                f"{MAX_MOTION_S:g} s"
+            )
+        time_s = np.arange(1, round(played.length_s * rate_hz) + 1) / rate_hz
         goals = np.tile(pose, (len(time_s), 1))
         for place, joint in enumerate(group):
-            goals[:, joint] += np.radians(motion.offset_deg(time_s, place))
+            goals[:, joint] += np.radians(played.offset_deg(time_s, place))
         if not isinstance(motion, Steps):
             _check_speed(goals, rig, rate_hz, where)
         names = tuple(rig.joint_names[joint] for joint in group)
         words = [motion.kind, "all" if len(group) == len(rig.joints) > 1 else "+".join(names)]
         words += [f"{key}={value}" for key, value in gains.model_dump(exclude_none=True).items()]
+        settings = _overrides(gains, names) | _overrides(motion.own_settings, names)
         for count in range(motion.repeat):
             label = " ".join(words) + (f" #{count + 1}" if motion.repeat > 1 else "")
-            yield label, goals, _overrides(gains, names)
+            yield label, played, group, goals, settings
 
 
 def _check_speed(goals: Floats, rig: Rig, rate_hz: float, where: str) -> None:

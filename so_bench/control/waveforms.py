@@ -1,10 +1,10 @@
 """The motions a sweep is made of. Each is an offset in degrees that starts and ends at zero."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from so_bench.arrays import Floats
 from so_bench.control.guard import WRITABLE_SETTINGS
@@ -16,7 +16,7 @@ Seconds = Annotated[float, Field(ge=0.05, le=MAX_MOTION_S)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
 Hertz = Annotated[float, Field(gt=0, le=100)]
 
-_FADE_S = 0.5
+FADE_S = 0.5
 
 
 def _setting(name: str) -> int | None:
@@ -44,6 +44,24 @@ class Motion(Schema):
     pose_deg: dict[str, Degrees] = Field(default_factory=dict)  # default: the rig's ready pose
     gains: tuple[Overrides, ...] = Field((Overrides(),), min_length=1)  # played once with each
     repeat: int = Field(1, ge=1, le=1000)
+    measure: tuple[str, ...] | None = Field(None, min_length=1)
+
+    @field_validator("measure", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        names = [names] if isinstance(names, str) else names
+        if not isinstance(names, list | tuple):
+            return names
+        return [each.strip().lower() if isinstance(each, str) else each for each in names]
+
+    @property
+    def own_settings(self) -> Overrides:
+        """What this kind sets on the joints that move, whatever else the sweep says."""
+        return Overrides()
+
+    def within(self, _max_speed_rad_s: float) -> Self:
+        """The part of the motion that a rig with this speed limit plays."""
+        return self
 
     @property
     def length_s(self) -> float:
@@ -67,7 +85,7 @@ class _Timed(Motion):
 
     def _fade(self, time_s: Floats) -> Floats:
         edge_s = np.minimum(time_s, self.duration_s - time_s)
-        return _ease(edge_s / min(_FADE_S, self.duration_s / 2))
+        return _ease(edge_s / min(FADE_S, self.duration_s / 2))
 
 
 def _ease(progress: Floats) -> Floats:
@@ -112,10 +130,13 @@ class Chirp(_Timed):
     def highest_hz(self) -> float:
         return max(self.start_hz, self.end_hz)
 
-    def offset_deg(self, time_s: Floats, _joint: int) -> Floats:
+    def cycles(self, time_s: Floats) -> Floats:
         growth = math.log(self.end_hz / self.start_hz) / self.duration_s
-        cycles = self.start_hz * (np.expm1(growth * time_s) / growth if growth else time_s)
-        return np.asarray(self.amplitude_deg * np.sin(math.tau * cycles) * self._fade(time_s))
+        return self.start_hz * (np.expm1(growth * time_s) / growth if growth else time_s)
+
+    def offset_deg(self, time_s: Floats, _joint: int) -> Floats:
+        wave = np.sin(math.tau * self.cycles(time_s))
+        return np.asarray(self.amplitude_deg * wave * self._fade(time_s))
 
 
 class RampedSine(_Timed):
@@ -198,15 +219,3 @@ class LiftAndDrop(_Timed):
 
     def offset_deg(self, time_s: Floats, _joint: int) -> Floats:
         return self.amplitude_deg * _ease(time_s / self.duration_s)
-
-
-KINDS: dict[str, type[Motion]] = {
-    "steps": Steps,
-    "chirp": Chirp,
-    "ramped_sine": RampedSine,
-    "raise_lower": RaiseLower,
-    "ripple": Ripple,
-    "hold": Hold,
-    "multisine": Multisine,
-    "lift_and_drop": LiftAndDrop,
-}

@@ -59,6 +59,7 @@ KINDS: dict[str, Kind] = {
     "friction": Kind({"scale": Number(0, 100, required=True)}),
     "payload": Kind({"kg": Number(0, 20, required=True)}, joint=None),
     "backlash": Kind({"deg": Number(0, 30, required=True)}),
+    "slip": Kind({"deg": Number(-45, 45, 2)}, joint="shoulder_pan", timing="moment"),
     "blocked": Kind({"deg": Number(-360, 360)}, joint="elbow_flex"),
     "object": Kind({"deg": Number(-10, 120, 15)}, joint="gripper", rig="arm"),
     "released": Kind({"deg": Number(-180, 180, 8)}, joint=None, timing="moment", rig="pendulum"),

@@ -54,6 +54,7 @@ class Mechanics:
         self._polarity = np.ones(len(assemblies))
         self._torque_share = np.ones(len(assemblies))
         self._supply_v = variant.nominal_v
+        self._slip_rad = np.zeros(len(assemblies))
         self._obstacles: dict[tuple[Scheduled, int], tuple[float, float]] = {}
 
     def start(self, angles_rad: Sequence[float], schedule: Schedule) -> None:
@@ -67,6 +68,7 @@ class Mechanics:
         model = self.plant.model
         added_kg = sum(fault.number("kg") for fault in schedule.active("payload"))
         model.body(PAYLOAD_BODY).mass = self._rig.payload_kg + _FEATHER_KG + added_kg
+        self._follow_slips(schedule)
         self._place_obstacles(schedule)
         parameters = []
         for index, name in enumerate(self._rig.joint_names):
@@ -127,6 +129,17 @@ class Mechanics:
             if joint == index:
                 lower, upper = max(lower, low), min(upper, high)
         return lower, max(upper, lower + _JAM_RAD)
+
+    def _follow_slips(self, schedule: Schedule) -> None:
+        """The link turns back on its shaft. The encoder, and so the controller, notice nothing."""
+        for index, assembly in enumerate(self._assemblies):
+            slip_rad = math.radians(sum(f.number("deg") for f in schedule.active("slip", index)))
+            if turn_rad := slip_rad - self._slip_rad[index]:
+                self._slip_rad[index] = slip_rad
+                assembly.encoder_at_zero = assembly.to_encoder(turn_rad)
+                self.plant.data.qpos[self.plant.bank.qpos_index[index]] -= turn_rad
+                for field in ("goal", "setpoint", "queue_goal"):
+                    self._records[field][index] -= turn_rad
 
     def _place_obstacles(self, schedule: Schedule) -> None:
         """An obstacle keeps a joint on whichever side of it the joint was when it appeared."""

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from so_bench.control.kinds import KINDS
 from so_bench.control.sweep import SHIPPED_SWEEPS, compile_sweep, load_sweep, parse_sweep
-from so_bench.control.waveforms import KINDS
 from so_bench.errors import FileError
 from so_bench.rig.load import load_rig
 
@@ -18,6 +18,8 @@ EXAMPLES = {
     "hold": {"duration_s": 1},
     "multisine": {"amplitude_deg": 10, "frequencies_hz": [0.5, 1, 2], "duration_s": 9},
     "lift_and_drop": {"amplitude_deg": 10, "duration_s": 1, "drop_s": 1},
+    "passes": {"speeds_rad_s": [0.2, 1], "amplitude_deg": 10},
+    "touch": {"joints": ["pendulum"], "amplitude_deg": -10},
 }
 
 
@@ -33,7 +35,7 @@ def upward_crossings_s(values):
     return np.flatnonzero((values[:-1] < 0) & (values[1:] >= 0)) / 100
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "grip"])
 def test_every_kind_stays_within_its_amplitude_and_ends_at_the_ready_pose(kind):
     parts = segments({"kind": kind, **EXAMPLES[kind]})
     goals = np.degrees(np.vstack([part.goals for part in parts]))

@@ -1,0 +1,47 @@
+"""Bench measurements, as the tables that end a measuring sweep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from so_bench.cli.output import Output, describe_source
+from so_bench.control.sweep import parse_sweep
+from so_bench.measure.catalogue import QUANTITIES, measure
+from so_bench.measure.results import Measurement
+from so_bench.recording import bag_reader
+from so_bench.recording.case import CaseMaker
+from so_bench.recording.run_info import parse_run_info
+
+_COLUMNS = 3  # of figures, which is what fits in 80 characters
+
+
+def measure_bag(bag: Path) -> tuple[list[Measurement], str]:
+    """Its measurements and source. A bag that asks for none is read only until that is known."""
+    first = next(bag_reader.BagReader(bag).messages([bag_reader.RUN_INFO_TYPE]), None)
+    if first is None:
+        return [], ""
+    info = parse_run_info(first[2].json, bag)
+    if info.sweep is None or not parse_sweep(info.sweep, bag).is_measuring:
+        return [], info.source
+    return measure(CaseMaker().make(next(bag_reader.read(bag)))), info.source
+
+
+def print_measurements(measurements: Sequence[Measurement], source: str, output: Output) -> None:
+    for each in measurements:
+        output.line(f"\n{each.title} ({describe_source(source)})")
+        cells: dict[str, dict[str, str]] = {}
+        remarks: dict[str, dict[str, None]] = {}
+        for quantity in each.quantities:
+            cell = "-" if quantity.value is None else f"{quantity.value:.4g}"
+            cells.setdefault(quantity.joint, {})[quantity.name] = cell
+            if quantity.note:
+                remarks.setdefault(quantity.note, {})[quantity.joint] = None
+        names = [name for name in QUANTITIES if any(name in row for row in cells.values())]
+        for start in range(0, len(names), _COLUMNS):
+            shown = names[start : start + _COLUMNS]
+            rows = ((joint, *(row[name] for name in shown)) for joint, row in cells.items())
+            output.table(("joint", *shown), rows)
+        for remark, joints in remarks.items():
+            who = "every joint" if len(joints) == len(cells) > 1 else ", ".join(joints)
+            output.line(f"{who}: {remark}")
+        for note in each.notes:
+            output.line(note)

@@ -1,0 +1,165 @@
+"""Where a joint meets something: the gripper's figures, and the touch test."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from so_bench.arrays import Bools, Floats
+from so_bench.bus.registers import Status
+from so_bench.control.bench_motions import Grip, Touch
+from so_bench.measure.method import Method, Reading, UnmeasurableError
+from so_bench.measure.results import Curve
+from so_bench.measure.traces import Trace
+
+_STILL_RAD = math.radians(0.3)  # three counts
+_LEAST_TRAVEL_RAD = math.radians(1)
+_SHORT_RAD = math.radians(3)  # of its goal, where a jaw has met something
+_PRESSING_DUTY = 0.04  # more than it took to move
+_AT_LIMIT_SHARE = 0.95
+_SAME_DATUM_RAD = math.radians(0.5)
+
+_GRIP = Curve("Closing the jaw", "jaw angle (°)", "duty, closing (%)", {})
+_TOUCH = Curve("Approaching the datum", "angle (°)", "duty, towards the datum (%)", {})
+
+
+class Approach(NamedTuple):
+    """A move towards something, and the wait at its end. Duties are positive towards it."""
+
+    trace: Trace
+    way: float
+    samples: Bools
+    start_rad: float
+    end_rad: float
+    short_rad: float  # of the goal
+    free_duty: float  # while it moved
+    pressing_duty: float
+    is_still: bool
+    time_s: float  # when it arrived
+
+    @property
+    def presses(self) -> bool:
+        return self.is_still and self.pressing_duty > self.free_duty + _PRESSING_DUTY
+
+    @property
+    def is_at_limit(self) -> bool:
+        return self.pressing_duty >= _AT_LIMIT_SHARE * self.trace.torque_limit
+
+    @property
+    def line(self) -> tuple[Floats, Floats]:
+        trace = self.trace
+        return np.degrees(trace.position[self.samples]), 100 * self.way * trace.duty[self.samples]
+
+
+def _approach(trace: Trace, end: int) -> Approach:
+    """The motion's move to its `end`-th end."""
+    assert isinstance(trace.motion, Grip | Touch)
+    corners_s, offsets = (each[2 * end : 2 * end + 3] for each in trace.motion.corners)
+    way = float(np.sign(offsets[1] - offsets[0]))
+    samples = (trace.motion_s >= corners_s[0]) & (trace.motion_s <= corners_s[2])
+    waiting = samples & (trace.motion_s >= corners_s[1:].mean())
+    if not waiting.any():
+        raise UnmeasurableError("there is no sample of the joint at rest; raise dwell_s")
+    start_rad, end_rad = trace.position[samples][0], float(np.median(trace.position[waiting]))
+    has_arrived = way * (end_rad - trace.position) < _STILL_RAD
+    moving = samples & ~has_arrived & (way * (trace.position - start_rad) > _STILL_RAD)
+    duty = way * trace.duty
+    pressing = duty[samples & has_arrived]
+    return Approach(
+        trace,
+        way,
+        samples,
+        start_rad,
+        end_rad,
+        short_rad=way * (float(np.median(trace.goal[waiting])) - end_rad),
+        free_duty=float(np.median(duty[moving])) if moving.any() else math.inf,
+        pressing_duty=float(np.percentile(pressing, 90)),
+        is_still=bool(np.ptp(np.percentile(trace.position[waiting], (10, 90))) < _STILL_RAD),
+        time_s=float(trace.time_s[samples & has_arrived][0]),
+    )
+
+
+def _read_grip(traces: Sequence[Trace]) -> Reading:
+    cycles = [(_approach(trace, 0), _approach(trace, 1)) for trace in traces]
+    if not all(
+        closing.is_still and closing.start_rad - closing.end_rad > _LEAST_TRAVEL_RAD
+        for _, closing in cycles
+    ):
+        raise UnmeasurableError("the jaw did not close and come to rest")
+    grasps = [c for _, c in cycles if c.presses and c.short_rad > _SHORT_RAD]
+    spans = [o.end_rad - c.end_rad for o, c in cycles if c.short_rad <= _SHORT_RAD]
+    reading = Reading(lines={_GRIP.title: (grasps or [cycles[0][1]])[0].line})
+    if spans:
+        reading.values["grip_span_deg"] = math.degrees(np.mean(spans))
+    else:
+        reading.notes["grip_span_deg"] = "the jaw never closed fully; run it empty"
+    if not grasps:
+        text = "the jaw closed on nothing; put a rigid object in it"
+        reading.notes |= dict.fromkeys(GRIP.names[1:], text)
+        return reading
+    reading.time_s = grasps[0].time_s
+    reading.values["grip_contact_deg"] = math.degrees(np.mean([each.end_rad for each in grasps]))
+    if not all(each.is_at_limit for each in grasps):
+        text = "the duty stayed below the torque limit; use a thicker object, or a higher P"
+        reading.notes |= dict.fromkeys(GRIP.names[2:], text)
+        return reading
+    reading.values["grip_duty_pct"] = 100 * float(np.mean([g.pressing_duty for g in grasps]))
+    reading.values["grip_force_n"] = float(np.mean([_force_n(each) for each in grasps]))
+    if any((each.trace.status & Status.OVERLOAD).any() for each in grasps):
+        reading.notes["grip_force_n"] = "until the servo's overload protection cut it"
+    return reading
+
+
+def _force_n(grasp: Approach) -> float:
+    trace = grasp.trace
+    hardest = grasp.samples & (grasp.way * trace.duty >= grasp.pressing_duty)
+    return trace.stall_nm(float(trace.drive_v[hardest].mean())) / trace.tool_lever_m
+
+
+def _read_touch(traces: Sequence[Trace]) -> Reading:
+    touches = [_approach(trace, 0) for trace in traces]
+    reading = Reading(lines={_TOUCH.title: touches[0].line}, time_s=touches[0].time_s)
+    ends_rad = [each.end_rad for each in touches]
+    if any(each.way * (each.end_rad - each.start_rad) < _LEAST_TRAVEL_RAD for each in touches):
+        note = "the joint did not move; start further from the datum, or raise torque_limit"
+    elif not all(each.presses for each in touches):
+        start_deg, end_deg = np.degrees((touches[0].start_rad, touches[0].end_rad))
+        note = f"nothing was touched between {start_deg:.0f}° and {end_deg:.0f}°"
+    elif np.ptp(ends_rad) > _SAME_DATUM_RAD:
+        note = f"the touches lie {math.degrees(np.ptp(ends_rad)):.1f}° apart; fix the datum"
+    else:
+        note = ""
+        reading.values["touch_deg"] = math.degrees(np.mean(ends_rad))
+    reading.notes["touch_deg"] = note
+    return reading
+
+
+GRIP = Method(
+    "Gripper",
+    "The jaw opens and closes as far as its calibrated limits. Contact is where it stands still, "
+    "short of its goal, while its duty rises. The ceiling is the duty at the torque limit.",
+    ("grip_span_deg", "grip_contact_deg", "grip_duty_pct", "grip_force_n"),
+    _read_grip,
+    (_GRIP,),
+    (
+        (
+            "There is no force sensor. Force is the data sheet's stall torque, scaled by duty and "
+            "voltage, over the distance from the jaw's hinge to the tool tip."
+        ),
+    ),
+)
+TOUCH = Method(
+    "Touch test",
+    "The joint moves slowly, at a low torque limit, until a datum stops it. The angle is the "
+    "encoder's, where it stands still while its duty rises.",
+    ("touch_deg",),
+    _read_touch,
+    (_TOUCH,),
+    (
+        (
+            "Against an earlier run, a change is a slipped horn on this joint, or else a moved datum "
+            "or base, or a new calibration."
+        ),
+    ),
+)
