@@ -40,7 +40,12 @@ _PLAIN_SPELLING = {
 class Schema(pydantic.BaseModel):
     """Base of every file format: immutable, finite numbers only, no unknown keys."""
 
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,  # a process uses few of the formats that it imports
+    )
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -47,6 +47,16 @@ Faults = Annotated[
         "--fault", metavar="F", help="A fault of the virtual rig, like payload,kg=0.1. Repeatable."
     ),
 ]
+AdapterLatency = Annotated[
+    float, Option("--adapter-latency", metavar="MS", help="Of the virtual rig's USB adapter.")
+]
+Realtime = Annotated[
+    bool, Option("--realtime", help="Give the tick loop real-time priority, where permitted.")
+]
+Pin = Annotated[
+    int | None,
+    Option("--pin", metavar="CPU", min=0, help="Give the tick loop this CPU to itself."),
+]
 Supply = Annotated[
     float | None,
     Option(

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import yaml
-from mcap.writer import CompressionType, Writer
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from so_bench.errors import FileError
 from so_bench.paths import DATA_DIR
@@ -53,6 +51,32 @@ def check_bag_path(path: Path) -> None:
         raise FileError(f"{path}: {error.strerror}") from None
 
 
+class TypeDescription(NamedTuple):
+    """What a bag stores about a message type."""
+
+    definition: bytes
+    hash: str
+
+
+@functools.cache
+def describe_type(name: str) -> TypeDescription:
+    """Slow the first time, so a recorder asks before the first tick."""
+    types = _types()
+    definition, _ = types.generate_msgdef(name, ros_version=2)
+    return TypeDescription(definition.encode(), types.hash_rihs01(name))
+
+
+@functools.cache
+def _types() -> Any:
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+    types, ours = get_typestore(Stores.ROS2_JAZZY), {}
+    for file in sorted((DATA_DIR / "msg").glob("*.msg")):
+        ours |= get_types_from_msg(file.read_text(), f"so_bench/msg/{file.stem}")
+    types.register(ours)
+    return types
+
+
 class McapBagWriter:
     """A `BagWriter` whose bags ROS 2 Jazzy reads as its own."""
 
@@ -61,26 +85,19 @@ class McapBagWriter:
         path.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._custom_data = dict(custom_data)
-        self._types = get_typestore(Stores.ROS2_JAZZY)
-        for file in sorted((DATA_DIR / "msg").glob("*.msg")):
-            self._types.register(get_types_from_msg(file.read_text(), f"so_bench/msg/{file.stem}"))
-        self._definitions: dict[str, bytes] = {}
         self._topics: dict[str, dict[str, Any]] = {}
         self._spans: list[_Span] = []
         self._flushed_s = time.monotonic()
         self._open_file()
 
     def add_topic(self, topic: Topic) -> None:
-        self._definitions[topic.type] = self._types.generate_msgdef(topic.type, ros_version=2)[
-            0
-        ].encode()
         self._topics[topic.name] = {
             "topic_metadata": {
                 "name": topic.name,
                 "type": topic.type,
                 "serialization_format": "cdr",
                 "offered_qos_profiles": [_qos(topic.latched)],
-                "type_description_hash": self._types.hash_rihs01(topic.type),
+                "type_description_hash": describe_type(topic.type).hash,
             },
             "message_count": 0,
         }
@@ -123,6 +140,8 @@ class McapBagWriter:
         return f"{self._path.resolve().name}_{index}.mcap"
 
     def _open_file(self) -> None:
+        from mcap.writer import CompressionType, Writer
+
         self._stream = (self._path / self._file_name(len(self._spans))).open("xb")
         self._spans.append(_Span())
         self._writer = Writer(
@@ -140,7 +159,7 @@ class McapBagWriter:
 
     def _register(self, topic: Mapping[str, Any]) -> None:
         schema = self._writer.register_schema(
-            topic["type"], "ros2msg", self._definitions[topic["type"]]
+            topic["type"], "ros2msg", describe_type(topic["type"]).definition
         )
         # The rosbags library finds no messages unless the channel repeats metadata.yaml's QoS.
         details = {

@@ -5,7 +5,6 @@ The main thread owns the bus; ROS's threads reach it through a mailbox.
 """
 
 import contextlib
-import gc
 import sys
 import threading
 import time
@@ -98,8 +97,6 @@ class Driver(Source):
         model, sweep = self.parameter("model", ""), self.parameter("sweep", "")
         self._model = load_model(model) if model else None
         self._sweep = load_sweep(sweep, self._rig) if sweep else None
-        # Anchored once: a step of the wall clock must not reach the shadow.
-        self._epoch_ns = node.get_clock().now().nanoseconds - time.monotonic_ns()
         self._clearance = ClearanceChecker(self._rig)
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
@@ -115,7 +112,7 @@ class Driver(Source):
                     self._mailbox.run_pending()
                 if self.node.error is not None:
                     raise self.node.error
-                gc.freeze()  # so that a full collection does not walk every imported module
+                self.settle()
                 return self._tick_until_done()
             finally:
                 self._mailbox.close()
@@ -214,7 +211,7 @@ class Driver(Source):
             survey,
             self._rate_hz,
             SystemClock(),
-            epoch_ns=self._epoch_ns,
+            epoch_ns=self.epoch_ns,
             playback=Playback() if self._sweep else None,
             find_obstacle=self._clearance.find_obstacle,
         )

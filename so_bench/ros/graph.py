@@ -7,21 +7,17 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from so_bench.control.priority import PRIORITIES, check_cpu, cpus_for
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
-from so_bench.control.sweep import compile_sweep, load_sweep
 from so_bench.errors import BenchError
-from so_bench.model.parameters import load_model
-from so_bench.recording.bag_writer import check_bag_path
-from so_bench.rig.load import load_rig
 from so_bench.ros.dds import NETWORK_VARIABLE
-from so_bench.ros.viewers import VIEWERS, find_viewer
-from so_bench.virtual.faults import check_faults, parse_fault
 
 DEFAULT_NAMESPACE = "bench"
+DEFAULT_ADAPTER_LATENCY_MS = 1.0
 # A graph has one of these. It publishes `state`, and its end ends the run.
 SOURCES = ("driver", "player", "tap")
 
@@ -56,10 +52,13 @@ class Options:
     remote: bool = False  # the shadow and the recorder are another host's `follow`
     rviz: bool = False
     plotjuggler: bool = False
+    realtime: bool = False
+    pin: int = -1  # the CPU that the driver gets to itself
+    adapter_latency: float = DEFAULT_ADAPTER_LATENCY_MS  # of the virtual rig
 
     @property
     def viewers(self) -> list[str]:
-        return [name for name in VIEWERS if getattr(self, name)]
+        return [name for name in ("rviz", "plotjuggler") if getattr(self, name)]
 
 
 @dataclass(frozen=True)
@@ -108,6 +107,7 @@ class Graph:
         return {
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
+            "MUJOCO_GL": "disable",  # nothing is drawn, and looking for a display is slow
             NETWORK_VARIABLE: str(int(self.network)),
         }
 
@@ -120,6 +120,14 @@ def absolute_namespace(text: str) -> str:
 
 def check_options(options: Options) -> None:
     """Find what can be found wrong before any process starts."""
+    # Imported here, since every node imports this module and few need these.
+    from so_bench.control.sweep import compile_sweep, load_sweep
+    from so_bench.model.parameters import load_model
+    from so_bench.recording.bag_writer import check_bag_path
+    from so_bench.rig.load import load_rig
+    from so_bench.ros.viewers import find_viewer
+    from so_bench.virtual.faults import check_faults, check_latency, parse_fault
+
     absolute_namespace(options.namespace)
     if options.remote and not options.network:
         raise BenchError("--remote needs --network, which lets anyone on the subnet move the rig")
@@ -138,6 +146,12 @@ def check_options(options: Options) -> None:
     check_faults(rig, [parse_fault(text) for text in options.fault])
     if options.fault and options.port:
         raise BenchError("--fault is for the run's own virtual rig; leave out --port or --fault")
+    if check_latency(options.adapter_latency) != DEFAULT_ADAPTER_LATENCY_MS and options.port:
+        raise BenchError(
+            "--adapter-latency is for the run's own virtual rig; leave it or --port out"
+        )
+    if options.pin != -1:
+        check_cpu(options.pin)
     if options.mode == "sweep":
         compile_sweep(load_sweep(options.sweep, rig), rig, options.rate)
 
@@ -190,7 +204,7 @@ def build_graph(options: Options) -> Graph:
         run_id,
         absolute_namespace(options.namespace),
         None if options.remote else bag,
-        tuple(processes),
+        tuple(_scheduled(process, options) for process in processes),
         link,
         options.network,
     )
@@ -199,9 +213,25 @@ def build_graph(options: Options) -> Graph:
 def _virtual_rig(options: Options, link: Path) -> Process:
     arguments = [f"--rig={options.rig}", f"--link={link}", f"--seed={options.seed}", "--linger"]
     arguments += [f"--fault={fault}" for fault in options.fault]
+    arguments.append(f"--adapter-latency={options.adapter_latency}")
     if options.calibration:
         arguments.append(f"--calibration={options.calibration}")
     return Process("virtual", "so_bench.virtual", arguments=tuple(arguments))
+
+
+def _scheduled(process: Process, options: Options) -> Process:
+    """With its share of `realtime` and `pin`, which it takes up once it has started."""
+    priority = PRIORITIES.get(process.name, 0) if options.realtime else 0
+    cpus = "" if options.pin == -1 else " ".join(map(str, cpus_for(process.name, options.pin)))
+    if not (priority or cpus):
+        return process
+    if process.is_node:
+        return replace(
+            process, parameters={**process.parameters, "priority": priority, "cpus": cpus}
+        )
+    return replace(
+        process, arguments=(*process.arguments, f"--priority={priority}", f"--cpus={cpus}")
+    )
 
 
 def _default_bag(options: Options) -> Path:

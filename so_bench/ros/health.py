@@ -1,13 +1,12 @@
 """What the driver tells /diagnostics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from so_bench.bus.bus import Stats
 from so_bench.bus.registers import Status
 from so_bench.control.loop import TickLoop
+from so_bench.ros.cdr import Part
 from so_bench.state import Level, State
-
-Part = tuple[Level, str, Mapping[str, float]]
 
 _TOLERATED_SHARE = 0.01  # of late ticks, or of lost readings
 

@@ -1,6 +1,7 @@
 """What every node shares: start-up, signals, quality of service, events and exit codes."""
 
 import contextlib
+import gc
 import json
 import signal
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy import executors
 from rclpy.duration import Duration
@@ -25,9 +26,11 @@ from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
+from so_bench.control.priority import hurry
 from so_bench.errors import BenchError
 from so_bench.recording.run_info import RunInfo, parse_run_info
-from so_bench.ros import convert, dds
+from so_bench.ros import cdr, convert, dds
+from so_bench.ros.graph import SOURCES
 from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
 from so_bench.ros.joining import find_run
 from so_bench.state import Event, Level
@@ -91,11 +94,18 @@ def fast_executor(node: Node) -> Any:
     return executor
 
 
+def _epoch_ns(node: Node) -> int:
+    """A pause between reading the two clocks can only make it smaller."""
+    return max(int(node.get_clock().now().nanoseconds) - time.monotonic_ns() for _ in range(3))
+
+
 class Member:
     """One node's part in a run.
 
     Attributes:
         heard: the latest event of each (node, kind) in this run, from the nodes it listens to.
+        epoch_ns: added to the monotonic clock, gives the run's time. It is taken once, since a
+            step of the wall clock must not reach the shadow.
         heartbeat: only in a run that is spread over two hosts.
         problem: why the node fails, even though it saw the run out.
     """
@@ -108,9 +118,11 @@ class Member:
         self.node = node
         self.interrupts = interrupts
         self.run_id = self.parameter("run_id", "")
+        self._priority = self.parameter("priority", 0)
+        self._cpus = [int(each) for each in self.parameter("cpus", "").split()]
         self.heartbeat: Heartbeat | None = None
         self.problem = ""
-        self._run_epoch_ns = node.get_clock().now().nanoseconds - time.monotonic_ns()
+        self.epoch_ns = _epoch_ns(node)
         self._join()
         self.tick = 0
         self.heard: dict[tuple[str, str], Any] = {}
@@ -129,7 +141,7 @@ class Member:
 
     def now_ns(self) -> int:
         """The run's time: that of the rig's host, on whichever host this node is."""
-        return int(self._run_epoch_ns + time.monotonic_ns())
+        return int(self.epoch_ns + time.monotonic_ns())
 
     def parameter(self, name: str, default: _Value) -> _Value:
         descriptor = ParameterDescriptor(read_only=True)
@@ -182,25 +194,17 @@ class Member:
     def diagnostics_are_due(self) -> bool:
         return time.monotonic() - self._diagnosed_s >= DIAGNOSTICS_INTERVAL_S
 
-    def diagnose(
-        self, parts: Mapping[str, tuple[Level, str, Mapping[str, float]]], source: str
-    ) -> None:
-        """Publish a level, a summary and bare numbers (which PlotJuggler can plot) per part."""
+    def diagnose(self, parts: Mapping[str, cdr.Part], source: str) -> None:
         self._diagnosed_s = time.monotonic()
-        message = DiagnosticArray()
-        message.header.stamp = convert.stamp(self.now_ns())
-        message.header.frame_id = self.node.get_namespace()  # every rig shares this topic
-        message.status = [
-            DiagnosticStatus(
-                level=bytes([level]),
-                name=f"{self.node.get_namespace()}/{name}",
-                message=summary,
-                hardware_id=source,
-                values=[KeyValue(key=key, value=f"{value:.10g}") for key, value in values.items()],
-            )
-            for name, (level, summary, values) in parts.items()
-        ]
-        self._diagnostics.publish(message)
+        namespace = self.node.get_namespace()
+        self._diagnostics.publish(cdr.encode_diagnostics(self.now_ns(), namespace, parts, source))
+
+    def settle(self) -> None:
+        """Call it between starting up and the first tick."""
+        gc.freeze()  # so that a full collection does not walk every imported module
+        refusal = hurry(self._priority, self._cpus)
+        if refusal and self.node.get_name() in SOURCES:  # once is enough
+            self.emit(Event("warning", refusal, Level.WARNING))
 
     def flush(self) -> None:
         """Wait until what was sent is confirmed, or the receivers have left with all they need.
@@ -253,7 +257,7 @@ class Follower(Member):
     def _join(self) -> None:
         if not self.run_id:
             run = find_run(self.node, LATCHED, lambda: bool(self.interrupts.count))
-            self.run_id, self._run_epoch_ns, self._source_node = run
+            self.run_id, self.epoch_ns, self._source_node = run
             self.heartbeat = Heartbeat(self.node, self.run_id, self.now_ns)
             self.heartbeat.expect([self._source_node])
 

@@ -14,8 +14,9 @@ from trajectory_msgs.msg import JointTrajectory
 from so_bench import msg
 from so_bench.errors import BenchError, FileError
 from so_bench.files import unknown
-from so_bench.recording.bag_writer import BagWriter, Topic, check_bag_path
+from so_bench.recording.bag_writer import BagWriter, Topic, check_bag_path, describe_type
 from so_bench.recording.run_info import BAG_FORMAT
+from so_bench.ros import cdr
 from so_bench.ros.node import LATCHED, STREAM, Follower, Interrupts, main
 from so_bench.ros.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
@@ -85,12 +86,16 @@ class Recorder(Follower):
 
     def _record(self) -> None:
         self.node.create_subscription(msg.Event, "events", self._on_event, LATCHED, raw=True)
+        if self._writer_name == "mcap":
+            for each in self._topics.values():
+                describe_type(each.type)
         if self.await_run_info() is None:
             return
         # Not before: until then, these topics could be another run's.
         for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
             handler = partial(self._on_message, topic)
             self.node.create_subscription(kind, topic, handler, STREAM, raw=True)
+        self.settle()
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
         self.spin_until(self._is_complete, self._look_after_itself)
 
@@ -107,10 +112,8 @@ class Recorder(Follower):
             self._on_message("events", serialized)
 
     def _on_message(self, topic: str, serialized: bytes) -> None:
-        if topic == "/diagnostics":
-            rig = deserialize_message(serialized, DiagnosticArray).header.frame_id
-            if rig != self.node.get_namespace():
-                return
+        if topic == "/diagnostics" and cdr.frame_id(serialized) != self.node.get_namespace():
+            return
         try:
             self._store(topic, serialized, self.now_ns())
         except (OSError, RuntimeError, BenchError) as error:  # the executor would log it as a crash

@@ -1,7 +1,6 @@
 """The shadow node: `state` in, `divergence` out. It has no timer."""
 
 import math
-from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import JointState
@@ -9,8 +8,7 @@ from sensor_msgs.msg import JointState
 from so_bench import msg
 from so_bench.model.score import Score
 from so_bench.model.shadow import Shadow
-from so_bench.recording.messages import state_from_message
-from so_bench.ros import convert
+from so_bench.ros import cdr
 from so_bench.ros.node import STREAM, Follower, Interrupts, main
 from so_bench.state import Event, Level
 
@@ -30,10 +28,10 @@ class ShadowNode(Follower):
         if (info := self.await_run_info()) is None:
             return 0
         self._shadow, self._score = Shadow(info.rig, info.model), Score(info.rig)
-        self._shadow.warm_up()
-        self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM)
+        self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM, raw=True)
         if not self.spin_until(lambda: self.is_connected(["recorder"])):
             return 0
+        self.settle()
         self.emit(Event("ready", f"the shadow is ready, with the model {info.model.name}"))
         self.spin_until(lambda: self._has_seen_last)
         if not self._has_seen_any:
@@ -44,22 +42,19 @@ class ShadowNode(Follower):
         self.emit(Event("summary", f"{text} ({info.source})", data=figures))
         return 0
 
-    def _on_state(self, message: Any) -> None:
-        if message.run_id != self.run_id:
+    def _on_state(self, serialized: bytes) -> None:
+        state, run = cdr.decode_state(serialized)
+        if run.run_id != self.run_id:
             return
         self.note_tick()
-        self.tick = message.tick
-        state = state_from_message(message)
+        self.tick = state.tick
         result = self._shadow.step(state)
-        self._divergence.publish(convert.divergence_message(result, message))
-        self._shadow_joints.publish(
-            convert.joint_state_message(message, result.shadow_position, result.shadow_velocity)
-        )
-        self._error_joints.publish(
-            convert.joint_state_message(
-                message, result.error, state.velocity - result.shadow_velocity
-            )
-        )
+        self._divergence.publish(cdr.encode_divergence(result, run, last=state.last))
+        for publisher, position, velocity in (
+            (self._shadow_joints, result.shadow_position, result.shadow_velocity),
+            (self._error_joints, result.error, state.velocity - result.shadow_velocity),
+        ):
+            publisher.publish(cdr.encode_joint_state(state.time_ns, run.names, position, velocity))
         self._score.add(result)
         self._gaps += result.gap
         for event in result.events:
@@ -69,7 +64,7 @@ class ShadowNode(Follower):
             values = {"tick": state.tick, "gaps": self._gaps, "error_deg": math.degrees(worst_rad)}
             summary = "running free" if result.scored.any() else "following the rig, unscored"
             level = Level.WARNING if self._gaps else Level.INFO
-            self.diagnose({"shadow": (level, summary, values)}, message.source)
+            self.diagnose({"shadow": (level, summary, values)}, run.source)
         self._has_seen_any, self._has_seen_last = True, state.last
 
 

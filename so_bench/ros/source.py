@@ -17,7 +17,7 @@ from sensor_msgs.msg import JointState
 from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.recording.run_info import BAG_FORMAT, RunInfo
-from so_bench.ros import convert
+from so_bench.ros import cdr, convert
 from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
 from so_bench.ros.joining import InterruptedStartError as InterruptedStartError
 from so_bench.ros.node import LATCHED, Interrupts, Member
@@ -25,6 +25,7 @@ from so_bench.state import Event, Level, State
 
 _DISCOVERY_TIMEOUT_S = 90.0
 _REMINDER_S = 60.0
+_IDLE_S = 5.0  # each turn of rclpy's own executors takes the interpreter from the ticks
 
 
 class Source(Member):
@@ -59,7 +60,7 @@ class Source(Member):
 
         def spin() -> None:
             while not is_over.is_set():
-                executor.spin_once(timeout_sec=0.1)
+                executor.spin_once(timeout_sec=_IDLE_S)
 
         executor.add_node(self.node)
         spinner = threading.Thread(target=spin, daemon=True)
@@ -68,12 +69,13 @@ class Source(Member):
             yield
         finally:
             is_over.set()
+            executor.wake()
             spinner.join()
             time.sleep(0.05)  # rclpy's shutdown does not wait for callbacks that are only queued
             executor.shutdown(timeout_sec=1)
 
     def announce(self, info: RunInfo) -> None:
-        self.info = info
+        self.info, self._run = info, cdr.Run(self.run_id, info.source, info.rig.joint_names)
         now_ns = self.node.get_clock().now().nanoseconds
         self._run_info.publish(
             msg.RunInfo(
@@ -111,12 +113,9 @@ class Source(Member):
 
     def publish(self, state: State) -> None:
         self.tick = state.tick
-        message = convert.state_message(
-            state, self.info.rig.joint_names, self.run_id, self.info.source
-        )
-        self._state.publish(message)
+        self._state.publish(cdr.encode_state(state, self._run))
         self._joint_states.publish(
-            convert.joint_state_message(message, state.position, state.velocity)
+            cdr.encode_joint_state(state.time_ns, self._run.names, state.position, state.velocity)
         )
         self.published += 1
 

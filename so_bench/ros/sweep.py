@@ -3,13 +3,11 @@
 import time
 from collections import deque
 
-from rclpy.serialization import deserialize_message
-
 from so_bench import msg
 from so_bench.control.segments import Segment
 from so_bench.errors import BenchError
 from so_bench.preflight import rehearse
-from so_bench.ros import convert
+from so_bench.ros import cdr, convert
 from so_bench.ros.node import STREAM, Follower, Interrupts, main
 from so_bench.state import Event
 
@@ -44,6 +42,7 @@ class SweepNode(Follower):
             return 0
         self._send_ahead_of(0)
         text = f"the sweep takes {rehearsal.duration_s:.0f} s, and passed its check in the model"
+        self.settle()
         self.emit(Event("ready", text, data=rehearsal.as_json()))
         self.spin_until(lambda: self.outcome() is not None)
         return 0
@@ -52,9 +51,9 @@ class SweepNode(Follower):
         if time.monotonic() - self._looked_s >= _LOOK_INTERVAL_S:
             self._looked_s = time.monotonic()
             self.note_tick()
-            message = deserialize_message(serialized, msg.BenchState)
-            self.tick = message.tick
-            self._send_ahead_of(message.sweep_tick)
+            state, _ = cdr.decode_state(serialized)
+            self.tick = state.tick
+            self._send_ahead_of(state.sweep_tick)
 
     def _send_ahead_of(self, sweep_tick: int) -> None:
         assert self._info is not None

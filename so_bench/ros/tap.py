@@ -14,7 +14,7 @@ from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.errors import BenchError
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
-from so_bench.ros.health import Part
+from so_bench.ros.cdr import Part
 from so_bench.ros.node import Interrupts, main
 from so_bench.ros.source import Source
 from so_bench.run_description import describe_run
@@ -38,8 +38,6 @@ class Tap(Source):
         self._rate_hz = check_rate(self.parameter("rate", DEFAULT_RATE_HZ))
         model = self.parameter("model", "")
         self._model = load_model(model) if model else None
-        # Anchored once: a step of the wall clock must not reach the shadow.
-        self._epoch_ns = self.node.get_clock().now().nanoseconds - time.monotonic_ns()
 
     def run(self) -> int:
         device = stable_port_name(self._port)
@@ -74,7 +72,7 @@ class Tap(Source):
             self.emit(Event("warning", caveat, Level.WARNING))
         info = info.model_copy(update={"run_id": self.run_id, "arguments": self.arguments})
         self.connect(info, ["shadow", "recorder"])
-        return Tracker(self._rig, survey, self._port, self._link, self._epoch_ns)
+        return Tracker(self._rig, survey, self._port, self._link, self.epoch_ns)
 
     def _follow(self, feed: Feed, tracker: Tracker) -> str | None:
         """Publish until interrupted. Returns what went wrong, if anything did."""
@@ -96,7 +94,7 @@ class Tap(Source):
                 problem, stop_ns = str(error), 0
                 continue
             if state is not None:
-                state.last = stop_ns is not None and state.time_ns - self._epoch_ns >= stop_ns
+                state.last = stop_ns is not None and state.time_ns - self.epoch_ns >= stop_ns
                 self._pass_on(state, tracker)
                 if state.last:
                     return problem

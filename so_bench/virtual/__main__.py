@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from so_bench.control.priority import hurry
 from so_bench.errors import BenchError
 from so_bench.rig.load import load_rig
 from so_bench.virtual.faults import check_faults, check_latency, parse_fault
@@ -20,6 +21,8 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--linger", action="store_true", help="on a signal, outlast the client")
     parser.add_argument("--calibration", metavar="FILE", help="a LeRobot calibration to hold")
     parser.add_argument("--adapter-latency", type=float, default=1.0, metavar="MS")
+    parser.add_argument("--priority", type=int, default=0, help="real-time; 0 for none")
+    parser.add_argument("--cpus", default="", help="to keep to, separated by spaces")
     options = parser.parse_args(arguments)
     try:
         rig = load_rig(options.rig, options.calibration)
@@ -28,8 +31,15 @@ def main(arguments: list[str] | None = None) -> int:
         latency_s = check_latency(options.adapter_latency) / 1e3
         from so_bench.virtual.server import serve  # slow to import, so mistakes are told first
 
+        cpus = [int(each) for each in options.cpus.split()]
         serve(
-            rig, options.link, faults, seed=options.seed, latency_s=latency_s, linger=options.linger
+            rig,
+            options.link,
+            faults,
+            seed=options.seed,
+            latency_s=latency_s,
+            linger=options.linger,
+            settle=lambda: hurry(options.priority, cpus),
         )
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)

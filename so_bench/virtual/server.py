@@ -4,7 +4,7 @@ import contextlib
 import gc
 import signal
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from so_bench.rig.rig import Rig
@@ -27,16 +27,18 @@ def serve(
     seed: int = 0,
     latency_s: float = 0.001,
     linger: bool = False,
+    settle: Callable[[], object] = lambda: None,
 ) -> None:
     """Serve at the symlink `link` until SIGINT or SIGTERM. Call it from the main thread.
 
     With `linger`, a signal takes effect only once no client has the port open, so that a driver
-    hit by the same Ctrl-C can still park.
+    hit by the same Ctrl-C can still park. `settle` is called once the slow start is over.
     """
     check_faults(rig, faults)
     with _noting_signals() as signals, Link(Path(link)) as reserved:
         wire = Wire(VirtualServos(rig, faults, seed=seed), seed=seed, latency_s=latency_s)
-        gc.freeze()  # a full collection over numba's objects would stall several ticks
+        gc.freeze()  # a full collection would stall several ticks
+        settle()
         with contextlib.closing(_Server(wire, reserved)) as server:
             while not signals or (linger and server.has_client()):
                 server.step()
@@ -87,6 +89,9 @@ class _Server:
         data = terminal.read(wait_ns / 1e9)
         now_ns = self._now_ns()
         if data:
+            # A read is usually right behind a goal write. Obeying first would make it late.
+            if quiet_ns := wire.unanswered_ns(data):
+                data += terminal.read(quiet_ns / 1e9)
             wire.send(data, now_ns, terminal.baud, in_turn=now_ns < self._in_turn_until_ns)
         if arrived := wire.deliver(self._now_ns()):
             terminal.write(arrived)

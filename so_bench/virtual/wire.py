@@ -6,7 +6,14 @@ from dataclasses import dataclass
 
 from so_bench.bus import registers as reg
 from so_bench.virtual.faults import Fault
-from so_bench.virtual.protocol import FRAME_OVERHEAD, Answer, Request, RequestParser, execute
+from so_bench.virtual.protocol import (
+    FRAME_OVERHEAD,
+    Answer,
+    Instruction,
+    Request,
+    RequestParser,
+    execute,
+)
 from so_bench.virtual.servos import VirtualServos
 
 _BITS_PER_BYTE = 10
@@ -62,6 +69,13 @@ class Wire:
         """The host is gone, and with it whatever was under way."""
         self._packets.clear()
         self._parser.reset()
+
+    def unanswered_ns(self, data: bytes) -> int:
+        """How long `data` is on the wire if it is one sync write, which nobody answers; else 0."""
+        is_one_frame = len(data) >= FRAME_OVERHEAD and len(data) == data[3] + 4
+        return (
+            len(data) * self._byte_ns if is_one_frame and data[4] == Instruction.SYNC_WRITE else 0
+        )
 
     def deliver(self, now_ns: int) -> bytes:
         arrived = bytearray()

@@ -76,6 +76,7 @@ class Bench:
             "ROS_LOG_DIR": str(folder / "log"),
             "XDG_STATE_HOME": str(folder / "state"),
         }
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or each node compiles us anew
         self._started = []
         for name, text in {"short": SHORT, "long": LONG, "zeroed": ZEROED_PENDULUM}.items():
             (folder / f"{name}.yaml").write_text(text)

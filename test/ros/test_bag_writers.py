@@ -12,13 +12,11 @@ from made_up import swinging_states
 
 need_ros()
 
-from rclpy.serialization import serialize_message
-
 from so_bench.errors import FileError
 from so_bench.recording import bag_reader
 from so_bench.recording.bag_writer import Topic
 from so_bench.rig.load import load_rig
-from so_bench.ros import convert
+from so_bench.ros import cdr
 from so_bench.ros.writers import WRITERS
 
 ARM = load_rig("so101")
@@ -38,8 +36,8 @@ def fill(writer):
     writer.add_topic(Topic("/bench/state", "so_bench/msg/BenchState"))
     writer.add_topic(Topic("/bench/events", "so_bench/msg/Event", latched=True))
     for state in STATES:
-        message = convert.state_message(state, ARM.joint_names, "run", "virtual")
-        writer.write("/bench/state", serialize_message(message), state.time_ns)
+        message = cdr.encode_state(state, cdr.Run("run", "virtual", ARM.joint_names))
+        writer.write("/bench/state", message, state.time_ns)
     return writer
 
 

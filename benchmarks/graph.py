@@ -1,0 +1,66 @@
+"""The whole graph at a high rate: virtual SO-101, driver, shadow with its band, and recorder.
+
+Exits 1 if a target is missed. Options that it does not know go to `so-bench sweep`, such as
+`--realtime`, `--pin 1` and `--adapter-latency 0`.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from running import arrivals, is_whole, print_usage, run_sweep
+
+MOST_LATE_SHARE = 0.001
+MOST_DELAY_MS = 5.0  # at the 99th percentile
+MOST_MEMORY_MB = 150.0
+
+
+def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
+    """Print one run's figures, and return whether it met every target."""
+    print(f"\n{rate_hz:g} Hz for {duration_s:g} s on the virtual rig {' '.join(options)}")
+    with tempfile.TemporaryDirectory() as folder:
+        run = run_sweep(Path(folder), duration_s, [f"--rate={rate_hz}", *options])
+        if run.exit_code or len(run.looks) < 2:
+            print(f"the run failed: {run.result.get('error')}")
+            return False
+        topics = arrivals(Path(folder, "bag"))
+    ticks, late = run.result["ticks"], run.result["late_ticks"]
+    stamps_ns, recorded_ns = topics["divergence"].T
+    # From the read's request to the recorder, so the wire and the adapter are in it.
+    median_ms, p99_ms, most_ms = np.percentile((recorded_ns - stamps_ns) / 1e6, [50, 99, 100])
+    held_hz = 1e9 * (len(stamps_ns) - 1) / (stamps_ns[-1] - stamps_ns[0])
+    print_usage(run, held_hz)
+    memory_mb = max(usage.memory_mb for look in run.looks for usage in look.values())
+    checks = {
+        f"{late} of {ticks} ticks late ({late / ticks:.3%}), at {held_hz:.1f} Hz": (
+            late < MOST_LATE_SHARE * ticks
+        ),
+        f"every tick in the bag, with {run.result['invalid_samples']} invalid samples": (
+            is_whole(topics, ticks)
+        ),
+        f"reading to divergence: {median_ms:.2f} ms median, {p99_ms:.2f} p99, {most_ms:.1f} most": (
+            p99_ms <= MOST_DELAY_MS
+        ),
+        f"at most {memory_mb:.0f} MB a process": memory_mb < MOST_MEMORY_MB,
+    }
+    for text, is_met in checks.items():
+        print(f"{'met   ' if is_met else 'MISSED'} {text}")
+    return all(checks.values())
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--rate", type=float, nargs="+", default=[200], metavar="HZ")
+    parser.add_argument("--seconds", type=float, default=600, help="of the sweep, at each rate")
+    parser.add_argument("--brief", action="store_true", help="10 seconds")
+    options, passed_on = parser.parse_known_args(argv)
+    duration_s = 10 if options.brief else options.seconds
+    verdicts = [measure(rate_hz, duration_s, passed_on) for rate_hz in options.rate]
+    return int(not all(verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
