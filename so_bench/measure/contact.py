@@ -158,8 +158,8 @@ TOUCH = Method(
     (_TOUCH,),
     (
         (
-            "Against an earlier run, a change is a slipped horn on this joint, or else a moved datum "
-            "or base, or a new calibration."
+            "Against an earlier run, a change is a slipped horn on this joint, or else a moved "
+            "datum or base, or a new calibration."
         ),
     ),
 )

@@ -51,9 +51,9 @@ HEATING = Method(
     (
         "The register has steps of 1 °C, so a rise of 0 or 1 °C says only that heating is slow.",
         (
-            "The sensor is on the circuit board, so it trails the winding. A minute shows neither the "
-            "thermal time constant nor where the temperature would settle, and a warm servo rises "
-            "less than a cold one."
+            "The sensor is on the circuit board, so it trails the winding. A minute shows neither "
+            "the thermal time constant nor where the temperature would settle, and a warm servo "
+            "rises less than a cold one."
         ),
     ),
 )

@@ -189,8 +189,8 @@ STIFFNESS = Method(
     (_SAG,),
     (
         (
-            "It is the controller's stiffness, in proportion to P and the supply. The encoder cannot "
-            "see the horn or the links bend."
+            "It is the controller's stiffness, in proportion to P and the supply. The encoder "
+            "cannot see the horn or the links bend."
         ),
         "It is as right as the masses in the rig's model.",
     ),

@@ -11,7 +11,6 @@ from so_bench.control.kinds import measurements_of
 from so_bench.control.sweep import Play, Sweep, compile_plays
 from so_bench.control.waveforms import Motion
 from so_bench.model import ratings
-from so_bench.model.loads import LinkLoads
 from so_bench.model.parameters import ServoParameters, default_model_name, load_model
 from so_bench.model.plant import fitted_spec
 from so_bench.model.servo import MAX_DUTY
@@ -93,9 +92,9 @@ class Loads:
     def __init__(self, case: Case) -> None:
         self._model = model = fitted_spec(case.rig, case.model).compile()
         self._data = mujoco.MjData(model)
-        self._links = LinkLoads(model, case.rig.joint_names)
-        self._qpos_index = model.jnt_qposadr[self._links.joint_ids]
-        self._dof_index = model.jnt_dofadr[self._links.joint_ids]
+        self._joint_ids = [model.joint(name).id for name in case.rig.joint_names]
+        self._qpos_index = model.jnt_qposadr[self._joint_ids]
+        self._dof_index = model.jnt_dofadr[self._joint_ids]
 
     def gravity_nm(self, poses: Floats, joint: int) -> Floats:
         torque_nm = np.empty(len(poses))
@@ -106,14 +105,15 @@ class Loads:
 
     def inertia_kg_m2(self, pose: Floats, joint: int) -> float:
         self._place(pose)
-        frames = self._links.frames(self._data)
-        return float(self._links.inertia(self._links.levers(frames), frames)[joint].sum())
+        dof, column = self._dof_index[joint], np.zeros(self._model.nv)
+        mujoco.mj_mulM(self._model, self._data, column, np.eye(self._model.nv)[dof])
+        return float(column[dof] - self._model.dof_armature[dof])
 
     def tool_lever_m(self, pose: Floats, joint: int) -> float:
         self._place(pose)
-        frames = self._links.frames(self._data)
-        arm = self._data.site("tool").xpos - frames.anchor[joint]
-        return float(np.linalg.norm(np.cross(frames.axis[joint], arm)))
+        hinge = self._data.joint(self._joint_ids[joint])
+        arm = self._data.site("tool").xpos - hinge.xanchor
+        return float(np.linalg.norm(np.cross(hinge.xaxis, arm)))
 
     def _place(self, pose: Floats) -> None:
         self._data.qpos[self._qpos_index] = pose
