@@ -28,6 +28,18 @@ def _check_mjcf(subject: Subject) -> Iterable[Finding]:
     return check_mjcf(subject.path)
 
 
+def _limits(subject: Subject) -> Iterable[Finding]:
+    from so_bench.check.gates import check_limits  # and so does the gate
+
+    return check_limits(subject)
+
+
+def _baseline(subject: Subject) -> Iterable[Finding]:
+    from so_bench.check.gates import check_baseline
+
+    return check_baseline(subject)
+
+
 # The kind with most marks in a file wins, so that one misspelt key does not hide what it is.
 FILE_KINDS = (
     FileKind(
@@ -39,6 +51,10 @@ FILE_KINDS = (
     FileKind(
         "rig", ("kind", "joints", "pendulum", "baud", "mjcf", "payload_kg"), configuration.rig
     ),
+    FileKind(
+        "gate limits", ("rig", "all_joints", "joints", "arrivals", "marginal_percent"), _limits
+    ),
+    FileKind("baseline", ("runs", "limits", "conditions", "reference"), _baseline),
     FileKind("MJCF", ("<mujoco>",), _check_mjcf),
 )
 
@@ -48,6 +64,7 @@ _NOT_CHECKED = {
     "<default>": _MJCF_PART,
     "<mujocoinclude>": _MJCF_PART,
     "ranges_of": "holds ranges that so-bench export wrote; so_bench does not read those",
+    "gate_format": "is a gate's result; give it to so-bench report",
     "entries": "is a recording; give it to so-bench replay",
 }
 
@@ -87,6 +104,10 @@ def _kind_of(subject: Subject) -> FileKind:
             raise FileError(f"{subject.path}: {reason}")
     if any(_has_key(value, "homing_offset") for value in subject.keys.values()):
         marks.add("homing_offset")  # a calibration of motors with other names
+    joints = subject.keys.get("joints")
+    for own in joints.values() if isinstance(joints, Mapping) and "kind" not in marks else ():
+        if isinstance(own, Mapping) and _has_signal(own):
+            marks.add("all_joints")  # a rig file has `joints` too
     kind = max(FILE_KINDS, key=lambda each: len(marks.intersection(each.marks)))
     if marks.isdisjoint(kind.marks):
         keys = f" (its keys are {', '.join(list(subject.keys)[:8])})" if subject.keys else ""
@@ -99,3 +120,9 @@ def _kind_of(subject: Subject) -> FileKind:
 
 def _has_key(value: object, key: str) -> bool:
     return isinstance(value, Mapping) and key in lower_keys(value)
+
+
+def _has_signal(keys: Mapping[Any, Any]) -> bool:
+    from so_bench.gate.signals import SIGNALS
+
+    return not SIGNALS.keys().isdisjoint(lower_keys(keys))

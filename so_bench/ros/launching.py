@@ -12,7 +12,7 @@ from so_bench.errors import BenchError
 from so_bench.ros import typesupport
 from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Options, Process, build_graph
 
-_HELP = {
+HELP = {
     "rig": "pendulum, so101, so100 or a rig file",
     "port": "the servos' serial port; empty for the virtual rig",
     "calibration": "a LeRobot calibration file or id",
@@ -52,7 +52,7 @@ def describe(mode: Literal["sweep", "run", "replay", "follow"]) -> Any:
         DeclareLaunchArgument(
             name,
             default_value=None if name == required else _as_text(_DEFAULTS[name]),
-            description=_HELP[name],
+            description=HELP[name],
         )
         for name in _ARGUMENTS[mode]
     ]
@@ -80,7 +80,7 @@ def _from_text(name: str, text: str) -> Any:
             return {"true": True, "false": False}[text.lower()]
         return tuple(shlex.split(text)) if kind is tuple else kind(text)
     except (KeyError, ValueError):
-        raise BenchError(f"{name}:={text} is not valid; it is {_HELP[name]}") from None
+        raise BenchError(f"{name}:={text} is not valid; it is {HELP[name]}") from None
 
 
 def _action(process: Process, graph: Graph, running: set[str], failures: list[str]) -> Any:

@@ -3,12 +3,24 @@ format: 1
 name: gate
 settings: {p: 16, i: 0, d: 32, acceleration: 254, max_acceleration: 254}
 segments:
-  - {kind: hold, duration_s: 1}
-  - {kind: steps, levels_deg: [10, 0, -10], dwell_s: 0.5}
-  - {kind: raise_lower, together: true, amplitude_deg: 18, speed_deg_s: 9}
-  - {kind: raise_lower, together: true, amplitude_deg: -18, speed_deg_s: 9}
-  - {kind: ramped_sine, amplitude_deg: 15, end_hz: 1.2, duration_s: 3}
-  - {kind: multisine, together: true, amplitude_deg: 25, frequencies_hz: [0.2, 0.5, 1.1, 2.3], duration_s: 8}
+  - {kind: hold, duration_s: 0.5}
+  - {kind: steps, together: true, levels_deg: [10, 0, -10], dwell_s: 0.5}
+  - {kind: raise_lower, together: true, amplitude_deg: 18, speed_deg_s: 12}
+  - {kind: raise_lower, together: true, amplitude_deg: -18, speed_deg_s: 12}
+  - {kind: multisine, together: true, amplitude_deg: 25, frequencies_hz: [0.2, 0.5, 1.1, 2.3], duration_s: 6}
+  # Gravity holds a loaded joint to one side of its backlash. Upright, each one crosses it.
+  - kind: ripple
+    together: true
+    pose_deg: &upright {shoulder_lift: -15, elbow_flex: -72, wrist_flex: 0}
+    amplitude_deg: 6
+    ripple_deg: 3
+    ripple_hz: 1.5
+    duration_s: 4
+  - kind: steps
+    joints: [shoulder_lift, elbow_flex, wrist_flex]
+    pose_deg: *upright
+    levels_deg: [8, -8]
+    dwell_s: 0.5
   # Reaching out doubles the load on the shoulder and shows a payload.
   - kind: ripple
     joints: [shoulder_lift, elbow_flex, wrist_flex]
@@ -17,4 +29,4 @@ segments:
     amplitude_deg: 8
     ripple_deg: 2
     ripple_hz: 1.5
-    duration_s: 5
+    duration_s: 4

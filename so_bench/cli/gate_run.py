@@ -1,0 +1,95 @@
+"""The live half of a gate: lock the rig, check how it was found, and run the sweep."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from so_bench.bus.port import port_source
+from so_bench.cli.output import Output
+from so_bench.cli.supervise import _confirm, _inspect, supervise
+from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
+from so_bench.control.sweep import Sweep, compile_sweep, load_sweep, parse_sweep
+from so_bench.errors import BenchError
+from so_bench.gate.judge import judge_start
+from so_bench.gate.lock import locked
+from so_bench.gate.standard import Rules
+from so_bench.gate.verdict import Verdict
+from so_bench.rig.load import load_rig
+from so_bench.rig.rig import Rig
+from so_bench.ros import typesupport
+from so_bench.ros.graph import check_options
+
+if TYPE_CHECKING:
+    from so_bench.cli.gating import GateRequest
+
+MAX_GATE_SWEEP_S = 60.0
+
+
+def run_for_gate(
+    request: "GateRequest", rules: Rules, bag: Path, verdict: Verdict, output: Output
+) -> None:
+    """Leaves `bag`, unless the rig is not fit to start; `verdict` then says why."""
+    options = request.graph
+    _check_port(options.port, request.virtual)
+    rig = load_rig(options.rig, options.calibration or None)
+    conditions = rules.baseline.conditions if rules.baseline else None
+    usual_hz = (conditions and conditions.rate_hz) or DEFAULT_RATE_HZ
+    rate_hz = check_rate(usual_hz if request.rate_hz is None else request.rate_hz)
+    sweep = _sweep(options.sweep, rules, rig, rate_hz)
+    verdict.rig, verdict.sweep = rig.name, sweep.name
+    with contextlib.ExitStack() as stack:
+        sweep_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sweep.json")
+        sweep_file.write_text(json.dumps(sweep.as_json()), encoding="utf-8")
+        options = dataclasses.replace(options, sweep=str(sweep_file), rate=rate_hz, out=str(bag))
+        check_options(options)
+        typesupport.load()
+        if options.port:
+            stack.enter_context(locked(options.port))
+        info = _inspect(options, output)
+        verdict.model = info.model.name
+        start = judge_start(info, rules.standard_for(rig))
+        if start.problems:
+            verdict.add(start)
+            verdict.notes.append("nothing was moved")
+            return
+        if info.source == "hardware" and not options.yes:
+            _confirm(options, output)
+        exit_code, figures = supervise(dataclasses.replace(options, yes=True), output)
+    # Code 1 is the guard's judgement of the rig, which the bag holds too.
+    if exit_code and (exit_code != 1 or not figures["bag"]):
+        verdict.problems.append(figures["error"])
+
+
+def _check_port(port: str, is_virtual: bool) -> None:
+    """A job that is meant to test hardware must not pass on an emulator, nor the reverse."""
+    if not port or not os.path.exists(port):  # noqa: PTH110 (Path's raises without permission)
+        return  # opening it gives the better message
+    if port_source(port) == "virtual" and not is_virtual:
+        raise BenchError(
+            f"{port} is a pseudo-terminal, not a real serial device; add --virtual to test it"
+        )
+    if port_source(port) == "hardware" and is_virtual:
+        raise BenchError(
+            f"--virtual was given, but {port} is no virtual rig; leave one of them out"
+        )
+
+
+def _sweep(name: str, rules: Rules, rig: Rig, rate_hz: float) -> Sweep:
+    conditions = rules.baseline.conditions if rules.baseline else None
+    if conditions is not None and conditions.rig != rig.kind:
+        conditions = None  # the check of the start says so
+    if not name and conditions is not None and conditions.sweep is not None:
+        sweep = parse_sweep(conditions.sweep, "the baseline's sweep")
+    else:
+        sweep = load_sweep(name or "gate", rig)
+    duration_s = compile_sweep(sweep, rig, rate_hz)[-1].end_tick / rate_hz
+    if duration_s > MAX_GATE_SWEEP_S:
+        raise BenchError(
+            f"the sweep {sweep.name} takes {duration_s:.1f} s, and a gate's may take "
+            f"{MAX_GATE_SWEEP_S:g}; record it with `so-bench sweep` and judge it with --bag"
+        )
+    return sweep if conditions is None else conditions.with_its_settings(sweep)

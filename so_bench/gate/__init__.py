@@ -1,0 +1,1 @@
+"""Judges a rig against limits, and says what changed."""

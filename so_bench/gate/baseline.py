@@ -1,0 +1,75 @@
+"""Baseline files: limits, with the runs' conditions and the reference that they are about."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, model_validator
+
+from so_bench.control.sweep import parse_sweep
+from so_bench.control.waveforms import Overrides
+from so_bench.errors import FileError
+from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml
+from so_bench.gate.conditions import Conditions
+from so_bench.gate.limits import Limits
+from so_bench.gate.twin import Reference
+
+BASELINE_FORMAT = 1
+
+_HEADING = (
+    "# A so_bench baseline. `limits` may be edited; the rest describes the runs it came from.\n"
+)
+
+
+class SmallestFault(Schema):
+    """The least change that the limits catch nine times in ten. None: these runs hide it."""
+
+    kind: str
+    joint: str | None = None
+    size: float | None = None
+    unit: str
+
+
+class Baseline(Schema):
+    """What a few good runs of one rig had in common."""
+
+    format: Literal[1] = 1
+    runs: tuple[str, ...] = Field(min_length=1)
+    detects: tuple[SmallestFault, ...] = ()
+    limits: Limits
+    typical: dict[str, dict[str, float]]  # the runs' means, by joint or "rig", then by signal
+    conditions: Conditions
+    reference: Reference
+
+    @model_validator(mode="after")
+    def _check_conditions(self) -> Self:
+        try:
+            if self.conditions.sweep is not None:
+                parse_sweep(self.conditions.sweep, "conditions.sweep")
+            for joint, own in (self.conditions.settings or {}).items():
+                writable = {key: own[key] for key in Overrides.model_fields if key in own}
+                parse(Overrides, writable, f"conditions.settings.{joint}")
+        except FileError as error:
+            raise ValueError(str(error)) from None
+        return self
+
+    def as_text(self, *, as_json: bool) -> str:
+        content: dict[str, Any] = {"format": self.format}
+        content |= self.model_dump(mode="json", exclude_none=True, exclude={"limits"})
+        limits = self.limits.model_dump(mode="json", exclude_defaults=True)
+        content = {key: content.get(key, limits) for key in type(self).model_fields}
+        if as_json:
+            return json.dumps(content, indent=1) + "\n"
+        return _HEADING + yaml.safe_dump(
+            content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
+        )
+
+
+def load_baseline(path: Path) -> Baseline:
+    content = read_yaml(path)
+    check_format(content, BASELINE_FORMAT, path)
+    if isinstance(content, Mapping) and not {"reference", "conditions"} & set(lower_keys(content)):
+        raise FileError(f"{path}: is no baseline; `so-bench baseline` writes those")
+    return parse(Baseline, content, path)

@@ -1,0 +1,181 @@
+"""Tests hypotheses against a recording that failed, and ranks them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from so_bench.gate.baseline import Baseline
+from so_bench.gate.changes import Changes
+from so_bench.gate.signals import SIGNALS, Key, Readings
+from so_bench.gate.trial import Trial
+from so_bench.gate.verdict import Cause, Check
+
+_KINDS = {
+    "friction_ratio": "friction",
+    "gain_ratio": "gain",
+    "backlash_change_deg": "backlash",
+    "payload_change_g": "payload",
+}
+_LEAST_SHARE = 0.05  # of the change in motion; a hypothesis that explains less is not listed
+_MODEL_MISFIT_DEG = 0.7  # how far a shipped model may be from a healthy joint, on average
+_WEAK_SUPPLY = 0.85  # of the model's nominal, where no baseline gives the usual one
+
+_BLOCKED_S = 0.3
+_BLOCKED_STILL_RAD = math.radians(0.5)
+_BLOCKED_SHORT_RAD = math.radians(8)
+
+
+def rank_causes(
+    trial: Trial, checks: Sequence[Check], changes: Changes, baseline: Baseline | None
+) -> list[Cause]:
+    """What was read off the rig comes before what had to be fitted."""
+    failed = [check for check in checks if check.status == "fail"]
+    if blocked := list(_blocked(trial, failed)):
+        return blocked  # a jammed joint makes nonsense of the fit
+    read = [*_slip(failed, baseline), *_settings(failed), *supply_cause(checks, baseline)]
+    if not read and baseline is None:
+        read += _supply_below_nominal(trial)
+    fitted = _fitted(trial, checks, changes, baseline)
+    return read + fitted or [_unknown(trial, failed[0].joint, None, "no hypothesis explains it")]
+
+
+def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
+    """The servos measure their supply, so this one needs no fit."""
+    beyond = [c for c in checks if c.status in ("fail", "error") and c.value is not None]
+    for check in beyond:
+        if check.name in ("supply_v", "start_supply_v"):
+            assert check.value is not None
+            typical = baseline.typical.get("rig", {}).get(check.name) if baseline else None
+            change_v = check.value - (typical or check.limit or 0.0)
+            side = "below" if change_v < 0 else "above"
+            usual = "the baseline" if typical else "its limit"
+            text = f"the supply is {check.value:.1f} V, {abs(change_v):.1f} V {side} {usual}"
+            yield Cause("supply", None, change_v, "V", None, check.recording, text)
+            return
+    for check in beyond:
+        if check.label in ("stop for under_voltage", "stop for over_voltage"):
+            yield Cause("supply", None, None, "V", None, check.recording, check.text)
+            return
+
+
+def _supply_below_nominal(trial: Trial) -> Iterator[Cause]:
+    voltage, nominal_v = trial.recording.voltage, trial.case.model.supply_v
+    if (
+        np.isfinite(voltage).any()
+        and (supply_v := np.nanmedian(voltage)) < _WEAK_SUPPLY * nominal_v
+    ):
+        text = f"the supply is {supply_v:.1f} V, and the model was made at {nominal_v:g} V"
+        yield Cause(
+            "supply", None, float(supply_v - nominal_v), "V", None, trial.recording.name, text
+        )
+
+
+def _slip(failed: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
+    for check in failed:
+        if check.name == "touch_deg" and check.value is not None:
+            typical = baseline.typical.get(check.joint or "", {}) if baseline else {}
+            ends = [each for each in (check.min, check.max) if each is not None]
+            slip_deg = check.value - typical.get(check.name, sum(ends) / len(ends))
+            text = (
+                f"{check.joint} touches {slip_deg:+.1f}° from where it did, so its horn has "
+                "slipped or the datum has moved"
+            )
+            yield Cause("slip", check.joint, slip_deg, "°", None, check.recording, text)
+
+
+def _settings(failed: Sequence[Check]) -> Iterator[Cause]:
+    for check in failed:
+        if check.name == "setting":
+            ratio = check.value / check.max if check.max and check.value is not None else None
+            text = f"{check.joint} ran with {check.label} = {check.value}, not {check.max}"
+            yield Cause("gain", check.joint, ratio, "×", None, check.recording, text)
+
+
+def _blocked(trial: Trial, failed: Sequence[Check]) -> Iterator[Cause]:
+    """A driven joint that stands still, far short of a goal that moves or has stalled it."""
+    recording, window = trial.recording, trial.samples_in(_BLOCKED_S)
+    stalled = {check.joint for check in failed if check.label == "stop for stall"}
+    for k, joint in enumerate(trial.rig.joints):
+        rows = (
+            recording.valid[:, k] & recording.torque_enabled[:, k] & ~np.isnan(recording.goal[:, k])
+        )
+        if not rows.any() or not any(check.joint == joint.name for check in failed):
+            continue
+        position, goal = trial.steady(recording.position[rows, k], 0.0), recording.goal[rows, k]
+        travel = maximum_filter1d(position, window) - minimum_filter1d(position, window)
+        short = minimum_filter1d(np.abs(goal - position), window)
+        stuck = (travel < _BLOCKED_STILL_RAD) & (short > _BLOCKED_SHORT_RAD)
+        if joint.name not in stalled:  # a heavy load also holds a joint short of a resting goal
+            pull = maximum_filter1d(goal, window) - minimum_filter1d(goal, window)
+            stuck &= (pull > 4 * _BLOCKED_STILL_RAD) | joint.is_gripper
+        if stuck.any() or joint.name in stalled:
+            first = int(stuck.argmax() if stuck.any() else short.argmax())
+            angle_deg, time_s = math.degrees(position[first]), trial.time_s[rows][first]
+            text = f"{joint.name} is blocked at {angle_deg:.0f}°, from {time_s:.1f} s"
+            yield Cause("blocked", joint.name, angle_deg, "°", None, recording.name, text)
+
+
+def _fitted(
+    trial: Trial, checks: Sequence[Check], changes: Changes, baseline: Baseline | None
+) -> list[Cause]:
+    """Each change beyond the everyday ones, by how much of the motion only it explains."""
+    readings = changes.readings()
+    statuses = {Key(check.name, check.joint): check.status for check in checks}
+    weights_deg: dict[Key, float] = {}
+    for key, (value, _, _) in readings.items():
+        if key.name in _KINDS and value is not None:
+            everyday = SIGNALS[key.name].least_change * (1 if baseline else 2)
+            is_large = abs(value - key.name.endswith("_ratio")) > everyday
+            if statuses.get(key, "fail" if is_large else "pass") != "pass":
+                weights_deg[key] = max(changes.explained_deg(key), 0.0)
+    weights_deg |= _unexplained_deg(readings, statuses, baseline)
+    total_deg = sum(weights_deg.values())
+    causes = []
+    for key in sorted(weights_deg, key=weights_deg.__getitem__, reverse=True):
+        share = weights_deg[key] / total_deg if total_deg else 0.0
+        value, time_s, _ = readings[key]
+        assert value is not None
+        if share < _LEAST_SHARE:
+            break
+        if key.name in _KINDS:
+            unit, text = SIGNALS[key.name].unit, _describe(key, value)
+            causes.append(
+                Cause(_KINDS[key.name], key.joint, value, unit, share, trial.recording.name, text)
+            )
+        else:
+            text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
+            causes.append(_unknown(trial, key.joint, share, text, value))
+    return causes
+
+
+def _unexplained_deg(
+    readings: Readings, statuses: Mapping[Key, str], baseline: Baseline | None
+) -> dict[Key, float]:
+    """What is left of each failed joint's error under the best fit, beyond the usual."""
+    left: dict[Key, float] = {}
+    for key, (value, _, _) in readings.items():
+        if key.name != "unexplained_deg" or value is None:
+            continue
+        typical = baseline.typical.get(key.joint or "", {}) if baseline else {}
+        excess_deg = value - typical.get(key.name, _MODEL_MISFIT_DEG)
+        symptoms = [Key("shift_deg", key.joint), Key("offset_deg", key.joint), key]
+        failed = [each for each in symptoms if statuses.get(each) == "fail"]
+        if excess_deg > 0 and (failed or baseline is None):
+            left[failed[0] if failed else key] = excess_deg
+    return left
+
+
+def _describe(key: Key, value: float) -> str:
+    if key.name == "payload_change_g":
+        return f"a payload {abs(value):.0f} g {'heavier' if value > 0 else 'lighter'}"
+    if key.name == "backlash_change_deg":
+        return f"{abs(value):.1f}° {'more' if value > 0 else 'less'} backlash on {key.joint}"
+    return f"{_KINDS[key.name]} × {value:.2f} on {key.joint}"
+
+
+def _unknown(
+    trial: Trial, joint: str | None, share: float | None, text: str, size_deg: float | None = None
+) -> Cause:
+    return Cause("unknown", joint, size_deg, "°", share, trial.recording.name, f"unknown: {text}")

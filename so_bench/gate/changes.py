@@ -1,0 +1,211 @@
+"""How a recording's rig differs from a reference: friction, gain, backlash and payload.
+
+All are fitted together, so that one joint's everyday friction is not blamed on a payload.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.fit.tracks import Track
+from so_bench.gate.signals import Key, Reading, Readings
+from so_bench.gate.trial import Trial
+from so_bench.gate.twin import Reference, simulate, twin_tracks
+
+_ROWS_PER_S = 25
+_LEAST_S = 1.0
+_CORRELATION_S = 2.0  # errors this far apart count as independent evidence against the priors
+_TYPICAL_ERROR = np.array([math.radians(0.1), 0.02])  # position in rad, and duty
+_STEPS = 4
+_OFFSET_S = (2.0, 10.0)  # an offset lasts a quarter of the run, within these
+_SHIFT_MARGIN = 0.15  # of the run: the least that lies on either side of a shift
+
+
+class _Unknown(NamedTuple):
+    """A change that is zero for the reference. Ratios are fitted as logarithms."""
+
+    signal: str
+    prior_width: float
+    step: float
+    most: float
+    trials: tuple[float, ...] = ()
+    is_ratio: bool = False
+
+    def shown(self, value: float) -> float:
+        return math.exp(value) if self.is_ratio else float(value)
+
+    def fitted(self, shown: float) -> float:
+        return math.log(shown) if self.is_ratio else shown
+
+
+_OF_JOINT = (
+    _Unknown("friction_ratio", 0.7, 0.2, 3.0, (0.5, 1.5, 2.5, 5), is_ratio=True),
+    _Unknown("gain_ratio", 0.3, 0.08, 2.0, (0.5, 2), is_ratio=True),
+    _Unknown("backlash_change_deg", 3.0, 0.4, 20.0, (1, 2, 4, 8)),
+)
+_BACKLASH = 2
+_PAYLOAD = _Unknown("payload_change_g", 150.0, 15.0, 3000.0)
+
+
+class Changes:
+    """One trial beside a reference. A vector holds each joint's unknowns, then the payload."""
+
+    def __init__(
+        self, trial: Trial, reference: Reference, tracks: Sequence[Track] | None = None
+    ) -> None:
+        self._trial, self._reference = trial, reference
+        every = twin_tracks(trial, reference) if tracks is None else tracks
+        self._tracks = [track for track in every if _is_enough(track)]
+        self._unknowns = [*_OF_JOINT * len(self._tracks), _PAYLOAD]
+        self.keys = [
+            *(Key(each.signal, track.joint) for track in self._tracks for each in _OF_JOINT),
+            Key(_PAYLOAD.signal),
+        ]
+        self.seconds = sum(float(track.weight.sum()) for track in self._tracks)
+        self._rows = [np.flatnonzero(track.weight) for track in self._tracks]
+        self._unchanged = np.zeros(len(self.keys))
+        self._widths = np.array([each.prior_width for each in self._unknowns])
+        self._most = np.array([each.most for each in self._unknowns])
+        self._least = -self._most
+        self._least[_BACKLASH : -1 : len(_OF_JOINT)] = [
+            -math.degrees(reference.joints[track.joint].backlash) for track in self._tracks
+        ]
+
+    @cached_property
+    def found(self) -> Floats:
+        changes = self._scanned(self._refined(self._unchanged))
+        for _ in range(_STEPS):
+            changes = self._refined(changes)
+        return changes
+
+    def readings(self) -> Readings:
+        if not self._tracks:
+            return {}
+        readings, trial = Readings(), self._trial
+        effects_deg = np.zeros(len(trial.time_s))
+        for j, (track, rows) in enumerate(zip(self._tracks, self._rows, strict=True)):
+            before, after = (self._error_deg(j, each) for each in (self._unchanged, self.found))
+            time_s = trial.time_s[rows]
+            effects_deg[rows] += np.abs(before - after)
+            when_s = trial.worst_second(np.abs(before - after), time_s)
+            for k in range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1)):
+                readings[self.keys[k]] = Reading(self._unknowns[k].shown(self.found[k]), when_s)
+            readings[Key("unexplained_deg", track.joint)] = Reading(
+                float(np.abs(after).mean()), trial.worst_second(np.abs(after), time_s)
+            )
+            lasting = np.abs(trial.steady(before, np.clip(track.weight.sum() / 4, *_OFFSET_S)))
+            readings[Key("offset_deg", track.joint)] = Reading(
+                float(lasting.max()), float(time_s[lasting.argmax()])
+            )
+            readings[Key("shift_deg", track.joint)] = _shift(before, time_s)
+        when_s = trial.worst_second(effects_deg, trial.time_s)
+        return readings | {self.keys[-1]: Reading(float(self.found[-1]), when_s)}
+
+    def explained_deg(self, key: Key) -> float:
+        """How much the mean errors of the joints grow if the change `key` is denied."""
+        denied = self.found.copy()
+        denied[self.keys.index(key)] = 0
+        return sum(
+            float(
+                np.abs(self._error_deg(j, denied)).mean()
+                - np.abs(self._error_deg(j, self.found)).mean()
+            )
+            for j, track in enumerate(self._tracks)
+            if key.joint in (None, track.joint)
+        )
+
+    def with_fault(self, sizes: dict[Key, float]) -> "Changes":
+        """The same recording, had the rig also changed by `sizes`, in their signals' units."""
+        fault = self._unchanged.copy()
+        for key, size in sizes.items():
+            fault[self.keys.index(key)] = self._unknowns[self.keys.index(key)].fitted(size)
+        tracks = []
+        for j, track in enumerate(self._tracks):
+            effect = self._simulate(j, self.found + fault) - self._simulate(j, self.found)
+            position, duty = track.position + effect[:, 0], track.duty + effect[:, 1]
+            tracks.append(replace(track, position=position, duty=duty))
+        return Changes(self._trial, self._reference, tracks)
+
+    def _simulate(self, j: int, changes: Floats) -> Floats:
+        track, trial = self._tracks[j], self._trial
+        friction, gain, backlash_deg = changes[len(_OF_JOINT) * j :][: len(_OF_JOINT)]
+        own = self._reference.joints[track.joint].with_friction_scaled(math.exp(friction))
+        fields = {
+            "error_gain_ratio": own.error_gain_ratio * math.exp(gain),
+            "kp": own.kp * math.exp(gain),
+            "backlash": max(own.backlash + math.radians(backlash_deg), 0.0),
+        }
+        joints = {track.joint: own.model_copy(update=fields)}
+        changed = self._reference.model_copy(update={"joints": joints})
+        return simulate(track, trial.rig, trial.case.model, changed, changes[-1] / 1000)
+
+    def _error_deg(self, j: int, changes: Floats) -> Floats:
+        error = self._tracks[j].position - self._simulate(j, changes)[:, 0]
+        return np.degrees(np.nan_to_num(error[self._rows[j]], nan=math.pi, posinf=math.pi))
+
+    def _errors(self, j: int, changes: Floats) -> tuple[Floats, float]:
+        """Position and duty errors in typical ones, and what each counts against the priors."""
+        track, rows = self._tracks[j], self._rows[j]
+        stride = max(round(1 / (track.weight[rows[0]] * _ROWS_PER_S)), 1)
+        rows = rows[::stride]
+        measured = np.column_stack([track.position[rows], track.duty[rows]])
+        errors = (self._simulate(j, changes)[rows, :2] - measured) / _TYPICAL_ERROR
+        weight = stride * track.weight[rows[0]] / _CORRELATION_S
+        return np.clip(np.nan_to_num(errors), -1e4, 1e4).ravel(), weight
+
+    def _cost(self, j: int, changes: Floats) -> float:
+        """The absolute error, which a glitch cannot pull far, rounded off near zero."""
+        errors, weight = self._errors(j, changes)
+        return float(2 * weight * np.hypot(errors, 1).sum() + ((changes / self._widths) ** 2).sum())
+
+    def _scanned(self, changes: Floats) -> Floats:
+        """Stick-slip and rattle leave local minima, so each unknown's trial values are tried."""
+        changes = changes.copy()
+        for k, unknown in enumerate(self._unknowns[:-1]):
+            costs = {}
+            for value in (changes[k], *map(unknown.fitted, unknown.trials)):
+                changes[k] = value
+                costs[value] = self._cost(k // len(_OF_JOINT), changes)
+            changes[k] = min(costs, key=costs.__getitem__)
+        return changes
+
+    def _refined(self, changes: Floats) -> Floats:
+        """One reweighted Gauss-Newton step. Wide differences see past the error's roughness."""
+        size = len(changes)
+        curvature, slope = np.diag(self._widths**-2), changes / self._widths**2
+        for j in range(len(self._tracks)):
+            own = [*range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1)), size - 1]
+            errors, weight = self._errors(j, changes)
+            columns = []
+            for k in own:
+                step = self._unknowns[k].step * np.eye(size)[k]
+                above, below = changes + step, np.maximum(changes - step, self._least)
+                rise = self._errors(j, above)[0] - self._errors(j, below)[0]
+                columns.append(rise / (above[k] - below[k]))
+            weighted = np.array(columns) * weight / np.hypot(errors, 1)
+            curvature[np.ix_(own, own)] += weighted @ np.transpose(columns)
+            slope[own] += weighted @ errors
+        step = np.clip(np.linalg.solve(curvature, -slope), -self._widths, self._widths)
+        return np.asarray(np.clip(changes + step, self._least, self._most))
+
+
+def _is_enough(track: Track) -> bool:
+    return bool(track.weight.sum() >= _LEAST_S and np.count_nonzero(track.weight) >= 10)
+
+
+def _shift(error_deg: Floats, time_s: Floats) -> Reading:
+    """The step that best splits the error in two. A joint that merely sticks short has none."""
+    count, margin = len(error_deg), max(round(_SHIFT_MARGIN * len(error_deg)), 1)
+    bounded = np.clip(
+        error_deg, *np.quantile(error_deg, [_SHIFT_MARGIN / 2, 1 - _SHIFT_MARGIN / 2])
+    )
+    splits = np.arange(margin, count - margin + 1)
+    sums = (bounded - bounded.mean()).cumsum()[splits - 1]
+    split = splits[(sums**2 / (splits * (count - splits))).argmax()]
+    step_deg = np.median(error_deg[split:]) - np.median(error_deg[:split])
+    return Reading(abs(float(step_deg)), float(time_s[split]))

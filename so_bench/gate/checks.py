@@ -1,0 +1,83 @@
+"""Readings against limits."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from so_bench.files import unknown
+from so_bench.gate.limits import Bound, Limits, Status
+from so_bench.gate.signals import SIGNALS, Key, Reading, Readings, Role, Signal
+from so_bench.gate.standard import Standard
+from so_bench.gate.verdict import Check, quantity
+from so_bench.measure.catalogue import QUANTITIES
+
+
+def check_readings(
+    readings: Readings,
+    standard: Standard,
+    joints: Sequence[str],
+    recording: str,
+    roles: Collection[Role] = tuple(Role),
+) -> list[Check]:
+    """A limit on a signal that was not read is an error, and never a pass."""
+    usual = _bounds(standard.defaults, joints, readings)
+    bounds = {key: bound for key, bound in usual.items() if key in readings}
+    bounds |= _bounds(standard.limits, joints, readings)
+    return [
+        compare(key, SIGNALS[key.name], readings.get(key, Reading(None)), bound, recording)
+        for key, bound in bounds.items()
+        if SIGNALS[key.name].role in roles
+    ]
+
+
+def misplaced_limits(standard: Standard, joints: Sequence[str]) -> Iterator[str]:
+    """Limits that no run of this rig could be held to."""
+    for name in standard.limits.joints:
+        if name not in joints:
+            yield f"a limit is set on an {unknown('joint', name, joints)}"
+    for name in sorted(standard.limits.signals()):
+        if SIGNALS[name].needs_baseline and standard.baseline is None:
+            yield f"a limit is set on {name}, which is measured against a baseline; give --baseline"
+
+
+def compare(key: Key, signal: Signal, reading: Reading, bound: Bound, recording: str) -> Check:
+    subject = f"{key.joint}, {signal.label}" if key.joint else signal.label
+    status: Status = "error"
+    if reading.value is None:
+        reason = reading.note or "the recording does not hold it"
+        text = f"{subject} ({key.name}) has a limit, but was not measured: {reason}"
+    else:
+        status = bound.judge(reading.value)
+        limits = [
+            quantity(each, signal.unit) for each in (bound.min, bound.max) if each is not None
+        ]
+        side = "" if len(limits) == 2 else "at least " if bound.max is None else "at most "
+        when = "" if reading.time_s is None else f" at {reading.time_s:.2f} s"
+        value = quantity(reading.value, signal.unit)
+        text = f"{subject}: {value}{when}; allowed: {side}{' to '.join(limits)}"
+        if status == "fail" and signal.role != Role.RIG:
+            status = "error"
+    return Check(
+        name=key.name,
+        label=signal.label,
+        joint=key.joint,
+        recording=recording,
+        status=status,
+        value=reading.value,
+        unit=signal.unit,
+        min=bound.min,
+        max=bound.max,
+        time_s=reading.time_s,
+        text=text,
+    )
+
+
+def _bounds(limits: Limits, joints: Sequence[str], readings: Readings) -> dict[Key, Bound]:
+    bounds = {Key(name): bound for name, bound in limits.rig.items()}
+    for joint in joints:
+        for name, bound in limits.all_joints.items():
+            # A sweep makes a measurement on the joints that it suits, and a jaw rests anywhere.
+            is_partial = name in QUANTITIES or name == "start_pose_deg"
+            is_elsewhere = is_partial and any(key.name == name for key in readings)
+            if Key(name, joint) in readings or not is_elsewhere:
+                bounds[Key(name, joint)] = bound
+        bounds |= {Key(name, joint): bound for name, bound in limits.joints.get(joint, {}).items()}
+    return bounds

@@ -1,0 +1,182 @@
+"""What must be the same for two runs to be comparable: rig, model, sweep and settings."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from so_bench.control.guard import WRITABLE_SETTINGS
+from so_bench.control.sweep import Sweep, parse_sweep
+from so_bench.control.waveforms import Overrides
+from so_bench.errors import BenchError
+from so_bench.files import Schema
+from so_bench.gate.trial import Trial
+from so_bench.model.parameters import ServoModel
+from so_bench.recording.run_info import RunInfo, Source
+from so_bench.rig.rig import Rig
+from so_bench.state import Settings
+
+JointSettings = dict[str, dict[str, int]]  # by joint, then by field of `Settings`
+
+
+class Conditions(Schema):
+    """How runs were made. None stands for what they do not say, or do not share."""
+
+    source: Source
+    rig: str  # its kind
+    rig_digests: tuple[str, ...]  # pendulum logs have one for each load
+    zero_counts: tuple[float, ...] | None = None  # the calibration, which tells arms apart
+    model: str
+    model_digest: str
+    sweep: dict[str, Any] | None = None
+    rate_hz: float | None = None
+    settings: JointSettings | None = None
+
+    @classmethod
+    def of_run(cls, source: Source, rig: Rig, model: ServoModel, info: RunInfo | None) -> Self:
+        calibration = info.calibration if info and rig.is_arm else None
+        return cls(
+            source=source,
+            rig=rig.kind,
+            rig_digests=(_rig_digest(rig),),
+            zero_counts=calibration.zero_count if calibration else None,
+            model=model.name,
+            model_digest=_model_digest(model),
+            sweep=info.sweep if info else None,
+            rate_hz=info.rate_hz if info else None,
+        )
+
+    @classmethod
+    def of_trial(cls, trial: Trial) -> Self:
+        recording = trial.recording
+        own = cls.of_run(recording.source, trial.rig, trial.case.model, recording.info)
+        return own.model_copy(update={"settings": _settings(trial)})
+
+    def differences(self, run: "Conditions") -> list[str]:
+        """Why `run` cannot be judged by a baseline made under these conditions."""
+        found = []
+        if run.rig != self.rig:
+            return [f"the baseline is of another rig: a {self.rig}, not a {run.rig}"]
+        if (run.source == "virtual") != (self.source == "virtual"):
+            found.append(
+                f"the baseline is of another rig: it is {self.source}, this is {run.source}"
+            )
+        if not set(run.rig_digests) <= set(self.rig_digests):
+            found.append("the baseline is of another rig: the links, load or joints differ")
+        elif (
+            None not in (run.zero_counts, self.zero_counts) and run.zero_counts != self.zero_counts
+        ):
+            found.append(
+                "the baseline is of another rig, or this one has been calibrated again since"
+            )
+        if run.model_digest != self.model_digest:
+            theirs = "another version of " * (run.model == self.model) + self.model
+            found.append(f"the baseline is of another model: {theirs}, not {run.model} (--model)")
+        if self.sweep is not None and _motions(run.sweep) != _motions(self.sweep):
+            found.append(
+                f"the baseline is of the sweep {self.sweep.get('name', '')}, and this run is of "
+                "another motion; leave out --sweep to run the baseline's"
+            )
+        return found
+
+    def with_its_settings(self, sweep: Sweep) -> Sweep:
+        """`sweep`, setting the registers as they were."""
+        if self.settings is None:
+            return sweep
+        by_joint = {
+            joint: Overrides(**{key: own[key] for key in WRITABLE_SETTINGS if key in own})
+            for joint, own in self.settings.items()
+        }
+        return replace(sweep, joint_settings=by_joint)
+
+
+def shared_conditions(trials: Sequence[Trial]) -> Conditions:
+    """Refuses runs that are not of one rig and model, and bags of different sweeps."""
+    each = [Conditions.of_trial(trial) for trial in trials]
+    digests = {digest for own in each for digest in own.rig_digests}
+    first = each[0]
+    if all(trial.recording.pendulum is not None for trial in trials):
+        first = first.model_copy(update={"rig_digests": tuple(sorted(digests))})
+    for trial, own in zip(trials, each, strict=True):
+        is_ours = trial.recording.info is not None and trials[0].recording.info is not None
+        if (
+            first.differences(own)
+            or (own.sweep is None) != (first.sweep is None)
+            or (is_ours and own.sweep is not None and own.settings != first.settings)
+        ):
+            raise BenchError(
+                f"{trial.recording.path} and {trials[0].recording.path} differ in their "
+                f"{_what_differs(first, own)}; a baseline takes like runs of one rig"
+            )
+    unshared = [
+        key
+        for key in ("rate_hz", "settings")
+        if any(getattr(own, key) != getattr(first, key) for own in each)
+    ]
+    return first.model_copy(update=dict.fromkeys(unshared))
+
+
+def _what_differs(first: Conditions, other: Conditions) -> str:
+    if other.model_digest != first.model_digest:
+        return "model (give --model)"
+    if _motions(other.sweep) != _motions(first.sweep):
+        return "sweep"
+    return "rig or its calibration" if first.differences(other) else "servo settings"
+
+
+def _motions(sweep: dict[str, Any] | None) -> object:
+    return None if sweep is None else parse_sweep(sweep, "the sweep").motions
+
+
+def _settings(trial: Trial) -> JointSettings | None:
+    """What held throughout, apart from single segments' `gains`."""
+    recording = trial.recording
+    rows = zip(recording.settings or (), trial.judged, strict=False)
+    used = Counter(settings for settings, is_judged in rows if is_judged)
+    if not used:
+        return None
+    by_joint: JointSettings = {}
+    for k, joint in enumerate(recording.joint_names):
+        asked = _asked(trial, k)
+        by_joint[joint] = {}
+        for key in Settings._fields:
+            seen: Counter[int] = Counter()
+            for settings, count in used.items():
+                seen[getattr(settings, key)[k]] += count
+            is_overridden = trial.sweep is not None and any(
+                getattr(gains, key, None) is not None
+                for motion in trial.sweep.motions
+                for gains in motion.gains
+            )
+            # A servo may ignore what it was asked, so otherwise the readings decide.
+            by_joint[joint][key] = asked[key] if is_overridden else seen.most_common(1)[0][0]
+    return by_joint
+
+
+def _asked(trial: Trial, joint: int) -> dict[str, int]:
+    info, sweep = trial.recording.info, trial.sweep
+    if info is None or sweep is None:
+        return {}
+    own = sweep.joint_settings.get(trial.rig.joint_names[joint], Overrides())
+    found = {key: values[joint] for key, values in info.settings.items()}
+    return found | sweep.settings.model_dump(exclude_none=True) | own.model_dump(exclude_none=True)
+
+
+# Defaults are left out of both digests, so that a key added in a later release changes neither.
+def _rig_digest(rig: Rig) -> str:
+    links = rig.description.model_dump(exclude_defaults=True)["links"]
+    joints = [(each.name, each.servo_id, each.sign, each.trim_rad) for each in rig.joints]
+    return _digest([links, joints, rig.payload_kg])
+
+
+def _model_digest(model: ServoModel) -> str:
+    physics = {"law", "stiff_friction", "servo", "joints", "body"}
+    return _digest(model.model_dump(include=physics, exclude_defaults=True))
+
+
+def _digest(content: object) -> str:
+    """Numbers are rounded first, since their last bits differ between machines."""
+    rounded = json.loads(json.dumps(content), parse_float=lambda text: round(float(text), 9) + 0.0)
+    return hashlib.sha256(json.dumps(rounded, sort_keys=True).encode()).hexdigest()[:16]

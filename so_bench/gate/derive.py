@@ -1,0 +1,160 @@
+"""From a few good runs to a baseline."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.errors import BenchError
+from so_bench.gate.baseline import Baseline, SmallestFault
+from so_bench.gate.changes import Changes
+from so_bench.gate.conditions import shared_conditions
+from so_bench.gate.judge import judge_trial
+from so_bench.gate.limits import Bound, Bounds, Limits
+from so_bench.gate.observe import observe
+from so_bench.gate.reference import fit_reference
+from so_bench.gate.signals import SIGNALS, Key, Readings
+from so_bench.gate.standard import Standard, always_checked
+from so_bench.gate.trial import Trial
+
+# Standard deviations, and multiples of the furthest run, that a limit lies from the mean.
+# Different motions have a longer tail than repeats of one.
+_OF_REPEATS = (3.0, 1.25)
+_OF_VARIED = (4.0, 1.5)
+_MARGINAL_SHARE = 0.8  # of the way from the mean to the limit
+_NINE_IN_TEN = 1.28  # standard deviations
+_LEAST_RESPONSE = 0.3  # of a fault's true size; an estimate below that is mostly the prior
+
+_FAULTS = {
+    "friction_ratio": "friction",
+    "gain_ratio": "gain",
+    "backlash_change_deg": "backlash",
+    "payload_change_g": "payload",
+    "supply_v": "supply",
+    "offset_deg": "offset",
+    "shift_deg": "shift",
+    "touch_deg": "slip",
+}
+
+
+def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None]) -> Baseline:
+    """`on_progress` gets the share done."""
+    conditions = shared_conditions(trials)
+    steps = 2 * len(trials) + 2 * len(trials[0].rig.joints) + 4
+    done = iter(range(1, steps + 1))
+
+    def step() -> None:
+        on_progress(next(done, steps) / steps)
+
+    for trial in trials:
+        _refuse_if_bad(trial)
+        step()
+    reference = fit_reference(trials, step)
+    changes, runs = [], []
+    for trial in trials:
+        changes.append(Changes(trial, reference))
+        runs.append(observe(trial) | changes[-1].readings())
+        step()
+    series = _series(runs)
+    widths = _OF_VARIED if conditions.sweep is None else _OF_REPEATS
+    bounds = {key: _bound(key, values, *widths) for key, values in series.items()}
+    by_owner: dict[str | None, Bounds] = {None: {}}
+    typical: dict[str, dict[str, float]] = {}
+    for key, bound in bounds.items():
+        by_owner.setdefault(key.joint, {})[key.name] = bound
+        typical.setdefault(key.joint or "rig", {})[key.name] = _rounded(series[key].mean())
+    joints = {name: by_owner[name] for name in trials[0].rig.joint_names if name in by_owner}
+    fullest = max(changes, key=lambda each: each.seconds)
+    return Baseline(
+        runs=tuple(trial.recording.name for trial in trials),
+        detects=_smallest_faults(series, bounds, fullest, step),
+        limits=Limits(rig=by_owner[None], joints=joints),
+        typical=typical,
+        conditions=conditions,
+        reference=reference,
+    )
+
+
+def _refuse_if_bad(trial: Trial) -> None:
+    result = judge_trial(trial, Standard(Limits(), defaults=always_checked(trial.rig)))
+    if problems := result.problems + [c.text for c in result.checks if c.status == "fail"]:
+        raise BenchError(f"{trial.recording.path} is no good run: {problems[0]}; leave it out")
+
+
+def _series(runs: Sequence[Readings]) -> dict[Key, Floats]:
+    """The signals that every run holds."""
+    values = {key: [run[key].value if key in run else None for run in runs] for key in runs[0]}
+    return {key: np.array(each) for key, each in values.items() if None not in each}
+
+
+def _scatter(values: Floats) -> float:
+    return float(values.std(ddof=1)) if len(values) > 1 else 0.0
+
+
+def _bound(key: Key, values: Floats, deviations: float, furthest: float) -> Bound:
+    signal, mean = SIGNALS[key.name], float(values.mean())
+    if signal.unit == "×":  # halving is as far from 1 as doubling
+        logs = np.log(values)
+        reach = max(deviations * _scatter(logs), furthest * np.abs(logs - logs.mean()).max())
+        least = signal.least_change
+        low, high = min(1 - least, math.exp(-reach)), max(1 + least, math.exp(reach))
+        return Bound(min=_rounded(mean * low), max=_rounded(mean * high))
+    away = np.abs(values - mean) if signal.is_two_sided else values - mean
+    width = max(
+        signal.least_change,
+        signal.least_share * abs(mean),
+        deviations * _scatter(values),
+        furthest * float(away.max()),
+    )
+    high = _rounded(mean + width)
+    if signal.is_two_sided:
+        return Bound(min=_rounded(mean - width), max=high)
+    return Bound(max=high, marginal_max=_rounded(mean + _MARGINAL_SHARE * width))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _smallest_faults(
+    series: dict[Key, Floats], bounds: dict[Key, Bound], changes: Changes, step: Callable[[], None]
+) -> tuple[SmallestFault, ...]:
+    """The distance to the limit and the runs' scatter, over how much of a fault is seen."""
+    faults = []
+    for name, kind in _FAULTS.items():
+        keys = [key for key in series if key.name == name]
+        is_fall = kind in ("gain", "supply")
+        needed = {}
+        for key in keys:
+            limit = bounds[key].min if is_fall else bounds[key].max
+            assert limit is not None
+            distance = abs(limit - series[key].mean()) + _NINE_IN_TEN * _scatter(series[key])
+            # An offset may oppose the error that a joint already has, instead of adding to it.
+            distance += 2 * series[key].mean() * (kind in ("offset", "shift"))
+            needed[key] = -distance if is_fall else distance
+        neutral = float(name.endswith("_ratio"))
+        responses = dict.fromkeys(keys, 1.0)
+        if keys and keys[0] in changes.keys:
+            responses = _responses(changes, needed, neutral)
+            step()
+        for key in keys:
+            size = neutral + needed[key] / max(responses[key], _LEAST_RESPONSE)
+            is_seen = responses[key] >= _LEAST_RESPONSE and (size > 0 or not neutral)
+            shown = round(size, 0 if kind == "payload" else 2) if is_seen else None
+            faults.append(
+                SmallestFault(kind=kind, joint=key.joint, size=shown, unit=SIGNALS[name].unit)
+            )
+    return tuple(faults)
+
+
+def _responses(changes: Changes, sizes: dict[Key, float], neutral: float) -> dict[Key, float]:
+    """Adds faults of about `sizes` to a run, in the model. Returns the share of each found."""
+    added = {key: max(neutral + size, 0.2) if neutral else size for key, size in sizes.items()}
+    before, after = changes.readings(), changes.with_fault(added).readings()
+    responses = {}
+    for key, size in added.items():
+        was, now = (each[key].value or 0.0 for each in (before, after))
+        share = math.log(now / was) / math.log(size) if neutral else (now - was) / size
+        responses[key] = min(share, 1.0)
+    return responses

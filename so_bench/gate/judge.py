@@ -1,0 +1,136 @@
+"""The verdict on one recording. It depends on nothing but the recording and the standard."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from so_bench.gate.causes import rank_causes, supply_cause
+from so_bench.gate.changes import Changes
+from so_bench.gate.checks import check_readings, compare, misplaced_limits
+from so_bench.gate.conditions import Conditions
+from so_bench.gate.observe import observe, observe_arrival, observe_start
+from so_bench.gate.signals import Key, Readings, Role, Signal
+from so_bench.gate.standard import Standard
+from so_bench.gate.trial import Trial
+from so_bench.gate.twin import Reference
+from so_bench.gate.verdict import Check, Findings
+from so_bench.recording.run_info import RunInfo
+
+# When the guard ends a sweep for one of these, the rig has been tested, and has failed.
+_FAULTS_OF_THE_RIG = (
+    *("stall", "over_current", "encoder_error", "over_temperature"),
+    *("under_voltage", "over_voltage", "servo_error"),
+)
+_SLIP = (
+    "A slipped horn: the encoder sits before the horn, so slip shows only against a stop or a "
+    "datum. Run a baseline and a gate on a sweep with a touch segment."
+)
+
+
+def judge_start(info: RunInfo, standard: Standard) -> Findings:
+    """Whether a rig, as it was found, is fit to be tested. `judge_trial` repeats this."""
+    conditions = Conditions.of_run(info.source, info.rig, info.model, info)
+    findings = Findings(problems=_mismatches(conditions, info.rig.joint_names, standard))
+    if not findings.problems:
+        readings = observe_start(info)
+        findings.checks = check_readings(readings, standard, info.rig.joint_names, "", [Role.START])
+        findings.problems = [check.text for check in findings.with_status("error")]
+        findings.causes = list(supply_cause(findings.checks, standard.baseline))
+    return findings
+
+
+def judge_trial(trial: Trial, standard: Standard) -> Findings:
+    recording, baseline = trial.recording, standard.baseline
+    conditions = Conditions.of_trial(trial)
+    findings = Findings(notes=list(recording.notes))
+    findings.problems = _mismatches(conditions, recording.joint_names, standard)
+    if findings.problems:
+        return findings
+
+    readings = observe(trial)
+    reference = baseline.reference if baseline else Reference.of_model(trial.case.model, trial.rig)
+    changes = cache(lambda: Changes(trial, reference))
+    if baseline is not None:
+        readings |= changes().readings()
+    checks = check_readings(readings, standard, recording.joint_names, recording.name)
+    checks += _arrivals(trial, standard)
+    if baseline is not None:
+        checks += _settings(baseline.conditions, conditions, trial)
+    if stops := list(_stops(trial)):
+        # What the stop left unmeasured is no second problem.
+        checks = stops + [check for check in checks if check.value is not None]
+    else:
+        findings.problems += _incompleteness(trial, readings)
+    findings.checks = checks
+    findings.problems += [check.text for check in findings.with_status("error")]
+    if findings.word == "fail":
+        findings.causes = rank_causes(trial, checks, changes(), baseline)
+    else:
+        findings.causes = list(supply_cause(checks, baseline))
+    if not any(check.name == "touch_deg" and check.value is not None for check in checks):
+        findings.not_tested.append(_SLIP)
+    if baseline is None:
+        findings.not_tested.append(
+            "Small changes of friction, gain, backlash and payload: those need --baseline."
+        )
+    return findings
+
+
+def _mismatches(run: Conditions, joints: tuple[str, ...], standard: Standard) -> list[str]:
+    baseline = standard.baseline
+    problems = baseline.conditions.differences(run) if baseline else []
+    if baseline and not problems and set(baseline.reference.joints) != set(joints):
+        problems.append("the baseline's reference does not have this rig's joints")
+    return problems or list(misplaced_limits(standard, joints))
+
+
+def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
+    recording = trial.recording
+    endings = [event for _, event in recording.events if event.kind == "finished"]
+    problem = endings[-1].data.get("problem") if endings else None
+    if unplayed_s := trial.unplayed_s():
+        yield f"the sweep was cut short by {unplayed_s:.1f} s" + (f": {problem}" if problem else "")
+    elif problem:
+        yield f"the run did not end cleanly: {problem}"
+    elif recording.info is not None and not endings:
+        yield "the bag stops before its run did"
+    elif not any(key.name == "error_mean_deg" for key in readings):
+        yield "no sample could be scored: all were invalid, or taken with torque off or in contact"
+
+
+def _arrivals(trial: Trial, standard: Standard) -> Iterator[Check]:
+    for number, arrival in enumerate(standard.limits.arrivals, 1):
+        label = f"distance from the datum {arrival.name or number}"
+        signal, reading = Signal(label, "mm", 0), observe_arrival(trial, arrival)
+        yield compare(Key("arrival_mm"), signal, reading, arrival.within_mm, trial.recording.name)
+
+
+def _settings(wanted: Conditions, found: Conditions, trial: Trial) -> Iterator[Check]:
+    """A live gate has set the writable ones, so a difference is in a bag or in the EEPROM."""
+    if wanted.settings is None or found.settings is None:
+        return
+    name, start_s = trial.recording.name, float(trial.time_s[trial.judged][0])
+    for joint, own in found.settings.items():
+        for key, value in own.items():
+            was = wanted.settings.get(joint, {}).get(key, value)
+            if value != was:
+                label = f"setting {key}"
+                text = f"{joint}: {label} is {value} from {start_s:.2f} s; the baseline's is {was}"
+                yield Check(
+                    "setting", label, joint, name, "fail", value, "", was, was, start_s, text
+                )
+
+
+def _stops(trial: Trial) -> Iterator[Check]:
+    recording = trial.recording
+    for tick, event in recording.events:
+        if event.kind == "stop" and event.data.get("cause") in _FAULTS_OF_THE_RIG:
+            row = min(int(np.searchsorted(recording.tick, tick)), len(recording) - 1)
+            time_s = float(trial.time_s[row])
+            for joint in event.data.get("joints") or [None]:
+                text = f"at {time_s:.2f} s the guard {event.text}"
+                label = f"stop for {event.data['cause']}"
+                yield Check(
+                    "stop", label, joint, recording.name, "fail", 1, "", None, 0, time_s, text
+                )

@@ -1,0 +1,180 @@
+"""Limits files: what a rig must stay within, joint by joint."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from so_bench.errors import FileError
+from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml, unknown
+from so_bench.gate.signals import SIGNALS
+from so_bench.paths import DATA_DIR
+from so_bench.rig.rig import Rig
+
+LIMITS_FORMAT = 1
+
+Status = Literal["pass", "marginal", "fail", "error"]
+
+
+class Bound(Schema):
+    """In the signal's unit. A bare number is a `max`."""
+
+    min: float | None = None
+    max: float | None = None
+    marginal_min: float | None = None
+    marginal_max: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError(f"expected a number, got {value}")
+        return value if isinstance(value, Mapping | Bound) else {"max": value}
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give a number, or min, max or both")
+        given = (self.min, self.marginal_min, self.marginal_max, self.max)
+        ordered = [each for each in given if each is not None]
+        if ordered != sorted(ordered):
+            raise ValueError("min, marginal_min, marginal_max and max must rise in that order")
+        return self
+
+    def with_margin(self, share: float) -> "Bound":
+        """By default the marginal band is the last `share` of the way from 0, or from mid-range."""
+        low, high = self.min, self.max
+        reach = (high - low) / 2 if low is not None and high is not None else abs(high or low or 0)
+        band = {}
+        if low is not None and self.marginal_min is None:
+            band["marginal_min"] = low + share * reach
+        if high is not None and self.marginal_max is None:
+            band["marginal_max"] = high - share * reach
+        return self.model_copy(update=band)
+
+    def judge(self, value: float) -> Status:
+        if _is_outside(value, self.min, self.max):
+            return "fail"
+        return "marginal" if _is_outside(value, self.marginal_min, self.marginal_max) else "pass"
+
+
+def _is_outside(value: float, low: float | None, high: float | None) -> bool:
+    return (low is not None and value < low) or (high is not None and value > high)
+
+
+class Arrival(Schema):
+    """The tool tip, by the encoders, is near a datum `at_s` into the sweep."""
+
+    name: str = ""
+    at_s: float = Field(ge=0)
+    datum_mm: tuple[float, float, float]  # in the base frame
+    within_mm: Bound
+
+
+Bounds = dict[str, Bound]
+
+
+class Limits(Schema):
+    """A limits file. A joint's own limit outranks the one in `all_joints`."""
+
+    format: Literal[1] = 1
+    marginal_percent: float = Field(default=20, ge=0, le=100)
+    rig: Bounds = Field(default_factory=dict)
+    all_joints: Bounds = Field(default_factory=dict)
+    joints: dict[str, Bounds] = Field(default_factory=dict)
+    arrivals: tuple[Arrival, ...] = ()
+
+    @field_validator("rig", mode="before")
+    @classmethod
+    def _check_rig(cls, value: Any) -> Any:
+        return _by_signal(value, per_joint=False)
+
+    @field_validator("all_joints", mode="before")
+    @classmethod
+    def _check_all_joints(cls, value: Any) -> Any:
+        return _by_signal(value, per_joint=True)
+
+    @field_validator("joints", mode="before")
+    @classmethod
+    def _check_joints(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        return {name: _by_signal(own, per_joint=True) for name, own in _once(value).items()}
+
+    def with_margins(self) -> "Limits":
+        """The same, with each marginal band spelt out."""
+        share = self.marginal_percent / 100
+
+        def filled(bounds: Bounds) -> Bounds:
+            return {name: bound.with_margin(share) for name, bound in bounds.items()}
+
+        arrivals = (
+            each.model_copy(update={"within_mm": each.within_mm.with_margin(share)})
+            for each in self.arrivals
+        )
+        return Limits.model_construct(
+            rig=filled(self.rig),
+            all_joints=filled(self.all_joints),
+            joints={name: filled(own) for name, own in self.joints.items()},
+            arrivals=tuple(arrivals),
+        )
+
+    def over(self, other: "Limits") -> "Limits":
+        """These limits, and those of `other` on whatever these leave open."""
+        joints = {
+            name: {key: bound for key, bound in own.items() if key not in self.all_joints}
+            for name, own in other.joints.items()
+        }
+        for name, own in self.joints.items():
+            joints[name] = joints.get(name, {}) | own
+        return Limits.model_construct(
+            rig=other.rig | self.rig,
+            all_joints=other.all_joints | self.all_joints,
+            joints=joints,
+            arrivals=other.arrivals + self.arrivals,
+        )
+
+    def signals(self) -> set[str]:
+        return {*self.rig, *self.all_joints, *(key for own in self.joints.values() for key in own)}
+
+
+def _once(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    lowered = lower_keys(mapping)
+    if len(lowered) != len(mapping):
+        raise ValueError("a key appears twice, in different letter case")
+    return lowered
+
+
+def _by_signal(value: Any, *, per_joint: bool) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    bounds = _once(value)
+    for name, bound in bounds.items():
+        if bound is None and name.isdigit():  # YAML splits {a: 1,5} at the comma
+            raise ValueError(f"stray '{name}'; write a decimal point, not a decimal comma")
+        if name not in SIGNALS:
+            fitting = (key for key, signal in SIGNALS.items() if signal.is_per_joint == per_joint)
+            raise ValueError(unknown("signal", name, fitting))
+        if SIGNALS[name].is_per_joint != per_joint:
+            place = "rig" if per_joint else "all_joints, or a joint"
+            raise ValueError(f"{name} belongs under {place}")
+    return bounds
+
+
+def load_limits(path: Path) -> Limits:
+    content = read_yaml(path)
+    if isinstance(content, Mapping) and "reference" in lower_keys(content):
+        raise FileError(f"{path}: is a baseline; give it as --baseline")
+    check_format(content, LIMITS_FORMAT, path)
+    limits = parse(Limits, content, path)
+    if not (limits.signals() or limits.arrivals):
+        raise FileError(f"{path}: sets no limit; give rig, all_joints, joints or arrivals")
+    return limits
+
+
+def shipped_limits(rig: Rig) -> Limits:
+    """Wide enough for any healthy rig under a shipped model."""
+    return load_limits(
+        DATA_DIR / "config" / "gates" / f"{'arm' if rig.is_arm else 'pendulum'}.yaml"
+    )

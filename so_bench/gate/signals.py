@@ -1,0 +1,92 @@
+"""Everything that a limit can be set on."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from so_bench.measure.catalogue import QUANTITIES
+
+
+class Role(StrEnum):
+    """What it means when a signal is beyond its limit."""
+
+    RIG = "rig"  # the rig has failed
+    DATA = "data"  # the run cannot be trusted
+    START = "start"  # the rig was not ready
+
+
+class Signal(NamedTuple):
+    """A baseline allows at least `least_change`, or `least_share` of the mean, beyond its mean.
+
+    Those floors cover what a healthy rig does from day to day, which runs made within the hour
+    do not show: friction ±10 % and supply ±0.2 V.
+    """
+
+    label: str
+    unit: str
+    least_change: float
+    least_share: float = 0.0
+    is_per_joint: bool = True
+    is_two_sided: bool = False
+    role: Role = Role.RIG
+    needs_baseline: bool = False
+
+
+class Key(NamedTuple):
+    """A signal of one joint, or with no joint, of the whole rig."""
+
+    name: str
+    joint: str | None = None
+
+
+class Reading(NamedTuple):
+    """A signal's value in one recording, and when it was at its worst."""
+
+    value: float | None
+    time_s: float | None = None
+    note: str = ""  # why there is no value
+
+
+Readings = dict[Key, Reading]
+
+
+def _of_rig(label: str, unit: str, change: float, share: float = 0.0) -> Signal:
+    return Signal(label, unit, change, share, is_per_joint=False)
+
+
+def _change(label: str, unit: str, change: float) -> Signal:
+    return Signal(label, unit, change, is_two_sided=True, needs_baseline=True)
+
+
+SIGNALS = {
+    "start_pose_deg": Signal(
+        "start, from the folded pose", "°", 20, is_two_sided=True, role=Role.START
+    ),
+    "start_temperature_c": Signal("temperature at the start", "°C", 20, role=Role.START),
+    "start_supply_v": Signal(
+        "supply at the start", "V", 1.5, 0.25, False, is_two_sided=True, role=Role.START
+    ),
+    "lost_percent": Signal("lost replies", "%", 5, role=Role.DATA),
+    "late_percent": Signal("late ticks", "%", 20, is_per_joint=False, role=Role.DATA),
+    "late_peak_ms": Signal("worst lateness", "ms", 500, is_per_joint=False, role=Role.DATA),
+    "error_mean_deg": Signal("mean divergence", "°", 0.2, 0.5),
+    "error_peak_deg": Signal("peak divergence", "°", 1.0, 0.6),
+    "tool_tip_mean_mm": _of_rig("mean tool-tip error", "mm", 1.5, 0.5),
+    "tool_tip_peak_mm": _of_rig("peak tool-tip error", "mm", 6.0, 0.6),
+    "current_rms_a": Signal("RMS current", "A", 0.03, 0.5),
+    "current_peak_a": Signal("peak current", "A", 0.2, 0.6),
+    "temperature_rise_c": Signal("temperature rise", "°C", 3.0, 0.5),
+    "voltage_sag_v": Signal("voltage sag", "V", 0.4, 0.5),
+    "supply_v": Signal("supply", "V", 0.5, is_per_joint=False, is_two_sided=True),
+    "friction_ratio": _change("friction, against the baseline", "×", 0.22),
+    "gain_ratio": _change("loop gain, against the baseline", "×", 0.12),
+    "backlash_change_deg": _change("backlash, against the baseline", "°", 0.9),
+    "payload_change_g": _change("payload, against the baseline", "g", 20)._replace(
+        is_per_joint=False
+    ),
+    "offset_deg": Signal("lasting offset from the baseline", "°", 0.5, needs_baseline=True),
+    "shift_deg": Signal("shift during the run", "°", 0.5, needs_baseline=True),
+    "unexplained_deg": Signal("unexplained motion", "°", 0.15, 0.6, needs_baseline=True),
+} | {
+    name: Signal(kind.label, kind.unit, kind.least_change, kind.least_share, is_two_sided=True)
+    for name, kind in QUANTITIES.items()
+}

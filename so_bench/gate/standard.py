@@ -1,0 +1,51 @@
+"""What one gate holds a rig to: its limits file, its baseline, and what every gate checks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from so_bench.gate.baseline import Baseline, load_baseline
+from so_bench.gate.limits import Bounds, Limits, load_limits, shipped_limits
+from so_bench.gate.signals import SIGNALS, Role
+from so_bench.rig.rig import Rig
+
+
+@dataclass(frozen=True)
+class Standard:
+    """A signal that `limits` names must be there. `defaults` bind only those that are."""
+
+    limits: Limits
+    defaults: Limits
+    baseline: Baseline | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The user's files. Where both set a limit, the limits file's holds."""
+
+    limits: Limits | None = None
+    baseline: Baseline | None = None
+
+    @staticmethod
+    def load(limits: Path | None, baseline: Path | None) -> "Rules":
+        return Rules(
+            load_limits(limits) if limits else None, load_baseline(baseline) if baseline else None
+        )
+
+    def standard_for(self, rig: Rig) -> Standard:
+        if self.limits is None and self.baseline is None:
+            return Standard(Limits(), shipped_limits(rig).with_margins())
+        limits = (self.limits or Limits()).with_margins()
+        if self.baseline is not None:
+            limits = limits.over(self.baseline.limits.with_margins())
+        return Standard(limits, always_checked(rig), self.baseline)
+
+
+def always_checked(rig: Rig) -> Limits:
+    """The shipped limits on the start, on loss and on lateness."""
+    shipped = shipped_limits(rig).with_margins()
+
+    def kept(bounds: Bounds) -> Bounds:
+        return {name: each for name, each in bounds.items() if SIGNALS[name].role != Role.RIG}
+
+    joints = {name: kept(own) for name, own in shipped.joints.items()}
+    return Limits(rig=kept(shipped.rig), all_joints=kept(shipped.all_joints), joints=joints)

@@ -1,0 +1,70 @@
+"""One recording as the gate sees it: which samples count, and where the shadow was."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import median_filter, uniform_filter1d
+
+from so_bench.arrays import Bools, Floats
+from so_bench.control.sweep import Sweep, compile_sweep, parse_sweep
+from so_bench.model.plant import Plant
+from so_bench.recording.case import Case
+from so_bench.replay import Replay, replay_case
+
+
+class Trial:
+    """Of a sweep only the sweep itself is judged, since unfolding and parking vary.
+
+    Attributes:
+        judged: per sample.
+    """
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.recording, self.rig = case, case.recording, case.rig
+        self.time_s = case.recording.time_s
+        info, rows = case.recording.info, case.recording.sweep_tick
+        self.sweep: Sweep | None = None
+        self.judged: Bools = np.ones(len(self.time_s), dtype=bool)
+        if info is not None and info.sweep is not None and rows is not None:
+            self.sweep = parse_sweep(info.sweep, case.recording.path)
+            self.judged = rows >= 0
+        self._interval_s = float(np.median(np.diff(self.time_s))) if len(self.time_s) > 1 else 1.0
+
+    @cached_property
+    def shadow(self) -> Replay:
+        return replay_case(self.case)
+
+    @cached_property
+    def plant(self) -> Plant:
+        return Plant(self.rig, self.case.model)
+
+    @cached_property
+    def tool_tip_m(self) -> Floats:
+        """(samples, 3), by the encoders. NaN where a link's angle is missing."""
+        return self.tool_tips_m(self.recording.position)
+
+    def tool_tips_m(self, position: Floats) -> Floats:
+        carrying = [not joint.is_gripper for joint in self.rig.joints]
+        is_known = ~np.isnan(position[:, carrying]).any(axis=1, keepdims=True)
+        tips_m = np.array([self.plant.tool_position(pose) for pose in np.nan_to_num(position)])
+        return np.where(is_known, tips_m, np.nan)
+
+    def unplayed_s(self) -> float:
+        """How much of the sweep's end the recording lacks."""
+        info, rows = self.recording.info, self.recording.sweep_tick
+        if self.sweep is None or info is None or rows is None:
+            return 0.0
+        ticks = compile_sweep(self.sweep, self.rig, info.rate_hz)[-1].end_tick
+        return max(ticks - 1 - int(rows.max()), 0) / info.rate_hz
+
+    def samples_in(self, duration_s: float) -> int:
+        """An odd number, and at least three."""
+        return max(round(duration_s / self._interval_s) | 1, 3)
+
+    def steady(self, values: Floats, duration_s: float) -> Floats:
+        """A running median, so that a glitch is never a peak."""
+        return np.asarray(median_filter(values, self.samples_in(duration_s), mode="mirror"))
+
+    def worst_second(self, values: Floats, time_s: Floats) -> float:
+        """When the mean of `values` over a second is highest."""
+        return float(time_s[uniform_filter1d(values.astype(float), self.samples_in(1.0)).argmax()])

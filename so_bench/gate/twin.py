@@ -1,0 +1,79 @@
+"""A reference rig, run through a recording one joint at a time: fast enough to try hypotheses."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from so_bench.arrays import Floats
+from so_bench.files import Schema
+from so_bench.fit.tracks import Track, body_terms, body_units, make_tracks
+from so_bench.gate.trial import Trial
+from so_bench.model import servo
+from so_bench.model.parameters import Body, ServoModel, ServoParameters
+from so_bench.model.records import write_parameters
+from so_bench.recording.case import Case
+from so_bench.rig.rig import Rig
+
+_SURFACE_MARGIN_M = 0.004
+_PROBE_KG = 1.0
+
+
+class Reference(Schema):
+    """The rig as it was when it was good."""
+
+    law: Literal["pd", "bam", "firmware"]
+    joints: dict[str, ServoParameters]
+    body: Body = Body()
+    # Only for recordings that do not state the servos' acceleration registers.
+    ramp_rad_s2: dict[str, PositiveFloat] = Field(default_factory=dict)
+
+    @staticmethod
+    def of_model(model: ServoModel, rig: Rig) -> "Reference":
+        joints = {name: model.for_joint(name) for name in rig.joint_names}
+        return Reference(law=model.law, joints=joints, body=model.body_for(rig.kind))
+
+
+def twin_tracks(trial: Trial, reference: Reference) -> list[Track]:
+    """A track per joint, whose last body term is the payload. Contact gets no weight."""
+    counts = np.repeat(trial.judged[:, None], len(trial.rig.joints), axis=1)
+    tracks = make_tracks(trial.case, reference.law, counts[:, 0])
+    terms = body_terms(trial.rig)
+    if ("payload_kg", "") in terms:
+        payloads = [each.load_changes[:, terms.index(("payload_kg", ""))] for each in tracks]
+    else:
+        loaded = trial.rig.model_copy(update={"payload_kg": trial.rig.payload_kg + _PROBE_KG})
+        heavier = make_tracks(Case(trial.recording, loaded, trial.case.model), "bam", counts[:, 0])
+        payloads = [
+            (a.loads - b.loads)[:, :3] / _PROBE_KG for a, b in zip(heavier, tracks, strict=True)
+        ]
+    tracks = [
+        replace(
+            track,
+            load_changes=np.concatenate(
+                [track.load_changes, payload[:, None].astype(np.float32)], axis=1
+            ),
+        )
+        for track, payload in zip(tracks, payloads, strict=True)
+    ]
+    return off_the_surface(trial, tracks, reference)
+
+
+def off_the_surface(trial: Trial, tracks: list[Track], reference: Reference) -> list[Track]:
+    """Where the tip presses on the table, the servos are not what holds it up."""
+    if reference.body.surface is None:
+        return tracks
+    touching = trial.tool_tip_m[:, 2] < reference.body.surface.height_m + _SURFACE_MARGIN_M
+    return [track.without(touching) for track in tracks]
+
+
+def simulate(
+    track: Track, rig: Rig, model: ServoModel, reference: Reference, added_kg: float = 0.0
+) -> Floats:
+    """Position, duty and current of `track`'s joint."""
+    record = np.zeros(1, servo.SERVO)
+    law = model.model_copy(update={"law": reference.law})
+    write_parameters(record, [reference.joints[track.joint]], law)
+    body = np.append(body_units(body_terms(rig), reference.body), added_kg)
+    return track.simulate(record, body, reference.ramp_rad_s2.get(track.joint))
