@@ -87,7 +87,7 @@ def _signals(run: Shadowed) -> Table:
             _range(recording.voltage[valid, k], "V", 1),
             _range(recording.temperature[valid, k], "°C", 0),
             Cell(f"{lost:,}", "marginal" if lost else ""),
-            Cell(flags, "fail") if flags else "–",
+            Cell(flags, "fail") if flags else "none" if recording.info else "",
         ]
         rows.append(row)
     peaks = ("Peak speed", "Peak load", "Peak current")

@@ -58,8 +58,10 @@ class Timeline:
                 f"Thinned to the least and greatest of every {samples} samples, so spikes survive. "
                 "The figures use every sample."
             )
+        if not self._run.case.model.spread:
+            lines.append("The band is from published ranges; a fit calibrates it to 90 %.")
         if absent := [name for name in _SIGNALS if not self._holds(name)]:
-            lines.append(f"The recording holds no {', '.join(absent)}.")
+            lines.append(f"Not in the recording: {', '.join(absent)}.")
         return lines
 
     def as_json(self) -> dict[str, Any]:
