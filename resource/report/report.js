@@ -296,6 +296,15 @@ const articles = [...document.querySelectorAll(".run")];
 const runs = new Map();
 let shownRun = null;
 
+function listContents() {
+  const contents = document.querySelector(".contents");
+  contents.replaceChildren();
+  for (const heading of document.querySelectorAll(":is(main, .run:not([hidden])) > section h2")) {
+    add(contents, "button", "", heading.firstChild.textContent.trim()).onclick = () =>
+      heading.closest("section").scrollIntoView();
+  }
+}
+
 /** Only the recording in view is drawn, so that a page of many opens as quickly as one of one. */
 async function showRun(index, range) {
   const article = articles[index];
@@ -304,7 +313,10 @@ async function showRun(index, range) {
   if (!runs.has(index)) {
     runs.set(index, unpack(article.dataset.packed).then((text) => new Run(article, JSON.parse(text))));
     await Promise.all([...article.querySelectorAll(".chart")].map(drawChart));
+  } else {
+    dispatchEvent(new Event("resize")); // hidden plots have missed any
   }
+  listContents();
   shownRun = await runs.get(index);
   await shownRun.draw(range);
 }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from so_bench.errors import BenchError
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.results import Curve, Measurement, Quantity
 from so_bench.recording.case import Case
@@ -15,7 +16,10 @@ _MOST_CURVE_POINTS = 2000
 
 
 def measurement_sections(case: Case, run: int) -> list[Section]:
-    return [_section(measurement, run) for measurement in measure(case)]
+    try:
+        return [_section(measurement, run) for measurement in measure(case)]
+    except BenchError as error:  # the rest of the page is still worth having
+        return [Section("Bench measurements", [], f"None could be taken: {error}")]
 
 
 def _section(measurement: Measurement, run: int) -> Section:

@@ -133,6 +133,7 @@ def test_dragging_zooms_every_plot_and_another_recording_can_be_chosen(browser, 
     assert_harmless(browser, tmp_path / "gate.html")
 
 
+@pytest.mark.slow
 def test_a_fits_page_is_drawn_offline_and_users_text_stays_text(browser, tmp_path):
     text = (Path(__file__).parents[1] / "released/1/model.json").read_text()
     for name in ("pendulum", "sts3215-7v4", "model.json"):

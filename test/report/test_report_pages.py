@@ -11,12 +11,13 @@ from made_up import swinging_states
 from made_up_bags import made_up_case, run_messages, write_bag
 from page_parts import Parsed, check, lose, verdict
 
+from so_bench.errors import BenchError
 from so_bench.model.parameters import load_model
 from so_bench.paths import DATA_DIR
 from so_bench.recording import bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
-from so_bench.report import shadowed, survey
+from so_bench.report import measurements, shadowed, survey
 from so_bench.report.pages import gate_page, recordings_page
 from so_bench.report.timeline import Timeline
 from so_bench.rig.load import load_rig
@@ -128,6 +129,16 @@ def test_a_run_that_was_stopped_says_why():
     assert page.text.index("Stopped") < page.text.index("70 °C") < page.text.index("Mean error")
     assert "VIRTUAL" not in page.text
     assert [mark["time_s"] for mark in page.timelines[0]["marks"]] == [0.5]
+
+
+def test_a_measurement_that_fails_costs_only_itself(monkeypatch):
+    def refuse(_):
+        raise BenchError("the sweep is unknown")
+
+    monkeypatch.setattr(measurements, "measure", refuse)
+    page = Parsed(recordings_page("", [made_up_case(PENDULUM)]))
+    assert "None could be taken: the sweep is unknown" in page.text
+    assert len(page.timelines) == 1
 
 
 def test_a_single_invalid_sample_still_makes_a_page():
