@@ -185,7 +185,12 @@ def _parameters(model: ServoModel, results: _Results) -> Section:
     blocks: list[Block] = []
     for group, intervals in results.intervals.items():
         is_shared = group == "shared"
-        unknown = {each.name for each in results.unidentified if is_shared or group in each.joints}
+        owners = set(results.against_start) if is_shared else {group}
+        unknown = {
+            each.name
+            for each in results.unidentified
+            if not each.joints or owners <= set(each.joints)
+        }
         rows = [_interval_row(name, each, name in unknown) for name, each in intervals.items()]
         title = "Shared by all joints" if is_shared and model.joints else "" if is_shared else group
         headings = ("Parameter", "Unit", "Value", "90 % interval", "", "")

@@ -118,7 +118,8 @@ class Survey:
         """Nothing for a single recording."""
         if len(self.summaries) < 2:
             return []
-        names = list(self.joint_errors_deg())
+        joints = list(self.joint_errors_deg())
+        names = joints if len(joints) > 1 else []
         largest_deg = max(each.mae_deg or 0 for each in self.summaries)
         rows = []
         for k, each in enumerate(self.summaries):

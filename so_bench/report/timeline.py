@@ -90,6 +90,7 @@ class Timeline:
     def _joint(self, k: int) -> dict[str, Any]:
         run, recording, figures = self._run, self._recording, self._run.joints[k]
         real, shadow = self._reading("position", k), run.shadow_rad[:, k]
+        command = np.where(recording.torque_enabled[:, k], recording.goal[:, k], np.nan)
         # Where the shadow takes the measured position, an error of zero would flatter it.
         is_seeded = recording.valid[:, k] & ~run.scored[:, k]
         summary = (
@@ -99,7 +100,7 @@ class Timeline:
         return {
             "name": figures.name,
             "summary": summary if figures.scored_samples else "not scored",
-            "command": self._series(_DEG * recording.goal[:, k], 2),
+            "command": self._series(_DEG * command, 2),
             "real": self._series(_DEG * real, 2),
             "shadow": self._series(_DEG * shadow, 2),
             "error": self._series(np.where(is_seeded, np.nan, _DEG * (real - shadow)), 2),
