@@ -40,7 +40,7 @@ def report(
             track=lambda inputs: progress.track(inputs, description="reading"),
         )
     save(out, page)
-    output.note(f"Wrote {out} ({len(page) / 1e6:.1f} MB).")
+    output.note(f"Wrote {out} ({len(page) / 1e3:,.0f} kB).")
 
 
 def _check_out(out: Path, inputs: list[Path]) -> None:

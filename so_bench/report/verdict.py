@@ -19,7 +19,7 @@ GATE_FORMAT = 1
 
 _OPENING = re.compile(r"^(PASS|FAIL|COULD NOT TEST)( \(VIRTUAL[^)]*\))?: ")
 _GRAVITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
-_STATUS_WORDS = {"pass": "pass", "marginal": "marginal", "error": "not tested", "fail": "fail"}
+_OPEN_CAUSES, _OPEN_CHECKS = 6, 12  # the rest are folded away
 # The plot that a check concerns, by a word in its name.
 _PANELS = {
     "current": "current",
@@ -118,22 +118,25 @@ class Verdict(BaseModel):
 
     def sections(self, run_of: RunOf) -> list[Section]:
         sections = []
-        if self.problems:
+        if any(problem not in self.headline for problem in self.problems):
             sections.append(Section("Why it could not test", [Notes("", self.problems)]))
         if self.causes:
-            sections.append(Section("Causes, likeliest first", [self._cause_table(run_of)]))
+            tables = [self._cause_table("", self.causes[:_OPEN_CAUSES], run_of)]
+            if others := self.causes[_OPEN_CAUSES:]:
+                tables.append(self._cause_table(f"{len(others)} more", others, run_of))
+            sections.append(Section("Causes, likeliest first", tables))
         blocks: list[Block] = []
         checks = self._gravest_first()
         if flagged := [check for check in checks if check.status != "pass"]:
-            blocks.append(self._check_table("", flagged[:12], run_of))
-            if rest := flagged[12:]:
+            blocks.append(self._check_table("", flagged[:_OPEN_CHECKS], run_of))
+            if rest := flagged[_OPEN_CHECKS:]:
                 blocks.append(self._check_table(f"{len(rest)} more did not pass", rest, run_of))
         if passed := checks[len(flagged) :]:
             blocks.append(self._check_table(f"{len(passed):,} passed", passed, run_of))
         if self.not_tested:
             blocks.append(Notes("Not tested", self.not_tested))
         if blocks:
-            tally = Counter(_STATUS_WORDS[check.status] for check in checks)
+            tally = Counter(check.status for check in checks)
             lead = ", ".join(f"{times:,} {status}" for status, times in tally.items())
             lead = lead and f"{count(len(checks), 'check')}: {lead}."
             sections.append(Section("Checks", blocks, lead))
@@ -146,7 +149,7 @@ class Verdict(BaseModel):
         has_several = len({check.recording for check in self.checks} - {""}) > 1
         return [Cell(name, run=run_of(name))] if has_several else []
 
-    def _cause_table(self, run_of: RunOf) -> Table:
+    def _cause_table(self, title: str, causes: Sequence[Cause], run_of: RunOf) -> Table:
         rows: list[list[Cell | str]] = [
             [
                 cause.kind,
@@ -157,16 +160,16 @@ class Verdict(BaseModel):
                 cause.text,
                 *self._recording_column(cause.recording, run_of),
             ]
-            for cause in self.causes
+            for cause in causes
         ]
         headings = ("Cause", "Joint", "Size", "Explains", "", "", "Recording")
-        return Table("", headings[: len(rows[0])], rows, numeric=(2, 3))
+        return Table(title, headings[: len(rows[0])], rows, numeric=(2, 3), folded=bool(title))
 
     def _check_table(self, title: str, checks: Sequence[Check], run_of: RunOf) -> Table:
         has_several = bool(self._recording_column("", run_of))
         rows: list[list[Cell | str]] = [
             [
-                Cell(_STATUS_WORDS[check.status], check.status),
+                Cell(check.status, check.status),
                 check.label or check.name,
                 check.joint or "",
                 *_value_and_limit(check),

@@ -206,7 +206,7 @@ def test_a_gate_whose_recordings_are_gone_keeps_its_verdict(report, tmp_path):
         ({"verdict": "error", "problems": ["the port is busy"]}, "Could not test"),
         ({"verdict": "pass", "marginal": True, "checks": [check("marginal")]}, "Marginal pass"),
         ({"checks": [check("fail", value=0.75004)]}, "0.75004° ≤ 0.75°"),
-        ({"checks": [check("error", value=float("nan"), time_s=None)]}, "not tested RMS error"),
+        ({"checks": [check("error", value=float("nan"), time_s=None)]}, "error RMS error"),
     ],
 )
 def test_a_gate_without_cases_is_a_small_page(changes, words):
