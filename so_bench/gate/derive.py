@@ -16,14 +16,11 @@ from so_bench.gate.observe import observe
 from so_bench.gate.reference import fit_reference
 from so_bench.gate.signals import SIGNALS, Key, Readings
 from so_bench.gate.standard import Standard, always_checked
+from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
 
-# Standard deviations, and multiples of the furthest run, that a limit lies from the mean.
-# Different motions have a longer tail than repeats of one.
-_OF_REPEATS = (3.0, 1.25)
-_OF_VARIED = (4.0, 1.5)
-_MARGINAL_SHARE = 0.8  # of the way from the mean to the limit
 _NINE_IN_TEN = 1.28  # standard deviations
+_DAILY_SCATTER = 0.25  # of a signal's least change; runs made in one hour scatter less
 _LEAST_RESPONSE = 0.3  # of a fault's true size; an estimate below that is mostly the prior
 
 _FAULTS = {
@@ -57,13 +54,12 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         runs.append(observe(trial) | changes[-1].readings())
         step()
     series = _series(runs)
-    widths = _OF_VARIED if conditions.sweep is None else _OF_REPEATS
-    bounds = {key: _bound(key, values, *widths) for key, values in series.items()}
+    bounds = (bounds_of_repeats if conditions.sweep else bounds_of_varied_motions)(series)
     by_owner: dict[str | None, Bounds] = {None: {}}
     typical: dict[str, dict[str, float]] = {}
     for key, bound in bounds.items():
         by_owner.setdefault(key.joint, {})[key.name] = bound
-        typical.setdefault(key.joint or "rig", {})[key.name] = _rounded(series[key].mean())
+        typical.setdefault(key.joint or "rig", {})[key.name] = rounded(series[key].mean())
     joints = {name: by_owner[name] for name in trials[0].rig.joint_names if name in by_owner}
     fullest = max(changes, key=lambda each: each.seconds)
     return Baseline(
@@ -88,35 +84,6 @@ def _series(runs: Sequence[Readings]) -> dict[Key, Floats]:
     return {key: np.array(each) for key, each in values.items() if None not in each}
 
 
-def _scatter(values: Floats) -> float:
-    return float(values.std(ddof=1)) if len(values) > 1 else 0.0
-
-
-def _bound(key: Key, values: Floats, deviations: float, furthest: float) -> Bound:
-    signal, mean = SIGNALS[key.name], float(values.mean())
-    if signal.unit == "×":  # halving is as far from 1 as doubling
-        logs = np.log(values)
-        reach = max(deviations * _scatter(logs), furthest * np.abs(logs - logs.mean()).max())
-        least = signal.least_change
-        low, high = min(1 - least, math.exp(-reach)), max(1 + least, math.exp(reach))
-        return Bound(min=_rounded(mean * low), max=_rounded(mean * high))
-    away = np.abs(values - mean) if signal.is_two_sided else values - mean
-    width = max(
-        signal.least_change,
-        signal.least_share * abs(mean),
-        deviations * _scatter(values),
-        furthest * float(away.max()),
-    )
-    high = _rounded(mean + width)
-    if signal.is_two_sided:
-        return Bound(min=_rounded(mean - width), max=high)
-    return Bound(max=high, marginal_max=_rounded(mean + _MARGINAL_SHARE * width))
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
-
-
 def _smallest_faults(
     series: dict[Key, Floats], bounds: dict[Key, Bound], changes: Changes, step: Callable[[], None]
 ) -> tuple[SmallestFault, ...]:
@@ -129,7 +96,8 @@ def _smallest_faults(
         for key in keys:
             limit = bounds[key].min if is_fall else bounds[key].max
             assert limit is not None
-            distance = abs(limit - series[key].mean()) + _NINE_IN_TEN * _scatter(series[key])
+            spread = max(scatter(series[key]), _DAILY_SCATTER * SIGNALS[name].least_change)
+            distance = abs(limit - series[key].mean()) + _NINE_IN_TEN * spread
             # An offset may oppose the error that a joint already has, instead of adding to it.
             distance += 2 * series[key].mean() * (kind in ("offset", "shift"))
             needed[key] = -distance if is_fall else distance

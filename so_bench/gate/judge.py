@@ -15,6 +15,7 @@ from so_bench.gate.standard import Standard
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference
 from so_bench.gate.verdict import Check, Findings
+from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
 
 # When the guard ends a sweep for one of these, the rig has been tested, and has failed.
@@ -95,7 +96,7 @@ def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
         yield f"the run did not end cleanly: {problem}"
     elif recording.info is not None and not endings:
         yield "the bag stops before its run did"
-    elif not any(key.name == "error_mean_deg" for key in readings):
+    elif not any(key.name in ("error_mean_deg", *QUANTITIES) for key in readings):
         yield "no sample could be scored: all were invalid, or taken with torque off or in contact"
 
 
