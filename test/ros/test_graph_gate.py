@@ -12,25 +12,23 @@ SWING = (
 BUSY_MACHINE = "rig: {late_percent: 100, late_peak_ms: 5000}\nall_joints: {lost_percent: 50}"
 
 
-def test_a_live_gate_sets_its_baselines_gain_names_a_fault_and_judges_the_same_again(
-    bench, cli, monkeypatch
-):
-    monkeypatch.chdir(bench.folder)
+def test_a_live_gate_sets_the_gain_names_the_fault_and_judges_the_same_again(bench, cli):
+    baseline, limits = bench.folder / "baseline.yaml", bench.folder / "limits.yaml"
     (bench.folder / "swing.yaml").write_text(SWING)
-    (bench.folder / "limits.yaml").write_text(BUSY_MACHINE)
+    limits.write_text(BUSY_MACHINE)
     rig = ("--rig", "zeroed.yaml")
     assert bench.run("sweep", *rig, "--sweep", "swing.yaml", "--rate", 25, "--out", "good")[0] == 0
-    assert cli("baseline", "good", "--out", "baseline.yaml")[0] == 0
+    assert cli("baseline", bench.folder / "good", "--out", baseline)[0] == 0
 
     port = bench.serve("zeroed.yaml", "gain,p=8", "payload,kg=0.15")
-    rules = ("--baseline", "baseline.yaml", "--limits", "limits.yaml", "--json")
+    rules = ("--baseline", baseline, "--limits", limits, "--json")
     code, live, err = bench.run("gate", *rig, "--port", port, "--virtual", "--out", "out", *rules)
     assert (code, live["source"], live["causes"][0]["kind"]) == (1, "virtual", "payload"), err
     assert "setting" not in {check["name"] for check in live["checks"]}
     left = {path.name for path in (bench.folder / "out").iterdir()}
     assert left == {"bag", "gate.json", "junit.xml", "summary.md", "report.html"}
 
-    code, out, _ = cli("gate", "--bag", "out/bag", *rules)
+    code, out, _ = cli("gate", "--bag", bench.folder / "out" / "bag", *rules)
     again = json.loads(out)
     assert (code, again["checks"], again["causes"]) == (1, live["checks"], live["causes"])
 
