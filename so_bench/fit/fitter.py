@@ -10,7 +10,7 @@ import numpy as np
 from so_bench.arrays import Bools, Floats
 from so_bench.errors import BenchError
 from so_bench.fit import surface, unknowns
-from so_bench.fit.solver import Problem, Simulate, Solution, Values
+from so_bench.fit.solver import Problem, Solution, Values
 from so_bench.fit.tracks import Track, body_terms, body_units, make_tracks
 from so_bench.fit.unknowns import EFFECTS, RAMP, RIG_WIDE, ROUGH, SHAPE_OF_ROUGH
 from so_bench.model import servo
@@ -31,6 +31,7 @@ LEAST_DATA_S = 2.0
 # Seconds of data a joint, and steps. Most of the way is gone on a sample of the data.
 _SEARCH_S, _SEARCH_STEPS, _STARTS = 200.0, 12, 2
 _SHARED_S, _SHARED_STEPS = 2000.0, 8  # these seconds are summed over joints
+_PART_S, _PART_STEPS, _ALL_STEPS = 300.0, 7, 9  # so are these
 _JOINT_STEPS = 12
 
 Progress = Callable[[str, float, float], None]  # stage, share done, error so far in rad
@@ -105,32 +106,29 @@ class Fitter:
         # One servo for all joints would blame their differences on the links, so those wait.
         priors = {k: v for k, v in self._priors.items() if not (is_per_joint and _is_of_links(k))}
         smooth = _smooth(priors)
-        sample, found = self._sample(_SEARCH_S * len(self._carrying)), []
+        sample, searches = self._sample(_SEARCH_S * len(self._carrying)), []
         for attempt in range(_STARTS):
             start = estimate.shared | (self._scattered(smooth) if attempt else {})
-            found.append(
+            searches.append(
                 self._solve("", f"search {attempt + 1}", sample, smooth, start, _SEARCH_STEPS)
             )
-            estimate.shared = min(found, key=lambda each: each.error_rad).values
+            estimate.shared = min(searches, key=lambda each: each.error_rad).values
         if self._rig.is_arm and recipe.rung == "full" and "surface" not in recipe.without:
             estimate.surface = self._set_contact_aside()
         elif self._body.surface is not None:
             self._set_contact_aside()
 
-        sample, is_last = self._sample(_SHARED_S), is_per_joint or smooth == priors
-        self._adopt(
-            "",
-            self._solve(
-                "", "shared", sample, smooth, estimate.shared, _SHARED_STEPS, intervals=is_last
-            ),
-        )
-        if not is_last:
-            self._adopt(
-                "",
-                self._solve(
-                    "", "stiction", sample, priors, estimate.shared, _JOINT_STEPS, intervals=True
-                ),
+        sample, most = self._sample(_SHARED_S), _SHARED_STEPS
+        if is_per_joint or smooth == priors:
+            found = self._solve("", "shared", sample, smooth, estimate.shared, most, intervals=True)
+        else:
+            part = self._sample(_PART_S)
+            self._adopt("", self._solve("", "shared", part, smooth, estimate.shared, most))
+            self._adopt("", self._solve("", "stiction", part, priors, estimate.shared, _PART_STEPS))
+            found = self._solve(
+                "", "all", sample, priors, estimate.shared, _ALL_STEPS, intervals=True
             )
+        self._adopt("", found)
         if RAMP in estimate.shared:
             estimate.shared[RAMP] = math.prod(self.assumed_ramp() or ()) * RAMP_UNIT_RAD_S2
         if is_per_joint:
@@ -163,8 +161,8 @@ class Fitter:
         chosen = [track for track in tracks.values() if track.load_changes[..., 0].std() > 0.01]
         if links and chosen:
 
-            def simulate(track: Track, values: Values) -> Floats:
-                return self._simulate(track, estimate.joints[track.joint] | values)
+            def simulate(track: Track, candidates: Sequence[Values]) -> Floats:
+                return self._simulate(track, [estimate.joints[track.joint] | v for v in candidates])
 
             found = self._solve(
                 None,
@@ -207,7 +205,9 @@ class Fitter:
     def _set_contact_aside(self) -> Surface | None:
         """Where the tip pressed on something, the servos are not what held it up."""
         simulated = [
-            np.column_stack([self._simulate(track, self.estimate.shared)[:, 0] for track in row])
+            np.column_stack(
+                [self._simulate(track, [self.estimate.shared])[0, :, 0] for track in row]
+            )
             for row in self._tracks
         ]
         found, touching = surface.detect(self._cases, self._counts, simulated)
@@ -273,13 +273,18 @@ class Fitter:
             assumed_ramp=self.assumed_ramp(),
         )
 
-    def _simulate(self, track: Track, values: Values) -> Floats:
-        record = np.zeros(1, servo.SERVO)
-        parameters = unknowns.parameters_from(values, self._recipe.start.for_joint(track.joint))
-        write_parameters(record, [parameters], self._base)
-        body = body_units(self._terms, unknowns.body_from(values, self._body))
+    def _simulate(self, track: Track, candidates: Sequence[Values]) -> Floats:
+        records, start = (
+            np.zeros(len(candidates), servo.SERVO),
+            self._recipe.start.for_joint(track.joint),
+        )
+        write_parameters(
+            records, [unknowns.parameters_from(v, start) for v in candidates], self._base
+        )
+        bodies = [body_units(self._terms, unknowns.body_from(v, self._body)) for v in candidates]
         is_ours = self.ramp_is_unknown and not self._keeps_start
-        return track.simulate(record, body, values.get(RAMP, math.inf) if is_ours else None)
+        ramps = [values.get(RAMP, math.inf) if is_ours else math.nan for values in candidates]
+        return track.simulate_many(records, np.array(bodies), np.array(ramps))
 
     def _solve(
         self,
@@ -291,16 +296,18 @@ class Fitter:
         steps: int,
         *,
         intervals: bool = False,
-        simulate: Simulate | None = None,
+        simulate: Callable[[Track, Sequence[Values]], Floats] | None = None,
     ) -> Solution:
         """`joint` is where an interrupt puts the values: a joint's own, the shared, or nowhere."""
         taken = iter(range(1, 10**6))
+        simulate_many = simulate or self._simulate
         problem = Problem(
             tracks,
-            simulate or self._simulate,
+            lambda track, values: simulate_many(track, [values])[0],
             priors,
             start,
             lambda error: self._progress(stage, next(taken) / steps, error),
+            simulate_many,
         )
         self._running = None if joint is None else (joint, problem)
         solution = problem.solve(steps, intervals=intervals)

@@ -1,9 +1,11 @@
 """One robust least-squares problem: some unknowns against some joints' tracks."""
 
+import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -21,9 +23,11 @@ _INSIDE = 0.01  # prior widths; the solver cannot start on a bound
 _DUTY_WEIGHT = 0.2  # of the position's: the load is mostly the same information again
 _LEAST_ERROR = (RAD_PER_COUNT / 4, 0.002)  # rad and duty: what quantisation alone leaves
 _MOST_ROWS_PER_S = 25
+_TOGETHER = 8  # candidates in one simulation; more are no quicker
 
 Values = dict[str, float]
 Simulate = Callable[[Track, Values], Floats]
+SimulateMany = Callable[[Track, Sequence[Values]], Iterable[Floats]]
 
 
 def core_count() -> int:
@@ -43,6 +47,9 @@ class Solution:
 class Problem:
     """Minimises the absolute error, which spikes and collisions cannot pull far, plus the priors.
 
+    Args:
+        simulate_many: what `simulate` gives for each of several values, where that is quicker.
+
     Attributes:
         best: the best values so far, also after an interrupt.
     """
@@ -54,8 +61,10 @@ class Problem:
         priors: Mapping[str, float],
         start: Values,
         on_step: Callable[[float], None],
+        simulate_many: SimulateMany | None = None,
     ) -> None:
-        self._tracks, self._simulate, self._on_step = tracks, simulate, on_step
+        self._tracks, self._on_step = tracks, on_step
+        self._simulate = simulate_many or (lambda track, many: (simulate(track, v) for v in many))
         self._priors = dict(priors)
         self._specs = [spec_of(name) for name in priors]
         self.best = dict(start)
@@ -74,6 +83,7 @@ class Problem:
             [s.steps(c, s.highest) for s, c in zip(self._specs, centres, strict=True)]
         )
         self._highest = highest
+        self._calls_left, self._needs_last_jacobian = most_steps, intervals
         with ThreadPoolExecutor(core_count()) as self._pool:
             result = least_squares(
                 self._tracked_residuals,
@@ -105,18 +115,18 @@ class Problem:
         Stick-slip makes finite differences noisy, and J'J would count that noise as information.
         The product of two independent estimates of J does not.
         """
-        errors = self._errors(steps)
-        gain = np.sqrt(self._weights) * _softened_slope(errors)
+        gain = np.sqrt(self._weights) * _softened_slope(self._errors(steps))
+        above, below = (
+            np.clip(steps + nudge * np.eye(len(steps)), lowest, self._highest)
+            for nudge in (0.25, -0.25)
+        )
 
-        def row(k: int) -> Floats:
-            above, below = (
-                np.clip(steps + s * np.eye(len(steps))[k], lowest, self._highest)
-                for s in (0.25, -0.25)
-            )
-            slope = (self._errors(above) - self._errors(below)) / (above[k] - below[k])
-            return np.asarray((gain * slope) @ jacobian)
+        def rows(some: slice) -> Floats:
+            change = self._errors_of(above[some]) - self._errors_of(below[some])
+            return np.asarray((gain * change) @ jacobian)
 
-        information = np.array(list(self._pool.map(row, range(len(steps)))))
+        information = np.concatenate(list(self._pool.map(rows, _batches(len(steps)))))
+        information /= np.diag(above - below)[:, None]
         values, vectors = np.linalg.eigh((information + information.T) / 2)
         return np.asarray(np.sqrt(vectors**2 @ (1 / (1 + np.maximum(values, 0)))))
 
@@ -138,17 +148,26 @@ class Problem:
         return self.best | found
 
     def _errors(self, steps: Floats) -> Floats:
-        """Every counted error, in units of its track's typical one."""
-        values, parts = self._values(steps), []
+        return np.asarray(self._errors_of(steps[None])[0])
+
+    def _errors_of(self, candidates: Floats) -> Floats:
+        """For each row of steps every counted error, in units of its track's typical one."""
+        values = [self._values(steps) for steps in candidates]
+        errors, first = np.empty((len(values), len(self._weights))), 0
         for track, (position, duty), scales in zip(
             self._tracks, self._rows, self._scales, strict=True
         ):
-            result = self._simulate(track, values)
-            parts.append((result[position, 0] - track.position[position]) / scales[0])
-            parts.append((result[duty, 1] - track.duty[duty]) / scales[1])
-        return np.asarray(np.nan_to_num(np.concatenate(parts), nan=0.0, posinf=1e6, neginf=-1e6))
+            middle, last = first + len(position), first + len(position) + len(duty)
+            measured = track.position[position], track.duty[duty]
+            for row, result in zip(errors, self._simulate(track, values), strict=True):
+                row[first:middle] = (result[:, 0][position] - measured[0]) / scales[0]
+                row[middle:last] = (result[:, 1][duty] - measured[1]) / scales[1]
+            first = last
+        if not np.isfinite(errors).all():
+            np.nan_to_num(errors, copy=False, nan=0.0, posinf=1e6, neginf=-1e6)
+        return errors
 
-    @property
+    @cached_property
     def _weights(self) -> Floats:
         parts = []
         for track, (position, duty) in zip(self._tracks, self._rows, strict=True):
@@ -161,6 +180,7 @@ class Problem:
 
     def _tracked_residuals(self, steps: Floats) -> Floats:
         errors = self._errors(steps)
+        self._calls_left -= 1
         self._latest = (steps.tobytes(), errors)
         residuals = np.concatenate([np.sqrt(self._weights) * _softened(errors), steps])
         if (cost := float(residuals @ residuals)) < self._best_cost:
@@ -184,14 +204,23 @@ class Problem:
         gain = np.sqrt(self._weights) * _softened_slope(errors)
         jacobian = np.zeros((len(errors) + len(steps), len(steps)), order="F")
         jacobian[len(errors) :] = np.eye(len(steps))
+        if self._calls_left <= 0 and not self._needs_last_jacobian:
+            return jacobian  # SciPy asks for one after its last step too
 
-        def fill(k: int) -> None:
-            step = _STEP if steps[k] + _STEP <= self._highest[k] else -_STEP
-            changed = self._errors(steps + step * np.eye(len(steps))[k])
-            jacobian[: len(errors), k] = gain * (changed - errors) / step
+        nudges = np.where(steps + _STEP <= self._highest, _STEP, -_STEP)
 
-        list(self._pool.map(fill, range(len(steps))))
+        def fill(some: slice) -> None:
+            changed = self._errors_of(steps + np.diag(nudges)[some])
+            jacobian[: len(errors), some] = (gain * (changed - errors) / nudges[some, None]).T
+
+        list(self._pool.map(fill, _batches(len(steps))))
         return jacobian
+
+
+def _batches(count: int) -> list[slice]:
+    """Of about equal size, and the same however many cores there are."""
+    edges = np.linspace(0, count, -(-count // _TOGETHER) + 1).round().astype(int)
+    return [slice(*pair) for pair in itertools.pairwise(edges)]
 
 
 _KNEE = 0.5  # typical errors; the loss is quadratic below it and absolute above

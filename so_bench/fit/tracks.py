@@ -9,7 +9,7 @@ import numpy as np
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.model import servo
 from so_bench.model.engine import engine_of
-from so_bench.model.kernel.alone import follow_track
+from so_bench.model.kernel.alone import Samples, follow_track
 from so_bench.model.kernel.loads import survey
 from so_bench.model.kernel.lockstep import mark_seeds
 from so_bench.model.loads import links_of
@@ -25,12 +25,11 @@ from so_bench.state import NS_PER_S
 
 _UNIT_PAYLOAD_KG = 1.0
 _SMOOTHING_S = 0.14  # of measured positions, before they are differentiated twice
-_ACCELERATION_COLUMN = servo.SETTINGS.index("acceleration")
 
 
 @dataclass(frozen=True)
 class Track:
-    """One joint through recordings laid end to end. `follow_track` has the layout."""
+    """One joint through recordings laid end to end. `Samples` has the layout."""
 
     joint: str
     time_s: Floats
@@ -64,16 +63,18 @@ class Track:
         self, servos: servo.Servos, body: Floats, ramp_rad_s2: float | None = None
     ) -> Floats:
         """Position, duty and current of a copy of `servos[0]`, with `body` units of each term."""
-        loads, settings = self.loads, self.settings
-        if body.any():
-            loads = loads.copy()
-            loads[:, :3] += np.einsum("t,ntc->nc", body.astype(np.float32), self.load_changes)
-        if ramp_rad_s2 is not None:
-            settings = settings.copy()
-            settings[self.ramp_is_unknown, _ACCELERATION_COLUMN] = ramp_rad_s2
-        results = np.empty((len(loads), 3))
-        arrays = (self.time_s, loads, settings, self.seeds, self.restarts, self.command_counts)
-        follow_track(servos.copy(), *map(np.ascontiguousarray, (*arrays, self.commands)), results)
+        ramps = np.array([np.nan if ramp_rad_s2 is None else ramp_rad_s2])
+        return np.asarray(self.simulate_many(servos[:1], body[None], ramps)[0])
+
+    def simulate_many(self, servos: servo.Servos, bodies: Floats, ramps_rad_s2: Floats) -> Floats:
+        """The same for each of `servos`, in half the time. A NaN ramp is the settings' own."""
+        if not bodies.any():
+            bodies = bodies[:, :0]
+        elif bodies.shape != (len(servos), self.load_changes.shape[1]):
+            raise ValueError(f"{bodies.shape} amounts do not fit the servos and terms")
+        samples = Samples(*(np.ascontiguousarray(getattr(self, name)) for name in Samples._fields))
+        results = np.empty((len(servos), len(self.time_s), 3))
+        follow_track(samples, servos.copy(), bodies.astype(np.float64), ramps_rad_s2, results)
         return results
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import mujoco
 
 from so_bench.errors import BenchError
+from so_bench.model.kernel import library
 from so_bench.model.kernel.physics import Engine
 
 # Without islands, or an island's own pointer would equal efc_force.
@@ -24,12 +25,22 @@ def engine_of(model: mujoco.MjModel, data: mujoco.MjData) -> Engine:
     return Engine(model=model._address, data=data._address, **members, **_functions())
 
 
+def stop_profiling() -> None:
+    """MuJoCo's bindings have it time each stage of a step, which takes a quarter of the step."""
+    if mujoco.get_mjcb_time() is None:
+        ctypes.c_void_p.in_dll(_bindings(), "mjcb_time").value = library.address(library.NO_CLOCK)
+
+
+@functools.cache
+def _bindings() -> ctypes.CDLL:
+    """A look-up in them goes on into the very libmujoco that they use."""
+    return ctypes.CDLL(importlib.import_module("mujoco._functions").__file__)
+
+
 @functools.cache
 def _functions() -> dict[str, Any]:
-    # A look-up in the bindings goes on into the very libmujoco that they use.
-    bindings = ctypes.CDLL(importlib.import_module("mujoco._functions").__file__)
     names = (name for name in Engine._fields if name.startswith("mj_"))
-    return {name: ctypes.cast(bindings[name], ctypes.c_void_p).value for name in names}
+    return {name: ctypes.cast(_bindings()[name], ctypes.c_void_p).value for name in names}
 
 
 @functools.cache

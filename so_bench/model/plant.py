@@ -7,6 +7,7 @@ import numpy as np
 
 from so_bench.arrays import Floats, Ints
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
+from so_bench.model.engine import stop_profiling
 from so_bench.model.kernel import physics
 from so_bench.model.parameters import ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
@@ -55,6 +56,7 @@ class Plant:
             if backlash_rad is not None or plays_rad[k]:
                 add_play(spec, name, (plays_rad if backlash_rad is None else backlash_rad)[k])
         spec.option.disableflags |= _UNUSED_STAGES
+        stop_profiling()
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)

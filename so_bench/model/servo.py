@@ -18,6 +18,7 @@ MAX_DUTY = 0.97
 DERIVATIVE_WINDOW_S = 0.02
 STILL_RAD_S = 0.077  # one step of the servo's own velocity reading
 QUEUE_LENGTH = 64  # goals in flight: 0.1 s of delay at over 600 Hz
+_NO_STRIBECK = 3.5  # exp(-exp(x)) is below 1e-14 beyond this, and slow
 
 PLAY_ARMATURE = 1e-4  # kg m^2; keeps the mass matrix of two hinges on one axis well conditioned
 PLAY_DAMPING = 0.01  # N m s/rad
@@ -82,10 +83,15 @@ _STATE = (
     "gear_velocity",  # rad/s
     "play",  # rad, link minus gear
     "play_velocity",  # rad/s
+    "load_torque",  # N m on the link, at `load_angle`
+    "load_slope",  # N m/rad
+    "load_angle",  # rad
+    "load_inertia",  # kg m^2
+    "friction",  # N m, the budget for this step
 )
 _FIELDS = [
     *((name, np.float64) for name in (*PARAMETERS, *SETTINGS, *_STATE)),
-    *((name, np.int64) for name in ("queue_head", "queue_tail")),
+    *((name, np.int64) for name in ("is_on", "queue_head", "queue_tail")),
     *((name, np.float64, QUEUE_LENGTH) for name in ("queue_time", "queue_goal")),
 ]
 SERVO = np.dtype((np.record, _FIELDS))  # with fields as attributes, also outside compiled code
@@ -120,10 +126,14 @@ def friction_budget(servo: Servo, motor: float, external: float, velocity: float
             at_rest += servo.load_friction_external_quad * external**2
         elif abs(motor) < abs(external):
             at_rest += servo.load_friction_motor_quad * motor**2
-    if velocity == 0:
+    if velocity == 0 or at_rest == 0:
         return float(budget + at_rest)
-    exponent = servo.alpha * math.log(abs(velocity) / servo.dtheta_stribeck)
-    if exponent > 3.5:  # the Stribeck factor is below 1e-14, and exp is slow there
+    speed, scale = abs(velocity), servo.dtheta_stribeck
+    # Most steps need no logarithm, which is at least 2 (x - 1) / (x + 1).
+    if servo.alpha * 2 * (speed - scale) > _NO_STRIBECK * (speed + scale):
+        return float(budget)
+    exponent = servo.alpha * math.log(speed / scale)
+    if exponent > _NO_STRIBECK:
         return float(budget)
     return float(budget + math.exp(-math.exp(exponent)) * at_rest)
 
@@ -161,7 +171,7 @@ def _delayed_goal(servo: Servo, time_s: float, step_s: float) -> float:
 def _ramp_setpoint(servo: Servo, goal: float, step_s: float) -> None:
     """A trapezoidal profile: as fast as allowed, and slow enough to stop on the goal."""
     distance = goal - servo.setpoint
-    speed = min(servo.max_velocity, servo.speed_limit, abs(distance) / step_s)
+    speed = min(servo.max_velocity, servo.speed_limit, abs(distance) * (1 / step_s))
     if math.isinf(servo.acceleration):
         servo.setpoint_velocity = math.copysign(speed, distance)
     else:
@@ -219,17 +229,24 @@ def stiffness(servo: Servo) -> float:
     return float(duty_per_rad * servo.kt * servo.supply / servo.resistance)
 
 
-def drive(servo: Servo, position: float, velocity: float, time_s: float, step_s: float) -> float:
-    """Advance the electronics by `step_s` and return the motor's torque in N m.
+def steer(servo: Servo, position: float, time_s: float, step_s: float) -> None:
+    """The first half of a step of the electronics: move the setpoint towards the goal."""
+    goal = _delayed_goal(servo, time_s, step_s)
+    servo.is_on = not math.isnan(goal)
+    if not servo.is_on:
+        rest_controller(servo, position)
+    else:
+        _ramp_setpoint(servo, goal, step_s)
+
+
+def power(servo: Servo, position: float, velocity: float, step_s: float) -> float:
+    """The second half: returns the motor's torque in N m.
 
     torque = kt * (duty * supply - kt * velocity) / resistance. With torque off the motor coasts.
     """
-    goal = _delayed_goal(servo, time_s, step_s)
-    if math.isnan(goal):
-        rest_controller(servo, position)
+    if not servo.is_on:
         servo.motor_torque = -servo.coast_braking * servo.kt**2 * velocity / servo.resistance
         return float(servo.motor_torque)
-    _ramp_setpoint(servo, goal, step_s)
     if servo.kp > 0:
         torque = servo.kp * (servo.setpoint - position) - servo.kv * velocity
         servo.duty = servo.current = math.nan
@@ -240,6 +257,6 @@ def drive(servo: Servo, position: float, velocity: float, time_s: float, step_s:
         sag = servo.supply_resistance * duty**2 * servo.current_per_volt
         net_volts = (duty * servo.supply - servo.kt * velocity) / (1 + sag)
         servo.current = abs(duty * net_volts) * servo.current_per_volt
-        torque = servo.kt * net_volts / servo.resistance
+        torque = net_volts * (servo.kt / servo.resistance)
     servo.motor_torque = clamp(torque, servo.max_torque)
     return float(servo.motor_torque)

@@ -72,9 +72,6 @@ class Shadow:
         self._row = Trace(*(column[0] for column in self._trace))
         self._make_room(writes=1)
 
-    def warm_up(self) -> None:
-        """Nothing is left to load."""
-
     def step(self, state: State) -> Divergence:
         """Advance to `state`'s reading and compare."""
         previous, self._previous_tick = self._previous_tick, state.tick

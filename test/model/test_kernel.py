@@ -74,11 +74,22 @@ def test_the_compiled_servo_computes_what_its_python_does():
     loads = np.tile([-0.2, -0.5, 0.005, 0.1], (30, 1))
     settings = np.tile([12, 16, 2, 32, 40, 5, 1, 0.0015, 0.016], (30, 1)).astype(float)
     commands = np.column_stack([time_s, np.where(time_s < 0.2, np.sin(20 * time_s), np.nan)])
-    track = (time_s, loads, settings, seeds, time_s == 0, np.ones(30, dtype=np.int64), commands)
-    compiled, interpreted = np.empty((2, 30, 3))
-    alone.follow_track(plant.bank.servos.copy(), *track, compiled)
-    alone.follow_track.function(plant.bank.servos.copy(), *track, interpreted)
-    assert np.ptp(compiled[:, 0]) > 0.05
+    samples = alone.Samples(
+        time_s,
+        loads,
+        np.full((30, 1, 3), 0.001, dtype=np.float32),
+        settings,
+        time_s > 0.1,
+        seeds,
+        time_s == 0,
+        np.ones(30, dtype=np.int64),
+        commands,
+    )
+    servos, changes = plant.bank.servos.repeat(2), (np.array([[0.0], [5.0]]), np.array([np.nan, 9]))
+    compiled, interpreted = np.empty((2, 2, 30, 3))
+    alone.follow_track(samples, servos.copy(), *changes, compiled)
+    alone.follow_track.function(samples, servos.copy(), *changes, interpreted)
+    assert np.abs(compiled[0] - compiled[1])[:, 0].max() > 0.005
     assert compiled == pytest.approx(interpreted, abs=1e-12)
 
 

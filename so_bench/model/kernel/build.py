@@ -54,11 +54,13 @@ def _optimised() -> Any:
     entries = [each for each in members if isinstance(each, Entry)]
     plain = {each for each in members if inspect.isfunction(each)}
     for function in (*plain, *(entry.function for entry in entries)):
-        register_jitable(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+        register_jitable(forceinline=function.__module__ == servo.__name__, **options)(function)
     whole, *others = map(_module_of, entries)
     for module in others:
         whole.link_in(module)
-    exported = {entry.symbol for entry in entries}
+    whole.link_in(llvm.parse_assembly(f"define double @{library.NO_CLOCK}() {{ ret double 0.0 }}"))
+    exported = {library.NO_CLOCK, *(entry.symbol for entry in entries)}
     for value in (*whole.functions, *whole.global_variables):
         if not value.is_declaration and value.name not in exported:
             value.linkage = "internal"

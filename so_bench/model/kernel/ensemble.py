@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, NamedTuple
 
-from so_bench.model.kernel.alone import Load, advance_alone, lone_encoder
+from so_bench.model.kernel.alone import Load, advance_alone, lone_encoder, put_under
 from so_bench.model.kernel.layout import Array, Floats1, Floats2
 from so_bench.model.kernel.loads import Links, share_of
 from so_bench.model.kernel.physics import Physics, encoder, external_torque, find_pushes
@@ -50,11 +50,13 @@ def catch_up(
     for joint in range(len(ensemble.members)):
         servo, members, row = physics.servos[joint], ensemble.members[joint], sensitivity[joint]
         load = _load(physics, ensemble.links, joint)
+        for member in members:
+            _copy_settings(servo, member)
+            put_under(member, load)
+        if duration_s > 0:
+            advance_alone(members, since_s, duration_s)
         row.fill(0.0)
         for k in range(len(members)):
-            _copy_settings(servo, members[k])
-            if duration_s > 0:
-                advance_alone(members[k], since_s, duration_s, load)
             distance = lone_encoder(members[k]) - lone_encoder(members[0])
             for cause in range(causes - 1):
                 row[cause] += distance * distance * ensemble.weights[k, cause]

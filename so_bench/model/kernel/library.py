@@ -24,6 +24,7 @@ from so_bench.errors import BenchError
 _HERE = Path(__file__).parent
 INSTALLED = _HERE / "built"
 LINKED, UNLINKED = ".so", ".o"  # the second where there is no linker
+NO_CLOCK = "so_bench_no_clock"  # a C function that returns 0.0
 
 # As numba calls: where to put the result and any exception, both unused, and then the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_char_p)
@@ -45,7 +46,11 @@ def built_in(folder: Path) -> Path | None:
 @functools.cache
 def function(symbol: str) -> Callable[[bytes], None]:
     """A call releases the GIL."""
-    return functools.partial(_SIGNATURE(_addresses()(symbol)), _UNUSED, _UNUSED)
+    return functools.partial(_SIGNATURE(address(symbol)), _UNUSED, _UNUSED)
+
+
+def address(symbol: str) -> Any:
+    return _addresses()(symbol)
 
 
 @functools.cache

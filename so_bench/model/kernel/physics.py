@@ -7,7 +7,15 @@ import numpy as np
 
 from so_bench.model.kernel.calling import Entry
 from so_bench.model.kernel.layout import Bools1, Floats1, Function, Ints2, Pointer
-from so_bench.model.servo import Servos, drive, enqueue, friction_budget, steps_in, switch_off
+from so_bench.model.servo import (
+    Servos,
+    enqueue,
+    friction_budget,
+    power,
+    steer,
+    steps_in,
+    switch_off,
+)
 
 _DOUBLES = Pointer(np.float64)
 _Double = Annotated[Any, _DOUBLES]
@@ -86,7 +94,8 @@ def _drive_all(physics: Physics) -> None:
     for joint in range(len(physics.servos)):
         servo, dof = physics.servos[joint], physics.addresses[joint, 1]
         velocity, external = physics.qvel[dof], external_torque(physics, joint)
-        motor = drive(servo, encoder(physics, joint), velocity, time_s, step_s)
+        steer(servo, encoder(physics, joint), time_s, step_s)
+        motor = power(servo, encoder(physics, joint), velocity, step_s)
         physics.qfrc_applied[dof] = motor
         physics.dof_frictionloss[dof] = friction_budget(servo, motor, external, velocity)
 

@@ -1,0 +1,74 @@
+"""`so-bench fit` on the real pendulum's logs, beside `bam.fit` with M6 on a cleaned copy."""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from model_runs import DATA, is_ready, load_cases, print_table, run_ours, run_peer
+
+from so_bench.recording.case import CaseMaker
+
+_BAM_STEP_S = 0.005  # bam.process's default
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--peer-cpu-s", type=float, default=600, help="when to stop bam.fit, which never ends"
+    )
+    longest_s, folder = parser.parse_args(argv).peer_cpu_s, DATA / "pendulum"
+    if not is_ready(folder):
+        return 2
+    rows = []
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for part in ("train", "validate"):
+            _write_cleaned(folder / part, scratch / part)
+        checkpoints_s = ",".join(str(share * longest_s) for share in (0.1, 0.5, 1))
+        for theirs in run_peer("fit", scratch / "train", checkpoints_s).answer:
+            error = run_peer("score", scratch / "validate", json.dumps(theirs["parameters"]))
+            rows.append(("bam.fit, M6", theirs["cpu_s"], theirs["wall_s"], error.answer))
+
+        model = scratch / "model.json"
+        arguments = ("--rig", "pendulum", "--validate", folder / "validate", "--out", model)
+        ours = run_ours("fit", folder / "train", *arguments)
+        error = run_ours("replay", folder / "validate", "--rig", "pendulum", "--model", model)
+        rows.append(("so-bench fit", ours.cpu_s, ours.wall_s, error.answer["mae_deg"]))
+    print_table(
+        ("Fitted on pendulum/train", "CPU s", "Wall s", "Error on validate"),
+        ((label, f"{cpu:.1f}", f"{wall:.1f}", f"{deg:.3f}°") for label, cpu, wall, deg in rows),
+    )
+    print(f"bam.fit was given {rows[-2][1] / ours.cpu_s:.0f} times our CPU.")
+    return 0
+
+
+def _write_cleaned(source: Path, target: Path) -> None:
+    """BAM's processed logs: spikes bridged, the measured supply, the arm's mass, even steps."""
+    target.mkdir()
+    for case in load_cases(source, CaseMaker("pendulum")):
+        recording = case.recording
+        time_s, valid = recording.time_s, recording.valid[:, 0]
+        steps_s = np.arange(0, time_s[-1], _BAM_STEP_S)
+        columns = {
+            "timestamp": steps_s,
+            "position": np.interp(steps_s, time_s[valid], recording.position[valid, 0]),
+            "speed": np.interp(steps_s, time_s[valid], recording.velocity[valid, 0]),
+            "goal_position": np.interp(steps_s, time_s, recording.goal[:, 0]),
+            "torque_enable": np.interp(steps_s, time_s, recording.torque_enabled[:, 0]) > 0.5,
+        }
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        log = dict(zip(("mass", "length", "arm_mass"), recording.pendulum, strict=True)) | {
+            "kp": recording.settings[0].p[0],
+            "vin": float(recording.supply_v[0]),
+            "dt": _BAM_STEP_S,
+            "entries": [dict(zip(columns, row, strict=True)) for row in rows],
+        }
+        (target / f"{recording.name}.json").write_text(json.dumps(log))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
