@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from simulated_run import Run
 
+from so_bench.control.sweep import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
 from so_bench.preflight import PAUSE_ABOVE_C, rehearse
 from so_bench.rig.load import load_rig
 
@@ -24,6 +25,39 @@ def test_shipped_sweeps_pass_on_5_v_and_clear_the_table_by_50_mm(rig, sweep):
     rehearsal = rehearse(Run(rig, sweep, ["supply,volts=5"], rate_hz=25).info)
     assert (rehearsal.problems, rehearsal.cooling_s) == ([], 0)
     assert rehearsal.table_clearance_m > 0.05
+
+
+@pytest.mark.parametrize(
+    ("rig", "volts"),
+    [
+        pytest.param(rig, volts, marks=() if (rig, volts) == ("so101", 5) else pytest.mark.slow)
+        for rig in ("so101", "so100", "pendulum")
+        for volts in (5, 7.4, 12)
+    ],
+)
+def test_measuring_sweeps_pass_without_a_pause_in_a_gates_minute(rig, volts):
+    found = Run(rig, hold(), [f"supply,volts={volts}"], rate_hz=25).info
+    for name in shipped_sweeps(found.rig)[len(SHIPPED_SWEEPS) :]:
+        sweep = load_sweep(name, found.rig).as_json()
+        rehearsal = rehearse(found.model_copy(update={"sweep": sweep}))
+        assert (name, rehearsal.problems, rehearsal.cooling_s) == (name, [], 0)
+        assert rehearsal.table_clearance_m > 0.05
+        assert rehearsal.duration_s <= 60
+
+
+def touch(joint, amplitude_deg, **pose_deg):
+    keys = {"joints": [joint], "amplitude_deg": amplitude_deg, "speed_deg_s": 15}
+    sweep = {"segments": [{"kind": "touch", "pose_deg": pose_deg, **keys}]}
+    return " ".join(rehearse(Run("so101", sweep, rate_hz=25).info).problems)
+
+
+def test_a_touch_may_go_up_to_a_limit_but_not_start_near_one():
+    assert touch("shoulder_pan", 20, shoulder_pan=105) == ""
+    assert "5° inside its limits" in touch("shoulder_pan", 5, shoulder_pan=116)
+
+
+def test_a_touch_by_a_joint_that_its_load_would_pull_down_is_refused():
+    assert re.search("loads elbow_flex .* its torque_limit gives", touch("elbow_flex", 10))
 
 
 @pytest.mark.parametrize(

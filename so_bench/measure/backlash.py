@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import least_squares
 
 from so_bench.arrays import Floats, Ints
@@ -20,23 +21,26 @@ from so_bench.measure.results import Curve
 from so_bench.measure.step import edges
 from so_bench.measure.traces import Trace
 
-_UNLOADED_NM = 0.004
-_LIGHTEST_KG_M2 = 0.002  # a lighter link may ride along with its gear
+_LEAST_LOAD_NM = 0.002
 _SURE_SHARE = 0.25  # of the largest load: nearer to balance, the model may have its sign wrong
+_FALL_S = 0.35  # that an upright link takes to fall across its play and stay there
+_SMOOTHING_S = 0.03
 _BLOCK_S = 0.1
 _LEAST_CROSSINGS = 3
-_MOST_SCATTER_RAD = math.radians(0.4)
+_MOST_MISFIT_RAD = math.radians(0.2)  # from block to block; a quiet rig has a tenth of this
+_MOST_SCATTER_DEG = 0.5
+_MOST_SCATTER_SHARE = 0.3
 _LOOP = Curve("Lag through the reversals", "goal (°)", "goal less position (°)", {})
 
 
 def _flanks(trace: Trace) -> Floats:
     """+1 or -1 for the side of its play that the link leans on, and 0 where that is unsure."""
-    way = np.sum([np.sign(speed) * steady for speed, steady in steady_stretches(trace)], axis=0)
-    largest_nm = np.abs(trace.gravity_nm).max()
-    if largest_nm < _UNLOADED_NM:  # then each reversal leaves it behind
-        return np.asarray(-way * (trace.link_kg_m2 > _LIGHTEST_KG_M2))
-    is_sure = (way != 0) & (np.abs(trace.gravity_nm) > _SURE_SHARE * largest_nm)
-    return np.asarray(np.sign(trace.gravity_nm) * is_sure)
+    is_steady = np.any([steady for _, steady in steady_stretches(trace)], axis=0)
+    least_nm = max(_SURE_SHARE * np.abs(trace.gravity_nm).max(), _LEAST_LOAD_NM)
+    side = np.sign(trace.gravity_nm)
+    changed_s = np.maximum.accumulate(np.where(np.diff(side, prepend=0), trace.time_s, -np.inf))
+    has_landed = trace.time_s - changed_s >= _FALL_S
+    return np.asarray(side * (is_steady & has_landed & (np.abs(trace.gravity_nm) > least_nm)))
 
 
 def _blocks(trace: Trace, flanks: Floats) -> list[Ints]:
@@ -51,12 +55,15 @@ def _gear_rad(trace: Trace, unknowns: Floats) -> Floats:
     viscous, dry_nm, dry_share, bias_nm, weight = unknowns
     motor = trace.servo.parameters
     damping = motor.kt**2 / motor.resistance + viscous
-    pull_nm = trace.motor_nm(trace.drive_v, 0.0) + weight * trace.gravity_nm + bias_nm
     step_s = np.diff(trace.time_s)
+    smooth = gaussian_filter1d(trace.position, _SMOOTHING_S / np.median(step_s), mode="nearest")
+    acceleration = np.gradient(np.gradient(smooth, trace.time_s), trace.time_s)
+    link_nm = weight * (trace.gravity_nm - trace.link_kg_m2 * acceleration)  # none while it falls
+    pull_nm = trace.motor_nm(trace.drive_v, 0.0) + link_nm + bias_nm
     rows = zip(
         ((pull_nm[1:] + pull_nm[:-1]) / 2).tolist(),
-        (dry_nm + dry_share * np.abs(trace.gravity_nm[1:])).tolist(),
-        np.exp(-step_s * damping / (motor.armature + trace.link_kg_m2)).tolist(),
+        (dry_nm + dry_share * np.abs(link_nm[1:])).tolist(),
+        np.exp(-step_s * damping / motor.armature).tolist(),
         strict=True,
     )
     speeds = [0.0]
@@ -78,8 +85,8 @@ def _read_backlash(traces: Sequence[Trace]) -> Reading:
     crossing = np.concatenate([[], *(each for *_, each in cuts)])
     if np.count_nonzero(crossing) < _LEAST_CROSSINGS:
         raise UnmeasurableError(
-            "the link did not cross its play: it must move freely, and either pass through its "
-            "balance point, or be heavy and turn about a vertical axis"
+            "gravity did not carry the link across its play; it must move freely through its "
+            "balance point"
         )
 
     def lost_rad(unknowns: Floats) -> Floats:
@@ -100,12 +107,19 @@ def _read_backlash(traces: Sequence[Trace]) -> Reading:
         )
 
     found = least_squares(misfit, guess, x_scale=spread, loss="soft_l1", ftol=1e-4, max_nfev=30).x
-    plays_rad = (lost_rad(found) * crossing)[crossing != 0]
-    scatter_rad = plays_rad.std(ddof=1) / math.sqrt(len(plays_rad))
-    if scatter_rad > _MOST_SCATTER_RAD:
-        raise UnmeasurableError(f"the crossings disagree, by {math.degrees(plays_rad.std()):.1f}°")
-    note = f"±{math.degrees(scatter_rad):.2f}°, the standard error of {len(plays_rad)} crossings"
-    return Reading({"backlash_deg": math.degrees(max(plays_rad.mean(), 0))}, {"backlash_deg": note})
+    jumps_rad = lost_rad(found)
+    if np.median(np.abs(jumps_rad[crossing == 0])) > _MOST_MISFIT_RAD:
+        raise UnmeasurableError(
+            "the link does not stay on one side of its play: the rig rattles, or sticks and slips"
+        )
+    plays_rad = (jumps_rad * crossing)[crossing != 0]
+    # Medians, since a link with much play sometimes bounces back across it.
+    play_deg = math.degrees(np.median(plays_rad))
+    scatter_deg = float(np.median(np.abs(np.degrees(plays_rad) - play_deg)))
+    if scatter_deg > _MOST_SCATTER_DEG + _MOST_SCATTER_SHARE * play_deg:
+        raise UnmeasurableError(f"the crossings disagree, by {scatter_deg:.1f}°")
+    note = f"half of {len(plays_rad)} crossings lie within {scatter_deg:.2f}° of it"
+    return Reading({"backlash_deg": max(play_deg, 0)}, {"backlash_deg": note})
 
 
 def _lags(trace: Trace) -> list[tuple[float, float, float]]:
@@ -132,26 +146,30 @@ def _lags(trace: Trace) -> list[tuple[float, float, float]]:
     return lags
 
 
-def _read_dead_band(traces: Sequence[Trace]) -> Reading:
-    way, speed, lag = np.array([each for trace in traces for each in _lags(trace)]).reshape(-1, 3).T
+def dead_band_deg(lags: Sequence[tuple[float, float, float]]) -> float:
+    """From rows as `_lags` gives them."""
+    way, speed, lag = np.array(lags).reshape(-1, 3).T
     if len(set(way)) < 2:
         raise UnmeasurableError("there is no step each way")
-    half_rad = regress([way, speed, np.ones_like(way)], lag)[0]
+    return math.degrees(2 * regress([way, speed, np.ones_like(way)], lag)[0])
+
+
+def _read_dead_band(traces: Sequence[Trace]) -> Reading:
+    width_deg = dead_band_deg([each for trace in traces for each in _lags(trace)])
     goal, position = np.degrees(traces[0].goal), np.degrees(traces[0].position)
-    return Reading(
-        {"dead_band_deg": math.degrees(2 * half_rad)}, lines={_LOOP.title: (goal, goal - position)}
-    )
+    return Reading({"dead_band_deg": width_deg}, lines={_LOOP.title: (goal, goal - position)})
 
 
 BACKLASH = Method(
     "Backlash",
-    "The encoder is on the output shaft, so play shows only when the link changes sides: at its "
-    "balance point, or at a reversal if it carries no load. The gear's travel is worked out from "
-    "the duty, and the play is what the link's travel differs from it by across such a change.",
+    "The encoder is on the output shaft, so play shows only when the link changes sides, at its "
+    "balance point. The gear's travel is worked out from the duty, and the play is what the "
+    "link's travel differs from it by across that point.",
     ("backlash_deg",),
     _read_backlash,
     notes=(
         "Play in the horn lies beyond the encoder, and is not included.",
+        "A joint that gravity does not load, such as shoulder_pan, cannot be measured this way.",
         MOTOR_CONSTANTS,
     ),
 )

@@ -60,15 +60,13 @@ def _read(traces: Sequence[Trace]) -> Reading:
         {"frequency_peak_db": gain_db.max()},
         lines={_GAIN.title: (hertz, gain_db), _PHASE.title: (hertz, phase_deg)},
     )
-    k = int(np.argmax(gain_db < _HALF_POWER_DB))
-    if k:
-        reading.values["bandwidth_hz"] = np.interp(
-            _HALF_POWER_DB, gain_db[[k, k - 1]], hertz[[k, k - 1]]
-        )
-    elif gain_db[0] < _HALF_POWER_DB:
-        reading.notes["bandwidth_hz"] = f"the gain is below -3 dB already at {hertz[0]:.2g} Hz"
+    # Friction holds a loaded joint below 0 dB at any frequency, so the fall counts from the start.
+    fall_db = gain_db - gain_db[0]
+    if k := int(np.argmax(fall_db < _HALF_POWER_DB)):
+        around = [k, k - 1]
+        reading.values["bandwidth_hz"] = np.interp(_HALF_POWER_DB, fall_db[around], hertz[around])
     else:
-        reading.notes["bandwidth_hz"] = f"the gain is above -3 dB up to {hertz[-1]:.2g} Hz"
+        reading.notes["bandwidth_hz"] = f"the gain falls by less than 3 dB up to {hertz[-1]:.2g} Hz"
     if hertz[0] <= 1 <= hertz[-1]:
         reading.values["phase_lag_1hz_deg"] = -np.interp(1, hertz, phase_deg)
     else:
@@ -79,7 +77,7 @@ def _read(traces: Sequence[Trace]) -> Reading:
 FREQUENCY = Method(
     "Frequency response",
     "Position over goal at the chirp's own frequency, in windows of a cycle and a half. The "
-    "bandwidth is where the gain first falls below -3 dB.",
+    "bandwidth is where the gain is first 3 dB below that at the lowest frequency.",
     ("bandwidth_hz", "frequency_peak_db", "phase_lag_1hz_deg"),
     _read,
     (_GAIN, _PHASE),

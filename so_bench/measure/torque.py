@@ -96,7 +96,13 @@ def _sag_samples(trace: Trace) -> Floats:
 
 
 def _read_stiffness(traces: Sequence[Trace]) -> Reading:
-    sag, load, speed, duty = np.vstack([_sag_samples(trace) for trace in traces]).T
+    modelled_nm = float(traces[0].motor_nm(traces[0].voltage, 0.0).mean())
+    return stiffness_of(np.vstack([_sag_samples(trace) for trace in traces]), modelled_nm)
+
+
+def stiffness_of(samples: Floats, modelled_nm: float) -> Reading:
+    """From rows as `_sag_samples` gives them. `modelled_nm` is the model's torque at full duty."""
+    sag, load, speed, duty = samples.T
     up, down = load[speed > 0], load[speed < 0]
     if min(len(up), len(down)) < _LEAST_STEADY_SAMPLES:
         raise UnmeasurableError("the joint did not move steadily both ways")
@@ -116,7 +122,6 @@ def _read_stiffness(traces: Sequence[Trace]) -> Reading:
     bare_rad = rad_per_duty * (friction @ shares - duty)
     bins = np.array_split(np.argsort(load), min(25, len(load)))
     x, y = np.array([(load[each].mean(), bare_rad[each].mean()) for each in bins]).T
-    modelled_nm = float(traces[0].motor_nm(traces[0].voltage, 0.0).mean())
     note = (
         f"under up to {np.abs(load).max():.2f} N·m; by that load, full duty is worth "
         f"{1 / duty_per_nm:.2f} N·m, and by the motor constants {modelled_nm:.2f}"

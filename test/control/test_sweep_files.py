@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 from so_bench.control.kinds import KINDS
-from so_bench.control.sweep import SHIPPED_SWEEPS, compile_sweep, load_sweep, parse_sweep
+from so_bench.control.sweep import (
+    SHIPPED_SWEEPS,
+    compile_sweep,
+    load_sweep,
+    parse_sweep,
+    shipped_sweeps,
+)
 from so_bench.errors import FileError
 from so_bench.rig.load import load_rig
 
@@ -100,8 +106,26 @@ def test_shipped_sweeps_keep_their_lengths(rig):
     assert identify > gate
 
 
-def test_a_sweep_survives_being_stored_in_a_bag():
-    sweep = load_sweep("identify", ARM)
+def test_passes_run_at_each_speed_that_the_rig_allows():
+    motion = {"kind": "passes", "speeds_rad_s": [0.5, 2, 5], "amplitude_deg": 30}
+    (part,) = segments(motion | {"joints": ["shoulder_pan"]}, rig=ARM)
+    speeds = np.round(np.diff(part.goals[:, 0]) * 100, 6).tolist()
+    assert all(speeds.count(each) > 40 for each in (0.5, -0.5, 2, -2))
+    assert max(speeds) == 2
+
+
+def test_a_sweep_without_measurements_is_stored_as_it_always_was():
+    assert "measure" not in str(load_sweep("gate", PENDULUM).as_json())
+
+
+def test_an_arms_sweep_is_refused_on_the_pendulum_by_name():
+    with pytest.raises(FileError, match="arms only"):
+        load_sweep("gripper", PENDULUM)
+
+
+@pytest.mark.parametrize("name", shipped_sweeps(ARM))
+def test_a_sweep_survives_being_stored_in_a_bag(name):
+    sweep = load_sweep(name, ARM)
     assert parse_sweep(sweep.as_json(), "bag").motions == sweep.motions
 
 
@@ -119,6 +143,18 @@ def test_a_sweep_survives_being_stored_in_a_bag():
         ({"kind": "chirp", **EXAMPLES["chirp"], "end_hz": 60}, "needs a rate above 120 Hz"),
         ({"kind": "chirp", **EXAMPLES["chirp"], "amplitude_deg": 30}, "shoulder_pan would reach"),
         ({"kind": "raise_lower", "amplitude_deg": 90, "speed_deg_s": 1e-9}, "lasts"),
+        ({"kind": "hold", "duration_s": 1, "measure": "heat"}, "did you mean 'heating'"),
+        ({"kind": "hold", "duration_s": 1, "measure": ["Step"]}, "on steps, not on hold"),
+        ({"kind": "hold", "duration_s": 1, "measure": 3}, "measure"),
+        (
+            {"kind": "steps", **EXAMPLES["steps"], "measure": "step", "gains": [{"p": 8}, {}]},
+            "two sets of settings",
+        ),
+        ({"kind": "passes", "speeds_rad_s": [5], "amplitude_deg": 40}, "over its limit"),
+        ({"kind": "grip", "joints": ["elbow_flex"]}, "gripper only"),
+        ({"kind": "touch", "amplitude_deg": 10}, "joints: missing"),
+        ({"kind": "touch", **EXAMPLES["touch"], "torque_limit": 301}, "torque_limit"),
+        ({"kind": "touch", **EXAMPLES["touch"], "together": True}, "one joint at a time"),
     ],
 )
 def test_a_bad_segment_is_named(motion, message):
