@@ -133,7 +133,7 @@ def logged_traces(data: Path, trajectory: str) -> Iterator[tuple[int, Trace]]:
         assert log.settings is not None
         assert log.supply_v is not None
         kept = log.valid[:, 0] & np.isfinite(log.load[:, 0])
-        time_s, motion = log.time_s[kept], Hold(kind="hold", duration_s=6)
+        time_s, motion = log.time_s[kept], Hold.model_validate({"kind": "hold", "duration_s": 6})
         trace = Trace(
             motion=motion,
             asked=motion,

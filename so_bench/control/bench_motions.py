@@ -81,7 +81,7 @@ class Passes(Motion):
         return math.ceil(10 * self.legs[-1].end_s + 0.5) / 10  # whole ticks, so it ends at zero
 
     def offset_deg(self, time_s: Floats, _joint: int) -> Floats:
-        return np.degrees(np.sum([leg.moved_rad(time_s) for leg in self.legs], axis=0))
+        return np.asarray(np.degrees(sum(leg.moved_rad(time_s) for leg in self.legs)))
 
 
 class _Visits(Motion):

@@ -4,7 +4,8 @@ import math
 from functools import partial
 
 from so_bench.arrays import Floats
-from so_bench.control.guard import DUTY_PER_RAD, RefusedError
+from so_bench.bus.registers import DUTY_PER_RAD
+from so_bench.control.guard import RefusedError
 from so_bench.control.maneuvers import Maneuvers, Program
 from so_bench.control.segments import Segment, overridden
 from so_bench.state import Level

@@ -29,7 +29,7 @@ class Edge(NamedTuple):
 
     @property
     def settled(self) -> Floats:
-        return self.position[self.time_s >= (1 - _SETTLED_SHARE) * self.time_s[-1]]
+        return np.asarray(self.position[self.time_s >= (1 - _SETTLED_SHARE) * self.time_s[-1]])
 
     @property
     def final_rad(self) -> float:

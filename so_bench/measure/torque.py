@@ -92,7 +92,7 @@ def _sag_samples(trace: Trace) -> Floats:
         speed = way * math.radians(trace.motion.speed_deg_s)
     usable = (speed != 0) & (np.abs(trace.duty) < min(trace.torque_limit, MAX_DUTY))
     columns = (trace.position - trace.goal, trace.gravity_nm, speed, trace.duty)
-    return np.column_stack(columns)[usable]
+    return np.asarray(np.column_stack(columns)[usable])
 
 
 def _read_stiffness(traces: Sequence[Trace]) -> Reading:
