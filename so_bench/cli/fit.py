@@ -66,15 +66,9 @@ def fit(
 ) -> None:
     """Fit a servo model to recordings, for `--model FILE`. Ctrl-C keeps the best so far."""
     from so_bench.cli.fitting import FitRequest, run_fit
-    from so_bench.recording.case import CaseMaker, parse_gains
+    from so_bench.recording.case import CaseMaker
 
-    maker = CaseMaker(
-        rig or None,
-        calibration=calibration or None,
-        model=model or None,
-        supply_v=supply,
-        gains=parse_gains(gains),
-    )
+    maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
     effects = tuple(each.strip().lower() for each in without.split(",") if each.strip())
     run_fit(
         FitRequest(inputs, validate or [], maker, model, rung.lower(), effects, seed, out), as_json

@@ -53,7 +53,8 @@ def gate(
     as_json: opt.Json = False,
 ) -> None:
     """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
-    from so_bench.cli.gating import GateRequest, run_gate
+    from so_bench.cli.gate_request import GateRequest
+    from so_bench.cli.gating import run_gate
     from so_bench.ros.graph import Options
 
     graph = Options(
@@ -88,13 +89,7 @@ def baseline(
 ) -> None:
     """Derive a gate's limits from a few good runs, and state the smallest fault they detect."""
     from so_bench.cli.baselining import write_baseline
-    from so_bench.recording.case import CaseMaker, parse_gains
+    from so_bench.recording.case import CaseMaker
 
-    maker = CaseMaker(
-        rig or None,
-        calibration=calibration or None,
-        model=model or None,
-        supply_v=supply,
-        gains=parse_gains(gains),
-    )
+    maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
     write_baseline(inputs, maker, out, as_json)

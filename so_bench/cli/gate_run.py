@@ -6,9 +6,9 @@ import json
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from so_bench.bus.port import port_source
+from so_bench.cli.gate_request import GateRequest
 from so_bench.cli.output import Output
 from so_bench.cli.supervise import _confirm, _inspect, supervise
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
@@ -23,14 +23,11 @@ from so_bench.rig.rig import Rig
 from so_bench.ros import typesupport
 from so_bench.ros.graph import check_options
 
-if TYPE_CHECKING:
-    from so_bench.cli.gating import GateRequest
-
 MAX_GATE_SWEEP_S = 60.0
 
 
 def run_for_gate(
-    request: "GateRequest", rules: Rules, bag: Path, verdict: Verdict, output: Output
+    request: GateRequest, rules: Rules, bag: Path, verdict: Verdict, output: Output
 ) -> None:
     """Leaves `bag`, unless the rig is not fit to start; `verdict` then says why."""
     options = request.graph

@@ -40,20 +40,14 @@ def replay(
     """Run the shadow over recordings, and print how far off it is."""
     from so_bench.cli.replaying import replay_all
     from so_bench.errors import BenchError
-    from so_bench.recording.case import CaseMaker, parse_gains
+    from so_bench.recording.case import CaseMaker
     from so_bench.ros.graph import Options
 
     if out and not live:
         raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")
     if (network or remote or rviz or plotjuggler) and not live:
         raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
-    maker = CaseMaker(
-        rig or None,
-        calibration=calibration or None,
-        model=model or None,
-        supply_v=supply,
-        gains=parse_gains(gains),
-    )
+    maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
     graph = Options(
         "replay",
         rig=rig,

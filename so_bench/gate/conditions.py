@@ -135,7 +135,7 @@ def _settings(trial: Trial) -> JointSettings | None:
     recording = trial.recording
     rows = zip(recording.settings or (), trial.judged, strict=False)
     used = Counter(settings for settings, is_judged in rows if is_judged)
-    if not used:
+    if not used or recording.info is None:  # any other recording's are partly assumed
         return None
     by_joint: JointSettings = {}
     for k, joint in enumerate(recording.joint_names):

@@ -68,6 +68,19 @@ class CaseMaker:
         self._supply_v = check_supply(supply_v)
         self._gains = gains
 
+    @staticmethod
+    def of_options(
+        rig: str, calibration: str, model: str, supply_v: float | None, gains: str
+    ) -> "CaseMaker":
+        """From the command line's options, where empty text means that one was not given."""
+        return CaseMaker(
+            rig or None,
+            calibration=calibration or None,
+            model=model or None,
+            supply_v=supply_v,
+            gains=parse_gains(gains),
+        )
+
     def make(self, recording: Recording) -> Case:
         recording = replace(recording, notes=list(recording.notes))
         rig = self._rig_for(recording)

@@ -8,7 +8,7 @@ from typing import Any
 from so_bench.errors import BenchError, FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, read_json, read_text
 from so_bench.model.parameters import load_model
-from so_bench.recording.case import Case, CaseMaker, parse_gains
+from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import Input, find_inputs
 from so_bench.recording.recording import Recording
 from so_bench.report.pages import gate_page, model_page, recordings_page
@@ -47,12 +47,8 @@ def _json_object(file: Path) -> Mapping[str, Any]:
 
 
 def _maker(arguments: Arguments) -> CaseMaker:
-    return CaseMaker(
-        arguments.rig or None,
-        calibration=arguments.calibration or None,
-        model=arguments.model or None,
-        supply_v=arguments.supply,
-        gains=parse_gains(arguments.gains),
+    return CaseMaker.of_options(
+        arguments.rig, arguments.calibration, arguments.model, arguments.supply, arguments.gains
     )
 
 

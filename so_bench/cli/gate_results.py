@@ -1,0 +1,100 @@
+"""Where a gate's results go: its folder, and the terminal."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from so_bench.cli.gate_request import GateRequest
+from so_bench.cli.output import Output, save
+from so_bench.errors import BenchError
+from so_bench.gate.junit import junit_xml
+from so_bench.gate.summary import summary_markdown
+from so_bench.gate.verdict import Verdict
+from so_bench.recording.case import Case
+
+BAG = "bag"
+_MOST_LINES = 30
+
+
+def usable_folder(folder: Path | None, judged: Path | None) -> Path | None:
+    """The results of an earlier run stay with its bag."""
+    if folder is None:
+        return None
+    bag = folder / BAG
+    is_its_own = judged is not None and judged.resolve() in (bag.resolve(), folder.resolve())
+    if bag.exists() and not is_its_own:
+        raise BenchError(f"{folder} holds an earlier gate's bag; give --out a new folder")
+    if folder.exists() and not folder.is_dir():
+        raise BenchError(f"{folder} is a file; --out takes a folder")
+    return folder
+
+
+def default_folder(request: GateRequest) -> Path:
+    words = [Path(request.graph.rig).stem, *["virtual"] * request.virtual]
+    stem = "_".join([*words, time.strftime("%Y%m%d_%H%M%S")])
+    for count in range(1000):  # two gates may start in the same second
+        folder = Path("gates", f"{stem}_{count}" if count else stem)
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise BenchError(f"cannot write {folder}: {error.strerror}; give --out") from None
+        break
+    return folder
+
+
+def leave_results(
+    verdict: Verdict, cases: list[Case], folder: Path | None, junit: Path | None
+) -> None:
+    """A result that cannot be written is a gate that could not test; the others then say so."""
+
+    def report() -> str:
+        from so_bench.report.pages import gate_page
+
+        return gate_page(verdict.as_json(), cases)
+
+    writers: dict[Path, Callable[[], str]] = {}
+    if folder is not None:
+        writers = {
+            folder / "report.html": report,
+            folder / "gate.json": lambda: json.dumps(verdict.as_json(), indent=1) + "\n",
+            folder / "summary.md": lambda: summary_markdown(verdict),
+            folder / "junit.xml": lambda: junit_xml(verdict),
+        }
+    if junit is not None:
+        writers[junit] = lambda: junit_xml(verdict)
+    for path, writer in writers.items():
+        try:
+            save(path, writer())
+        except Exception as error:  # noqa: BLE001 (a crash would exit with 1, and blame the rig)
+            is_known = isinstance(error, BenchError)
+            verdict.problems.append(str(error) if is_known else f"cannot write {path}: {error!r}")
+            others = {each: own for each, own in writers.items() if each != path}
+            for other, own in others.items():
+                with contextlib.suppress(Exception):
+                    save(other, own())
+            return
+
+
+def show_verdict(verdict: Verdict, folder: Path | None, output: Output) -> None:
+    for note in verdict.notes:
+        output.note(f"note: {note}")
+    is_several = len({check.recording for check in verdict.checks}) > 1
+    flagged = verdict.with_status("fail") + verdict.with_status("marginal")
+    for check in flagged[:_MOST_LINES]:
+        output.line(f"{check.status:9}" + f"{check.recording}: " * is_several + check.text)
+    if len(flagged) > _MOST_LINES:
+        output.line(f"and {len(flagged) - _MOST_LINES} more")
+    for cause in verdict.causes:
+        share = "" if cause.explains is None else f" ({cause.explains:.0%} of the change)"
+        output.line("cause    " + f"{cause.recording}: " * is_several + cause.text + share)
+    for text in verdict.not_tested:
+        output.line(f"untested {text}")
+    for problem in verdict.problems:
+        output.note(f"error: {problem}")
+    if folder is not None and (folder / "gate.json").exists():
+        output.line(f"results: {folder}")
+    output.line(verdict.headline.partition(":")[0] if verdict.problems else verdict.headline)
