@@ -1,10 +1,11 @@
 """Reading and writing STS3215 servos. A reading is fresh and intact, or it is absent."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from so_bench.bus import registers, requests
+from so_bench.bus.doze import Doze
 from so_bench.bus.exchange import Exchanger, Reply, Stats
 from so_bench.bus.port import Port, SerialPort, Source
 from so_bench.bus.registers import TABLE_SIZE, Register
@@ -26,13 +27,14 @@ class Bus:
     """
 
     def __init__(self, path: str | Path, baud: int = 1_000_000) -> None:
-        self._wire = Exchanger(SerialPort(path, baud))
+        port = SerialPort(path, baud)
+        self._wire = Exchanger(port, Doze(port.sleep_until))
 
     @classmethod
-    def over(cls, port: Port) -> Self:
+    def over(cls, port: Port, doze: Doze | None = None) -> Self:
         """A bus on a port that is already open, timed by that port's clock."""
         bus = cls.__new__(cls)
-        bus._wire = Exchanger(port)
+        bus._wire = Exchanger(port, doze)
         return bus
 
     def __enter__(self) -> Self:
@@ -61,6 +63,10 @@ class Bus:
         """Open the same path again, as after `PortLostError`. Raises as opening does."""
         self._wire.port.reopen()
         self._wire.silent.clear()
+
+    def while_next_waiting(self, job: Callable[[], None]) -> None:
+        """Run `job` once, when the next request that has replies is on its way."""
+        self._wire.meanwhile = job
 
     def ping(self, servo_id: int) -> int | None:
         """The servo's error byte, or None if it does not answer."""

@@ -1,9 +1,10 @@
 """One request and the wait for its replies: how long to wait, and which replies to believe."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from so_bench.bus.doze import Doze
 from so_bench.bus.ledger import Ledger
 from so_bench.bus.parser import FRAME_OVERHEAD, Frame, ReplyParser
 from so_bench.bus.port import Port
@@ -13,6 +14,7 @@ GRACE_NS = 2_000_000  # for bytes that, if they come at all, are right behind th
 _NEXT_PACKET_NS = 20_000_000  # an FTDI adapter can hold the rest of a reply for another 16 ms
 _SLOT_GAP_BYTES = 3  # between two servos' replies to a sync read
 _BITS_PER_BYTE = 10
+_TWO_PACKETS_BYTES = 64
 _LATENCY_SMOOTHING = 0.2
 
 
@@ -45,12 +47,14 @@ class Outcome:
 class Exchanger:
     """Sends requests down a half-duplex wire and collects what is certain to answer them."""
 
-    def __init__(self, port: Port) -> None:
+    def __init__(self, port: Port, doze: Doze | None = None) -> None:
         self.port = port
+        self._doze = doze
         self.ledger = Ledger()
         self.stats = Stats()
         self.silent: set[int] = set()  # did not answer last time
         self.last_request_ns = 0
+        self.meanwhile: Callable[[], None] | None = None  # to do once while replies are due
         self._parser = ReplyParser(self.ledger.is_taken)
         self._wire_free_ns = 0
         self._latency_ns: float | None = None
@@ -58,7 +62,7 @@ class Exchanger:
     def catch_up(self, ids: Sequence[int]) -> None:
         """Account for whatever arrived since the last exchange, before choosing the next."""
         for frame in self._parser.feed(self.port.read(0)):
-            self._note(frame)
+            self._note(frame.servo_id, len(frame.data))
             self.stats.stale += 1
         self.ledger.forget_old(ids, self.port.now_ns())
 
@@ -83,6 +87,9 @@ class Exchanger:
         awaited = [each for each in ids if each not in self.silent or each in patient]
         skipped_before, echoes_before = self._parser.skipped_bytes, self._parser.echoes
         self.send(request)
+        if job := self.meanwhile:
+            self.meanwhile = None
+            job()
         outcome = self._collect(ids, awaited, believable, length)
         outcome.echoed = self._parser.echoes > echoes_before
 
@@ -111,10 +118,15 @@ class Exchanger:
         last_awaited = awaited[-1] if awaited else ids[-1]
         tail_ns = GRACE_NS + (len(ids) - 1 - ids.index(last_awaited)) * slot_ns
         skipped_before = parser.skipped_bytes
-        now_ns = self.port.now_ns()
+        is_long = len(awaited) == len(ids) and len(ids) * reply_bytes > _TWO_PACKETS_BYTES
+        if doze := self._doze if is_long else None:
+            doze.until_nearly(due_ns)
+            received = self.port.read(0)
+            doze.learn(has_overslept=len(received) >= len(ids) * reply_bytes)
+        else:
+            received = self.port.read(deadline_ns - self.port.now_ns())
 
         while True:
-            received = self.port.read(deadline_ns - now_ns)
             now_ns = self.port.now_ns()
             for frame in parser.feed(received):
                 self._take(frame, ids, believable, length, outcome)
@@ -138,6 +150,7 @@ class Exchanger:
                     self._take(parser.held, ids, believable, length, outcome)
                     parser.clear()
                 break
+            received = self.port.read(deadline_ns - now_ns)
         if ids[-1] in outcome.replies:
             self._learn_latency(now_ns - due_ns)
         return outcome
@@ -145,19 +158,18 @@ class Exchanger:
     def _take(
         self, frame: Frame, ids: Sequence[int], believable: set[int], length: int, outcome: Outcome
     ) -> None:
-        self._note(frame)
-        servo_id = frame.servo_id
-        if servo_id in ids and len(frame.data) == length:
+        servo_id, error, data = frame
+        self._note(servo_id, len(data))
+        if servo_id in ids and len(data) == length:
             outcome.heard.add(servo_id)
             if servo_id in believable and servo_id not in outcome.replies:
-                outcome.replies[servo_id] = Reply(frame.error, frame.data)
+                outcome.replies[servo_id] = Reply(error, data)
                 return
         self.stats.stale += 1
 
-    def _note(self, frame: Frame) -> None:
-        if self.ledger.is_taken(frame.servo_id, len(frame.data)):
-            self.ledger.received(frame.servo_id, len(frame.data))
-        self.silent.discard(frame.servo_id)  # even a late reply earns it patience again
+    def _note(self, servo_id: int, length: int) -> None:
+        self.ledger.received(servo_id, length)
+        self.silent.discard(servo_id)  # even a late reply earns it patience again
 
     def _learn_latency(self, latency_ns: int) -> None:
         known_ns = latency_ns if self._latency_ns is None else self._latency_ns

@@ -72,7 +72,8 @@ class Ledger:
 
     def received(self, servo_id: int, length: int) -> None:
         """Note a reply. A servo answers in order, so nothing older can follow it."""
-        taken = self._taken[servo_id]
+        if length not in (taken := self._taken.get(servo_id, {})):
+            return
         earliest = taken[length].first
         for other, requests in tuple(taken.items()):
             if requests.last < earliest:

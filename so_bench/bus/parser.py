@@ -97,6 +97,6 @@ def _has_slipped(frame: bytes, following: bytes) -> bool:
     A frame that loses an FF borrows the next header's, and its sum does not change. Nor does it
     when a repeated byte equals the checksum that it pushes out of the frame.
     """
-    if following in (b"", b"\xff", HEADER):
+    if following in (HEADER, b"", b"\xff"):
         return False
     return frame[-1] == 0xFF or following[:1] * 2 in frame[3:]

@@ -88,6 +88,10 @@ class SerialPort:
     def now_ns(self) -> int:
         return time.monotonic_ns()
 
+    def sleep_until(self, time_ns: int) -> None:
+        if (left_ns := time_ns - time.monotonic_ns()) > 0:
+            time.sleep(left_ns / 1e9)
+
     def reopen(self) -> None:
         """Open the path afresh; it may lead to another device than it did before."""
         self.close()
@@ -118,8 +122,10 @@ class SerialPort:
                     # Nothing is draining. Better lost than obeyed long after it was meant.
                     termios.tcflush(descriptor, termios.TCOFLUSH)
                     return
-                with contextlib.suppress(BlockingIOError):
+                try:
                     data = data[os.write(descriptor, data) :]
+                except BlockingIOError:
+                    continue
         except (OSError, termios.error) as error:
             raise self._lost() from error
 

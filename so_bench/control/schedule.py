@@ -48,6 +48,11 @@ class Schedule:
         self._clock = clock
         self._next_ns: int | None = None
 
+    @property
+    def slack_ns(self) -> int:
+        """The time left until the next deadline."""
+        return 0 if self._next_ns is None else self._next_ns - self._clock.now_ns()
+
     def wait(self) -> int:
         """Sleep until the next deadline, and return it."""
         deadline_ns = self._clock.now_ns() if self._next_ns is None else self._next_ns

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import yaml
+from mcap.writer import CompressionType, Writer
 
 from so_bench.errors import FileError
 from so_bench.paths import DATA_DIR
@@ -140,8 +141,6 @@ class McapBagWriter:
         return f"{self._path.resolve().name}_{index}.mcap"
 
     def _open_file(self) -> None:
-        from mcap.writer import CompressionType, Writer
-
         self._stream = (self._path / self._file_name(len(self._spans))).open("xb")
         self._spans.append(_Span())
         self._writer = Writer(

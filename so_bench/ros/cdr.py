@@ -1,18 +1,30 @@
 """The messages of every tick, straight to and from their bytes. Imports no ROS.
 
-rclpy's message objects cost more than the shadow's whole step. The layout is that of `msg/` in
-little-endian CDR: each number is aligned to its size, and a length precedes a string or a sequence.
+rclpy's message objects cost more than the shadow's whole step. The order is that of `msg/`.
 """
 
+import contextlib
 import functools
 import math
 import struct
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from so_bench.arrays import Floats
+from so_bench.ros.cdr_fields import (
+    LENGTH,
+    LITTLE_ENDIAN,
+    STAMP,
+    Reader,
+    header,
+    put,
+    put_bytes,
+    put_floats,
+    string,
+    strings,
+)
 from so_bench.state import NS_PER_S, SIGNALS, Level, Settings, State, Write
 
 if TYPE_CHECKING:  # importing it would load MuJoCo into every node
@@ -20,10 +32,11 @@ if TYPE_CHECKING:  # importing it would load MuJoCo into every node
 
 Part = tuple[Level, str, Mapping[str, float]]  # of /diagnostics: a level, a summary, figures
 
-_LITTLE_ENDIAN = b"\x00\x01\x00\x00"  # alignment counts from after this
-_LENGTH, _FLOAT, _STAMP = struct.Struct("<I"), struct.Struct("<d"), struct.Struct("<iI")
+_FLOAT, _TOOL_TIP = struct.Struct("<d"), struct.Struct("<4d")
 _TICK, _TIMING = struct.Struct("<Q"), struct.Struct("<qd??")
-_SETTING_CODES = ["H" if n in ("goal_velocity", "torque_limit") else "B" for n in Settings._fields]
+_FLOATS, _WORDS, _BYTES, _BOOLS = map(np.dtype, ("<f8", "<u2", "u1", "?"))
+_WIDE_SETTINGS = ("goal_velocity", "torque_limit")
+_SETTING_TYPES = [_WORDS if name in _WIDE_SETTINGS else _BYTES for name in Settings._fields]
 
 
 class Run(NamedTuple):
@@ -35,83 +48,79 @@ class Run(NamedTuple):
 
 
 def encode_state(state: State, run: Run) -> bytes:
-    out = _header(state.time_ns)
-    _put(out, 8, _TICK.pack(state.tick))
+    out = header(state.time_ns)
+    put(out, 8, _TICK.pack(state.tick))
     for text in (run.run_id, run.source, state.phase):
-        _put(out, 4, _string(text))
-    _put(out, 8, _TIMING.pack(state.sweep_tick, state.lateness_s, state.late, state.last))
-    _put(out, 4, _strings(run.names))
-    _put_floats(out, state.goal.tolist())
-    _put_bytes(out, state.torque_enabled.tolist())
+        put(out, 4, string(text))
+    put(out, 8, _TIMING.pack(state.sweep_tick, state.lateness_s, state.late, state.last))
+    put(out, 4, strings(run.names))
+    put_floats(out, state.goal.tolist())
+    put_bytes(out, state.torque_enabled.tolist())
     for name in SIGNALS:
-        _put_floats(out, getattr(state, name).tolist())
+        put_floats(out, getattr(state, name).tolist())
     for flags in (state.status, state.valid, state.contact):
-        _put_bytes(out, flags.tolist())
-    _put(out, 4, _settings(state.settings))
-    _put(out, 8, _FLOAT.pack(state.supply_v))
-    out += _LENGTH.pack(len(state.writes))
+        put_bytes(out, flags.tolist())
+    put(out, 4, _settings(state.settings))
+    put(out, 8, _FLOAT.pack(state.supply_v))
+    out += LENGTH.pack(len(state.writes))
     for write in state.writes:
-        _put(out, 4, _STAMP.pack(*divmod(write.time_ns, NS_PER_S)))
+        put(out, 4, STAMP.pack(*divmod(write.time_ns, NS_PER_S)))
         out.append(write.address)
-        _put(out, 4, _strings(write.names))
-        _put_floats(out, write.values)
-    return _LITTLE_ENDIAN + out
+        put(out, 4, strings(write.names))
+        put_floats(out, write.values)
+    return LITTLE_ENDIAN + out
 
 
 def decode_state(serialized: bytes) -> tuple[State, Run]:
-    source = _Reader(serialized)
+    source = Reader(serialized)
     time_ns, _frame = source.stamp(), source.string()
     (tick,) = source.take(_TICK, 8)
-    run_id, origin, phase = source.string(), source.string(), source.string()
+    run_id, origin, phase = source.as_before(_read_labels)
     sweep_tick, lateness_s, late, last = source.take(_TIMING, 8)
-    names = source.strings()
-    goal, torque_enabled = source.numbers("d"), source.numbers("?")
-    signals = np.array([goal, *(source.numbers("d") for _ in SIGNALS)])
+    names = source.as_before(_read_names)
     state = State(
         tick=tick,
         time_ns=time_ns,
-        torque_enabled=np.array(torque_enabled, dtype=bool),
-        status=np.array(source.numbers("B"), dtype=np.int64),
-        valid=np.array(source.numbers("?"), dtype=bool),
-        contact=np.array(source.numbers("?"), dtype=bool),
-        settings=Settings(*map(source.numbers, _SETTING_CODES)),
+        goal=source.array(_FLOATS),
+        torque_enabled=source.array(_BOOLS),
+        **{name: source.array(_FLOATS) for name in SIGNALS},
+        status=source.array(_BYTES).astype(np.int64),
+        valid=source.array(_BOOLS),
+        contact=source.array(_BOOLS),
+        settings=source.as_before(_read_settings),
         supply_v=source.take(_FLOAT, 8)[0],
-        writes=tuple(
-            Write(source.stamp(), source.byte(), source.strings(), source.numbers("d"))
-            for _ in range(source.length())
-        ),
+        writes=tuple([_read_write(source) for _ in range(source.length())]),
         phase=phase,
         sweep_tick=sweep_tick,
         lateness_s=lateness_s,
         late=late,
         last=last,
-        **dict(zip(("goal", *SIGNALS), signals, strict=True)),
     )
     return state, Run(run_id, origin, names)
 
 
 def encode_divergence(result: "Divergence", run: Run, *, last: bool) -> bytes:
-    out = _header(result.time_ns)
-    _put(out, 8, _TICK.pack(result.tick))
-    out += _string(run.run_id) + bytes((bool(result.gap), last))
-    _put(out, 4, _strings(run.names))
-    _put_floats(out, result.error.tolist())
-    _put_floats(out, result.short_horizon_error.tolist())
-    _put(out, 8, _FLOAT.pack(result.horizon_s))
+    out = header(result.time_ns)
+    put(out, 8, _TICK.pack(result.tick))
+    out += string(run.run_id) + bytes((bool(result.gap), last))
+    put(out, 4, strings(run.names))
+    put_floats(out, result.error.tolist())
+    put_floats(out, result.short_horizon_error.tolist())
+    put(out, 8, _FLOAT.pack(result.horizon_s))
     for values in (result.load_error, result.current_error, -result.band_rad, result.band_rad):
-        _put_floats(out, values.tolist())
+        put_floats(out, values.tolist())
     offset_m = result.tool_tip_offset.tolist()
-    _put(out, 8, _numbers("d", 4).pack(math.hypot(*offset_m), *offset_m))
-    _put_bytes(out, result.scored.tolist())
-    _put_bytes(out, result.reseeded.tolist())
+    put(out, 8, _TOOL_TIP.pack(math.hypot(*offset_m), *offset_m))
+    put_bytes(out, result.scored.tolist())
+    put_bytes(out, result.reseeded.tolist())
     for values in (
         result.shadow_position,
         result.shadow_velocity,
         result.shadow_load,
         result.shadow_current,
     ):
-        _put_floats(out, values.tolist())
-    return _LITTLE_ENDIAN + out
+        put_floats(out, values.tolist())
+    return LITTLE_ENDIAN + out
 
 
 def encode_joint_state(
@@ -123,117 +132,72 @@ def encode_joint_state(
         known = np.flatnonzero(~np.isnan(position))
         names = tuple(names[k] for k in known)
         positions, velocities = position[known].tolist(), velocity[known].tolist()
-    out = _header(time_ns)
-    _put(out, 4, _strings(names))
+    out = header(time_ns)
+    put(out, 4, strings(names))
     for values in (positions, velocities, ()):
-        _put_floats(out, values)
-    return _LITTLE_ENDIAN + out
+        put_floats(out, values)
+    return LITTLE_ENDIAN + out
 
 
 def encode_diagnostics(
     time_ns: int, namespace: str, parts: Mapping[str, Part], source: str
 ) -> bytes:
     """Figures are bare numbers, which PlotJuggler can plot."""
-    out = _header(time_ns, namespace)  # every rig shares this topic
-    _put(out, 4, _LENGTH.pack(len(parts)))
+    out = header(time_ns, namespace)  # every rig shares this topic
+    put(out, 4, LENGTH.pack(len(parts)))
     for name, (level, summary, figures) in parts.items():
         out.append(level)
         for text in (f"{namespace}/{name}", summary, source):
-            _put(out, 4, _string(text))
-        _put(out, 4, _LENGTH.pack(len(figures)))
+            put(out, 4, string(text))
+        put(out, 4, LENGTH.pack(len(figures)))
         for key, value in figures.items():
-            _put(out, 4, _string(key))
-            _put(out, 4, _string(f"{value:.10g}"))
-    return _LITTLE_ENDIAN + out
+            put(out, 4, string(key))
+            put(out, 4, string(f"{value:.10g}"))
+    return LITTLE_ENDIAN + out
+
+
+def decode_diagnostics(serialized: bytes, namespace: str) -> dict[str, Part]:
+    """Nothing, unless they are those of the rig in `namespace`. Any node may use the topic."""
+    source, parts = Reader(serialized), dict[str, Part]()
+    source.stamp()
+    if source.string() != namespace:
+        return {}
+    with contextlib.suppress(ValueError):  # a stranger's levels and figures can be anything
+        for _ in range(source.length()):
+            level, name, summary = Level(source.byte()), source.string(), source.string()
+            source.string()  # the hardware's ID
+            figures = {source.string(): float(source.string()) for _ in range(source.length())}
+            parts[name.removeprefix(f"{namespace}/")] = (level, summary, figures)
+    return parts
 
 
 def frame_id(serialized: bytes) -> str:
     """Of any message that begins with a header."""
-    source = _Reader(serialized)
+    source = Reader(serialized)
     source.stamp()
     return source.string()
 
 
-def _header(time_ns: int, frame: str = "") -> bytearray:
-    return bytearray(_STAMP.pack(*divmod(time_ns, NS_PER_S)) + _string(frame))
+def _read_labels(source: Reader) -> tuple[str, str, str]:
+    return source.string(), source.string(), source.string()
 
 
-def _put(out: bytearray, alignment: int, data: bytes) -> None:
-    out += bytes(-len(out) % alignment) + data
+def _read_names(source: Reader) -> tuple[str, ...]:
+    return tuple(source.string() for _ in range(source.length()))
 
 
-def _put_bytes(out: bytearray, values: Sequence[int]) -> None:
-    _put(out, 4, _LENGTH.pack(len(values)) + bytes(values))
+def _read_settings(source: Reader) -> Settings:
+    return Settings(*(tuple(source.array(kind).tolist()) for kind in _SETTING_TYPES))
 
 
-def _put_floats(out: bytearray, values: Sequence[float]) -> None:
-    out += _float_sequence(len(out) % 8, len(values)).pack(len(values), *values)
-
-
-@functools.lru_cache(maxsize=256)
-def _float_sequence(offset: int, count: int) -> struct.Struct:
-    before = -offset % 4
-    between = -(offset + before + 4) % 8 if count else 0
-    return struct.Struct(f"<{before}xI{between}x{count}d")
-
-
-@functools.lru_cache(maxsize=256)
-def _numbers(code: str, count: int) -> struct.Struct:
-    return struct.Struct(f"<{count}{code}")
-
-
-def _string(text: str) -> bytes:
-    data = text.encode(errors="replace")  # a path need not be valid Unicode
-    return _LENGTH.pack(len(data) + 1) + data + b"\0"
-
-
-@functools.lru_cache(maxsize=256)
-def _strings(texts: tuple[str, ...]) -> bytes:
-    out = bytearray(_LENGTH.pack(len(texts)))
-    for text in texts:
-        _put(out, 4, _string(text))
-    return bytes(out)
+def _read_write(source: Reader) -> Write:
+    time_ns, address, names = source.stamp(), source.byte(), source.as_before(_read_names)
+    return Write(time_ns, address, names, tuple(source.array(_FLOATS).tolist()))
 
 
 @functools.lru_cache(maxsize=1)
 def _settings(settings: Settings) -> bytes:
     out = bytearray()
-    for code, values in zip(_SETTING_CODES, settings, strict=True):
-        _put(out, 4, _LENGTH.pack(len(values)) + _numbers(code, len(values)).pack(*values))
+    for kind, values in zip(_SETTING_TYPES, settings, strict=True):
+        put(out, 4, LENGTH.pack(len(values)) + np.array(values, kind).tobytes())
     return bytes(out)
-
-
-class _Reader:
-    def __init__(self, serialized: bytes) -> None:
-        self._data, self._at = serialized[len(_LITTLE_ENDIAN) :], 0
-
-    def take(self, layout: struct.Struct, alignment: int) -> tuple[Any, ...]:
-        start = self._at + -self._at % alignment
-        self._at = start + layout.size
-        return layout.unpack_from(self._data, start)
-
-    def byte(self) -> int:
-        self._at += 1
-        return self._data[self._at - 1]
-
-    def length(self) -> int:
-        self._at += -self._at % 4 + 4
-        return int.from_bytes(self._data[self._at - 4 : self._at], "little")
-
-    def stamp(self) -> int:
-        seconds, nanoseconds = self.take(_STAMP, 4)
-        return int(seconds * NS_PER_S + nanoseconds)
-
-    def string(self) -> str:
-        size = self.length()
-        self._at += size
-        return self._data[self._at - size : self._at - 1].decode(errors="replace")
-
-    def strings(self) -> tuple[str, ...]:
-        return tuple([self.string() for _ in range(self.length())])
-
-    def numbers(self, code: str) -> tuple[Any, ...]:
-        if not (count := self.length()):
-            return ()
-        layout = _numbers(code, count)
-        return self.take(layout, layout.size // count)

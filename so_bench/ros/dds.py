@@ -22,6 +22,7 @@ _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_ENVIRONM
 
 # UDP alone, and never blocking: shared memory has locks that a stopped subscriber can be holding.
 # A lost last message is sent again only after a heartbeat, which by default takes 3 s.
+# With no time of NACK suppression, every message would wake a timer thread.
 _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
@@ -41,7 +42,10 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
     </rtps>
   </participant>
   <data_writer profile_name="so_bench_writer" is_default_profile="true">
-    <times><heartbeatPeriod><sec>0</sec><nanosec>200000000</nanosec></heartbeatPeriod></times>
+    <times>
+      <heartbeatPeriod><sec>0</sec><nanosec>200000000</nanosec></heartbeatPeriod>
+      <nackSupressionDuration><sec>0</sec><nanosec>50000000</nanosec></nackSupressionDuration>
+    </times>
   </data_writer>
 </profiles>
 """

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rclpy.executors import MultiThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from so_bench.bus.bus import Bus
@@ -28,15 +27,17 @@ from so_bench.errors import BenchError
 from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
+from so_bench.ros.executor import ServingExecutor
 from so_bench.ros.health import driver_health
 from so_bench.ros.inputs import Inputs
 from so_bench.ros.mailbox import Mailbox
 from so_bench.ros.node import Interrupts, main
 from so_bench.ros.source import InterruptedStartError, Source
 from so_bench.run_description import describe_run
-from so_bench.state import Event, Level
+from so_bench.state import Event, Level, State
 
 _PORT_TIMEOUT_S = 90.0
+_PUBLISHING_NS = 400_000  # with less time to the next deadline, publishing would make it late
 
 
 class _Lifecycle(LifecycleNode):
@@ -100,12 +101,13 @@ class Driver(Source):
         self._clearance = ClearanceChecker(self._rig)
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
+        self._pending: State | None = None
         self._has_started = threading.Event()
         self._inputs = Inputs(self, mailbox, self._pilot)
 
     def run(self) -> int:
-        sys.setswitchinterval(0.0005)  # a callback must hand the interpreter back before a deadline
-        with self.spinning(MultiThreadedExecutor(num_threads=3)):
+        sys.setswitchinterval(0.0001)  # a callback must hand the interpreter back before a deadline
+        with self.spinning(ServingExecutor()):
             threading.Thread(target=self._autostart, name="autostart", daemon=True).start()
             try:
                 while not self._has_started.wait(0.01):
@@ -147,10 +149,15 @@ class Driver(Source):
                 self._mailbox.post(loop.pilot.abort if interrupts_seen else loop.pilot.finish)
                 interrupts_seen += 1
             state = loop.tick(self._mailbox.run_pending)
+            self._publish_pending()
             if self._loop is not loop:
                 continue
             state.tick = self.published  # ticks run on through a cleanup and a new configure
-            self.publish(state)
+            self._pending = state
+            if state.last or loop.schedule.slack_ns > _PUBLISHING_NS:
+                self._publish_pending()
+            else:  # the wire's time is the only time there is
+                bus.while_next_waiting(self._publish_pending)
             if not state.last:
                 loop.plan(state)
             self._pass_on_events(loop)
@@ -160,7 +167,14 @@ class Driver(Source):
             if state.last:
                 return self._conclude(loop)
 
+    def _publish_pending(self) -> None:
+        state, self._pending = self._pending, None
+        if state is not None:
+            self.publish(state)
+
     def _pass_on_events(self, loop: TickLoop) -> None:
+        if loop.events:
+            self._publish_pending()  # an event bears the number of the latest tick
         for event in loop.events:
             self.emit(event)
         loop.events.clear()

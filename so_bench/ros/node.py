@@ -26,7 +26,7 @@ from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
-from so_bench.control.priority import hurry
+from so_bench.control.priority import hurry, stop_hurrying
 from so_bench.errors import BenchError
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import cdr, convert, dds
@@ -103,7 +103,8 @@ class Member:
     """One node's part in a run.
 
     Attributes:
-        heard: the latest event of each (node, kind) in this run, from the nodes it listens to.
+        heard: the node and kind of each event of this run.
+        outcome: the data of the run's `finished` event, once there is one.
         epoch_ns: added to the monotonic clock, gives the run's time. It is taken once, since a
             step of the wall clock must not reach the shadow.
         heartbeat: only in a run that is spread over two hosts.
@@ -118,14 +119,16 @@ class Member:
         self.node = node
         self.interrupts = interrupts
         self.run_id = self.parameter("run_id", "")
-        self._priority = self.parameter("priority", 0)
+        self.priority = self.parameter("priority", 0)
         self._cpus = [int(each) for each in self.parameter("cpus", "").split()]
         self.heartbeat: Heartbeat | None = None
         self.problem = ""
         self.epoch_ns = _epoch_ns(node)
         self._join()
         self.tick = 0
-        self.heard: dict[tuple[str, str], Any] = {}
+        self.heard: set[tuple[str, str]] = set()
+        self.has_heard_interrupt = False
+        self.outcome: dict[str, Any] | None = None
         self._publishers: list[Any] = []
         self._events = self.publisher(msg.Event, "events", LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -154,12 +157,10 @@ class Member:
 
     def hear(self, message: Any) -> None:
         if message.run_id == self.run_id:
-            self.heard[message.node, message.kind] = message
-
-    def outcome(self) -> dict[str, Any] | None:
-        """The data of the run's `finished` event, once there is one."""
-        message = next((m for (_, kind), m in list(self.heard.items()) if kind == "finished"), None)
-        return None if message is None else dict(json.loads(message.data))
+            self.heard.add((message.node, message.kind))
+            self.has_heard_interrupt |= message.kind == "interrupt"
+            if message.kind == "finished":
+                self.outcome = json.loads(message.data)
 
     def emit(self, event: Event) -> None:
         name, now_ns = self.node.get_name(), self.now_ns()
@@ -202,7 +203,7 @@ class Member:
     def settle(self) -> None:
         """Call it between starting up and the first tick."""
         gc.freeze()  # so that a full collection does not walk every imported module
-        refusal = hurry(self._priority, self._cpus)
+        refusal = hurry(self.priority, self._cpus)
         if refusal and self.node.get_name() in SOURCES:  # once is enough
             self.emit(Event("warning", refusal, Level.WARNING))
 
@@ -265,7 +266,7 @@ class Follower(Member):
         if self.heartbeat is None:
             return
         is_lost = self.heartbeat.silent([self._source_node], is_under_way=self._has_seen_tick)
-        if is_lost and not self.outcome():
+        if is_lost and not self.outcome:
             raise BenchError(
                 f"the {self.node.get_name()} heard nothing from the {self._source_node} for "
                 f"{SILENCE_S:g} s; check the network and the rig's host"
@@ -286,7 +287,7 @@ class Follower(Member):
             if self.interrupts.count and not self._asked_to_finish:
                 self._asked_to_finish = True
                 self.emit(Event("interrupt", "asked to stop"))
-            is_ending = self._asked_to_finish or self.outcome() is not None
+            is_ending = self._asked_to_finish or self.outcome is not None
             if is_ending and time.monotonic() - self._active_s > QUIET_S:
                 return is_done()
         return True
@@ -299,7 +300,11 @@ def main(make: Callable[[Interrupts], Member]) -> NoReturn:
     try:
         member = make(interrupts)
         with member.heartbeat.beating() if member.heartbeat else contextlib.nullcontext():
-            code = member.run() or (2 if member.problem else 0)
+            try:
+                code = member.run() or (2 if member.problem else 0)
+            finally:
+                if member.priority:
+                    stop_hurrying()
             member.flush()
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -79,7 +79,7 @@ class Recorder(Follower):
         except (OSError, RuntimeError) as error:  # rosbag2 raises the latter
             reason = getattr(error, "strerror", None) or error
             raise FileError(f"cannot write the bag {self._path}: {reason}") from None
-        outcome = self.outcome()
+        outcome = self.outcome
         if outcome is not None and (missing := self._missing(outcome["ticks"])):
             raise BenchError(f"the bag {self._path} lacks {missing}")
         return 0
@@ -145,7 +145,7 @@ class Recorder(Follower):
         self._early.clear()
 
     def _is_complete(self) -> bool:
-        outcome = self._has_outcome and self._has_summary and self.outcome()
+        outcome = self._has_outcome and self._has_summary and self.outcome
         return bool(outcome and not self._missing(outcome["ticks"]))
 
     def _missing(self, ticks: int) -> str:

@@ -49,9 +49,7 @@ class Source(Member):
     def is_interrupted(self) -> bool:
         """By a signal to this node, or to any other of the run, or by losing a remote one."""
         self._check_receivers()
-        return bool(self.interrupts.count or self.problem) or any(
-            kind == "interrupt" for _, kind in list(self.heard)
-        )
+        return bool(self.interrupts.count or self.problem or self.has_heard_interrupt)
 
     @contextlib.contextmanager
     def spinning(self, executor: Any) -> Iterator[None]:
@@ -104,7 +102,9 @@ class Source(Member):
                 self.emit(Event("warning", text, Level.WARNING))
             self._pause()
         self._wait(
-            lambda: self.is_connected(["recorder"]) and self.is_connected(followers, [self._state]),
+            lambda: (
+                self.is_connected(["recorder"]) and self.is_connected(["shadow"], [self._state])
+            ),
             followers,
             _DISCOVERY_TIMEOUT_S,
         )
@@ -167,4 +167,4 @@ class Source(Member):
     def _pause(self) -> None:
         if self.is_interrupted:
             raise BenchError(self.problem) if self.problem else InterruptedStartError
-        time.sleep(0.02)
+        time.sleep(0.01)

@@ -17,6 +17,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench import msg
+from so_bench.ros import cdr
 from so_bench.ros.children import end_with_parent
 from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
 from so_bench.ros.node import LATCHED, Interrupts, start_ros
@@ -179,7 +180,9 @@ class Supervisor:
         start_ros(["--ros-args", *_QUIET_LOGGING], network=self._graph.network)
         node = Node("supervisor", namespace=self._graph.namespace, start_parameter_services=False)
         node.create_subscription(msg.Event, "events", self._on_event, LATCHED)
-        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        node.create_subscription(
+            DiagnosticArray, "/diagnostics", self._on_diagnostics, 10, raw=True
+        )
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:
@@ -198,10 +201,10 @@ class Supervisor:
         elif message.kind == "summary":
             self._result.summary = json.loads(message.data)
 
-    def _on_diagnostics(self, message: Any) -> None:
-        for status in message.status:
-            if status.name == f"{self._graph.namespace}/loop":
-                values = {each.key: int(float(each.value)) for each in status.values}
-                self._on_progress(
-                    status.message, values["sweep_ticks_played"], values["sweep_ticks"]
-                )
+    def _on_diagnostics(self, serialized: bytes) -> None:
+        parts = cdr.decode_diagnostics(serialized, self._graph.namespace)
+        if "loop" in parts:
+            _, phase, figures = parts["loop"]
+            self._on_progress(
+                phase, int(figures["sweep_ticks_played"]), int(figures["sweep_ticks"])
+            )

@@ -1,7 +1,8 @@
 """The sweep node: checks a sweep in the model, then feeds it to the driver ahead of time."""
 
-import time
 from collections import deque
+
+from diagnostic_msgs.msg import DiagnosticArray
 
 from so_bench import msg
 from so_bench.control.segments import Segment
@@ -14,7 +15,6 @@ from so_bench.state import Event
 LEAD_S = 4.0  # how far ahead of the driver the goals are sent
 
 _PIECE_S = 0.5
-_LOOK_INTERVAL_S = 0.2
 
 
 class SweepNode(Follower):
@@ -24,7 +24,6 @@ class SweepNode(Follower):
         super().__init__("sweep", interrupts)
         self._pieces: deque[Segment] = deque()
         self._total_ticks = 0
-        self._looked_s = -_LOOK_INTERVAL_S
         self._segments = self.publisher(msg.SweepSegment, "segments")
 
     def run(self) -> int:
@@ -36,24 +35,26 @@ class SweepNode(Follower):
         for segment in rehearsal.segments:
             self._pieces.extend(segment.pieces(round(_PIECE_S * info.rate_hz)))
         self._total_ticks = rehearsal.segments[-1].end_tick
-        # Raw, because only a few states a second need decoding to see how far the driver is.
-        self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM, raw=True)
+        self.node.create_subscription(
+            DiagnosticArray, "/diagnostics", self._on_diagnostics, STREAM, raw=True
+        )
         if not self.spin_until(lambda: self.is_connected(["driver", "recorder"])):
             return 0
         self._send_ahead_of(0)
         text = f"the sweep takes {rehearsal.duration_s:.0f} s, and passed its check in the model"
         self.settle()
         self.emit(Event("ready", text, data=rehearsal.as_json()))
-        self.spin_until(lambda: self.outcome() is not None)
+        self.spin_until(lambda: self.outcome is not None)
         return 0
 
-    def _on_state(self, serialized: bytes) -> None:
-        if time.monotonic() - self._looked_s >= _LOOK_INTERVAL_S:
-            self._looked_s = time.monotonic()
+    def _on_diagnostics(self, serialized: bytes) -> None:
+        """They tell how far the driver is, often enough and far more cheaply than `state`."""
+        parts = cdr.decode_diagnostics(serialized, self.node.get_namespace())
+        if "loop" in parts:
+            _, _, figures = parts["loop"]
             self.note_tick()
-            state, _ = cdr.decode_state(serialized)
-            self.tick = state.tick
-            self._send_ahead_of(state.sweep_tick)
+            self.tick = int(figures["ticks"]) - 1
+            self._send_ahead_of(int(figures["sweep_ticks_played"]))
 
     def _send_ahead_of(self, sweep_tick: int) -> None:
         assert self._info is not None

@@ -9,6 +9,7 @@ import scservo_sdk
 from so_bench.bus import registers as reg
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus, Reply
+from so_bench.bus.doze import Doze
 
 MS = 1_000_000
 IDS = (1, 2, 3, 4, 5, 6)
@@ -310,3 +311,32 @@ def test_a_malformed_request_is_never_sent(call, complaint):
     with pytest.raises(ValueError, match=complaint):
         call(bus)
     assert port.sent == []
+
+
+@pytest.mark.parametrize("latency_ms", [0, 1, 3, 16])
+def test_dozing_through_a_long_reply_saves_wake_ups_and_costs_no_time(latency_ms):
+    def in_packets(request):
+        data = sound(request)
+        ends = [*range(32, len(data), 32), len(data)]
+        return [(latency_ms + 0.32 + end / 100, data[(end - 1) // 32 * 32 : end]) for end in ends]
+
+    def cost(is_dozing):
+        port, wake_ups = ScriptedPort(in_packets), []
+
+        def waiting(wait):
+            def counted(argument):
+                before_ns, result = port.time_ns, wait(argument)
+                wake_ups.append(port.time_ns > before_ns)
+                return result
+
+            return counted
+
+        port.read = waiting(port.read)
+        doze = Doze(waiting(lambda time_ns: setattr(port, "time_ns", max(port.time_ns, time_ns))))
+        bus = Bus.over(port, doze if is_dozing else None)
+        assert all(len(bus.read_telemetry(range(1, 7))) == 6 for _ in range(1000))
+        return port.time_ns, sum(wake_ups)
+
+    (dozing_ns, few), (waking_ns, many) = cost(is_dozing=True), cost(is_dozing=False)
+    assert dozing_ns < 1.01 * waking_ns
+    assert few < (0.6 if latency_ms < 16 else 1.3) * many

@@ -109,6 +109,10 @@ def test_diagnostics_are_read_as_written(count):
     }
     serialized = cdr.encode_diagnostics(TIME_NS, namespace, parts, "virtual")
     assert cdr.frame_id(serialized) == namespace
+    ross = serialize_message(deserialize_message(serialized, DiagnosticArray))
+    assert cdr.decode_diagnostics(ross, namespace) == parts
+    assert cdr.decode_diagnostics(ross, "/other") == {}
+    assert cdr.decode_diagnostics(ross.replace(b"0.25", b"warm"), namespace) == {}
     for message in both_read(serialized, DiagnosticArray):
         bus, other = message.status
         assert (message.header.frame_id, other.name) == (namespace, f"{namespace}/x")

@@ -1,0 +1,28 @@
+"""The driver's executor."""
+
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+from rclpy.executors import Executor, ExternalShutdownException, ShutdownException, TimeoutException
+from rclpy.service import Service
+
+
+class ServingExecutor(Executor):
+    """Serves each request on a thread of its own, since one may wait for the rig to park.
+
+    Messages are handled on the spot. Handing those to a thread too, as `MultiThreadedExecutor`
+    does, keeps the interpreter from the tick loop for milliseconds each.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._servers = ThreadPoolExecutor(max_workers=3)
+
+    def spin_once(self, timeout_sec: float | None = None) -> None:
+        with contextlib.suppress(ExternalShutdownException, ShutdownException, TimeoutException):
+            task, entity, _ = self.wait_for_ready_callbacks(timeout_sec=timeout_sec)
+            if entity is None or isinstance(entity, Service):
+                self._servers.submit(task)
+            else:
+                task()
+                task.result()  # raises what the callback raised
