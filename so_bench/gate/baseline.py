@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from so_bench.control.sweep import parse_sweep
 from so_bench.control.waveforms import Overrides
 from so_bench.errors import FileError
-from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml
+from so_bench.files import Schema, check_format, lower_keys, parse, read_json, read_text, read_yaml
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.limits import Limits
 from so_bench.gate.twin import Reference
@@ -68,7 +68,8 @@ class Baseline(Schema):
 
 
 def load_baseline(path: Path) -> Baseline:
-    content = read_yaml(path)
+    is_json = read_text(path, 2**8, head=True).lstrip().startswith("{")
+    content = read_json(path) if is_json else read_yaml(path)
     check_format(content, BASELINE_FORMAT, path)
     if isinstance(content, Mapping) and not {"reference", "conditions"} & set(lower_keys(content)):
         raise FileError(f"{path}: is no baseline; `so-bench baseline` writes those")

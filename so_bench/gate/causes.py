@@ -38,7 +38,7 @@ def rank_causes(
     if not read and baseline is None:
         read += _supply_below_nominal(trial)
     fitted = _fitted(trial, checks, changes, baseline)
-    return read + fitted or [_unknown(trial, failed[0].joint, None, "no hypothesis explains it")]
+    return read + fitted or [_unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")]
 
 
 def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
@@ -178,4 +178,4 @@ def _describe(key: Key, value: float) -> str:
 def _unknown(
     trial: Trial, joint: str | None, share: float | None, text: str, size_deg: float | None = None
 ) -> Cause:
-    return Cause("unknown", joint, size_deg, "°", share, trial.recording.name, f"unknown: {text}")
+    return Cause("unknown", joint, size_deg, "°", share, trial.recording.name, f"unknown; {text}")

@@ -64,7 +64,10 @@ def off_the_surface(trial: Trial, tracks: list[Track], reference: Reference) -> 
     """Where the tip presses on the table, the servos are not what holds it up."""
     if reference.body.surface is None:
         return tracks
-    touching = trial.tool_tip_m[:, 2] < reference.body.surface.height_m + _SURFACE_MARGIN_M
+    # By the simulated tip: a fault in the readings must not be able to excuse itself as contact.
+    free = [simulate(track, trial.rig, trial.case.model, reference)[:, 0] for track in tracks]
+    height_m = trial.tool_tips_m(np.column_stack(free))[:, 2]
+    touching = height_m < reference.body.surface.height_m + _SURFACE_MARGIN_M
     return [track.without(touching) for track in tracks]
 
 

@@ -79,14 +79,14 @@ def test_a_bad_argument_is_named(bench):
     ("arguments", "verdict"),
     [
         (("virtual:=true",), 0),
-        (("virtual:=true", "fault:=friction,scale=30"), 1),
+        (("virtual:=true", "fault:=supply,volts=6.5"), 1),
         (("virtual:=true", "fault:=hot,celsius=60"), 2),
         (("virtual:=maybe",), 2),
         (("port:=/dev/null",), 2),
     ],
 )
 def test_a_gates_verdict_is_the_launchs_exit_code(bench, arguments, verdict):
-    limits = "rig: {late_percent: 100}\nall_joints: {error_mean_deg: 1.5, lost_percent: 50}"
+    limits = "rig: {late_percent: 100, supply_v: {min: 7}}\nall_joints: {lost_percent: 50}"
     (bench.folder / "limits.yaml").write_text(limits)
     common = ("rig:=zeroed.yaml", "sweep:=short.yaml", "limits:=limits.yaml", "rate:=50")
     code, out, err = bench.finish(launch(bench, "gate", *common, *arguments))
