@@ -151,7 +151,7 @@ def dead_band_deg(lags: Sequence[tuple[float, float, float]]) -> float:
     way, speed, lag = np.array(lags).reshape(-1, 3).T
     if len(set(way)) < 2:
         raise UnmeasurableError("there is no step each way")
-    return math.degrees(2 * regress([way, speed, np.ones_like(way)], lag)[0])
+    return max(math.degrees(2 * regress([way, speed, np.ones_like(way)], lag)[0]), 0.0)
 
 
 def _read_dead_band(traces: Sequence[Trace]) -> Reading:

@@ -25,6 +25,7 @@ from so_bench.model.servo import MAX_DUTY
 
 _SAME_SPEED = 0.05
 _SPEED_TOLERANCE = 0.15
+_CREEP_RAD_S = 0.03  # a soft joint's sag changes this fast as the load does
 _LEAST_STEADY_S = 0.09
 _LEAST_STEADY_SAMPLES = 5
 _LEAST_LOAD_RANGE_NM = 0.1
@@ -46,7 +47,7 @@ def _pass_friction(trace: Trace, speed_rad_s: float, steady: Bools) -> tuple[flo
     is_flat_out = np.abs(trace.duty[steady]).mean() > 0.98 * min(trace.torque_limit, MAX_DUTY)
     if is_flat_out and reached / speed_rad_s < 1 - _SAME_SPEED:
         return f"the servo reached only {abs(reached):.2g} rad/s"
-    if abs(reached / speed_rad_s - 1) > _SPEED_TOLERANCE:
+    if abs(reached - speed_rad_s) > max(_SPEED_TOLERANCE * abs(speed_rad_s), _CREEP_RAD_S):
         return f"the joint ran at {abs(reached):.2g} rad/s instead"
     net_nm = trace.motor_nm(trace.drive_v[steady], reached) + trace.gravity_nm[steady]
     net_nm -= (trace.servo.parameters.armature + trace.link_kg_m2) * acceleration

@@ -167,5 +167,6 @@ def test_every_shipped_measurement_gives_its_figures(rig, volts):
         found = [each for measurement in measure(case) for each in measurement.quantities]
         assert {each.name for each in found} <= QUANTITIES.keys()
         assert len({(each.name, each.joint) for each in found}) == len(found)
+        unreached = ("speed limit", "the servo reached only", "run it empty")
         missing = [each for each in found if each.value is None]
-        assert [q for q in missing if not q.name.startswith(("friction_5", "grip_span"))] == []
+        assert [q for q in missing if not any(each in q.note for each in unreached)] == []
