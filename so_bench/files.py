@@ -245,6 +245,11 @@ def read_yaml(path: Path) -> Any:
         raise FileError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
 
 
+def read_own_yaml(path: Path) -> Any:
+    """A file that we ship, which needs none of the care: libyaml reads it much faster."""
+    return yaml.load(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
 def check_format(content: Any, newest: int, origin: object) -> None:
     """Refuse a file from a later release, before its unknown keys confuse the message."""
     number = lower_keys(content).get("format") if isinstance(content, Mapping) else None

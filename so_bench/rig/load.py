@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from so_bench.errors import FileError
-from so_bench.files import parse, read_yaml, unknown
+from so_bench.files import parse, read_own_yaml, unknown
 from so_bench.paths import DATA_DIR
 from so_bench.rig.calibration import LEADER_FINDING, Calibration, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT, Description
@@ -82,7 +82,7 @@ def _shipped_file(kind: str) -> RigFile:
 @functools.cache
 def _arm_description(kind: str) -> Description:
     path = DATA_DIR / "resource" / f"{kind}.yaml"
-    return parse(Description, read_yaml(path), path)
+    return parse(Description, read_own_yaml(path), path)
 
 
 def _given(section: Any) -> dict[str, Any]:

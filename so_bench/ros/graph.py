@@ -108,6 +108,7 @@ class Graph:
             "OPENBLAS_NUM_THREADS": "1",
             "OMP_NUM_THREADS": "1",
             "MUJOCO_GL": "disable",  # nothing is drawn, and looking for a display is slow
+            "PYDANTIC_DISABLE_PLUGINS": "1",  # looking for them reads every package's metadata
             NETWORK_VARIABLE: str(int(self.network)),
         }
 

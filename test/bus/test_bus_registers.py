@@ -6,6 +6,7 @@ import pytest
 
 from so_bench.bus import registers as reg
 from so_bench.bus.telemetry import decode_telemetry
+from so_bench.model import servo
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,8 @@ def test_real_current_at_a_standstill_is_the_supply_s_and_not_the_winding_s(real
     measured_a = np.mean([now.current_a for now in held])
     assert measured_a == pytest.approx(np.mean([stall_a * now.duty**2 for now in held]), rel=0.5)
     assert measured_a < 0.1 * np.mean([stall_a * abs(now.duty) for now in held])
+
+
+def test_the_guard_and_the_model_agree_on_what_a_unit_of_p_is():
+    """The model keeps its own copy, since its compiled library is named after its own sources."""
+    assert reg.DUTY_PER_RAD == servo.DUTY_PER_RAD

@@ -6,7 +6,9 @@ import sys
 import pytest
 
 from so_bench.errors import BenchError, FileError
+from so_bench.files import parse, read_yaml
 from so_bench.paths import DATA_DIR
+from so_bench.rig.description import Description
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 
@@ -94,3 +96,9 @@ def test_bad_file_names_what_is_wrong(tmp_path, text, message):
 def test_unknown_rig_lists_the_known_ones(name):
     with pytest.raises(FileError, match="choose from pendulum, so101, so100"):
         load_rig(name)
+
+
+@pytest.mark.parametrize("kind", ["so101", "so100"])
+def test_a_shipped_description_reads_the_same_by_the_fast_reader(kind):
+    path = DATA_DIR / "resource" / f"{kind}.yaml"
+    assert load_rig(kind).description == parse(Description, read_yaml(path), path)

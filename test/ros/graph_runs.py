@@ -1,9 +1,11 @@
 """Whole graphs in real processes, each test on loopback in a ROS domain of its own."""
 
+import contextlib
 import fcntl
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -15,12 +17,13 @@ import pytest
 
 from so_bench.errors import BenchError
 from so_bench.recording.bag_reader import BagReader
-from so_bench.ros import typesupport
+from so_bench.recording.mcap_file import McapFile
+from so_bench.ros import cdr, typesupport
 
 SO_BENCH = [sys.executable, "-P", "-m", "so_bench.cli.main"]
 SHORT = "segments: [{kind: steps, together: true, levels_deg: [8], dwell_s: 0.4, gains: [{p: 20}]}]"
 LONG = """segments:
-  - {kind: ripple, together: true, amplitude_deg: 9, ripple_deg: 2, ripple_hz: 1, duration_s: 150}
+  - {kind: ripple, together: true, amplitude_deg: 9, ripple_deg: 2, ripple_hz: 1, duration_s: 60}
 """
 ZEROED_PENDULUM = "kind: pendulum\npendulum: {zero_count: 2017}\n"
 
@@ -112,10 +115,12 @@ class Bench:
         return link
 
     def latest_state(self):
-        if any(self.bag.glob("*.mcap")):
-            states = BagReader(self.bag).messages(["so_bench/msg/BenchState"])
-            return [None, *(message for _, _, message in states)][-1]
-        return None
+        latest = None
+        for file in sorted(self.bag.glob("*.mcap")):
+            with contextlib.suppress(ValueError, struct.error):  # it is still being written
+                for _, serialized in McapFile(file, ["so_bench/msg/BenchState"]).messages():
+                    latest = serialized
+        return latest and cdr.decode_state(bytes(latest))[0]
 
     def wait_for_phase(self, phase):
         already_ended = [each for each in self._started if each.poll() is not None]
@@ -126,7 +131,7 @@ class Bench:
                     raise AssertionError(f"{process.args} ended: {process.communicate()}")
             return getattr(self.latest_state(), "phase", None) == phase
 
-        wait_for(is_there, phase, pause_s=0.5)
+        wait_for(is_there, phase, pause_s=0.2)
 
     def processes(self):
         """Every live process that was started from here, by its module's last name."""

@@ -35,15 +35,13 @@ def assert_ended_parked(bench):
     assert len(topics["divergence"]) == len(topics["state"])
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_parks_and_closes_the_bag(bench, number):
-    process = sweeping(bench)
+def end_by_signal(bench, process, number):
     os.killpg(process.pid, number)
     code, result, _ = bench.finish(process)
     assert (code, result["error"]) == (2, "the sweep was cut short")
     assert_ended_parked(bench)
     assert (bench.bag / "metadata.yaml").exists()
-    assert bench.processes() == {}
+    return result
 
 
 def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench):
@@ -94,8 +92,7 @@ def test_after_sigkill_of_everything_replay_opens_the_bag_as_it_is(bench, cli):
     time.sleep(1)
     for pid in bench.processes():
         os.kill(pid, signal.SIGKILL)
-    stamp = bench.latest_state().header.stamp
-    assert stopped_s - (stamp.sec + stamp.nanosec / 1e9) < 0.5
+    assert stopped_s - bench.latest_state().time_ns / 1e9 < 0.5
     code, out, err = cli("replay", bench.bag, "--json")
     assert code == 0
     assert json.loads(out)["joints"]["pendulum"]["scored_samples"] > 50
@@ -116,21 +113,19 @@ def test_a_disk_that_takes_no_more_parks_the_rig_and_keeps_what_was_written(benc
     assert cli("replay", bench.bag)[0] == 0
 
 
-def test_a_slow_shadow_is_late_but_never_wrong(bench, cli):
+def test_a_slow_shadow_is_late_but_never_wrong_and_sigterm_parks(bench, cli):
     process = sweeping(bench)
     os.kill(bench.pid("shadow"), signal.SIGSTOP)
     time.sleep(3)
     os.kill(bench.pid("shadow"), signal.SIGCONT)
-    process.send_signal(signal.SIGINT)
-    _, result, _ = bench.finish(process)
-    assert result["gaps"] == 0
-    assert_ended_parked(bench)
+    result = end_by_signal(bench, process, signal.SIGTERM)
+    assert (result["gaps"], bench.processes()) == (0, {})
     assert json.loads(cli("replay", bench.bag, "--json")[1])["mae_deg"] == pytest.approx(
         result["mae_deg"], abs=1e-9
     )
 
 
-def test_a_second_run_in_the_same_namespace_or_on_the_same_port_is_refused(bench):
+def test_a_second_run_in_the_same_namespace_or_on_the_same_port_is_refused_and_ctrl_c_parks(bench):
     link = bench.serve("pendulum")
     first = sweeping(bench, "--port", link)
     for arguments, message in (
@@ -142,7 +137,6 @@ def test_a_second_run_in_the_same_namespace_or_on_the_same_port_is_refused(bench
         )
         assert code == 2
         assert message in result["error"]
-    first.send_signal(signal.SIGINT)
-    assert bench.finish(first)[1]["error"] == "the sweep was cut short"
-    assert_ended_parked(bench)
+    end_by_signal(bench, first, signal.SIGINT)
+    assert list(bench.processes().values()) == ["main"]  # the virtual rig
     assert len({event.run_id for event in read_bag(bench.bag)["events"]}) == 1

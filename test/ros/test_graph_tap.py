@@ -24,6 +24,7 @@ BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
 CALIBRATE_AND_TELEOPERATE = """
 import json, sys
 from lerobot.motors import MotorCalibration
+sys.path.append(sys.argv[3])
 import tap_client
 
 port, stored = sys.argv[1], json.loads(sys.argv[2])
@@ -35,6 +36,7 @@ bus.write_calibration({
     for (name, motor), row in zip(bus.motors.items(), stored)
 })
 bus.disconnect()
+input()
 tap_client.main(port, 2.5)
 """
 
@@ -48,18 +50,21 @@ def test_lerobot_calibrates_and_teleoperates_and_the_bag_replays(bench, peer_pyt
         "tap", "--rig=so101", "--port", port, "--link", link, "--out", bench.bag, "--json"
     )
     wait_for(lambda: link.exists() or tap.poll() is not None, "the link")
-    client = subprocess.run(
-        [peer_python, "-B", "-c", CALIBRATE_AND_TELEOPERATE, link, stored],
-        cwd=BENCHMARKS,
-        capture_output=True,
-        text=True,
-        check=False,
+    client = bench.start(
+        link,
+        stored,
+        BENCHMARKS,
+        command=[peer_python, "-B", "-c", CALIBRATE_AND_TELEOPERATE],
+        stdin=subprocess.PIPE,
     )
+    # On a busy machine the client leaves the tap no time to read the calibration back.
+    bench.wait_for_phase("waiting")
+    client_out, client_err = client.communicate("\n")
     tap.send_signal(signal.SIGINT)
     code, live, err = bench.finish(tap)
 
-    assert client.returncode == 0, client.stderr + err
-    assert json.loads(client.stdout)["failures"] == []
+    assert client.returncode == 0, client_err + err
+    assert json.loads(client_out)["failures"] == []
     assert (code, live["source"]) == (0, "virtual"), err
     assert "not calibrated" in err
     assert not link.is_symlink()
