@@ -71,7 +71,7 @@ def describe_type(name: str) -> TypeDescription:
 def _types() -> Any:
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-    types, ours = get_typestore(Stores.ROS2_JAZZY), {}
+    types, ours = get_typestore(Stores.ROS2_JAZZY), dict[str, Any]()
     for file in sorted((DATA_DIR / "msg").glob("*.msg")):
         ours |= get_types_from_msg(file.read_text(), f"so_bench/msg/{file.stem}")
     types.register(ours)

@@ -6,7 +6,7 @@ import pytest
 
 from so_bench.bus import registers as reg
 from so_bench.bus.telemetry import decode_telemetry
-from so_bench.model import servo
+from so_bench.model.servo import DUTY_PER_RAD
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,4 @@ def test_real_current_at_a_standstill_is_the_supply_s_and_not_the_winding_s(real
 
 def test_the_guard_and_the_model_agree_on_what_a_unit_of_p_is():
     """The model keeps its own copy, since its compiled library is named after its own sources."""
-    assert reg.DUTY_PER_RAD == servo.DUTY_PER_RAD
+    assert reg.DUTY_PER_RAD == DUTY_PER_RAD
