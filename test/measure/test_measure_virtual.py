@@ -12,7 +12,7 @@ from made_traces import MOTOR, quantities, run, values, zeroed_pendulum
 from so_bench.cli.measurements import print_measurements
 from so_bench.cli.output import Output
 from so_bench.control.kinds import MEASURABLE
-from so_bench.control.sweep import load_sweep, shipped_sweeps
+from so_bench.control.sweep import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
@@ -155,18 +155,23 @@ def test_the_manual_names_every_quantity_and_measurement(request):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rig", ["pendulum", "so101", "so100"])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (kind, name)
+        for kind in ("pendulum", "so101", "so100")
+        for name in shipped_sweeps(load_rig(kind))[len(SHIPPED_SWEEPS) :]
+    ],
+)
 @pytest.mark.parametrize("volts", [5, 12])
-def test_every_shipped_measurement_gives_its_figures(rig, volts):
-    rig = load_rig(rig)
+def test_every_shipped_measurement_gives_its_figures(kind, name, volts):
     fixtures = {"gripper": ["object,deg=20"], "touch": ["blocked,joint=shoulder_pan,deg=55"]}
-    for name in shipped_sweeps(rig)[3:]:
-        faults = [f"supply,volts={volts}", *fixtures.get(name, ())]
-        case = simulate_sweep(rig, load_sweep(name, rig), faults)
-        assert case.recording.events[-1][1].data["problem"] is None
-        found = [each for measurement in measure(case) for each in measurement.quantities]
-        assert {each.name for each in found} <= QUANTITIES.keys()
-        assert len({(each.name, each.joint) for each in found}) == len(found)
-        unreached = ("speed limit", "the servo reached only", "run it empty")
-        missing = [each for each in found if each.value is None]
-        assert [q for q in missing if not any(each in q.note for each in unreached)] == []
+    rig, faults = load_rig(kind), [f"supply,volts={volts}", *fixtures.get(name, ())]
+    case = simulate_sweep(rig, load_sweep(name, rig), faults)
+    assert case.recording.events[-1][1].data["problem"] is None
+    found = [each for measurement in measure(case) for each in measurement.quantities]
+    assert {each.name for each in found} <= QUANTITIES.keys()
+    assert len({(each.name, each.joint) for each in found}) == len(found) > 0
+    unreached = ("speed limit", "the servo reached only", "run it empty")
+    missing = [each for each in found if each.value is None]
+    assert [q for q in missing if not any(each in q.note for each in unreached)] == []
