@@ -10,7 +10,7 @@ from pathlib import Path
 from so_bench.bus.port import port_source
 from so_bench.cli.gate_request import GateRequest
 from so_bench.cli.output import Output
-from so_bench.cli.supervise import _confirm, _inspect, supervise
+from so_bench.cli.supervise import confirm, inspect_rig, supervise
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.control.sweep import Sweep, compile_sweep, load_sweep, parse_sweep
 from so_bench.errors import BenchError
@@ -46,7 +46,7 @@ def run_for_gate(
         typesupport.load()
         if options.port:
             stack.enter_context(locked(options.port))
-        info = _inspect(options, output)
+        info = inspect_rig(options, output)
         verdict.model = info.model.name
         start = judge_start(info, rules.standard_for(rig))
         if start.problems:
@@ -54,7 +54,7 @@ def run_for_gate(
             verdict.notes.append("nothing was moved")
             return
         if info.source == "hardware" and not options.yes:
-            _confirm(options, output)
+            confirm(options, output)
         exit_code, figures = supervise(dataclasses.replace(options, yes=True), output)
     # Code 1 is the guard's judgement of the rig, which the bag holds too.
     if exit_code and (exit_code != 1 or not figures["bag"]):

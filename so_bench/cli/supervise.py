@@ -28,7 +28,7 @@ def drive(options: Options, as_json: bool) -> int:
     check_options(options)
     typesupport.load()
     if options.port and port_source(options.port) == "hardware" and not options.yes:
-        _confirm(options, output)
+        confirm(options, output)
         options = dataclasses.replace(options, yes=True)
     exit_code, result = supervise(options, output)
     if "joints" in result:
@@ -114,13 +114,13 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
 def print_dry_run(options: Options, as_json: bool) -> int:
     output = Output(as_json)
     check_options(dataclasses.replace(options, out=""))
-    info = _inspect(options, output)
+    info = inspect_rig(options, output)
     result = _print_rehearsal(info, output)
     output.json(result | {"source": info.source, "model": info.model.name})
     return 1 if result["problems"] else 0
 
 
-def _inspect(options: Options, output: Output) -> RunInfo:
+def inspect_rig(options: Options, output: Output) -> RunInfo:
     """Read the rig, and write nothing to it."""
     rig = load_rig(options.rig, options.calibration or None)
     if options.port:
@@ -164,8 +164,8 @@ def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
     return result
 
 
-def _confirm(options: Options, output: Output) -> None:
-    info = _inspect(options, output)
+def confirm(options: Options, output: Output) -> None:
+    info = inspect_rig(options, output)
     if info.sweep is not None and _print_rehearsal(info, output)["problems"]:
         raise BenchError("the sweep is not safe on this rig; nothing was moved")
     output.note(

@@ -38,7 +38,9 @@ def rank_causes(
     if not read and baseline is None:
         read += _supply_below_nominal(trial)
     fitted = _fitted(trial, checks, changes, baseline)
-    return read + fitted or [_unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")]
+    return read + fitted or [
+        _unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")
+    ]
 
 
 def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:

@@ -16,7 +16,7 @@ HELP = {
     "rig": "pendulum, so101, so100 or a rig file",
     "port": "the servos' serial port; empty for the virtual rig",
     "calibration": "a LeRobot calibration file or id",
-    "sweep": "quick, gate, identify or a sweep file",
+    "sweep": "quick, gate, identify, a measurement such as step, or a sweep file",
     "rate": "ticks per second",
     "model": "stock, sts3215-7v4, sts3215-12v or a model file; empty follows the servos",
     "out": "the bag's folder; empty for a new one under bags/",
