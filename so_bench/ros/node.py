@@ -22,17 +22,14 @@ from rclpy.qos import (
     ReliabilityPolicy,
     qos_check_compatible,
 )
-from rclpy.serialization import deserialize_message
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
 from so_bench.control.priority import hurry, stop_hurrying
 from so_bench.errors import BenchError
-from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import cdr, convert, dds
 from so_bench.ros.graph import SOURCES
-from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
-from so_bench.ros.joining import find_run
+from so_bench.ros.heartbeat import Heartbeat
 from so_bench.state import Event, Level
 
 # Deep enough for a subscriber to fall many seconds behind and still get every tick.
@@ -41,9 +38,6 @@ LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # For viewers: a publisher neither waits for such a subscriber nor sends it anything twice.
 GLANCE = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 DIAGNOSTICS_INTERVAL_S = 0.5
-
-# After a signal, a node stays to see the run out, unless the driver has been quiet this long.
-QUIET_S = 3.0
 
 _FLUSH_S = 4.0
 _EVENTS_FLUSH_S = 2.0
@@ -220,77 +214,6 @@ class Member:
             nodes = self.node.get_node_names_and_namespaces()
             if receivers.isdisjoint(nodes) or time.monotonic() > deadline_s:
                 return
-
-
-class Follower(Member):
-    """A node that follows the driver: it sees the run out, even after Ctrl-C."""
-
-    def __init__(self, name: str, interrupts: Interrupts) -> None:
-        self._source_node = ""
-        super().__init__(Node(name), interrupts)
-        self.receivers = () if name == "recorder" else ("recorder",)
-        self._active_s = -QUIET_S  # when the run last showed life
-        self._has_seen_tick = False
-        self._executor = executors.SingleThreadedExecutor()
-        self._executor.add_node(self.node)
-        self._asked_to_finish = False
-        self._info: RunInfo | None = None
-        self.node.create_subscription(msg.RunInfo, "run_info", self.on_run_info, LATCHED, raw=True)
-
-    def on_run_info(self, serialized: bytes) -> bool:
-        """Returns whether it was this run's."""
-        message = deserialize_message(serialized, msg.RunInfo)
-        if is_ours := bool(message.run_id == self.run_id):
-            self._info = parse_run_info(message.json, "run_info")
-        return is_ours
-
-    def await_run_info(self) -> RunInfo | None:
-        """None if the run ended first. Only after this is it safe to use the fast executor."""
-        self.spin_until(lambda: self._info is not None)
-        self._executor.remove_node(self.node)
-        self._executor.shutdown()
-        self._executor = fast_executor(self.node)
-        return self._info
-
-    def note_tick(self) -> None:
-        self._active_s, self._has_seen_tick = time.monotonic(), True
-
-    def _join(self) -> None:
-        if not self.run_id:
-            run = find_run(self.node, LATCHED, lambda: bool(self.interrupts.count))
-            self.run_id, self.epoch_ns, self._source_node = run
-            self.heartbeat = Heartbeat(self.node, self.run_id, self.now_ns)
-            self.heartbeat.expect([self._source_node])
-
-    def _check_source(self) -> None:
-        if self.heartbeat is None:
-            return
-        is_lost = self.heartbeat.silent([self._source_node], is_under_way=self._has_seen_tick)
-        if is_lost and not self.outcome:
-            raise BenchError(
-                f"the {self.node.get_name()} heard nothing from the {self._source_node} for "
-                f"{SILENCE_S:g} s; check the network and the rig's host"
-            )
-
-    def spin_until(
-        self, is_done: Callable[[], bool], each_turn: Callable[[], None] = lambda: None
-    ) -> bool:
-        """Handle messages until `is_done()`. Returns False if the run ended or died first."""
-        last_turn_s = time.monotonic()
-        while not is_done():
-            self._executor.spin_once(timeout_sec=0.05)
-            each_turn()
-            self._check_source()
-            if time.monotonic() - last_turn_s > 1:  # it was this node that paused, not the run
-                self._active_s = time.monotonic()
-            last_turn_s = time.monotonic()
-            if self.interrupts.count and not self._asked_to_finish:
-                self._asked_to_finish = True
-                self.emit(Event("interrupt", "asked to stop"))
-            is_ending = self._asked_to_finish or self.outcome is not None
-            if is_ending and time.monotonic() - self._active_s > QUIET_S:
-                return is_done()
-        return True
 
 
 def main(make: Callable[[Interrupts], Member]) -> NoReturn:

@@ -67,7 +67,7 @@ class Source(Member):
             yield
         finally:
             is_over.set()
-            executor.wake()
+            executor.create_task(lambda: None)  # ends its wait, which `wake` would not
             spinner.join()
             time.sleep(0.05)  # rclpy's shutdown does not wait for callbacks that are only queued
             executor.shutdown(timeout_sec=1)

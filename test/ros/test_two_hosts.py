@@ -122,14 +122,14 @@ from unittest import mock
 from so_bench.ros import typesupport
 typesupport.load()
 from so_bench import msg
-from so_bench.ros import node
-node.fast_executor, node.parse_run_info = mock.Mock(), lambda text, _: text
+from so_bench.ros import follower, node
+follower.fast_executor, follower.parse_run_info = mock.Mock(), lambda text, _: text
 node.start_ros(["--ros-args", "-p", "run_id:=ours"])
-follower = node.Follower("shadow", node.Interrupts())
-publisher = follower.publisher(msg.RunInfo, "run_info", node.LATCHED)
+shadow = follower.Follower("shadow", node.Interrupts())
+publisher = shadow.publisher(msg.RunInfo, "run_info", node.LATCHED)
 for run_id in ("ours", "theirs"):
     publisher.publish(msg.RunInfo(run_id=run_id, json=run_id))
-print(follower.await_run_info())
+print(shadow.await_run_info())
 """
     assert bench.run(command=[sys.executable, "-P", "-c", script])[1] == "ours\n"
 
