@@ -29,10 +29,10 @@ from so_bench.recording.run_info import overall_source
 LEAST_DATA_S = 2.0
 
 # Seconds of data a joint, and steps. Most of the way is gone on a sample of the data.
-_SEARCH_S, _SEARCH_STEPS, _STARTS = 200.0, 12, 2
-_SHARED_S, _SHARED_STEPS = 2000.0, 8  # these seconds are summed over joints
-_PART_S, _PART_STEPS, _ALL_STEPS = 300.0, 7, 9  # so are these
-_JOINT_STEPS = 12
+_SEARCH_S, _SEARCH_STEPS, _STARTS = 200.0, 7, 2
+_SHARED_S, _SHARED_STEPS = 2000.0, 5  # these seconds are summed over joints
+_PART_S, _PART_STEPS, _ALL_STEPS = 300.0, 5, 7  # so are these
+_JOINT_STEPS = 8
 
 Progress = Callable[[str, float, float], None]  # stage, share done, error so far in rad
 

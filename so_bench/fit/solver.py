@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import lsq_linear
 
 from so_bench.arrays import Floats, Ints
 from so_bench.fit.tracks import Track
@@ -19,11 +20,16 @@ from so_bench.rig.encoder import RAD_PER_COUNT
 CORRELATION_S = 2.0
 
 _STEP = 0.1  # prior widths. Friction makes the error a staircase, which a tiny step cannot see
-_INSIDE = 0.01  # prior widths; the solver cannot start on a bound
+_INSIDE = 0.01  # prior widths; on its bound of zero, a term hides those that shape it
 _DUTY_WEIGHT = 0.2  # of the position's: the load is mostly the same information again
 _LEAST_ERROR = (RAD_PER_COUNT / 4, 0.002)  # rad and duty: what quantisation alone leaves
 _MOST_ROWS_PER_S = 25
 _TOGETHER = 8  # candidates in one simulation; more are no quicker
+_LEAST_GAIN = 2e-4  # of the cost; a step that gains less is the last
+# Each step tries all of these dampings and lengths, which costs less than one more Jacobian. A
+# trust region would instead shrink at each stair of the error, and stall there.
+_TRIALS = ((0, 1), (0, 2), (0, 0.4), (5, 1), (5, 2.5), (50, 1), (50, 3), (500, 1.5))
+_SHORTENINGS = (1, 0.1)  # of all those lengths, until one of them gains
 
 Values = dict[str, float]
 Simulate = Callable[[Track, Values], Floats]
@@ -42,6 +48,12 @@ class Solution:
     error_rad: float  # mean absolute
     intervals: dict[str, tuple[float, float]]
     prior_share: dict[str, float]  # posterior over prior width; 1 means the data said nothing
+
+
+class _Point(NamedTuple):
+    steps: Floats  # of each unknown from its prior's centre, in prior widths
+    errors: Floats
+    cost: float
 
 
 class Problem:
@@ -68,39 +80,33 @@ class Problem:
         self._priors = dict(priors)
         self._specs = [spec_of(name) for name in priors]
         self.best = dict(start)
-        self._best_cost, self._error_rad = np.inf, np.inf
-        self._improvements = 0
+        self._error_rad, self._has_stepped = np.inf, False
+        rows = list(zip(self._specs, priors.values(), strict=True))
+        self._lowest = np.array([spec.steps(centre, spec.lowest) for spec, centre in rows])
+        self._highest = np.array([spec.steps(centre, spec.highest) for spec, centre in rows])
         self._rows = [_rows(track) for track in tracks]
         self._scales = [
             np.maximum(_mean_errors(t, simulate(t, start)), _LEAST_ERROR) for t in tracks
         ]
-        self._latest: tuple[bytes, Floats] | None = None
 
     def solve(self, most_steps: int, *, intervals: bool = False) -> Solution:
-        centres = self._priors.values()
-        lowest = np.array([s.steps(c, s.lowest) for s, c in zip(self._specs, centres, strict=True)])
-        highest = np.array(
-            [s.steps(c, s.highest) for s, c in zip(self._specs, centres, strict=True)]
-        )
-        self._highest = highest
-        self._calls_left, self._needs_last_jacobian = most_steps, intervals
+        """Damped Gauss-Newton within the bounds. The start counts as the first step."""
+        steps = np.clip(self._steps(self.best), self._lowest + _INSIDE, self._highest - _INSIDE)
+        point = self._best_of(steps[None])
+        self._keep(point)
         with ThreadPoolExecutor(core_count()) as self._pool:
-            result = least_squares(
-                self._tracked_residuals,
-                np.clip(self._steps(self.best), lowest + _INSIDE, highest - _INSIDE),
-                self._jacobian,
-                (lowest, highest),
-                ftol=2e-4,
-                xtol=1e-4,
-                max_nfev=most_steps,
-                tr_solver="exact",
-            )
+            for _ in range(max(most_steps - 1, 1)):
+                slopes, cost = self._slopes(point), point.cost
+                point = self._step(point, slopes)
+                self._has_stepped |= point.cost < cost
+                self._keep(point)
+                if point.cost > (1 - _LEAST_GAIN) * cost:
+                    break
             if not intervals:
                 return Solution(self.best, self._error_rad, {}, {})
-            deviations = self._deviations(result.x, result.jac[: -len(result.x)], lowest)
+            deviations = self._deviations(point, slopes)
         low, high = (
-            self._values(np.clip(result.x + sign * 1.645 * deviations, lowest, highest))
-            for sign in (-1, 1)
+            self._values(self._bounded(point.steps + sign * 1.645 * deviations)) for sign in (-1, 1)
         )
         return Solution(
             self.best,
@@ -109,31 +115,75 @@ class Problem:
             dict(zip(self._priors, deviations.tolist(), strict=True)),
         )
 
-    def _deviations(self, steps: Floats, jacobian: Floats, lowest: Floats) -> Floats:
+    def _keep(self, point: _Point) -> None:
+        self.best, self._error_rad = self._values(point.steps), self._position_error(point.errors)
+        self._on_step(self._error_rad)
+
+    def _slopes(self, point: _Point) -> Floats:
+        """(unknowns, errors), by finite differences."""
+        nudges = np.where(point.steps + _STEP <= self._highest, _STEP, -_STEP)
+        slopes = np.empty((len(nudges), len(point.errors)))
+
+        def fill(some: slice) -> None:
+            changed = self._errors_of(point.steps + np.diag(nudges)[some])
+            slopes[some] = (changed - point.errors) / nudges[some, None]
+
+        list(self._pool.map(fill, _batches(len(nudges))))
+        return slopes
+
+    def _step(self, point: _Point, slopes: Floats) -> _Point:
+        """The best of the trials, or `point` if none is better."""
+        root_weights, identity = np.sqrt(self._weights), np.eye(len(slopes))
+        jacobian = slopes * (root_weights * _softened_slope(point.errors))
+        gradient = jacobian @ (root_weights * _softened(point.errors)) + point.steps
+        curvatures, axes = np.linalg.eigh(jacobian @ jacobian.T + identity)
+        room = (self._lowest - point.steps, self._highest - point.steps)
+
+        def trial(damping: float, length: float) -> Floats:
+            roots = np.sqrt(np.maximum(curvatures, 1) + damping)
+            target = -length * (gradient @ axes) / roots
+            change = lsq_linear((axes * roots).T, target, room, method="bvls").x
+            return self._bounded(point.steps + change)
+
+        for shortening in _SHORTENINGS:
+            trials = np.array([trial(damping, length * shortening) for damping, length in _TRIALS])
+            found = self._pool.map(self._best_of, np.array_split(trials, 2))
+            if (best := min(found, key=lambda each: each.cost)).cost < point.cost:
+                return best
+        return point
+
+    def _best_of(self, candidates: Floats) -> _Point:
+        errors = self._errors_of(candidates)
+        costs = _softened(errors) ** 2 @ self._weights + (candidates**2).sum(axis=1)
+        best = costs.argmin()
+        return _Point(candidates[best], errors[best].copy(), float(costs[best]))
+
+    def _bounded(self, steps: Floats) -> Floats:
+        return np.asarray(np.clip(steps, self._lowest, self._highest))
+
+    def _deviations(self, point: _Point, slopes: Floats) -> Floats:
         """Posterior widths, in prior widths.
 
         Stick-slip makes finite differences noisy, and J'J would count that noise as information.
         The product of two independent estimates of J does not.
         """
-        gain = np.sqrt(self._weights) * _softened_slope(self._errors(steps))
-        above, below = (
-            np.clip(steps + nudge * np.eye(len(steps)), lowest, self._highest)
-            for nudge in (0.25, -0.25)
-        )
+        gain, identity = self._weights * _softened_slope(point.errors) ** 2, np.eye(len(slopes))
+        above, below = (self._bounded(point.steps + nudge * identity) for nudge in (0.25, -0.25))
 
         def rows(some: slice) -> Floats:
             change = self._errors_of(above[some]) - self._errors_of(below[some])
-            return np.asarray((gain * change) @ jacobian)
+            return np.asarray((gain * change) @ slopes.T)
 
-        information = np.concatenate(list(self._pool.map(rows, _batches(len(steps)))))
+        information = np.concatenate(list(self._pool.map(rows, _batches(len(slopes)))))
         information /= np.diag(above - below)[:, None]
         values, vectors = np.linalg.eigh((information + information.T) / 2)
         return np.asarray(np.sqrt(vectors**2 @ (1 / (1 + np.maximum(values, 0)))))
 
     def is_better_than(self, values: Values) -> bool:
-        has_stepped = self._improvements > 1  # the first is the start itself
-        return has_stepped and self._error_rad < self._position_error(
-            self._errors(self._steps(values))
+        if not self._has_stepped:
+            return False
+        return self._error_rad < self._position_error(
+            self._best_of(self._steps(values)[None]).errors
         )
 
     def _steps(self, values: Values) -> Floats:
@@ -146,9 +196,6 @@ class Problem:
             name: min(max(s.value(centre, x), s.lowest), s.highest) for s, (name, centre), x in rows
         }
         return self.best | found
-
-    def _errors(self, steps: Floats) -> Floats:
-        return np.asarray(self._errors_of(steps[None])[0])
 
     def _errors_of(self, candidates: Floats) -> Floats:
         """For each row of steps every counted error, in units of its track's typical one."""
@@ -178,18 +225,6 @@ class Problem:
             ]
         return np.asarray(np.concatenate(parts) / CORRELATION_S)
 
-    def _tracked_residuals(self, steps: Floats) -> Floats:
-        errors = self._errors(steps)
-        self._calls_left -= 1
-        self._latest = (steps.tobytes(), errors)
-        residuals = np.concatenate([np.sqrt(self._weights) * _softened(errors), steps])
-        if (cost := float(residuals @ residuals)) < self._best_cost:
-            self.best, self._best_cost = self._values(steps), cost
-            self._error_rad = self._position_error(errors)
-            self._improvements += 1
-        self._on_step(self._error_rad)
-        return residuals
-
     def _position_error(self, errors: Floats) -> float:
         means, first = [], 0
         for (position, duty), scales in zip(self._rows, self._scales, strict=True):
@@ -197,24 +232,6 @@ class Problem:
                 means.append(np.abs(errors[first : first + len(position)]).mean() * scales[0])
             first += len(position) + len(duty)
         return float(np.mean(means))
-
-    def _jacobian(self, steps: Floats) -> Floats:
-        is_cached = self._latest is not None and self._latest[0] == steps.tobytes()
-        errors = self._latest[1] if self._latest and is_cached else self._errors(steps)
-        gain = np.sqrt(self._weights) * _softened_slope(errors)
-        jacobian = np.zeros((len(errors) + len(steps), len(steps)), order="F")
-        jacobian[len(errors) :] = np.eye(len(steps))
-        if self._calls_left <= 0 and not self._needs_last_jacobian:
-            return jacobian  # SciPy asks for one after its last step too
-
-        nudges = np.where(steps + _STEP <= self._highest, _STEP, -_STEP)
-
-        def fill(some: slice) -> None:
-            changed = self._errors_of(steps + np.diag(nudges)[some])
-            jacobian[: len(errors), some] = (gain * (changed - errors) / nudges[some, None]).T
-
-        list(self._pool.map(fill, _batches(len(steps))))
-        return jacobian
 
 
 def _batches(count: int) -> list[slice]:
