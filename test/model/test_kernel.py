@@ -149,17 +149,18 @@ def test_running_the_model_imports_no_compiler():
 @pytest.mark.parametrize("source", ["servo.py", "kernel/lockstep.py"])
 def test_a_library_is_not_used_once_a_source_has_changed(tmp_path, monkeypatch, source):
     model = shutil.copytree(Path(servo.__file__).parent, tmp_path / "model")
-    (tmp_path / f"{library.name()}.so").touch()
+    (tmp_path / f"{library.NAME}.so").touch()
     monkeypatch.setattr(library, "_HERE", model / "kernel")
-    monkeypatch.setattr(library, "name", library.name.__wrapped__)
+    assert library._name() == library.NAME
     assert library.built_in(tmp_path)
     with (model / source).open("a") as file:
         file.write("\n")
+    monkeypatch.setattr(library, "NAME", library._name())
     assert library.built_in(tmp_path) is None
 
 
 def test_a_damaged_library_is_named(tmp_path, monkeypatch):
-    damaged = tmp_path / f"{library.name()}.so"
+    damaged = tmp_path / f"{library.NAME}.so"
     damaged.write_text("cut off")
     monkeypatch.setattr(library, "INSTALLED", tmp_path)
     with pytest.raises(BenchError, match=f"delete {damaged}"):

@@ -21,9 +21,9 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False}  # no exceptions and no alloc
 def build(folder: Path) -> Path:
     """Returns the library, or without a linker the object file, which llvmlite can load."""
     folder.mkdir(parents=True, exist_ok=True)
-    name, module = library.name(), _optimised()
+    module = _optimised()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        unlinked = Path(scratch, name + library.UNLINKED)
+        unlinked = Path(scratch, library.NAME + library.UNLINKED)
         unlinked.write_bytes(
             _machine(module, reloc="pic", codemodel="default").emit_object(module.clone())
         )

@@ -31,15 +31,17 @@ _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_c
 _UNUSED = ctypes.create_string_buffer(64)
 
 
-@functools.cache
-def name() -> str:
+def _name() -> str:
     sources = [_HERE.parent / "servo.py", *sorted(_HERE.glob("*.py"))]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     return f"kernel-{sys.platform}-{platform.machine()}-{digest[:16]}"
 
 
+NAME = _name()  # at import, so that it stands for the code that lays out the arguments
+
+
 def built_in(folder: Path) -> Path | None:
-    paths = (folder / (name() + suffix) for suffix in (LINKED, UNLINKED))
+    paths = (folder / (NAME + suffix) for suffix in (LINKED, UNLINKED))
     return next((path for path in paths if os.access(path, os.R_OK)), None)
 
 
