@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion, TransformStamped, Vector3
 from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
@@ -14,7 +13,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros import scene
-from so_bench.ros.layouts import MARKER_TOPICS, base_frame
+from so_bench.ros.layouts import MARKER_TOPICS, base_frame, camera
 from so_bench.ros.node import LATCHED
 
 _TYPES = {
@@ -24,7 +23,6 @@ _TYPES = {
     "text": Marker.TEXT_VIEW_FACING,
     "line": Marker.LINE_LIST,
 }
-_SOURCE_LABEL_AT_M = np.array([-0.08, 0.0, 0.05])
 
 
 class Markers:
@@ -32,6 +30,7 @@ class Markers:
 
     def __init__(self, node: Node, info: RunInfo) -> None:
         self._skeleton, self._source = scene.Skeleton(info.rig.description), info.source
+        self._readout = scene.Readout(camera(info.rig))
         # No stamp means "latest" to rviz, whatever its own clock says.
         self._header = Header(frame_id=base_frame(node.get_namespace()))
         self._publishers = [node.create_publisher(MarkerArray, topic, 1) for topic in MARKER_TOPICS]
@@ -51,20 +50,24 @@ class Markers:
             if math.isfinite(error_rad):
                 self._real_rad[name] = shadow_rad + error_rad
         real = self._skeleton.pose(self._real_rad, scene.SOLID)
-        shadow = self._skeleton.pose(self._shadow_rad, scene.GHOST)
-        errors = [
-            scene.label("source", _SOURCE_LABEL_AT_M, self._source.upper(), scene.SOLID),
-            *scene.tool_gap(real.tool_m, shadow.tool_m, divergence.tool_tip_error),
-        ]
-        for k, name in enumerate(divergence.name):
-            band_rad = (divergence.band_low[k], divergence.band_high[k])
-            errors += scene.joint_error(
-                name, real.hinges_m[name], divergence.error[k], band_rad, divergence.scored[k]
-            )
+        shadow = self._skeleton.pose(self._shadow_rad, scene.GHOST, scene.GHOST_MARGIN_M)
+        errors = self._errors(divergence, real, shadow)
         for publisher, items in zip(
             self._publishers, (real.items, shadow.items, errors), strict=True
         ):
             publisher.publish(self._array(items))
+
+    def _errors(self, divergence: Any, real: scene.Pose, shadow: scene.Pose) -> list[scene.Item]:
+        items = [scene.gap_line(real.tool_m, shadow.tool_m)]
+        lines = [("source", self._source.upper(), scene.SOLID)]
+        for k, name in enumerate(divergence.name):
+            error_rad = divergence.error[k]
+            band_rad = (divergence.band_low[k], divergence.band_high[k])
+            colour = scene.error_colour(error_rad, band_rad, divergence.scored[k])
+            items.append(scene.error_disc(name, real, error_rad, colour))
+            lines.append((name, scene.error_text(name, error_rad), colour))
+        lines.append((scene.TOOL_TIP, scene.gap_text(divergence.tool_tip_error), scene.GAP))
+        return items + [self._readout.line(row, *line) for row, line in enumerate(lines)]
 
     def _array(self, items: Iterable[scene.Item]) -> Any:
         counts: Counter[str] = Counter()

@@ -74,7 +74,7 @@ class View:
         viewers, namespace = [], self._node.get_namespace()
         for name in self._wanted:
             try:
-                viewers.append(Viewer(name, info.rig, namespace, folder, self._environment))
+                viewers.append(Viewer(name, info, namespace, folder, self._environment))
                 stack.callback(viewers[-1].close)
             except (BenchError, OSError) as error:
                 self._node.get_logger().warning(f"cannot open {name}: {error}; the run goes on")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from so_bench.errors import BenchError
+from so_bench.recording.run_info import RunInfo
 from so_bench.rig.rig import Rig
 from so_bench.ros.children import end_with_parent
 from so_bench.ros.layouts import plotjuggler_layout, rviz_layout
@@ -21,7 +22,7 @@ class _Program(NamedTuple):
     package: str
     layout: Callable[[Rig, str], str]
     suffix: str
-    options: tuple[str, ...]  # the last takes the layout
+    options: tuple[str, ...]  # the last takes the layout; {title} names the run
 
 
 VIEWERS = {
@@ -31,7 +32,7 @@ VIEWERS = {
         "ros-jazzy-plotjuggler-ros",
         plotjuggler_layout,
         ".xml",
-        ("--nosplash", "--buffer_size", "30", "--layout"),
+        ("--nosplash", "--window_title", "PlotJuggler: {title}", "--layout"),
     ),
 }
 
@@ -54,15 +55,17 @@ class Viewer:
     """One open viewer. Its layout and its output go into `folder`."""
 
     def __init__(
-        self, name: str, rig: Rig, namespace: str, folder: Path, environment: Mapping[str, str]
+        self, name: str, info: RunInfo, namespace: str, folder: Path, environment: Mapping[str, str]
     ) -> None:
         program = VIEWERS[name]
         layout = folder / f"{namespace.strip('/').replace('/', '_')}{program.suffix}"
-        layout.write_text(program.layout(rig, namespace), encoding="utf-8")
+        layout.write_text(program.layout(info.rig, namespace), encoding="utf-8")
+        title = f"{namespace} {info.source.upper()}"
+        options = [option.format(title=title) for option in program.options]
         self._name, self._log = name, folder / f"{name}.log"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [find_viewer(name), *program.options, layout],
+                [find_viewer(name), *options, layout],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
