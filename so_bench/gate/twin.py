@@ -68,7 +68,8 @@ def off_the_surface(trial: Trial, tracks: list[Track], reference: Reference) -> 
     free = [simulate(track, trial.rig, trial.case.model, reference)[:, 0] for track in tracks]
     height_m = trial.tool_tips_m(np.column_stack(free))[:, 2]
     touching = height_m < reference.body.surface.height_m + _SURFACE_MARGIN_M
-    return [track.without(touching) for track in tracks]
+    # Nor is the simulation re-seeded there, since a stuck joint would then keep any offset.
+    return [replace(track, weight=track.weight * ~touching) for track in tracks]
 
 
 def simulate(
