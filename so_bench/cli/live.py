@@ -31,6 +31,9 @@ def sweep(
     yes: opt.Yes = False,
     seed: opt.Seed = 0,
     fault: opt.Faults = None,
+    adapter_latency: opt.AdapterLatency = 1.0,
+    realtime: opt.Realtime = False,
+    pin: opt.Pin = None,
     dry_run: Annotated[
         bool,
         typer.Option("--dry-run", help="Only run the sweep in the model, and print the result."),
@@ -58,6 +61,9 @@ def sweep(
         yes=yes,
         seed=seed,
         fault=tuple(fault or ()),
+        adapter_latency=adapter_latency,
+        realtime=realtime,
+        pin=-1 if pin is None else pin,
     )
     raise typer.Exit((print_dry_run if dry_run else drive)(options, as_json))
 
@@ -77,6 +83,9 @@ def run(
     yes: opt.Yes = False,
     seed: opt.Seed = 0,
     fault: opt.Faults = None,
+    adapter_latency: opt.AdapterLatency = 1.0,
+    realtime: opt.Realtime = False,
+    pin: opt.Pin = None,
     as_json: opt.Json = False,
 ) -> None:
     """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
@@ -99,6 +108,9 @@ def run(
         yes=yes,
         seed=seed,
         fault=tuple(fault or ()),
+        adapter_latency=adapter_latency,
+        realtime=realtime,
+        pin=-1 if pin is None else pin,
     )
     raise typer.Exit(drive(options, as_json))
 

@@ -25,9 +25,9 @@ _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 def drive(options: Options, as_json: bool) -> int:
     """Run a sweep or the daemon, and return the exit code."""
     output = Output(as_json)
-    check_options(options)
-    typesupport.load()
     if options.port and port_source(options.port) == "hardware" and not options.yes:
+        check_options(options)
+        typesupport.load()
         confirm(options, output)
         options = dataclasses.replace(options, yes=True)
     exit_code, result = supervise(options, output)
@@ -61,10 +61,10 @@ def _measured(bag: Path, output: Output) -> dict[str, Any]:
 
 def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
+    graph = build_graph(options)
     typesupport.load()
     from so_bench.ros.supervisor import Supervisor
 
-    graph = build_graph(options)
     is_virtual = options.mode not in ("replay", "follow") and (
         not options.port or port_source(options.port) == "virtual"
     )

@@ -131,7 +131,12 @@ class Bench:
                     raise AssertionError(f"{process.args} ended: {process.communicate()}")
             return getattr(self.latest_state(), "phase", None) == phase
 
-        wait_for(is_there, phase, pause_s=0.2)
+        try:
+            wait_for(is_there, phase, pause_s=0.2)
+        except AssertionError as error:
+            events = read_bag(self.bag)["events"] if self.latest_state() else []
+            error.add_note(f"latest: {self.latest_state()}\nevents: {[e.text for e in events]}")
+            raise
 
     def processes(self):
         """Every live process that was started from here, by its module's last name."""

@@ -44,6 +44,18 @@ def end_by_signal(bench, process, number):
     return result
 
 
+def test_a_pinned_real_time_run_ends_as_any_other(bench):
+    cpu = max(os.sched_getaffinity(0))
+    process = sweeping(bench, "--realtime", "--pin", cpu, "--adapter-latency", 0)
+    driver = bench.pid("driver")
+    assert os.sched_getaffinity(driver) == {cpu}
+    is_real_time = os.sched_getscheduler(driver) == os.SCHED_RR
+    assert (os.sched_getscheduler(bench.pid("virtual")) == os.SCHED_RR) == is_real_time
+    assert end_by_signal(bench, process, signal.SIGINT)["gaps"] == 0
+    warnings = [event.text for event in read_bag(bench.bag)["events"] if event.kind == "warning"]
+    assert any("rtprio" in text for text in warnings) != is_real_time
+
+
 def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench):
     link = bench.serve("so101")
     process = sweeping(bench, "--port", link, rig="so101")
