@@ -36,7 +36,6 @@ _SIGNAL_UNITS = {
     "voltage": ("V", 1),
     "temperature": ("°C", 1),
 }
-_HISTORY_S = 30
 _STREAMER = "ROS2 Topic Subscriber"
 
 
@@ -141,7 +140,6 @@ def plotjuggler_layout(rig: Rig, namespace: str) -> str:
     _add_tab(tabs, "Signals", [of_signal(name, *unit) for name, unit in _SIGNAL_UNITS.items()])
     SubElement(tabs, "currentTabIndex", index="0")
     SubElement(root, "use_relative_time_offset", enabled="1")
-    SubElement(root, "streaming_buffer_size", value=str(_HISTORY_S))
     plugin = SubElement(SubElement(root, "Plugins"), "plugin", ID=_STREAMER)
     SubElement(plugin, "use_header_stamp", value="true")  # every curve on the driver's clock
     SubElement(plugin, "max_array_size", value="100")

@@ -14,7 +14,7 @@ from so_bench.rig.rig import Rig
 from so_bench.ros.children import end_with_parent
 from so_bench.ros.layouts import plotjuggler_layout, rviz_layout
 
-_CLOSE_S = 0.5
+_CLOSE_S = 0.2  # for each; `ros2 launch` reports an error if the view node takes 1 s
 
 
 class _Program(NamedTuple):
