@@ -39,6 +39,18 @@ plant.advance(0.2)
 print(plant.position[0], *sorted({"llvmlite", "numba", "scipy"} & set(sys.modules)))
 """
 
+CALLS_LIBM = """declare double @exp(double)
+define double @grow(double %x) {
+  %y = call double @exp(double %x)
+  ret double %y
+}"""
+LOAD_AND_CALL = """
+import ctypes, pathlib
+from so_bench.model.kernel import library
+address_of = library.load(pathlib.Path("grow.o"))
+print(ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(address_of("grow"))(1.0))
+"""
+
 
 def swung_rad():
     plant = Plant(load_rig("pendulum"), MODEL)
@@ -165,6 +177,18 @@ def test_a_damaged_library_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(library, "INSTALLED", tmp_path)
     with pytest.raises(BenchError, match=f"delete {damaged}"):
         library._addresses.__wrapped__()
+
+
+def test_an_object_file_runs_without_a_linker(tmp_path):
+    from llvmlite import binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    module = llvm.parse_assembly(CALLS_LIBM)
+    module.triple = llvm.get_process_triple()
+    machine = llvm.Target.from_triple(module.triple).create_target_machine(jit=True)
+    (tmp_path / "grow.o").write_bytes(machine.emit_object(module))
+    assert float(python(LOAD_AND_CALL, tmp_path).stdout) == pytest.approx(np.e)
 
 
 @pytest.mark.slow

@@ -72,6 +72,7 @@ def load(path: Path) -> Callable[[str], Any]:
     from llvmlite import binding as llvm  # type: ignore[import-untyped]
 
     llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(str(path))
