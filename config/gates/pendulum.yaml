@@ -2,6 +2,7 @@
 # Those on the start, on loss and on lateness hold for every gate that does not set its own.
 format: 1
 rig:
+  start_supply_v: {min: 4.5, marginal_min: 4.7}
   late_percent: 20
 all_joints:
   start_pose_deg: {min: -30, max: 30}

@@ -9,6 +9,7 @@ from pathlib import Path
 from so_bench.cli.gate_request import GateRequest
 from so_bench.cli.output import Output, save
 from so_bench.errors import BenchError
+from so_bench.files import read_text
 from so_bench.gate.junit import junit_xml
 from so_bench.gate.summary import summary_markdown
 from so_bench.gate.verdict import Verdict
@@ -18,13 +19,19 @@ BAG = "bag"
 _MOST_LINES = 30
 
 
-def usable_folder(folder: Path | None, judged: Path | None) -> Path | None:
+def usable_junit(path: Path | None) -> Path | None:
+    """A slip of the hand must not cost a baseline."""
+    is_full = path is not None and path.is_file() and path.stat().st_size
+    if path is not None and is_full and "<testsuite" not in read_text(path, 2**12, head=True):
+        raise BenchError(f"{path} exists and is no JUnit file; give --junit another name")
+    return path
+
+
+def usable_folder(folder: Path | None) -> Path | None:
     """The results of an earlier run stay with its bag."""
     if folder is None:
         return None
-    bag = folder / BAG
-    is_its_own = judged is not None and judged.resolve() in (bag.resolve(), folder.resolve())
-    if bag.exists() and not is_its_own:
+    if (folder / BAG).exists():
         raise BenchError(f"{folder} holds an earlier gate's bag; give --out a new folder")
     if folder.exists() and not folder.is_dir():
         raise BenchError(f"{folder} is a file; --out takes a folder")

@@ -10,6 +10,7 @@ from so_bench.cli.gate_results import (
     leave_results,
     show_verdict,
     usable_folder,
+    usable_junit,
 )
 from so_bench.cli.output import Output
 from so_bench.errors import BenchError
@@ -18,7 +19,7 @@ from so_bench.gate.standard import Rules
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Verdict
 from so_bench.recording.case import Case, CaseMaker
-from so_bench.recording.inputs import find_inputs
+from so_bench.recording.inputs import find_inputs, number_namesakes
 from so_bench.recording.run_info import overall_source
 
 
@@ -35,9 +36,11 @@ def run_gate(request: GateRequest, as_json: bool) -> int:
         | {"supply": request.supply_v, "gains": request.gains},
     )
     folder: Path | None = None
+    junit: Path | None = None
     cases: list[Case] = []
     try:
-        folder = usable_folder(request.out, request.bag)
+        junit = usable_junit(request.junit)
+        folder = usable_folder(request.out)
         check_target(request)
         rules = Rules.load(request.limits, request.baseline)
         bag = request.bag
@@ -56,7 +59,7 @@ def run_gate(request: GateRequest, as_json: bool) -> int:
     except Exception as error:  # noqa: BLE001 (Python's own exit code, 1, would blame the rig)
         traceback.print_exc()
         verdict.problems.append(f"so_bench itself failed ({error!r}); please report it")
-    leave_results(verdict, cases, folder, request.junit)
+    leave_results(verdict, cases, folder, junit)
     show_verdict(verdict, folder, output)
     output.json(verdict.as_json() | {"out": folder and str(folder)})
     return verdict.exit_code
@@ -71,10 +74,8 @@ def _judge(
     )
     verdict.inputs = [str(path.resolve())]
     cases += [maker.make(each) for found in find_inputs([path]) for each in found.read()]
-    names = [case.recording.name for case in cases]
-    for number, case in enumerate(cases, 1):
-        if names.count(case.recording.name) > 1:
-            case.recording.name += f" ({number})"
+    number_namesakes([case.recording for case in cases])
+    for case in cases:
         trial = Trial(case)
         verdict.source = overall_source(each.recording.source for each in cases)
         verdict.rig, verdict.model = case.rig.name, case.model.name

@@ -118,10 +118,15 @@ class Grip(_Visits):
     close_deg: float = Field(45.0, ge=1, le=180)
     speed_deg_s: float = Field(40.0, ge=1, le=90)
     dwell_s: Seconds = 0.8
+    torque_limit: int = Field(500, ge=20, le=1000)  # by default as LeRobot sets it
 
     @property
     def _ends_deg(self) -> tuple[float, ...]:
         return self.open_deg, -self.close_deg
+
+    @property
+    def own_settings(self) -> Overrides:
+        return Overrides.model_validate({"torque_limit": self.torque_limit})
 
 
 class Touch(_Visits):

@@ -27,6 +27,7 @@ from so_bench.state import Event, Level, Settings, State
 REST_TOLERANCE_RAD = math.radians(5)
 
 _FOLDED_RAD = math.radians(20)  # closer than this to its rest pose, an arm may touch something
+_LOOSENING_S = 0.5
 _SETTLING_S = 2.0
 _STILL_S = 0.1
 _EASING_STEPS = (0.2, 0.1, 0.05, 0.02, 0.0)  # shares of the torque limit
@@ -146,6 +147,7 @@ class Maneuvers:
     def park(self) -> Program[bool]:
         """Retrace the unfolding and ease torque off. Returns False if it had to keep holding."""
         self.phase = "parking"
+        yield from self._loosen_grasp()
         self.change_settings(self.own_settings)
         if self._rest is None:
             return self._keep_holding("where it rests is unknown")
@@ -197,6 +199,14 @@ class Maneuvers:
         self._remember(rest_counts=None)
         self.say("torque", "torque is off", enabled=False)
         return True
+
+    def _loosen_grasp(self) -> Program[None]:
+        """Before a jaw gets a higher torque limit back, which would tighten its grasp."""
+        is_raised = np.greater(self.own_settings.torque_limit, self.guard.settings.torque_limit)
+        if (jaws := is_raised & ~self._carrying).any():
+            self.guard.relieve(jaws)
+            for _ in self.ticks(_LOOSENING_S):  # the servo's setpoint takes a while to follow
+                yield None
 
     def _still_pose(self) -> Program[Floats]:
         """Where the rig stands, once it has for a while. Neither a glitch nor a fall is a pose."""

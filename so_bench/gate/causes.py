@@ -1,16 +1,16 @@
 """Tests hypotheses against a recording that failed, and ranks them."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from so_bench.gate.baseline import Baseline
+from so_bench.gate.blocking import blocked_joints
 from so_bench.gate.changes import Changes
 from so_bench.gate.signals import SIGNALS, Key, Readings
 from so_bench.gate.trial import Trial
-from so_bench.gate.verdict import Cause, Check
+from so_bench.gate.verdict import Cause, Check, quantity
+from so_bench.measure.catalogue import QUANTITIES
 
 _KINDS = {
     "friction_ratio": "friction",
@@ -22,25 +22,23 @@ _LEAST_SHARE = 0.05  # of the change in motion; a hypothesis that explains less 
 _MODEL_MISFIT_DEG = 0.7  # how far a shipped model may be from a healthy joint, on average
 _WEAK_SUPPLY = 0.85  # of the model's nominal, where no baseline gives the usual one
 
-_BLOCKED_S = 0.3
-_BLOCKED_STILL_RAD = math.radians(0.5)
-_BLOCKED_SHORT_RAD = math.radians(8)
-
 
 def rank_causes(
     trial: Trial, checks: Sequence[Check], changes: Changes, baseline: Baseline | None
 ) -> list[Cause]:
     """What was read off the rig comes before what had to be fitted."""
     failed = [check for check in checks if check.status == "fail"]
-    if blocked := list(_blocked(trial, failed)):
-        return blocked  # a jammed joint makes nonsense of the fit
-    read = [*_slip(failed, baseline), *_settings(failed), *supply_cause(checks, baseline)]
+    blocked = list(blocked_joints(trial, failed, changes))
+    read = [*blocked, *_slip(checks, baseline), *_settings(failed), *supply_cause(checks, baseline)]
+    if blocked or not failed:  # a jammed joint makes nonsense of the fit
+        return read
     if not read and baseline is None:
         read += _supply_below_nominal(trial)
     fitted = _fitted(trial, checks, changes, baseline)
-    return read + fitted or [
-        _unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")
-    ]
+    named = {(cause.kind, cause.joint) for cause in fitted}
+    read += [each for each in _measured(failed, baseline) if (each.kind, each.joint) not in named]
+    nothing = _unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")
+    return read + fitted or [nothing]
 
 
 def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
@@ -49,7 +47,7 @@ def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator
     for check in beyond:
         if check.name in ("supply_v", "start_supply_v"):
             assert check.value is not None
-            typical = baseline.typical.get("rig", {}).get(check.name) if baseline else None
+            typical = _typical(check, baseline)
             change_v = check.value - (typical or check.limit or 0.0)
             side = "below" if change_v < 0 else "above"
             usual = "the baseline" if typical else "its limit"
@@ -74,12 +72,15 @@ def _supply_below_nominal(trial: Trial) -> Iterator[Cause]:
         )
 
 
-def _slip(failed: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
-    for check in failed:
-        if check.name == "touch_deg" and check.value is not None:
-            typical = baseline.typical.get(check.joint or "", {}) if baseline else {}
+def _slip(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
+    for check in (each for each in checks if each.name == "touch_deg"):
+        typical = _typical(check, baseline)
+        if check.value is None and typical is not None:
+            text = f"{check.joint} no longer finds its datum: a large slip, or the datum is gone"
+            yield Cause("slip", check.joint, None, "°", None, check.recording, text)
+        elif check.status == "fail" and check.value is not None:
             ends = [each for each in (check.min, check.max) if each is not None]
-            slip_deg = check.value - typical.get(check.name, sum(ends) / len(ends))
+            slip_deg = check.value - (sum(ends) / len(ends) if typical is None else typical)
             text = (
                 f"{check.joint} touches {slip_deg:+.1f}° from where it did, so its horn has "
                 "slipped or the datum has moved"
@@ -95,28 +96,30 @@ def _settings(failed: Sequence[Check]) -> Iterator[Cause]:
             yield Cause("gain", check.joint, ratio, "×", None, check.recording, text)
 
 
-def _blocked(trial: Trial, failed: Sequence[Check]) -> Iterator[Cause]:
-    """A driven joint that stands still, far short of a goal that moves or has stalled it."""
-    recording, window = trial.recording, trial.samples_in(_BLOCKED_S)
-    stalled = {check.joint for check in failed if check.label == "stop for stall"}
-    for k, joint in enumerate(trial.rig.joints):
-        rows = (
-            recording.valid[:, k] & recording.torque_enabled[:, k] & ~np.isnan(recording.goal[:, k])
-        )
-        if not rows.any() or not any(check.joint == joint.name for check in failed):
-            continue
-        position, goal = trial.steady(recording.position[rows, k], 0.0), recording.goal[rows, k]
-        travel = maximum_filter1d(position, window) - minimum_filter1d(position, window)
-        short = minimum_filter1d(np.abs(goal - position), window)
-        stuck = (travel < _BLOCKED_STILL_RAD) & (short > _BLOCKED_SHORT_RAD)
-        if joint.name not in stalled:  # a heavy load also holds a joint short of a resting goal
-            pull = maximum_filter1d(goal, window) - minimum_filter1d(goal, window)
-            stuck &= (pull > 4 * _BLOCKED_STILL_RAD) | joint.is_gripper
-        if stuck.any() or joint.name in stalled:
-            first = int(stuck.argmax() if stuck.any() else short.argmax())
-            angle_deg, time_s = math.degrees(position[first]), trial.time_s[rows][first]
-            text = f"{joint.name} is blocked at {angle_deg:.0f}°, from {time_s:.1f} s"
-            yield Cause("blocked", joint.name, angle_deg, "°", None, recording.name, text)
+def _measured(failed: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
+    """A bench measurement of backlash or friction is its own cause."""
+    told = set()
+    for check in failed:
+        kind = check.name.partition("_")[0]
+        if (
+            check.name in QUANTITIES
+            and kind in ("backlash", "friction")
+            and check.value is not None
+        ):
+            typical = _typical(check, baseline)
+            size = None
+            if typical:
+                size = check.value - typical if kind == "backlash" else check.value / typical
+            if (kind, check.joint) not in told:
+                told.add((kind, check.joint))
+                unit = "°" if kind == "backlash" else "×"
+                text = f"{kind} on {check.joint} measures {quantity(check.value, check.unit)}"
+                text += f", and was {quantity(typical, check.unit)}" if typical else ""
+                yield Cause(kind, check.joint, size, unit, None, check.recording, text)
+
+
+def _typical(check: Check, baseline: Baseline | None) -> float | None:
+    return baseline.typical.get(check.joint or "rig", {}).get(check.name) if baseline else None
 
 
 def _fitted(

@@ -22,6 +22,8 @@ _LEAST_S = 1.0
 _CORRELATION_S = 2.0  # errors this far apart count as independent evidence against the priors
 _TYPICAL_ERROR = np.array([math.radians(0.1), 0.02])  # position in rad, and duty
 _STEPS = 4
+_LEAST_TRAVEL_RAD = math.radians(25)  # of the goal, in each direction
+_IDLE = Reading(None, note="the joint hardly moves in this run")
 _OFFSET_S = (2.0, 10.0)  # an offset lasts a quarter of the run, within these
 _SHIFT_MARGIN = 0.15  # of the run: the least that lies on either side of a shift
 
@@ -66,7 +68,6 @@ class Changes:
             *(Key(each.signal, track.joint) for track in self._tracks for each in _OF_JOINT),
             Key(_PAYLOAD.signal),
         ]
-        self.seconds = sum(float(track.weight.sum()) for track in self._tracks)
         self._rows = [np.flatnonzero(track.weight) for track in self._tracks]
         self._unchanged = np.zeros(len(self.keys))
         self._widths = np.array([each.prior_width for each in self._unknowns])
@@ -84,6 +85,18 @@ class Changes:
         return changes
 
     def readings(self) -> Readings:
+        return self._readings
+
+    def misfit_deg(self, joint: str) -> Floats:
+        """Per sample, the error that the best fit leaves. NaN where nothing was fitted."""
+        misfit = np.full(len(self._trial.time_s), np.nan)
+        for j, track in enumerate(self._tracks):
+            if track.joint == joint:
+                misfit[self._rows[j]] = np.abs(self._error_deg(j, self.found))
+        return misfit
+
+    @cached_property
+    def _readings(self) -> Readings:
         if not self._tracks:
             return {}
         readings, trial = Readings(), self._trial
@@ -93,8 +106,10 @@ class Changes:
             time_s = trial.time_s[rows]
             effects_deg[rows] += np.abs(before - after)
             when_s = trial.worst_second(np.abs(before - after), time_s)
+            is_exercised = self._is_exercised(track)
             for k in range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1)):
-                readings[self.keys[k]] = Reading(self._unknowns[k].shown(self.found[k]), when_s)
+                found = Reading(self._unknowns[k].shown(self.found[k]), when_s)
+                readings[self.keys[k]] = found if is_exercised else _IDLE
             readings[Key("unexplained_deg", track.joint)] = Reading(
                 float(np.abs(after).mean()), trial.worst_second(np.abs(after), time_s)
             )
@@ -130,6 +145,13 @@ class Changes:
             position, duty = track.position + effect[:, 0], track.duty + effect[:, 1]
             tracks.append(replace(track, position=position, duty=duty))
         return Changes(self._trial, self._reference, tracks)
+
+    def _is_exercised(self, track: Track) -> bool:
+        """Where a joint that barely moves happens to stick says nothing about its friction."""
+        recording = self._trial.recording
+        goal = recording.goal[:, recording.joint_names.index(track.joint)]
+        steps = np.nan_to_num(np.diff(goal))[track.weight[1:] > 0]
+        return bool(min(steps.clip(0).sum(), (-steps).clip(0).sum()) >= _LEAST_TRAVEL_RAD)
 
     def _simulate(self, j: int, changes: Floats) -> Floats:
         track, trial = self._tracks[j], self._trial

@@ -18,7 +18,10 @@ from so_bench.gate.signals import SIGNALS, Key, Readings
 from so_bench.gate.standard import Standard, always_checked
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
+from so_bench.measure.catalogue import QUANTITIES
 
+_FEW_RUNS = 3
+_LARGEST_FAULT = 10.0  # as a ratio or in degrees; a limit beyond that detects nothing
 _NINE_IN_TEN = 1.28  # standard deviations
 _DAILY_SCATTER = 0.25  # of a signal's least change; runs made in one hour scatter less
 _LEAST_RESPONSE = 0.3  # of a fault's true size; an estimate below that is mostly the prior
@@ -53,15 +56,22 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         changes.append(Changes(trial, reference))
         runs.append(observe(trial) | changes[-1].readings())
         step()
+    _refuse_if_patchy(trials, runs)
     series = _series(runs)
     bounds = (bounds_of_repeats if conditions.sweep else bounds_of_varied_motions)(series)
+    hottest = always_checked(trials[0].rig).all_joints["start_temperature_c"]
+    for key in bounds:  # warm runs must not teach the gate to start on a hot rig
+        if key.name == "start_temperature_c" and (bounds[key].max or 0) > (hottest.max or 0):
+            bounds[key] = hottest
     by_owner: dict[str | None, Bounds] = {None: {}}
     typical: dict[str, dict[str, float]] = {}
     for key, bound in bounds.items():
         by_owner.setdefault(key.joint, {})[key.name] = bound
         typical.setdefault(key.joint or "rig", {})[key.name] = rounded(series[key].mean())
     joints = {name: by_owner[name] for name in trials[0].rig.joint_names if name in by_owner}
-    fullest = max(changes, key=lambda each: each.seconds)
+    fullest = max(
+        changes, key=lambda each: sum(r.value is not None for r in each.readings().values())
+    )
     return Baseline(
         runs=tuple(trial.recording.name for trial in trials),
         detects=_smallest_faults(series, bounds, fullest, step),
@@ -79,9 +89,27 @@ def _refuse_if_bad(trial: Trial) -> None:
 
 
 def _series(runs: Sequence[Readings]) -> dict[Key, Floats]:
-    """The signals that every run holds."""
-    values = {key: [run[key].value if key in run else None for run in runs] for key in runs[0]}
-    return {key: np.array(each) for key, each in values.items() if None not in each}
+    """The signals that every run holds, and the fitted changes that enough of them show."""
+    series = {}
+    for key in runs[0]:
+        values = [run[key].value for run in runs if key in run and run[key].value is not None]
+        needed = min(len(runs), _FEW_RUNS) if SIGNALS[key.name].is_fitted_change else len(runs)
+        # An arm rests on nothing that its wrist's roll would change.
+        if len(values) >= needed and key != Key("start_pose_deg", "wrist_roll"):
+            series[key] = np.array(values)
+    return series
+
+
+def _refuse_if_patchy(trials: Sequence[Trial], runs: Sequence[Readings]) -> None:
+    """Dropping a measurement that one run missed would leave it without a limit, unnoticed."""
+    taken = {key for run in runs for key in run if run[key].value is not None}
+    for trial, run in zip(trials, runs, strict=True):
+        for key, reading in run.items():
+            if key.name in QUANTITIES and key in taken and reading.value is None:
+                raise BenchError(
+                    f"{trial.recording.path} has no {key.name} of {key.joint}, as the other runs "
+                    f"do: {reading.note}; leave it out"
+                )
 
 
 def _smallest_faults(
@@ -103,24 +131,34 @@ def _smallest_faults(
             needed[key] = -distance if is_fall else distance
         neutral = float(name.endswith("_ratio"))
         responses = dict.fromkeys(keys, 1.0)
-        if keys and keys[0] in changes.keys:
+        if keys and SIGNALS[name].is_fitted_change:
             responses = _responses(changes, needed, neutral)
             step()
         for key in keys:
             size = neutral + needed[key] / max(responses[key], _LEAST_RESPONSE)
             is_seen = responses[key] >= _LEAST_RESPONSE and (size > 0 or not neutral)
+            is_seen &= kind == "payload" or size < _LARGEST_FAULT
             shown = round(size, 0 if kind == "payload" else 2) if is_seen else None
             faults.append(
                 SmallestFault(kind=kind, joint=key.joint, size=shown, unit=SIGNALS[name].unit)
             )
+        if SIGNALS[name].is_fitted_change:
+            idle = (key for key in changes.keys if key.name == name and key not in series)
+            faults += [
+                SmallestFault(kind=kind, joint=key.joint, unit=SIGNALS[name].unit) for key in idle
+            ]
     return tuple(faults)
 
 
 def _responses(changes: Changes, sizes: dict[Key, float], neutral: float) -> dict[Key, float]:
     """Adds faults of about `sizes` to a run, in the model. Returns the share of each found."""
-    added = {key: max(neutral + size, 0.2) if neutral else size for key, size in sizes.items()}
-    before, after = changes.readings(), changes.with_fault(added).readings()
-    responses = {}
+    before, responses = changes.readings(), dict.fromkeys(sizes, 0.0)
+    added = {
+        key: max(neutral + size, 0.2) if neutral else size
+        for key, size in sizes.items()
+        if key in before and before[key].value is not None
+    }
+    after = changes.with_fault(added).readings()
     for key, size in added.items():
         was, now = (each[key].value or 0.0 for each in (before, after))
         share = math.log(now / was) / math.log(size) if neutral else (now - was) / size

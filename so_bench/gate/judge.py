@@ -1,6 +1,6 @@
 """The verdict on one recording. It depends on nothing but the recording and the standard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -10,7 +10,7 @@ from so_bench.gate.changes import Changes
 from so_bench.gate.checks import check_readings, compare, misplaced_limits
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.observe import observe, observe_arrival, observe_start
-from so_bench.gate.signals import Key, Readings, Role, Signal
+from so_bench.gate.signals import SIGNALS, Key, Readings, Role, Signal
 from so_bench.gate.standard import Standard
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference
@@ -18,14 +18,12 @@ from so_bench.gate.verdict import Check, Findings
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
 
+_CUT_SHORT = "the sweep was cut short"
+
 # When the guard ends a sweep for one of these, the rig has been tested, and has failed.
 _FAULTS_OF_THE_RIG = (
     *("stall", "over_current", "encoder_error", "over_temperature"),
     *("under_voltage", "over_voltage", "servo_error"),
-)
-_SLIP = (
-    "A slipped horn: the encoder sits before the horn, so slip shows only against a stop or a "
-    "datum. Run a baseline and a gate on a sweep with a touch segment."
 )
 
 
@@ -63,19 +61,48 @@ def judge_trial(trial: Trial, standard: Standard) -> Findings:
         checks = stops + [check for check in checks if check.value is not None]
     else:
         findings.problems += _incompleteness(trial, readings)
-    findings.checks = checks
+    idle = [check for check in checks if _is_excused(check, conditions)]
+    findings.checks = checks = [check for check in checks if check not in idle]
     findings.problems += [check.text for check in findings.with_status("error")]
-    if findings.word == "fail":
+    is_trusted = not any(
+        check.name in SIGNALS and SIGNALS[check.name].role == Role.DATA
+        for check in findings.with_status("error")
+    )
+    if is_trusted and findings.word != "pass" and (trial.judged.any() or stops):
         findings.causes = rank_causes(trial, checks, changes(), baseline)
     else:
         findings.causes = list(supply_cause(checks, baseline))
-    if not any(check.name == "touch_deg" and check.value is not None for check in checks):
-        findings.not_tested.append(_SLIP)
-    if baseline is None:
-        findings.not_tested.append(
-            "Small changes of friction, gain, backlash and payload: those need --baseline."
-        )
+    findings.not_tested = list(_not_tested(checks, trial, has_baseline=baseline is not None))
+    if baseline and baseline.conditions.rate_hz not in (None, conditions.rate_hz):
+        findings.notes.append(f"the baseline's runs were at {baseline.conditions.rate_hz:g} Hz")
     return findings
+
+
+def _is_excused(check: Check, run: Conditions) -> bool:
+    """A recording of some other motion need not move each joint enough to fit it."""
+    is_fitted = check.name in SIGNALS and SIGNALS[check.name].is_fitted_change
+    return is_fitted and check.value is None and run.sweep is None
+
+
+def _not_tested(checks: Sequence[Check], trial: Trial, *, has_baseline: bool) -> Iterator[str]:
+    def without(*names: str) -> list[str]:
+        done = {check.joint for check in checks if check.name in names and check.value is not None}
+        return [joint for joint in trial.rig.joint_names if joint not in done]
+
+    def on(joints: list[str]) -> str:
+        return "" if len(joints) == len(trial.rig.joints) else f" on {', '.join(joints)}"
+
+    if untouched := without("touch_deg"):
+        yield (
+            f"A slipped horn{on(untouched)}: the encoder sits before the horn, so slip shows only "
+            "against a stop or a datum. Run a baseline and a gate on a sweep with a touch segment."
+        )
+    if unlimited := without("error_mean_deg", "error_peak_deg"):
+        yield f"Divergence from the shadow{on(unlimited)}: no limit on it was checked."
+    if not has_baseline:
+        yield "Small changes of friction, gain, backlash and payload: those need --baseline."
+    elif idle := without("friction_ratio"):
+        yield f"Friction, gain and backlash{on(idle)}: this motion is too small to fit them."
 
 
 def _mismatches(run: Conditions, joints: tuple[str, ...], standard: Standard) -> list[str]:
@@ -91,7 +118,8 @@ def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
     endings = [event for _, event in recording.events if event.kind == "finished"]
     problem = endings[-1].data.get("problem") if endings else None
     if unplayed_s := trial.unplayed_s():
-        yield f"the sweep was cut short by {unplayed_s:.1f} s" + (f": {problem}" if problem else "")
+        reason = "" if not problem or problem in _CUT_SHORT else f": {problem}"
+        yield f"{_CUT_SHORT} by {unplayed_s:.1f} s{reason}"
     elif problem:
         yield f"the run did not end cleanly: {problem}"
     elif recording.info is not None and not endings:

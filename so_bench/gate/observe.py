@@ -14,6 +14,7 @@ from so_bench.recording.run_info import RunInfo
 
 _GLITCH_S = 0.05
 _TEMPERATURE_S = 1.0  # its register flickers between whole degrees
+_HOLE_INTERVALS = 4  # a logger's own jitter stays below this
 _ARRIVAL_S = 0.1
 
 _Statistic = Callable[[Trial, Floats, Floats], tuple[float, float]]  # value, time in s
@@ -83,8 +84,13 @@ def observe_arrival(trial: Trial, arrival: Arrival) -> Reading:
 
 
 def _lost(trial: Trial, valid: Bools) -> Reading:
-    """Ticks that never reached the bag are lost too."""
-    missing = np.r_[0, np.maximum(np.diff(trial.recording.tick) - 1, 0)][trial.judged]
+    """Ticks that never reached the bag are lost too, as are the rows of a hole in a table."""
+    recording = trial.recording
+    skipped = np.maximum(np.diff(recording.tick) - 1, 0)
+    if recording.info is None:  # in our own bags, a hole in time is lateness
+        intervals = np.rint(np.diff(trial.time_s) / trial.interval_s)
+        skipped = np.maximum(skipped, np.where(intervals >= _HOLE_INTERVALS, intervals - 1, 0))
+    missing = np.r_[0, skipped][trial.judged]
     lost = missing + ~valid[trial.judged]
     percent = 100 * lost.sum() / (len(lost) + missing.sum())
     return Reading(float(percent), trial.worst_second(lost, trial.time_s[trial.judged]))

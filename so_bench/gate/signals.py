@@ -30,6 +30,10 @@ class Signal(NamedTuple):
     role: Role = Role.RIG
     needs_baseline: bool = False
 
+    @property
+    def is_fitted_change(self) -> bool:
+        return self.needs_baseline and self.is_two_sided
+
 
 class Key(NamedTuple):
     """A signal of one joint, or with no joint, of the whole rig."""
@@ -59,7 +63,7 @@ def _change(label: str, unit: str, change: float) -> Signal:
 
 SIGNALS = {
     "start_pose_deg": Signal(
-        "start, from the folded pose", "°", 20, is_two_sided=True, role=Role.START
+        "start, from the folded pose", "°", 30, is_two_sided=True, role=Role.START
     ),
     "start_temperature_c": Signal("temperature at the start", "°C", 20, role=Role.START),
     "start_supply_v": Signal(

@@ -32,12 +32,14 @@ class Rules:
         )
 
     def standard_for(self, rig: Rig) -> Standard:
-        if self.limits is None and self.baseline is None:
-            return Standard(Limits(), shipped_limits(rig).with_margins())
         limits = (self.limits or Limits()).with_margins()
         if self.baseline is not None:
             limits = limits.over(self.baseline.limits.with_margins())
-        return Standard(limits, always_checked(rig), self.baseline)
+        # A file that only allows more lateness must not switch the rig's own checks off.
+        is_about_rig = any(SIGNALS[name].role == Role.RIG for name in limits.signals())
+        if is_about_rig or limits.arrivals:
+            return Standard(limits, always_checked(rig), self.baseline)
+        return Standard(limits, shipped_limits(rig).with_margins(), self.baseline)
 
 
 def always_checked(rig: Rig) -> Limits:

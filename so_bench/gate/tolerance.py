@@ -38,7 +38,7 @@ def bounds_of_varied_motions(series: dict[Key, Floats]) -> dict[Key, Bound]:
     bounds = {}
     for key, values in series.items():
         signal, (below, above) = SIGNALS[key.name], widths[key]
-        if below is not None and signal.needs_baseline:
+        if below is not None and signal.is_fitted_change:
             # A motion that barely moves a joint misleads its fit, and that can hit any joint.
             alike = [own for other, own in widths.items() if other.name == key.name]
             below, above = max(own[0] or 0.0 for own in alike), max(own[1] for own in alike)

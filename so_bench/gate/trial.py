@@ -28,7 +28,7 @@ class Trial:
         if info is not None and info.sweep is not None and rows is not None:
             self.sweep = parse_sweep(info.sweep, case.recording.path)
             self.judged = rows >= 0
-        self._interval_s = float(np.median(np.diff(self.time_s))) if len(self.time_s) > 1 else 1.0
+        self.interval_s = float(np.median(np.diff(self.time_s))) if len(self.time_s) > 1 else 1.0
 
     @cached_property
     def shadow(self) -> Replay:
@@ -59,7 +59,7 @@ class Trial:
 
     def samples_in(self, duration_s: float) -> int:
         """An odd number, and at least three."""
-        return max(round(duration_s / self._interval_s) | 1, 3)
+        return max(round(duration_s / self.interval_s) | 1, 3)
 
     def steady(self, values: Floats, duration_s: float) -> Floats:
         """A running median, so that a glitch is never a peak."""

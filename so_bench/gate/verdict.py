@@ -74,6 +74,9 @@ class Findings:
         for name in ("problems", "not_tested", "notes"):
             merged = dict.fromkeys(getattr(self, name) + getattr(other, name))
             setattr(self, name, list(merged))
+        # The run and its bag tell of the same problem, the bag in more detail.
+        told = self.problems
+        self.problems = [a for a in told if not any(a != b and a in b for b in told)]
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Finds recordings in files and folders, telling formats apart by content."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -64,6 +65,14 @@ def find_inputs(paths: Sequence[Path]) -> list[Input]:
         for each in found:
             inputs.setdefault(each.path.resolve(), each._replace(notes=search.notes()))
     return list(inputs.values())
+
+
+def number_namesakes(recordings: Sequence[Recording]) -> None:
+    """Rename those that share a name after their place in the list."""
+    names = Counter(each.name for each in recordings)
+    for number, recording in enumerate(recordings, 1):
+        if names[recording.name] > 1:
+            recording.name += f" ({number})"
 
 
 class _Search:

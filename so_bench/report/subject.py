@@ -1,6 +1,5 @@
 """Tells by content what a path holds, and makes its page."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from so_bench.errors import BenchError, FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, read_json, read_text
 from so_bench.model.parameters import load_model
 from so_bench.recording.case import Case, CaseMaker
-from so_bench.recording.inputs import Input, find_inputs
+from so_bench.recording.inputs import Input, find_inputs, number_namesakes
 from so_bench.recording.recording import Recording
 from so_bench.report.pages import gate_page, model_page, recordings_page
 from so_bench.report.verdict import Arguments, Verdict, parse_verdict
@@ -67,19 +66,12 @@ def _gate_page(
     arguments = verdict.arguments.model_copy(update=overrides)
     try:
         recordings = [each for found in find_inputs(paths) for each in found.read()]
-        _name_as_the_gate_did(recordings)
+        number_namesakes(recordings)
         return gate_page({**content, "notes": notes}, _cases(recordings, arguments, verdict))
     except BenchError as error:
         notes.append(f"no plots: {error}")
         warn(notes[-1])
         return gate_page({**content, "notes": notes}, [])
-
-
-def _name_as_the_gate_did(recordings: list[Recording]) -> None:
-    names = Counter(each.name for each in recordings)
-    for number, recording in enumerate(recordings, 1):
-        if names[recording.name] > 1:
-            recording.name += f" ({number})"
 
 
 def _cases(recordings: Iterable[Recording], given: Arguments, verdict: Verdict) -> Iterator[Case]:

@@ -33,7 +33,7 @@ HELP = {
     "rviz": "true shows the rig and its shadow in rviz",
     "plotjuggler": "true plots each joint in PlotJuggler",
 }
-_OPTIONAL_EXIT_S = 2.0
+_OPTIONAL_EXIT_S = 6.0
 _FOLLOWING = ("out", "namespace", "network", "rviz", "plotjuggler")
 _COMMON = ("rig", "calibration", "model", *_FOLLOWING, "remote")
 _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault")

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from gate_runs import ARM, PENDULUM, altered, baseline, judge, named, run
+from gate_runs import ARM, PENDULUM, SWEEPS, altered, baseline, judge, named, run
 
 from so_bench.control.sweep import parse_sweep
+from so_bench.errors import BenchError
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.trial import Trial
 from so_bench.recording.case import CaseMaker
@@ -93,9 +94,22 @@ def test_a_slipped_horn_shows_only_in_a_touch():
     limits = {"joints": {"shoulder_pan": {"touch_deg": {"min": 5.5, "max": 7}}}}
     before, after = judge(good, limits), judge(bad, limits)
     assert before.word == "pass"
-    assert not any("horn" in text for text in before.not_tested)
+    assert "elbow_flex" in before.not_tested[0]
+    assert "shoulder_pan" not in before.not_tested[0]
     assert (after.causes[0].kind, after.causes[0].joint) == ("slip", "shoulder_pan")
     assert abs(after.causes[0].size) == pytest.approx(2, abs=0.4)
+    missed = simulate_sweep(ARM, sweep, rate_hz=50)
+    with pytest.raises(BenchError, match="has no touch_deg of shoulder_pan"):
+        derive_baseline([Trial(good), Trial(missed)], print)
+
+
+def test_a_load_that_a_joint_can_hardly_lift_is_not_a_block():
+    steps = {"kind": "steps", "together": True, "levels_deg": [10, 0, -10], "dwell_s": 0.6}
+    sweep = parse_sweep({"segments": [steps, *SWEEPS["so101"]["segments"]]}, "steps")
+    case = simulate_sweep(ARM, sweep, ["payload,kg=0.15", "supply,volts=5"], rate_hz=25)
+    kinds = [cause.kind for cause in judge(case).causes]
+    assert "payload" in kinds
+    assert "blocked" not in kinds
 
 
 @pytest.mark.slow

@@ -110,6 +110,8 @@ def test_an_earlier_gates_folder_is_left_alone(cli):
     shutil.copytree(BAG, "out/bag")
     Path("out/gate.json").write_text("earlier")
     assert cli("gate", "--rig", "pendulum", "--virtual", "--out", "out")[0] == 2
+    assert cli("gate", "--bag", "out/bag", "--out", "out")[0] == 2
+    assert cli("gate", "--bag", "out/bag", "--junit", "out/gate.json")[0] == 2
     assert Path("out/gate.json").read_text() == "earlier"
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from gate_runs import PENDULUM, SWEEPS, altered, baseline, judge, named, run
+from gate_runs import ARM, PENDULUM, SWEEPS, altered, baseline, judge, named, run
 
 from so_bench.control.sweep import parse_sweep
 from so_bench.errors import BenchError
@@ -186,3 +186,28 @@ def test_recordings_give_limits_only_on_the_signals_they_hold(data_dir):
     assert {"error_mean_deg", "shift_deg"} <= made.limits.signals()
     assert not {"current_peak_a", "late_percent", "start_supply_v"} & made.limits.signals()
     assert [judge(case, against=made).word for case in cases] == ["pass"] * 3
+
+
+def test_a_hole_in_a_table_is_lost_data(good):
+    later = np.arange(len(good.recording)) > 100
+    holed = altered(good, info=None, time_ns=good.recording.time_ns + 30 * 10**9 * later)
+    assert named(judge(holed, LOOSE), "error") == {("lost_percent", "pendulum")}
+    assert judge(altered(good, info=None), LOOSE).word == "pass"
+
+
+def test_allowing_more_lateness_switches_no_other_check_off():
+    heavy = run("so101", "payload,kg=0.25")
+    assert judge(heavy, {"rig": {"late_percent": 100}}).word == "fail"
+    only_supply = judge(heavy, {"rig": {"supply_v": {"min": 5}}})
+    assert only_supply.word == "pass"
+    assert any("Divergence" in text for text in only_supply.not_tested)
+
+
+def test_a_joint_that_hardly_moves_is_not_fitted():
+    ripple = SWEEPS["so101"]["segments"][0] | {"joints": ["elbow_flex"], "duration_s": 2}
+    case = simulate_sweep(ARM, parse_sweep({"segments": [ripple]}, "one"), rate_hz=25)
+    found = judge(case, against=derive_baseline([Trial(case)], print))
+    assert [check.joint for check in found.checks if check.name == "friction_ratio"] == [
+        "elbow_flex"
+    ]
+    assert "wrist_roll" in found.not_tested[-1]

@@ -75,3 +75,12 @@ def test_a_joint_that_gives_way_gets_its_torque_back():
     touching = rig.column("phase") == "touching"
     assert rig.column("position")[touching].min() > math.radians(50)
     assert not any(rig.torque)
+
+
+def test_an_interrupted_grasp_does_not_tighten():
+    faults = ["object,deg=25", "register,joint=gripper,name=torque_limit,value=1000"]
+    grip = {"kind": "grip", "open_deg": 5, "speed_deg_s": 90}
+    run = Run("so101", {"segments": [grip]}, faults, rate_hz=50).start()
+    run.until(lambda state: state.position[5] - state.goal[5] > np.radians(20))
+    run.pilot.finish()
+    assert np.abs(run.wait(0.5).column("load")[:, 5]).max() == pytest.approx(0.5, abs=0.01)

@@ -2,7 +2,6 @@
 format: 1
 name: gripper
 settings: {p: 16, i: 0, d: 32, acceleration: 254, max_acceleration: 254}
-joint_settings: {gripper: {torque_limit: 500}}  # as LeRobot sets it
 segments:
   - {kind: hold, duration_s: 0.5}
   - {kind: grip, repeat: 2}
