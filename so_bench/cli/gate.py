@@ -50,6 +50,8 @@ def gate(
     yes: opt.Yes = False,
     seed: opt.Seed = 0,
     fault: opt.Faults = None,
+    realtime: opt.Realtime = False,
+    pin: opt.Pin = None,
     as_json: opt.Json = False,
 ) -> None:
     """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
@@ -70,6 +72,8 @@ def gate(
         yes=yes,
         seed=seed,
         fault=tuple(fault or ()),
+        realtime=realtime,
+        pin=-1 if pin is None else pin,
     )
     request = GateRequest(graph, virtual, rate, bag, supply, gains, limits, baseline, junit, out)
     raise typer.Exit(run_gate(request, as_json))

@@ -94,7 +94,8 @@ def _joints(picture: Picture, full_bar_rad: float) -> Table:
 def _error_and_band(divergence: Any, k: int) -> tuple[Text, str]:
     error = _figure(math.degrees(divergence.error[k]), 2)
     low_deg, high_deg = math.degrees(divergence.band_low[k]), math.degrees(divergence.band_high[k])
-    band = "-" if math.isnan(low_deg + high_deg) else f"{low_deg:+.1f}..{high_deg:+.1f}"
+    band = f"±{high_deg:.2f}" if low_deg == -high_deg else f"{low_deg:+.1f}..{high_deg:+.1f}"
+    band = "-" if math.isnan(low_deg + high_deg) else band
     if is_outside_band(divergence, k):
         return Text(f"!{error}", "bold red"), band
     return Text(error) if divergence.scored[k] else Text(f"~{error}", "dim"), band
@@ -132,7 +133,8 @@ def _health(picture: Picture, part: str, now_s: float) -> Text:
 def _event(event: Any) -> Text:
     if event is None:
         return _line("event", "none yet", "dim")
-    text = f"{_LEVEL_WORDS.get(event.level, '')}{event.text} (tick {event.tick})"
+    opening = "sweep segment " if event.kind == "segment" else _LEVEL_WORDS.get(event.level, "")
+    text = f"{opening}{event.text} (tick {event.tick})"
     return _line("event", text, _LEVEL_STYLES.get(event.level, ""))
 
 

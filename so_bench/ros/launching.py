@@ -24,6 +24,9 @@ HELP = {
     "yes": "true lets real hardware move without `ros2 lifecycle set ... activate`",
     "seed": "picks the virtual rig's noise",
     "fault": "faults of the virtual rig, separated by spaces",
+    "adapter_latency": "ms, of the virtual rig's USB adapter",
+    "realtime": "true gives the tick loop real-time priority, where permitted",
+    "pin": "the CPU that the tick loop gets to itself; -1 for none",
     "input": "a recording",
     "index": "which recording, if the input holds several",
     "supply": "volts, if the recording does not say; 0 for the model's nominal",
@@ -36,7 +39,7 @@ HELP = {
 _OPTIONAL_EXIT_S = 6.0
 _FOLLOWING = ("out", "namespace", "network", "rviz", "plotjuggler")
 _COMMON = ("rig", "calibration", "model", *_FOLLOWING, "remote")
-_DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault")
+_DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault", "adapter_latency", "realtime", "pin")
 _ARGUMENTS = {
     "run": _DRIVING,
     "sweep": (*_DRIVING, "sweep"),

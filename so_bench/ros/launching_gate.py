@@ -24,10 +24,11 @@ _TEXTS = {name: HELP[name] for name in _SHARED} | {
     "baseline": "a file from `so-bench baseline`",
     "sweep": "at most 60 s; empty for the baseline's, or gate",
     "rate": "ticks per second; empty for the baseline's, or 100",
+    "pin": "the CPU that the tick loop gets to itself",
     "junit": "where to write the JUnit XML as well",
     "out": "the results' folder; empty for a new one under gates/",
 }
-_SWITCHES = {name: HELP[name] for name in ("rviz", "plotjuggler")} | {
+_SWITCHES = {name: HELP[name] for name in ("rviz", "plotjuggler", "realtime")} | {
     "virtual": "true tests a virtual rig: the gate's own, or the one behind port",
     "yes": "true lets real hardware move",
 }

@@ -53,7 +53,7 @@ def row(picture):
 def test_the_widest_figures_fit_80_columns_and_a_spike_stays_in_the_history():
     errors = [divergence(0), divergence(24, 1.0), divergence(0, 1.1), divergence(-12.5, 1.5)]
     assert row(picture_of(state(), *errors)) == (
-        "shoulder_lift !-12.50 -1.0..+1.0 ········▁·█▅ -114.6 -229 -100 1.50 12.1 55"
+        "shoulder_lift !-12.50 ±1.00 ········▁·█▅ -114.6 -229 -100 1.50 12.1 55"
     )
 
 
