@@ -92,7 +92,8 @@ class _Server:
             # A read is usually right behind a goal write. Obeying first would make it late.
             if quiet_ns := wire.unanswered_ns(data):
                 data += terminal.read(quiet_ns / 1e9)
-            wire.send(data, now_ns, terminal.baud, in_turn=now_ns < self._in_turn_until_ns)
+            has_piled_up = self._now_ns() < self._in_turn_until_ns
+            wire.send(data, now_ns, terminal.baud, in_turn=has_piled_up)
         if arrived := wire.deliver(self._now_ns()):
             terminal.write(arrived)
         due_ns = wire.next_due_ns
