@@ -1,9 +1,10 @@
-# make env | demo | test | lint | peers | pins.  See docs/install.md.
+# make env | demo | test | lint | bench | peers | pins.  See docs/install.md.
 PYTHON ?= python3
 VENV ?= .venv
 # Replaces the pinned NumPy, as in `make test NUMPY=1.26.4`.
 NUMPY ?=
 PYTEST_ARGS ?=
+BENCH_ARGS ?=
 # Where to look for the Python 3.12 that the peers need. pyenv's shim runs only the active version.
 PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python)
 
@@ -17,7 +18,7 @@ TEST_PEERS := $(VENV)/peers/installed.stamp
 PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check install -q
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: env demo test lint peers pins FORCE
+.PHONY: env demo test lint bench peers pins FORCE
 .DELETE_ON_ERROR:
 
 # The model is compiled again only if its sources have changed.
@@ -35,6 +36,9 @@ test: env
 	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
 
 peers: $(VENV)/peers/benchmarks.stamp
+
+bench: env peers
+	$(BIN)/python benchmarks/speed.py $(BENCH_ARGS)
 
 lint: env
 	$(BIN)/ruff check

@@ -71,7 +71,12 @@ def run_sweep(folder: Path, duration_s: float, options: Sequence[str]) -> Run:
             time.sleep(duration_s / _LOOKS)
             looks.append(usage_of(process.pid))
         result = json.loads(process.communicate()[0])
-    return Run(process.returncode, result, [look for look in looks if look])
+    return Run(process.returncode, result, [look for look in looks if _is_of_all(look, looks)])
+
+
+def _is_of_all(look: dict[str, Usage], looks: Sequence[dict[str, Usage]]) -> bool:
+    """Not one that was taken as the run ended."""
+    return bool(look) and look.keys() >= looks[0].keys()
 
 
 def print_usage(run: Run, rate_hz: float) -> None:

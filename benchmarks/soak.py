@@ -1,4 +1,7 @@
-"""A long six-joint run on a bad wire: is memory flat, and is every tick accounted for?"""
+"""A long six-joint run on a bad wire: is memory flat, and is every tick accounted for?
+
+Options that it does not know go to `so-bench sweep`, such as `--realtime`.
+"""
 
 import argparse
 import sys
@@ -18,8 +21,9 @@ _FAULTS = (
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
-    duration_s = 60 * parser.parse_args(argv).minutes
-    options = [f"--rate={_RATE_HZ}", *(f"--fault={each}" for each in _FAULTS)]
+    arguments, passed_on = parser.parse_known_args(argv)
+    duration_s = 60 * arguments.minutes
+    options = [f"--rate={_RATE_HZ}", *(f"--fault={each}" for each in _FAULTS), *passed_on]
     with tempfile.TemporaryDirectory() as folder:
         run = run_sweep(Path(folder), duration_s, options)
         keys = ("ticks", "late_ticks", "invalid_samples", "gaps", "error")
