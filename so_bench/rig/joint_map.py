@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import model_validator
 
+from so_bench.arrays import Floats
 from so_bench.errors import BenchError
 from so_bench.files import Schema
 from so_bench.rig.calibration import Calibration, JointCalibration
@@ -20,8 +21,6 @@ from so_bench.rig.rig import Rig, RigJoint
 
 # Sources differ on which of these a new servo holds in register 31.
 _FACTORY_HOMING_OFFSETS = (0, 85)
-
-Floats = NDArray[np.float64]
 
 
 class JointMap(Schema):

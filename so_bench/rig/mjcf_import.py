@@ -12,13 +12,11 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
+from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import parse, read_bytes, unknown
 from so_bench.rig.description import PENDULUM_JOINT, PENDULUM_RANGE_RAD, Description
-
-Floats = NDArray[np.float64]
 
 _MAX_MJCF_BYTES = 64 * 2**20
 _TOOL_SITES = ("tool", "gripperframe", "gripper", "tcp", "attachment_site")

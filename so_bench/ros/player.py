@@ -9,7 +9,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench.errors import BenchError
-from so_bench.recording.case import Case, CaseMaker, parse_gains
+from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.node import Interrupts, main
@@ -24,12 +24,12 @@ class Player(Source):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__(Node("player"), interrupts)
-        self._maker = CaseMaker(
-            self.parameter("rig", "") or None,
-            calibration=self.parameter("calibration", "") or None,
-            model=self.parameter("model", "") or None,
+        self._maker = CaseMaker.of_options(
+            self.parameter("rig", ""),
+            self.parameter("calibration", ""),
+            self.parameter("model", ""),
             supply_v=self.parameter("supply", 0.0) or None,
-            gains=parse_gains(self.parameter("gains", "")),
+            gains=self.parameter("gains", ""),
         )
         self._input = Path(self.parameter("input", ""))
         self._index = self.parameter("index", 0)
