@@ -1,6 +1,5 @@
 """Headless Chromium, driven over the DevTools protocol on a pair of pipes."""
 
-import base64
 import json
 import os
 import shutil
@@ -79,11 +78,6 @@ class Chromium:
 
     def mouse(self, kind, x, y, **details):
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **details)
-
-    def screenshot(self, path, top=0, height=900):
-        clip = {"x": 0, "y": top, "width": 1366, "height": height, "scale": 1}
-        picture = self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
-        path.write_bytes(base64.b64decode(picture["data"]))
 
     @property
     def requests(self):
