@@ -81,7 +81,7 @@ def judge(figures: dict[str, Figures], wire_hz: float) -> bool:
     )
     for name, ratio, least in ratios:
         print(f"{name:29} {ratio:5.2f}, target {least:g}: {'met' if ratio >= least else 'MISSED'}")
-    return all(ratio >= least for _, ratio, least in ratios)
+    return not ours["failures"] and all(ratio >= least for _, ratio, least in ratios)
 
 
 def main(argv: list[str] | None = None) -> int:

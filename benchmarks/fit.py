@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from model_runs import DATA, is_ready, load_cases, print_table, run_ours, run_peer
+from model_runs import DATA, is_ready, load_cases, print_table, run_ours, run_peer, verdict
 
 from so_bench.recording.case import CaseMaker
 
@@ -43,7 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         ((label, f"{cpu:.1f}", f"{wall:.1f}", f"{deg:.3f}°") for label, cpu, wall, deg in rows),
     )
     print(f"bam.fit was given {rows[-2][1] / ours.cpu_s:.0f} times our CPU.")
-    return 0
+    print("Ours starts from the shipped model, which is BAM's published fit to another servo.")
+    is_met = rows[-1][3] < rows[-2][3] and rows[-2][1] >= 30 * ours.cpu_s
+    return verdict("a lower error in 30 times less CPU", is_met)
 
 
 def _write_cleaned(source: Path, target: Path) -> None:

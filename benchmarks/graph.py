@@ -36,7 +36,7 @@ def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
     memory_mb = max(usage.memory_mb for look in run.looks for usage in look.values())
     checks = {
         f"{late} of {ticks} ticks late ({late / ticks:.3%}), at {held_hz:.1f} Hz": (
-            late < MOST_LATE_SHARE * ticks
+            late < MOST_LATE_SHARE * ticks and held_hz > (1 - MOST_LATE_SHARE) * rate_hz
         ),
         f"every tick in the bag, with {run.result['invalid_samples']} invalid samples": (
             is_whole(topics, ticks)

@@ -109,6 +109,12 @@ def _children_cpu_s() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def verdict(target: str, is_met: bool) -> int:
+    """Print it, and return the exit code."""
+    print(f"{'met' if is_met else 'MISSED'}: {target}")
+    return int(not is_met)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """As Markdown, aligned so that it also reads in a terminal."""
     lines = [header, *rows]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
-from model_runs import DATA, Run, bam_follows, is_ready, load_cases, print_table, run_ours
+from model_runs import DATA, Run, bam_follows, is_ready, load_cases, print_table, run_ours, verdict
 
 from so_bench.model.servo import MAX_STEP_S
 from so_bench.recording.case import CaseMaker
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         ),
     )
     print(f"In steps of at most {1000 * MAX_STEP_S:g} ms; mae_deg {command.answer['mae_deg']:.3f}.")
-    return 0
+    return verdict("100 times real time", recorded_s >= 100 * max(command.cpu_s, command.wall_s))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from model_runs import Run, bam_follows, is_ready, print_table
+from model_runs import Run, bam_follows, is_ready, print_table, verdict
 
 from so_bench.arrays import Floats
 from so_bench.model.parameters import ServoModel, load_model
@@ -54,7 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     print_table(
         ("A tick with band, short horizon and score", "CPU µs", "Wall µs", "Of a core"), rows
     )
-    return 0
+    ours = list(results.values())[1]
+    is_same = np.degrees(np.abs(ours.answer - theirs.answer)).max() < 0.01
+    return verdict("4 times faster, within 0.01°", theirs.cpu_s >= 4 * ours.cpu_s and is_same)
 
 
 def _each_us(run: Run) -> list[str]:

@@ -55,7 +55,9 @@ Realtime = Annotated[
 ]
 Pin = Annotated[
     int | None,
-    Option("--pin", metavar="CPU", min=0, help="Give the tick loop this CPU to itself."),
+    Option(
+        "--pin", metavar="CPU", min=0, help="Pin the tick loop here, and keep other nodes off."
+    ),
 ]
 Supply = Annotated[
     float | None,

@@ -61,6 +61,8 @@ def read(path: Path) -> Iterator[Recording]:
     for file in files:
         with _noting_damage(file, damage):
             run.read(McapFile(file, (STATE_TYPE, DIVERGENCE_TYPE, RUN_INFO_TYPE, EVENT_TYPE)))
+    if run.skipped:
+        damage.append(f"skipped {run.skipped} damaged messages of events or divergence")
     if not len(run.columns):
         reason = "; ".join(damage) or "it is not a so_bench bag, or the run never started"
         raise FileError(f"{path}: holds no {STATE_TYPE} messages: {reason}")
@@ -82,13 +84,14 @@ class _Run:
         self.info: RunInfo | None = None
         self.events: list[tuple[int, Event]] = []
         self.columns = BagColumns()
+        self.skipped = 0  # damage outside `state` must not cost the states behind it
 
     def read(self, file: McapFile) -> None:
         waiting: dict[str, list[bytes]] = {STATE_TYPE: [], DIVERGENCE_TYPE: []}
         try:
             for (_, kind), payload in file.messages():
                 if (batch := waiting.get(kind)) is None:
-                    self._add_one(kind, file.store.deserialize_cdr(payload, kind))
+                    self._add_one(kind, payload, file)
                     continue
                 batch.append(payload)
                 if len(batch) == _BATCH_MESSAGES:
@@ -99,10 +102,15 @@ class _Run:
                 if batch:
                     self._add_batch(kind, batch, file)
 
-    def _add_one(self, kind: str, message: Any) -> None:
+    def _add_one(self, kind: str, payload: bytes, file: McapFile) -> None:
         if kind == EVENT_TYPE:
-            self.events.append((int(message.tick), event_from_message(message)))
+            try:
+                message: Any = file.store.deserialize_cdr(payload, kind)
+                self.events.append((int(message.tick), event_from_message(message)))
+            except _DAMAGE:
+                self.skipped += 1
         else:
+            message = file.store.deserialize_cdr(payload, kind)
             self._check_run(message.run_id)
             self.info = parse_run_info(message.json, self._path)
 
@@ -117,7 +125,10 @@ class _Run:
             self.columns.add_states(batch)
         except ValueError:
             if (half := len(payloads) // 2) == 0:
-                raise
+                if kind != DIVERGENCE_TYPE:
+                    raise
+                self.skipped += 1
+                return
             # Halving keeps every message before the damaged one.
             self._add_batch(kind, payloads[:half], file)
             self._add_batch(kind, payloads[half:], file)

@@ -70,7 +70,11 @@ class CaseMaker:
 
     @staticmethod
     def of_options(
-        rig: str, calibration: str, model: str, supply_v: float | None, gains: str
+        rig: str | None,
+        calibration: str | None,
+        model: str | None,
+        supply_v: float | None,
+        gains: str | None,
     ) -> "CaseMaker":
         """From the command line's options, where empty text means that one was not given."""
         return CaseMaker(

@@ -120,6 +120,7 @@ class Driver(Source):
                 self._mailbox.close()
                 if self._bus is not None:
                     self._bus.close()
+                self._publish_pending()  # after a crash, the tick that caused it
 
     def _autostart(self) -> None:
         if self.node.trigger_configure() == TransitionCallbackReturn.SUCCESS:

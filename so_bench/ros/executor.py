@@ -1,7 +1,9 @@
 """The driver's executor."""
 
 import contextlib
+import traceback
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from rclpy.executors import Executor, ExternalShutdownException, ShutdownException, TimeoutException
 from rclpy.service import Service
@@ -22,7 +24,13 @@ class ServingExecutor(Executor):
         with contextlib.suppress(ExternalShutdownException, ShutdownException, TimeoutException):
             task, entity, _ = self.wait_for_ready_callbacks(timeout_sec=timeout_sec)
             if entity is None or isinstance(entity, Service):
-                self._servers.submit(task)
+                self._servers.submit(_serve, task)
             else:
                 task()
                 task.result()  # raises what the callback raised
+
+
+def _serve(task: Any) -> None:
+    task()
+    if error := task.exception():  # a thread pool would keep it to itself
+        traceback.print_exception(error)

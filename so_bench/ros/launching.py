@@ -26,7 +26,7 @@ HELP = {
     "fault": "faults of the virtual rig, separated by spaces",
     "adapter_latency": "ms, of the virtual rig's USB adapter",
     "realtime": "true gives the tick loop real-time priority, where permitted",
-    "pin": "the CPU that the tick loop gets to itself; -1 for none",
+    "pin": "the CPU to keep the tick loop on; -1 for none",
     "input": "a recording",
     "index": "which recording, if the input holds several",
     "supply": "volts, if the recording does not say; 0 for the model's nominal",

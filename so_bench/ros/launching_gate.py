@@ -24,7 +24,7 @@ _TEXTS = {name: HELP[name] for name in _SHARED} | {
     "baseline": "a file from `so-bench baseline`",
     "sweep": "at most 60 s; empty for the baseline's, or gate",
     "rate": "ticks per second; empty for the baseline's, or 100",
-    "pin": "the CPU that the tick loop gets to itself",
+    "pin": "the CPU to keep the tick loop on",
     "junit": "where to write the JUnit XML as well",
     "out": "the results' folder; empty for a new one under gates/",
 }

@@ -200,3 +200,10 @@ def test_without_a_compiler_the_first_use_builds_it_once(package, monkeypatch):
     assert first.stdout == second.stdout == expected
     assert "compiling" in first.stderr
     assert not second.stderr
+
+
+def test_a_cache_that_anyone_may_write_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert library._cache_folder() == tmp_path / "so_bench"
+    (tmp_path / "so_bench").chmod(0o777)
+    assert library._cache_folder() != tmp_path / "so_bench"

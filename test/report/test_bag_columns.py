@@ -16,7 +16,7 @@ from so_bench.recording.mcap_file import McapFile
 from so_bench.recording.messages import state_from_message
 from so_bench.recording.recording import PER_JOINT, RecordingBuilder
 from so_bench.rig.load import load_rig
-from so_bench.state import GOAL_ADDRESS, Settings, Write
+from so_bench.state import GOAL_ADDRESS, Event, Settings, Write
 
 ARM = load_rig("so101")
 RELEASED = Path(__file__).parents[1] / "released/1/bag"
@@ -116,3 +116,14 @@ def test_ticks_without_a_divergence_are_unknown_and_unscored(tmp_path):
     assert shadow.is_known.tolist() == [True] * 15 + [False] * 5
     assert shadow.scored[:, 0].tolist() == [False] + [True] * 14 + [False] * 5
     assert np.isnan(shadow.position_rad[:, 0]).tolist() == [False] * 15 + [True] * 5
+
+
+def test_damage_outside_the_states_costs_none_of_them(tmp_path):
+    events = [(0, Event("segment", "0 hold", data={"sweep_tick": 0}))]
+    messages = list(run_messages(ARM, swinging_states(ARM, 20), events))
+    messages[1] = ("Event", messages[1][1].replace(b'{"', b"{#"))
+    messages[7] = (messages[7][0], messages[7][1][:40])
+    assert messages[7][0] == "Divergence"
+    (recording,) = bag_reader.read(write_bag(tmp_path / "bag", messages))
+    assert len(recording) == 20
+    assert "skipped 2 damaged" in recording.notes[0]

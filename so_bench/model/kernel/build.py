@@ -31,6 +31,9 @@ def build(folder: Path) -> Path:
         if result is None:
             unlinked.write_bytes(_machine(module, jit=True).emit_object(module))
             result = unlinked
+        result.chmod(0o755)
+        with result.open("rb") as file:  # half a library, after a power cut, crashes its loader
+            os.fsync(file.fileno())
         return result.replace(folder / result.name)
 
 

@@ -12,6 +12,7 @@ import hashlib
 import os
 import platform
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -84,20 +85,31 @@ def _cached() -> Path:
     folder = _cache_folder()
     if found := built_in(folder):
         return found
-    with (folder / "kernel.lock").open("w") as lock:
+    lock = os.open(folder, os.O_RDONLY)
+    try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the nodes start together, and one compiles for all
         return built_in(folder) or _compile(folder)
+    finally:
+        os.close(lock)
 
 
 def _cache_folder() -> Path:
     with contextlib.suppress(OSError, RuntimeError):
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "so_bench")
-        folder.mkdir(parents=True, exist_ok=True)
-        if built_in(folder) or os.access(folder, os.W_OK):
+        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        found = built_in(folder)
+        is_trusted = all(map(_is_ours, filter(None, (folder, found))))
+        if is_trusted and (found or os.access(folder, os.W_OK)):
             return folder
     folder = Path(tempfile.mkdtemp(prefix="so_bench_"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+def _is_ours(path: Path) -> bool:
+    """Code that another user could have put there is not loaded."""
+    status = path.stat()
+    return status.st_uid in (0, os.geteuid()) and not status.st_mode & stat.S_IWOTH
 
 
 def _compile(folder: Path) -> Path:
