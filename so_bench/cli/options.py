@@ -55,9 +55,7 @@ Realtime = Annotated[
 ]
 Pin = Annotated[
     int | None,
-    Option(
-        "--pin", metavar="CPU", min=0, help="Pin the tick loop here, and keep other nodes off."
-    ),
+    Option("--pin", metavar="CPU", min=0, help="Pin the tick loop here, and keep other nodes off."),
 ]
 Supply = Annotated[
     float | None,

@@ -147,12 +147,16 @@ def _compile(sweep: Sweep, rig: Rig, rate_hz: float) -> tuple[list[Segment], lis
             pose[_joint_index(name, rig, where)] = math.radians(degrees)
         add(f"{index} move", glide(start, pose, rate_hz), base)
         for label, played, group, goals, gains in _plays(motion, rig, pose, rate_hz, where):
-            add(f"{index} {label}", goals, base | gains)
+            settings = base | gains
+            names = tuple(rig.joint_names[joint] for joint in group)
+            for key, most in _overrides(motion.own_settings, names).items():  # a torque limit
+                settings[key] = min(settings.get(key, most), most)
+            add(f"{index} {label}", goals, settings)
             plays.append(Play(motion, played, group, segments[-1]))
             if isinstance(motion, LiftAndDrop):
                 falling = np.tile(goals[-1], (max(round(motion.drop_s * rate_hz), 1), 1))
-                add(f"{index} {label} drop", falling, base | gains, torque=False)
-                add(f"{index} {label} caught", pose[None], base | gains)
+                add(f"{index} {label} drop", falling, settings, torque=False)
+                add(f"{index} {label} caught", pose[None], settings)
     add("return", glide(pose, ready, rate_hz), base)
     _check_poolable(plays, rig, sweep.origin)
     return segments, plays
@@ -229,7 +233,7 @@ def _plays(
         names = tuple(rig.joint_names[joint] for joint in group)
         words = [motion.kind, "all" if len(group) == len(rig.joints) > 1 else "+".join(names)]
         words += [f"{key}={value}" for key, value in gains.model_dump(exclude_none=True).items()]
-        settings = _overrides(gains, names) | _overrides(motion.own_settings, names)
+        settings = _overrides(gains, names)
         for count in range(motion.repeat):
             label = " ".join(words) + (f" #{count + 1}" if motion.repeat > 1 else "")
             yield label, played, group, goals, settings

@@ -236,13 +236,16 @@ def _scheduled(process: Process, options: Options) -> Process:
 
 
 def _default_bag(options: Options) -> Path:
+    from so_bench.bus.port import port_source
+
     words = [
         Path(options.rig).stem,
         Path(options.sweep).stem if options.mode == "sweep" else options.mode,
     ]
     if (namespace := options.namespace.strip("/")) != DEFAULT_NAMESPACE:
         words.insert(0, namespace.replace("/", "_"))  # two rigs may start in the same second
-    if options.mode in ("sweep", "run") and not options.port:
+    is_virtual = not options.port or port_source(options.port) == "virtual"
+    if options.mode in ("sweep", "run", "tap") and is_virtual:
         words.append("virtual")
     name = "_".join([*filter(None, words), time.strftime("%Y%m%d_%H%M%S")])
     bag = Path("bags", name).absolute()
