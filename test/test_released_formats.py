@@ -34,3 +34,18 @@ def test_a_stored_rig_sweep_and_model_work_together(cli, folder):
     ]
     code, out, _ = cli("sweep", *files, "--dry-run", "--json")
     assert (code, json.loads(out)["model"]) == (0, "model.json")
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_stored_baseline_and_limits_give_the_stored_verdict(cli, folder, tmp_path):
+    files = [f"--{name}={folder / name}.yaml" for name in ("baseline", "limits")]
+    code, out, _ = cli("gate", "--bag", folder / "bag", *files, "--json")
+    stored, now = json.loads((folder / "gate.json").read_text()), json.loads(out)
+
+    def statuses(verdict):
+        return {(check["name"], check["joint"], check["status"]) for check in verdict["checks"]}
+
+    assert code == stored["exit_code"] == 1
+    assert statuses(stored) <= statuses(now)
+    assert cli("report", folder / "gate.json", "--out", tmp_path / "page.html")[0] == 0
+    assert "peak divergence" in (tmp_path / "page.html").read_text()

@@ -56,7 +56,7 @@ class Motion(Schema):
 
     @property
     def own_settings(self) -> Overrides:
-        """What this kind sets on the joints that move, whatever else the sweep says."""
+        """The most that this kind allows on the joints that move, whatever the sweep says."""
         return Overrides()
 
     def within(self, _max_speed_rad_s: float) -> Self:
