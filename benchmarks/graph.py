@@ -5,8 +5,10 @@ Exits 1 if a target is missed. Options that it does not know go to `so-bench swe
 """
 
 import argparse
+import os
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,13 +18,35 @@ from running import arrivals, is_whole, print_usage, run_sweep
 MOST_LATE_SHARE = 0.001
 MOST_DELAY_MS = 5.0  # at the 99th percentile
 MOST_MEMORY_MB = 150.0
+_BARE_S = 5.0
+
+
+def bare_loop_late_share(rate_hz: float) -> float:
+    """Of a loop that only sleeps: no program on this machine does better."""
+    period_s, ticks, late = 1 / rate_hz, round(_BARE_S * rate_hz), 0
+    deadline_s = time.monotonic()
+    for _ in range(ticks):
+        deadline_s += period_s
+        time.sleep(max(deadline_s - time.monotonic(), 0))
+        behind_s = time.monotonic() - deadline_s
+        late += behind_s > period_s / 2
+        deadline_s += behind_s // period_s * period_s
+    return late / ticks
+
+
+def stolen_s() -> float:
+    """For how long, so far, a hypervisor has withheld a CPU that had work."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
     """Print one run's figures, and return whether it met every target."""
     print(f"\n{rate_hz:g} Hz for {duration_s:g} s on the virtual rig {' '.join(options)}")
+    print(f"a loop that only sleeps is late {bare_loop_late_share(rate_hz):.2%} of the time here")
     with tempfile.TemporaryDirectory() as folder:
+        before_s = stolen_s()
         run = run_sweep(Path(folder), duration_s, [f"--rate={rate_hz}", *options])
+        print(f"a hypervisor took {stolen_s() - before_s:.1f} s of CPU meanwhile")
         if run.exit_code or len(run.looks) < 2:
             print(f"the run failed: {run.result.get('error')}")
             return False

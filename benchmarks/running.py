@@ -43,6 +43,7 @@ class Usage(NamedTuple):
     time_s: float
     cpu_s: float
     memory_mb: float
+    own_mb: float  # without mapped files, which the kernel drops when they go unused
 
 
 class Run(NamedTuple):
@@ -80,13 +81,13 @@ def _is_of_all(look: dict[str, Usage], looks: Sequence[dict[str, Usage]]) -> boo
 
 
 def print_usage(run: Run, rate_hz: float) -> None:
-    print("process     % of a core  CPU ms a tick  MB at the start  MB at the end")
+    print("process     % of a core  CPU ms a tick  MB at the start  MB at the end  growth, its own")
     for name, first in run.looks[0].items():
         last = run.looks[-1][name]
         share = (last.cpu_s - first.cpu_s) / (last.time_s - first.time_s)
         print(
             f"{name:11}{100 * share:12.1f}{1e3 * share / rate_hz:15.3f}"
-            f"{first.memory_mb:17.1f}{last.memory_mb:15.1f}"
+            f"{first.memory_mb:17.1f}{last.memory_mb:15.1f}{last.own_mb - first.own_mb:+17.1f}"
         )
 
 
@@ -120,9 +121,9 @@ def usage_of(parent: int) -> dict[str, Usage]:
             cpu_ns = sum(
                 int(each.read_text().split()[0]) for each in entry.glob("task/*/schedstat")
             )
-            pages = int((entry / "statm").read_text().split()[1])
-            memory_mb = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-            found[name] = Usage(time.monotonic(), cpu_ns / 1e9, memory_mb)
+            pages = map(int, (entry / "statm").read_text().split()[1:3])
+            memory_mb, files_mb = (each * os.sysconf("SC_PAGE_SIZE") / 1e6 for each in pages)
+            found[name] = Usage(time.monotonic(), cpu_ns / 1e9, memory_mb, memory_mb - files_mb)
     except (OSError, ValueError):
         return {}
     return found

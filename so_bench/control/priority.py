@@ -43,6 +43,8 @@ def hurry(priority: int, cpus: Collection[int]) -> str | None:
         Path("/proc/self/timerslack_ns").write_text("1000")
     if priority and not _THREADS.is_dir():
         return "real-time priority needs Linux, so the run goes on without it"
+    if priority:
+        _keep_cpus_awake()
     refusal = None
     for thread in _threads() if cpus else ():
         try:
@@ -60,6 +62,12 @@ def hurry(priority: int, cpus: Collection[int]) -> str | None:
         except OSError:
             return _NOT_PERMITTED
     return refusal
+
+
+def _keep_cpus_awake() -> None:
+    """Waking an idle CPU can take milliseconds. The request lapses when this process ends."""
+    with contextlib.suppress(OSError):  # usually only root may
+        os.write(os.open("/dev/cpu_dma_latency", os.O_WRONLY), bytes(4))
 
 
 def stop_hurrying() -> None:
