@@ -62,7 +62,15 @@ def measure(latency_ms: float, duration_s: float, rounds: int) -> dict[str, Figu
     with virtual_arm(latency_ms) as link:
         for _ in range(rounds):
             for library, python in PYTHONS.items():
-                command = [python, "-P", "-Wignore", HERE / "bus_client.py", library, link, str(duration_s)]
+                command = [
+                    python,
+                    "-P",
+                    "-Wignore",
+                    HERE / "bus_client.py",
+                    library,
+                    link,
+                    str(duration_s),
+                ]
                 runs[library].append(json.loads(subprocess.check_output(command)))
     return {
         library: {key: statistics.median(run[key] for run in own) for key in ("rate_hz", "cpu_ms")}

@@ -17,6 +17,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench import msg
+from so_bench.errors import BenchError
 from so_bench.ros import cdr
 from so_bench.ros.children import end_with_parent
 from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
@@ -76,6 +77,8 @@ class Supervisor:
                 self._graph.link.unlink(missing_ok=True)
         result = self._result
         if not (result.outcome and result.summary):
+            self._catch_up_from_bag()
+        if not (result.outcome and result.summary):
             result.exit_code = 2
         elif result.outcome.get("problem"):  # on another host, whose exit codes we do not see
             result.exit_code = result.exit_code or 2
@@ -101,6 +104,15 @@ class Supervisor:
             executor.spin_once(timeout_sec=0)
         if self._graph.bag is None and self._result.outcome and not self._result.exit_code:
             self._await_remote_summary(executor)
+
+    def _catch_up_from_bag(self) -> None:
+        """No node waits for us, so a short run can end unheard. They do wait for the recorder."""
+        from so_bench.recording.bag_reader import EVENT_TYPE, BagReader
+
+        if self._graph.bag is not None and self._graph.bag.is_dir():
+            with contextlib.suppress(BenchError, OSError):
+                for _, _, message in BagReader(self._graph.bag).messages([EVENT_TYPE]):
+                    self._on_event(message)
 
     def _await_remote_summary(self, executor: Any) -> None:
         deadline_s = time.monotonic() + _REMOTE_SUMMARY_S

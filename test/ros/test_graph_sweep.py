@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -149,3 +150,17 @@ def test_a_run_that_cannot_start_says_why_once_and_leaves_nothing(bench, argumen
     assert len(err.splitlines()) == 1
     assert not bench.bag.exists()
     assert bench.processes() == {}
+
+
+def test_a_supervisor_that_hears_no_event_takes_the_result_from_the_bag(bench):
+    deaf = (
+        "from so_bench.ros import typesupport; typesupport.load()\n"
+        "from so_bench.ros import supervisor\n"
+        "supervisor.Node.create_subscription = lambda *_, **__: None\n"
+        "from so_bench.cli.main import main; main()"
+    )
+    arguments = ("sweep", "--rig", "zeroed.yaml", "--sweep", "short.yaml", "--out", "bag", "--json")
+    code, result, err = bench.run(*arguments, command=[sys.executable, "-P", "-c", deaf])
+    assert code == 0, err
+    assert result["ticks"] == len(read_bag(bench.bag)["state"])
+    assert result["mae_deg"] > 0
