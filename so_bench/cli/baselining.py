@@ -6,13 +6,11 @@ from pathlib import Path
 from so_bench.cli.output import Output, describe_source, save
 from so_bench.errors import FileError
 from so_bench.gate.baseline import Baseline, load_baseline
-from so_bench.gate.derive import derive_baseline
+from so_bench.gate.derive import FEW_RUNS, derive_baseline
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import quantity
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
-
-_FEW_RUNS = 3
 
 
 def write_baseline(paths: Sequence[Path], maker: CaseMaker, out: Path, as_json: bool) -> None:
@@ -21,10 +19,10 @@ def write_baseline(paths: Sequence[Path], maker: CaseMaker, out: Path, as_json: 
     trials = [Trial(maker.make(each)) for found in find_inputs(paths) for each in found.read()]
     for note in dict.fromkeys(note for trial in trials for note in trial.recording.notes):
         output.note(f"note: {note}")
-    if len(trials) < _FEW_RUNS:
+    if len(trials) < FEW_RUNS:
         output.note(
             f"warning: {len(trials)} of a rig's runs cannot show how it scatters; give "
-            f"{_FEW_RUNS} or more"
+            f"{FEW_RUNS} or more"
         )
     with output.progress() as progress:
         task = progress.add_task("deriving limits", total=1)

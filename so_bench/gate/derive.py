@@ -20,7 +20,7 @@ from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions,
 from so_bench.gate.trial import Trial
 from so_bench.measure.catalogue import QUANTITIES
 
-_FEW_RUNS = 3
+FEW_RUNS = 3
 _LARGEST_FAULT = 10.0  # as a ratio or in degrees; a limit beyond that detects nothing
 _NINE_IN_TEN = 1.28  # standard deviations
 _DAILY_SCATTER = 0.25  # of a signal's least change; runs made in one hour scatter less
@@ -93,7 +93,7 @@ def _series(runs: Sequence[Readings]) -> dict[Key, Floats]:
     series = {}
     for key in runs[0]:
         values = [run[key].value for run in runs if key in run and run[key].value is not None]
-        needed = min(len(runs), _FEW_RUNS) if SIGNALS[key.name].is_fitted_change else len(runs)
+        needed = min(len(runs), FEW_RUNS) if SIGNALS[key.name].is_fitted_change else len(runs)
         # An arm rests on nothing that its wrist's roll would change.
         if len(values) >= needed and key != Key("start_pose_deg", "wrist_roll"):
             series[key] = np.array(values)
