@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from so_bench.bus import registers, requests
 from so_bench.bus.doze import Doze
-from so_bench.bus.exchange import Exchanger, Reply, Stats
+from so_bench.bus.exchange import Exchanger, Stats
+from so_bench.bus.parser import Replies
 from so_bench.bus.port import Port, SerialPort, Source
 from so_bench.bus.registers import TABLE_SIZE, Register
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
@@ -17,6 +18,13 @@ _LENGTH_CHOICES = 8  # a read may ask for up to 7 bytes more than it needs; see 
 _LONGEST_READ = 64  # bytes; longer ones are split, to leave room for that choice
 _MOST_IDS = 128  # in one sync read
 _ACKNOWLEDGEMENT_LENGTH = 0
+
+
+class Reply(NamedTuple):
+    """`error` reports the servo's health. Whatever it says, `data` is valid."""
+
+    error: int
+    data: bytes
 
 
 class Bus:
@@ -71,11 +79,11 @@ class Bus:
     def ping(self, servo_id: int) -> int | None:
         """The servo's error byte, or None if it does not answer."""
         request = requests.ping(servo_id)
-        self._wire.catch_up([servo_id])
+        self._wire.catch_up()
         if not self._wire.ledger.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
             outcome = self._wire.exchange(request, [servo_id], _ACKNOWLEDGEMENT_LENGTH)
             if outcome.replies or not outcome.echoed:
-                return outcome.replies[servo_id].error if outcome.replies else None
+                return outcome.replies[servo_id][0] if outcome.replies else None
             # A ping's echo and the answer of a servo with a voltage fault are the same bytes.
             self._wire.silent.discard(servo_id)
         reply = self.read(servo_id, registers.ID.address, 1)
@@ -87,12 +95,16 @@ class Bus:
 
     def sync_read(self, ids: Iterable[int], address: int, count: int) -> dict[int, Reply]:
         """`count` bytes from each servo that answers, sampled at the same moment."""
-        return self._read(list(dict.fromkeys(ids)), address, count, sync=True)
+        return self._read(list(ids), address, count, sync=True)
 
     def read_telemetry(self, ids: Iterable[int]) -> dict[int, Telemetry]:
         """Addresses 56-70 in one sync read. Silent and garbled servos are left out."""
-        replies = self.sync_read(ids, TELEMETRY_ADDRESS, TELEMETRY_SIZE)
-        return {servo_id: decode_telemetry(reply.data) for servo_id, reply in replies.items()}
+        readings = {}
+        for some in _batches(ids):
+            _, replies = self._read_at_least(some, TELEMETRY_ADDRESS, TELEMETRY_SIZE, True, ())
+            for servo_id, (_, data) in replies.items():
+                readings[servo_id] = decode_telemetry(data)
+        return readings
 
     def read_register(
         self, ids: Iterable[int], register: Register, tries: int = 3
@@ -112,18 +124,17 @@ class Bus:
         Neither an error byte nor None means that the write was ignored: read it back to know.
         """
         request = requests.write(servo_id, register.address, register.encode(value))
-        self._wire.catch_up([servo_id])
+        self._wire.catch_up()
         if self._wire.ledger.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
             # Acknowledgements all look alike. A read in between sees the earlier one out.
             self._insist([servo_id], registers.ID.address, 1, tries=2, sync=False)
         outcome = self._wire.exchange(request, [servo_id], _ACKNOWLEDGEMENT_LENGTH)
-        return outcome.replies[servo_id].error if outcome.replies else None
+        return outcome.replies[servo_id][0] if outcome.replies else None
 
     def sync_write(self, register: Register, values: Mapping[int, int]) -> None:
         """Write a value per servo ID in one frame, which no servo acknowledges."""
         if values:
-            data = {servo_id: register.encode(value) for servo_id, value in values.items()}
-            self._wire.send(requests.sync_write(register.address, data))
+            self._wire.send(requests.sync_write_register(register, values))
 
     def _insist(
         self, ids: Iterable[int], address: int, count: int, tries: int, *, sync: bool
@@ -159,18 +170,19 @@ class Bus:
                 each: Reply(end.error, head[each].data + end.data) for each, end in tail.items()
             }
         replies: dict[int, Reply] = {}
-        for first in range(0, len(ids), _MOST_IDS):
-            replies |= self._read_once(
-                ids[first : first + _MOST_IDS], address, count, sync, patient
-            )
+        for some in _batches(ids):
+            start, found = self._read_at_least(some, address, count, sync, patient)
+            wanted = slice(address - start, address - start + count)
+            replies |= {each: Reply(error, data[wanted]) for each, (error, data) in found.items()}
         return replies
 
-    def _read_once(
+    def _read_at_least(
         self, ids: Sequence[int], address: int, count: int, sync: bool, patient: Collection[int]
-    ) -> dict[int, Reply]:
+    ) -> tuple[int, Replies]:
+        """With the address that the replies start at: lower, only at the table's end."""
         wire = self._wire
         for _ in range(2):
-            wire.catch_up(ids)
+            wire.catch_up()
             length = wire.ledger.choose(ids, range(count, count + _LENGTH_CHOICES), wire.silent)
             start = min(address, TABLE_SIZE - length)
             if sync:
@@ -179,11 +191,14 @@ class Bus:
                 request = requests.read(ids[0], start, length)
             outcome = wire.exchange(request, ids, length, patient)
             # A servo back from a long silence has just freed a length, so a second go is sure.
-            if outcome.heard == outcome.replies.keys():
+            if len(outcome.heard) == len(outcome.replies):
                 break
-        if length == count:
-            return outcome.replies
-        wanted = slice(address - start, address - start + count)
-        return {
-            each: Reply(reply.error, reply.data[wanted]) for each, reply in outcome.replies.items()
-        }
+        return start, outcome.replies
+
+
+def _batches(ids: Iterable[int]) -> list[list[int]]:
+    """Each ID once, in as few sync reads as hold them."""
+    unique = [*dict.fromkeys(ids)]
+    if len(unique) > _MOST_IDS:
+        return [unique[:_MOST_IDS], *_batches(unique[_MOST_IDS:])]
+    return [unique] if unique else []

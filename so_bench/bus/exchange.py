@@ -1,12 +1,12 @@
 """One request and the wait for its replies: how long to wait, and which replies to believe."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from so_bench.bus.doze import Doze
 from so_bench.bus.ledger import Ledger
-from so_bench.bus.parser import FRAME_OVERHEAD, Frame, ReplyParser
+from so_bench.bus.parser import FRAME_OVERHEAD, Frame, Replies, ReplyParser
 from so_bench.bus.port import Port
 
 PATIENCE_NS = 30_000_000  # outlasts an FTDI adapter's 16 ms, and a busy host's scheduling
@@ -16,13 +16,6 @@ _SLOT_GAP_BYTES = 3  # between two servos' replies to a sync read
 _BITS_PER_BYTE = 10
 _TWO_PACKETS_BYTES = 64
 _LATENCY_SMOOTHING = 0.2
-
-
-class Reply(NamedTuple):
-    """`error` reports the servo's health. Whatever it says, `data` is valid."""
-
-    error: int
-    data: bytes
 
 
 @dataclass
@@ -35,13 +28,23 @@ class Stats:
     stale: int = 0  # came late or twice, or could not be told from one that did
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome:
     """What one request brought back."""
 
-    replies: dict[int, Reply] = field(default_factory=dict)
-    heard: set[int] = field(default_factory=set)  # sent the right length, believed or not
+    replies: Replies
+    heard: set[int]  # sent the right length, believed or not
     echoed: bool = False
+
+
+class _Due(NamedTuple):
+    """The replies to one request."""
+
+    ids: Sequence[int]
+    awaited: Sequence[int]  # those worth the full wait
+    believable: set[int]
+    length: int
+    due_ns: int  # when the last one leaves the wire
 
 
 class Exchanger:
@@ -59,12 +62,13 @@ class Exchanger:
         self._wire_free_ns = 0
         self._latency_ns: float | None = None
 
-    def catch_up(self, ids: Sequence[int]) -> None:
+    def catch_up(self) -> None:
         """Account for whatever arrived since the last exchange, before choosing the next."""
-        for frame in self._parser.feed(self.port.read(0)):
-            self._note(frame.servo_id, len(frame.data))
-            self.stats.stale += 1
-        self.ledger.forget_old(ids, self.port.now_ns())
+        if (received := self.port.read(0)) or self._parser.unparsed_bytes:
+            for frame in self._parser.feed(received):
+                self._note(frame.servo_id, len(frame.data))
+                self.stats.stale += 1
+        self.ledger.forget_old(self.port.now_ns())
 
     def send(self, request: bytes) -> None:
         """Send without waiting for a reply."""
@@ -84,19 +88,30 @@ class Exchanger:
         """
         self._parser.clear()
         believable = self.ledger.sent(ids, length, self.port.now_ns())
-        awaited = [each for each in ids if each not in self.silent or each in patient]
-        skipped_before, echoes_before = self._parser.skipped_bytes, self._parser.echoes
         self.send(request)
         if job := self.meanwhile:
             self.meanwhile = None
             job()
-        outcome = self._collect(ids, awaited, believable, length)
-        outcome.echoed = self._parser.echoes > echoes_before
+        reply_bytes = length + FRAME_OVERHEAD
+        # Until then a servo may be talking, and a request would collide with it.
+        due_ns = self._wire_free_ns + len(ids) * self._wire_ns(reply_bytes + _SLOT_GAP_BYTES)
+        received, heard_ns = b"", 0
+        if len(believable) == len(ids) and self.silent.isdisjoint(ids):
+            received, heard_ns = self._gather(ids, reply_bytes, due_ns)
+            if replies := self._parser.take_whole(received, ids, length):
+                self.ledger.all_received(ids, length)
+                self._parser.forget_echoes()
+                self._learn_latency(heard_ns - due_ns)
+                return Outcome(replies, believable)
 
+        awaited = [each for each in ids if each not in self.silent or each in patient]
+        skipped_before, echoes_before = self._parser.skipped_bytes, self._parser.echoes
+        outcome = self._collect(_Due(ids, awaited, believable, length, due_ns), received, heard_ns)
+        outcome.echoed = self._parser.echoes > echoes_before
         if missing := [each for each in ids if each not in outcome.heard]:
             skipped_bytes = self._parser.skipped_bytes - skipped_before
             damaged_bytes = skipped_bytes + self._parser.unparsed_bytes
-            corrupt = min(len(missing), round(damaged_bytes / (length + FRAME_OVERHEAD)))
+            corrupt = min(len(missing), round(damaged_bytes / reply_bytes))
             self.stats.corrupt += corrupt
             self.stats.lost += len(missing) - corrupt
             if corrupt < sum(each in awaited for each in missing):  # a garbled one is still there
@@ -105,65 +120,69 @@ class Exchanger:
             self._parser.forget_echoes()
         return outcome
 
-    def _collect(
-        self, ids: Sequence[int], awaited: Sequence[int], believable: set[int], length: int
-    ) -> Outcome:
-        parser, outcome = self._parser, Outcome()
+    def _gather(self, ids: Sequence[int], reply_bytes: int, due_ns: int) -> tuple[bytes, int]:
+        """The bytes that come for as long as all looks well, and when the last of them came."""
+        port, whole_bytes, received = self.port, len(ids) * reply_bytes, b""
+        if self._doze and whole_bytes > _TWO_PACKETS_BYTES:
+            self._doze.until_nearly(due_ns)
+            received = port.read(0)
+            self._doze.learn(has_overslept=len(received) >= whole_bytes)
+        heard_ns, in_order = port.now_ns(), bytes(ids)
+        # One byte short may be all there is, and `_collect` knows not to wait that out.
+        while len(received) < whole_bytes - 1 and in_order.startswith(received[2::reply_bytes]):
+            if not (more := port.read(due_ns + PATIENCE_NS - heard_ns)):
+                break
+            received, heard_ns = received + more, port.now_ns()
+        return received, heard_ns
+
+    def _collect(self, due: _Due, received: bytes, heard_ns: int) -> Outcome:
+        """Frame by frame, starting with `received`, which came at `heard_ns`."""
+        ids, awaited, _, length, due_ns = due
+        parser, outcome = self._parser, Outcome({}, set())
         reply_bytes = length + FRAME_OVERHEAD
         slot_ns = self._wire_ns(reply_bytes + _SLOT_GAP_BYTES)
-        # Until then a servo may be talking, and a request would collide with it.
-        due_ns = self._wire_free_ns + len(ids) * slot_ns
         deadline_ns = due_ns + (PATIENCE_NS if awaited else self._short_wait_ns())
         limit_ns = due_ns + 2 * PATIENCE_NS
         last_awaited = awaited[-1] if awaited else ids[-1]
         tail_ns = GRACE_NS + (len(ids) - 1 - ids.index(last_awaited)) * slot_ns
         skipped_before = parser.skipped_bytes
-        is_long = len(awaited) == len(ids) and len(ids) * reply_bytes > _TWO_PACKETS_BYTES
-        if doze := self._doze if is_long else None:
-            doze.until_nearly(due_ns)
-            received = self.port.read(0)
-            doze.learn(has_overslept=len(received) >= len(ids) * reply_bytes)
-        else:
-            received = self.port.read(deadline_ns - self.port.now_ns())
-
         while True:
-            now_ns = self.port.now_ns()
             for frame in parser.feed(received):
-                self._take(frame, ids, believable, length, outcome)
+                self._take(frame, due, outcome)
             if ids[-1] in outcome.replies:
-                break
+                self._learn_latency(heard_ns - due_ns)
+                return outcome
             if received:
                 byte_count = len(outcome.heard) * reply_bytes + parser.unparsed_bytes
                 byte_count += parser.skipped_bytes - skipped_before
                 between_frames = parser.unparsed_bytes == 0 or parser.held is not None
-                if (
+                if parser.held is not None and parser.held.servo_id == ids[-1]:
+                    deadline_ns = max(heard_ns + self._straggler_wait_ns(slot_ns), due_ns)
+                elif (
                     (last_awaited in outcome.replies and between_frames)
                     or (parser.held is not None and parser.held.servo_id == last_awaited)
                     or (awaited and 0 <= len(awaited) * reply_bytes - byte_count <= 1)
                 ):
-                    deadline_ns = max(now_ns + tail_ns, due_ns)
+                    deadline_ns = max(heard_ns + tail_ns, due_ns)
                 elif awaited or not between_frames:
-                    deadline_ns = max(due_ns + PATIENCE_NS, now_ns + _NEXT_PACKET_NS)
+                    deadline_ns = max(due_ns + PATIENCE_NS, heard_ns + _NEXT_PACKET_NS)
                 deadline_ns = min(deadline_ns, limit_ns)
+            now_ns = self.port.now_ns()
             if now_ns >= deadline_ns:
                 if parser.held is not None:
-                    self._take(parser.held, ids, believable, length, outcome)
+                    self._take(parser.held, due, outcome)
                     parser.clear()
-                break
+                return outcome
             received = self.port.read(deadline_ns - now_ns)
-        if ids[-1] in outcome.replies:
-            self._learn_latency(now_ns - due_ns)
-        return outcome
+            heard_ns = self.port.now_ns()
 
-    def _take(
-        self, frame: Frame, ids: Sequence[int], believable: set[int], length: int, outcome: Outcome
-    ) -> None:
+    def _take(self, frame: Frame, due: _Due, outcome: Outcome) -> None:
         servo_id, error, data = frame
         self._note(servo_id, len(data))
-        if servo_id in ids and len(data) == length:
+        if servo_id in due.ids and len(data) == due.length:
             outcome.heard.add(servo_id)
-            if servo_id in believable and servo_id not in outcome.replies:
-                outcome.replies[servo_id] = Reply(error, data)
+            if servo_id in due.believable and servo_id not in outcome.replies:
+                outcome.replies[servo_id] = error, data
                 return
         self.stats.stale += 1
 
@@ -180,6 +199,10 @@ class Exchanger:
         if self._latency_ns is None:
             return PATIENCE_NS
         return min(GRACE_NS + round(1.5 * max(self._latency_ns, 0)), PATIENCE_NS)
+
+    def _straggler_wait_ns(self, slot_ns: int) -> int:
+        """For bytes that were right behind the last ones on the wire, and share their latency."""
+        return min(self._short_wait_ns() - GRACE_NS + slot_ns, GRACE_NS)
 
     def _wire_ns(self, byte_count: int) -> int:
         return byte_count * _BITS_PER_BYTE * 1_000_000_000 // self.port.baud

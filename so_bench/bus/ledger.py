@@ -6,15 +6,14 @@ length stays taken even once answered, as the answer may be duplicated, until th
 answers a later request.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 # Far beyond any adapter's buffering. It lets the ledger recover from every history.
 FORGET_AFTER_NS = 5_000_000_000
 
 
-@dataclass(slots=True)
-class _Requests:
+class _Requests(NamedTuple):
     """The span of requests that a reply of one ID and length could belong to."""
 
     first: int
@@ -22,22 +21,31 @@ class _Requests:
     last_sent_ns: int
 
 
+# By length. Replaced and never changed, so that servos with the same history can share one.
+_Taken = Mapping[int, _Requests]
+_NOTHING: _Taken = {}
+
+
 class Ledger:
     """Per servo, the reply lengths (data bytes) that an earlier request could account for."""
 
     def __init__(self) -> None:
-        self._taken: dict[int, dict[int, _Requests]] = {}
+        self._taken: dict[int, _Taken] = {}
         self._request_number = 0
+        self._none_before_ns = 0  # no request in the ledger is older
 
     def is_taken(self, servo_id: int, length: int) -> bool:
-        return length in self._taken.get(servo_id, ())
+        return length in self._taken.get(servo_id, _NOTHING)
 
-    def forget_old(self, ids: Iterable[int], now_ns: int) -> None:
-        for servo_id in ids:
-            taken = self._taken.get(servo_id, {})
-            for length, requests in tuple(taken.items()):
-                if now_ns - requests.last_sent_ns > FORGET_AFTER_NS:
-                    del taken[length]
+    def forget_old(self, now_ns: int) -> None:
+        if (oldest_ns := now_ns - FORGET_AFTER_NS) <= self._none_before_ns:
+            return
+        self._taken = {
+            servo_id: {n: span for n, span in taken.items() if span.last_sent_ns >= oldest_ns}
+            for servo_id, taken in self._taken.items()
+        }
+        sent_ns = (span.last_sent_ns for taken in self._taken.values() for span in taken.values())
+        self._none_before_ns = min(sent_ns, default=now_ns)
 
     def choose(self, ids: Sequence[int], lengths: Sequence[int], silent: Collection[int]) -> int:
         """The first of `lengths` that is free for all `ids`, else the least harmful to reuse.
@@ -45,9 +53,11 @@ class Ledger:
         A long-silent servo has taken them all. Reusing the newest lets its first answer, though
         not believed itself, free the older ones.
         """
-        in_use = {length for each in ids for length in self._taken.get(each, ())}
         for length in lengths:
-            if length not in in_use:
+            for servo_id in ids:
+                if length in self._taken.get(servo_id, _NOTHING):
+                    break
+            else:
                 return length
         ranked = []
         for length in lengths:
@@ -59,22 +69,25 @@ class Ledger:
 
     def sent(self, ids: Iterable[int], length: int, now_ns: int) -> set[int]:
         """Note a request. Returns the IDs whose reply to it cannot be mistaken."""
-        self._request_number += 1
-        number = self._request_number
-        unmistakable = set()
+        self._request_number = number = self._request_number + 1
+        unmistakable, before, after = set(), None, _NOTHING
         for servo_id in ids:
-            taken = self._taken.setdefault(servo_id, {})
+            if (taken := self._taken.get(servo_id, _NOTHING)) is not before:
+                first = taken[length].first if length in taken else number
+                before, after = taken, {**taken, length: _Requests(first, number, now_ns)}
             if length not in taken:
                 unmistakable.add(servo_id)
-            first = taken[length].first if length in taken else number
-            taken[length] = _Requests(first, number, now_ns)
+            self._taken[servo_id] = after
         return unmistakable
 
     def received(self, servo_id: int, length: int) -> None:
         """Note a reply. A servo answers in order, so nothing older can follow it."""
-        if length not in (taken := self._taken.get(servo_id, {})):
-            return
-        earliest = taken[length].first
-        for other, requests in tuple(taken.items()):
-            if requests.last < earliest:
-                del taken[other]
+        if length in (taken := self._taken.get(servo_id, _NOTHING)):
+            earliest = taken[length].first
+            self._taken[servo_id] = {n: span for n, span in taken.items() if span.last >= earliest}
+
+    def all_received(self, ids: Sequence[int], length: int) -> None:
+        """Note an unmistakable reply to the latest request from each of `ids`."""
+        only_that = {length: self._taken[ids[0]][length]}
+        for servo_id in ids:
+            self._taken[servo_id] = only_that

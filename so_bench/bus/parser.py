@@ -1,12 +1,14 @@
 """Finds reply frames, `FF FF id length error data checksum`, in a damaged stream of bytes."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 HEADER = b"\xff\xff"
 FRAME_OVERHEAD = 6  # bytes around the data
 _REMEMBERED_REQUESTS = 4096  # more than fit in the time for which the ledger expects a reply
+
+Replies = dict[int, tuple[int, bytes]]  # by ID: the error byte and the data
 
 
 class Frame(NamedTuple):
@@ -47,6 +49,25 @@ class ReplyParser:
     def clear(self) -> None:
         self._buffer.clear()
         self.held = None
+
+    def take_whole(self, received: bytes, ids: Sequence[int], length: int) -> Replies | None:
+        """A short cut: what `feed` would find, if that is plainly a reply from each of `ids`."""
+        size = length + FRAME_OVERHEAD
+        if self._buffer or len(received) != len(ids) * size or received[-1] == 0xFF:
+            return None
+        for sent in self._unechoed:
+            if sent[2] in ids:
+                return None
+        replies, start = {}, 0
+        for servo_id in ids:
+            frame = received[start : start + size]
+            start += size
+            if not frame[0] == frame[1] == 0xFF or frame[2] != servo_id or frame[3] != size - 4:
+                return None
+            if (sum(frame) - 2 * 0xFF) & 0xFF != 0xFF:
+                return None
+            replies[servo_id] = frame[4], frame[5:-1]
+        return replies
 
     def feed(self, received: bytes) -> list[Frame]:
         """Take more bytes and return the frames they complete."""

@@ -78,15 +78,14 @@ def port_source(path: str | Path) -> Source:
 class SerialPort:
     """A serial device or pseudo-terminal that no other program has open."""
 
+    now_ns = staticmethod(time.monotonic_ns)
+
     def __init__(self, path: str | Path, baud: int) -> None:
         self.path = Path(path)
         self.baud = baud
         self.source = port_source(path)
         self._serial: serial.Serial | None = None
         self.reopen()
-
-    def now_ns(self) -> int:
-        return time.monotonic_ns()
 
     def sleep_until(self, time_ns: int) -> None:
         if (left_ns := time_ns - time.monotonic_ns()) > 0:
@@ -97,6 +96,7 @@ class SerialPort:
         self.close()
         self.source = port_source(self.path)
         self._serial = device = self._open_when_free()
+        self._descriptor = int(device.fileno())
         with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
             device.set_low_latency_mode(True)  # few drivers have it; FTDI's needs it
         time.sleep(_SETTLE_S)  # replies to the previous user may still be on their way
@@ -153,7 +153,7 @@ class SerialPort:
     def fileno(self) -> int:
         if self._serial is None:
             raise self._lost()
-        return int(self._serial.fileno())
+        return self._descriptor
 
     def _lost(self) -> PortLostError:
         # An adapter plugged back in gets its old name only if nobody still holds that.

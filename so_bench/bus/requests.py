@@ -6,8 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from scservo_sdk.protocol_packet_handler import protocol_packet_handler
 
+from so_bench.bus.registers import Register
+
 BROADCAST_ID = 254
 _PING = 0x01
+_FIRST_VALUE = 8  # its place in a sync write
+_HIGHEST_PLAIN_WORD = 0xFEFF  # cannot put FF FF in a frame
 
 
 class _Capture:
@@ -78,3 +82,25 @@ def sync_write(address: int, data_by_id: Mapping[int, bytes]) -> bytes:
         raise ValueError("a sync write takes the same number of bytes for every servo")
     entries = [byte for each, data in data_by_id.items() for byte in (_checked(each), *data)]
     return _build("syncWriteTxOnly", address, sizes.pop(), entries, len(entries))
+
+
+def sync_write_register(register: Register, values: Mapping[int, int]) -> bytes:
+    """As `sync_write`. A tick's goals are filled into the SDK's frame, in a fifth of the time."""
+    if register.size == 2:
+        frame, place = bytearray(_blank_sync_write(register.address, *values)), _FIRST_VALUE
+        highest = min(register.maximum, _HIGHEST_PLAIN_WORD)
+        for value in values.values():
+            if type(value) is not int or not 0 <= value <= highest:
+                break
+            frame[place], frame[place + 1] = value & 0xFF, value >> 8
+            place += 3
+        else:
+            frame[-1] = ~sum(frame[2:-1]) & 0xFF
+            return bytes(frame)
+    data = {servo_id: register.encode(value) for servo_id, value in values.items()}
+    return sync_write(register.address, data)
+
+
+@functools.lru_cache(maxsize=64)
+def _blank_sync_write(address: int, *ids: int) -> bytes:
+    return sync_write(address, dict.fromkeys(ids, bytes(2)))

@@ -28,9 +28,9 @@ class Telemetry(NamedTuple):
 
 
 def decode_telemetry(data: bytes) -> Telemetry:
-    """Decode the 15 bytes from address 56."""
+    """Decode 15 bytes or more, from address 56."""
     position, velocity, load, voltage, temperature, status, moving, setpoint, current = (
-        _LAYOUT.unpack(data)
+        _LAYOUT.unpack_from(data)
     )
     return Telemetry(
         _SIGN - position if position & _SIGN else position,

@@ -82,7 +82,7 @@ class Poller:
         ids = self.ids if table_of is None else (table_of,)
         lengths = _TELEMETRY_LENGTHS if table_of is None else _TABLE_LENGTHS
         unused = [each for each in lengths if each not in self.client_lengths]
-        self._ledger.forget_old(ids, sent_ns)
+        self._ledger.forget_old(sent_ns)
         length = self._ledger.choose(ids, (unused or lengths)[:8], self.silent)
         if table_of is None:
             request = requests.sync_read(ids, TELEMETRY_ADDRESS, length)
