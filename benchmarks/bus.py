@@ -18,6 +18,7 @@ from typing import Any
 
 from so_bench.bus import registers, requests
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
+from so_bench.control.priority import keep_cpus_awake
 from so_bench.rig.load import load_rig
 from so_bench.virtual.simulated import simulated_bus
 
@@ -98,7 +99,10 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--latency", type=float, nargs="+", default=[0, 1, 3], metavar="MS")
     parser.add_argument("--brief", action="store_true", help="one short round at 1 ms")
+    parser.add_argument("--halting", action="store_true", help="let idle CPUs sleep, as usual")
     options = parser.parse_args(argv)
+    if not options.halting:  # for every library alike
+        keep_cpus_awake()
     if options.brief:
         options.seconds, options.rounds, options.latency = 1, 1, [JUDGED_LATENCY_MS]
     if not Path(PEER_PYTHON).exists():

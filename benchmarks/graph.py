@@ -18,11 +18,12 @@ from running import arrivals, is_whole, print_usage, run_sweep
 MOST_LATE_SHARE = 0.001
 MOST_DELAY_MS = 5.0  # at the 99th percentile
 MOST_MEMORY_MB = 150.0
+MOST_GROWTH_MB = 5.0  # the index of an open bag file, which is bounded, stays below this
 _BARE_S = 5.0
 
 
 def bare_loop_late_share(rate_hz: float) -> float:
-    """Of a loop that only sleeps: no program on this machine does better."""
+    """Of a loop that only sleeps, with no priority and on CPUs that may halt."""
     period_s, ticks, late = 1 / rate_hz, round(_BARE_S * rate_hz), 0
     deadline_s = time.monotonic()
     for _ in range(ticks):
@@ -58,6 +59,7 @@ def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
     held_hz = 1e9 * (len(stamps_ns) - 1) / (stamps_ns[-1] - stamps_ns[0])
     print_usage(run, held_hz)
     memory_mb = max(usage.memory_mb for look in run.looks for usage in look.values())
+    growth_mb = max(run.looks[-1][name].own_mb - at.own_mb for name, at in run.looks[0].items())
     checks = {
         f"{late} of {ticks} ticks late ({late / ticks:.3%}), at {held_hz:.1f} Hz": (
             late < MOST_LATE_SHARE * ticks and held_hz > (1 - MOST_LATE_SHARE) * rate_hz
@@ -68,7 +70,9 @@ def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
         f"reading to divergence: {median_ms:.2f} ms median, {p99_ms:.2f} p99, {most_ms:.1f} most": (
             p99_ms <= MOST_DELAY_MS
         ),
-        f"at most {memory_mb:.0f} MB a process": memory_mb < MOST_MEMORY_MB,
+        f"at most {memory_mb:.0f} MB a process, and {growth_mb:.1f} MB of growth": (
+            memory_mb < MOST_MEMORY_MB and growth_mb < MOST_GROWTH_MB
+        ),
     }
     for text, is_met in checks.items():
         print(f"{'met   ' if is_met else 'MISSED'} {text}")
@@ -82,8 +86,10 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--brief", action="store_true", help="10 seconds")
     options, passed_on = parser.parse_known_args(argv)
     duration_s = 10 if options.brief else options.seconds
-    verdicts = [measure(rate_hz, duration_s, passed_on) for rate_hz in options.rate]
-    return int(not all(verdicts))
+    held_hz = [rate_hz for rate_hz in options.rate if measure(rate_hz, duration_s, passed_on)]
+    if len(options.rate) > 1:
+        print(f"\nthe highest rate that held: {f'{max(held_hz):g} Hz' if held_hz else 'none'}")
+    return int(held_hz != options.rate)
 
 
 if __name__ == "__main__":

@@ -8,21 +8,24 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-# Each script's arguments, in full and in brief.
-_BENCHMARKS: dict[str, tuple[list[str], list[str]]] = {
-    "bus": ([], ["--brief"]),
-    "graph": ([], ["--brief"]),
-    "shadow_step": ([], []),
-    "replay": ([], []),
-    "fit": ([], ["--peer-cpu-s", "30"]),
-    "startup": ([], ["--brief"]),
+_LADDER = "graph --realtime --adapter-latency 0 --rate"
+# Each one's script and arguments, in full and in brief.
+_BENCHMARKS = {
+    "bus": ("bus", "bus --brief"),
+    "graph": ("graph --realtime", "graph --realtime --brief"),
+    "ladder": (f"{_LADDER} 250 300 350 400 --seconds 60", f"{_LADDER} 400 --brief"),
+    "shadow_step": ("shadow_step", "shadow_step"),
+    "replay": ("replay", "replay"),
+    "fit": ("fit", "fit --peer-cpu-s 30"),
+    "long_bag": ("long_bag", "long_bag --ticks 3600"),
+    "startup": ("startup", "startup --brief"),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_BENCHMARKS, default=list(_BENCHMARKS))
-    parser.add_argument("--brief", action="store_true", help="minutes, not half an hour")
+    parser.add_argument("--brief", action="store_true", help="a few minutes")
     options = parser.parse_args(argv)
     print(
         f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
@@ -31,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     missed = []
     for name in options.only:
         print(f"\n== {name}", flush=True)
-        script, arguments = Path(__file__).with_name(f"{name}.py"), _BENCHMARKS[name][options.brief]
+        stem, *arguments = _BENCHMARKS[name][options.brief].split()
+        script = Path(__file__).with_name(f"{stem}.py")
         if subprocess.run([sys.executable, script, *arguments], check=False).returncode:
             missed.append(name)
     print(f"\nmissed or failed: {', '.join(missed)}" if missed else "\nevery target is met")

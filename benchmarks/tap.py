@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from so_bench.control.priority import keep_cpus_awake
 from so_bench.recording import bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
@@ -58,7 +59,10 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=300, help="through the tap")
     parser.add_argument("--direct-seconds", type=float, default=60, help="at most, without it")
     parser.add_argument("--out", default=time.strftime("bags/tap_benchmark_%Y%m%d_%H%M%S"))
+    parser.add_argument("--halting", action="store_true", help="let idle CPUs sleep, as usual")
     options = parser.parse_args()
+    if not options.halting:  # for both legs alike
+        keep_cpus_awake()
     with tempfile.TemporaryDirectory() as folder:
         arm, link = Path(folder, "arm"), Path(folder, "tap")
         with serving(arm, "virtual"):

@@ -1,0 +1,111 @@
+"""`replay` and `report` on a bag, and on one ten times as long. Exits 1 if either outgrows it.
+
+Both bags repeat a short virtual sweep, with all of its topics.
+"""
+
+import argparse
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from running import ENVIRONMENT, SO_BENCH
+
+from so_bench.recording import bag_reader
+from so_bench.recording.bag_writer import McapBagWriter, Topic
+from so_bench.recording.mcap_file import Channel, McapFile
+from so_bench.recording.messages import nanoseconds
+from so_bench.state import NS_PER_S
+
+_TICK_OFFSET = 20  # in a message whose header has no frame
+_LONGER = 10
+
+
+class Cost(NamedTuple):
+    """Of a whole command."""
+
+    cpu_s: float
+    wall_s: float
+    peak_mb: float
+
+
+def repeat(short: Path, long: Path, ticks: int) -> None:
+    (recording,) = bag_reader.read(short)
+    lap_ns = int(recording.time_ns[-1] - recording.time_ns[0]) + NS_PER_S // 100
+    messages: list[tuple[Channel, bytes, Any]] = []
+    for path in sorted(short.glob("*.mcap")):
+        file = McapFile(path, None)
+        for channel, payload in file.messages():
+            message: Any = file.store.deserialize_cdr(payload, channel.type)
+            messages.append((channel, payload, message))
+    writer = McapBagWriter(long, {})
+    for channel in {each for each, _, _ in messages}:
+        writer.add_topic(Topic(*channel))
+    for lap in range(-(-ticks // len(recording))):
+        for channel, payload, message in messages:
+            if lap and channel.type == bag_reader.RUN_INFO_TYPE:
+                continue
+            data = bytearray(payload)
+            for part in (message.header, *getattr(message, "writes", ())):
+                stamp_ns = nanoseconds(part.stamp)
+                data = data.replace(_stamp(stamp_ns), _stamp(stamp_ns + lap * lap_ns), 1)
+            if hasattr(message, "tick"):
+                if (tick := message.tick + lap * len(recording)) >= ticks:
+                    break
+                struct.pack_into("<Q", data, _TICK_OFFSET, tick)
+            time_ns = nanoseconds(message.header.stamp) + lap * lap_ns
+            writer.write(channel.topic, bytes(data), time_ns)
+    writer.close()
+
+
+def _stamp(time_ns: int) -> bytes:
+    return struct.pack("<iI", *divmod(time_ns, NS_PER_S))
+
+
+def cost_of(*arguments: object) -> Cost:
+    started_s, command = time.monotonic(), [*SO_BENCH, *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, status, usage = os.wait4(subprocess.Popen(command, env=ENVIRONMENT, **quiet).pid, 0)
+    if status:
+        sys.exit(f"so-bench {arguments[0]} failed")
+    peak_mb = usage.ru_maxrss * 1024 / 1e6
+    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started_s, peak_mb)
+
+
+def measure(short: Path, ticks: int) -> dict[str, Cost]:
+    bag, page = short.with_name(f"ticks_{ticks}"), short.with_name("page.html")
+    repeat(short, bag, ticks)
+    costs = {"replay": cost_of("replay", bag), "report": cost_of("report", bag, "--out", page)}
+    bag_mb = sum(file.stat().st_size for file in bag.iterdir()) / 1e6
+    for command, (cpu_s, wall_s, peak_mb) in costs.items():
+        print(f"{command:8}{ticks:8}{bag_mb:8.0f}{cpu_s:7.1f}{wall_s:8.1f}{peak_mb:9.0f}")
+    print(f"the page is {page.stat().st_size / 1e6:.1f} MB")
+    return costs
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ticks", type=int, default=36_000, help="of the shorter bag")
+    ticks = parser.parse_args(argv).ticks
+    with tempfile.TemporaryDirectory() as folder:
+        short = Path(folder, "short")
+        cost_of("sweep", "--rig=so101", f"--out={short}", f"--namespace=benchmark_{os.getpid()}")
+        print("so-bench   ticks  bag MB  CPU s  wall s  peak MB")
+        usual, long = measure(short, ticks), measure(short, _LONGER * ticks)
+    is_all_met = True
+    for command, cost in long.items():
+        cpu, memory = cost.cpu_s / usual[command].cpu_s, cost.peak_mb / usual[command].peak_mb
+        is_all_met &= (is_met := max(cpu, memory) <= _LONGER)
+        print(
+            f"{'met   ' if is_met else 'MISSED'} {command} of {_LONGER} times the data takes "
+            f"{cpu:.1f} times the CPU and {memory:.1f} times the memory"
+        )
+    return int(not is_all_met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
