@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import subprocess
+import sys
 import threading
 from collections.abc import Collection
 from pathlib import Path
 
+from so_bench.control import awake
 from so_bench.errors import BenchError
 
 # Below the kernel's interrupt threads, at 50. The virtual rig stands in for hardware, which waits
@@ -13,10 +16,14 @@ from so_bench.errors import BenchError
 PRIORITIES = {"virtual": 37, "driver": 35, "shadow": 33, "recorder": 31}
 
 _THREADS = Path("/proc/self/task")
+_CPU_INFO = Path("/proc/cpuinfo")
+_CPU_QUOTAS = (Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"))
 _NOT_PERMITTED = (
     "real-time priority is not permitted, so the run goes on without it. To allow it, put "
     "`USER - rtprio 40` in /etc/security/limits.conf and log in again"
 )
+
+_spinners: list[subprocess.Popen[bytes]] = []  # each runs for as long as we hold its input open
 
 
 def check_cpu(cpu: int) -> None:
@@ -43,8 +50,6 @@ def hurry(priority: int, cpus: Collection[int]) -> str | None:
         Path("/proc/self/timerslack_ns").write_text("1000")
     if priority and not _THREADS.is_dir():
         return "real-time priority needs Linux, so the run goes on without it"
-    if priority:
-        _keep_cpus_awake()
     refusal = None
     for thread in _threads() if cpus else ():
         try:
@@ -64,10 +69,23 @@ def hurry(priority: int, cpus: Collection[int]) -> str | None:
     return refusal
 
 
-def _keep_cpus_awake() -> None:
-    """Waking an idle CPU can take milliseconds. The request lapses when this process ends."""
+def keep_cpus_awake() -> None:
+    """Waking an idle CPU can take milliseconds. This lasts until the calling process ends."""
     with contextlib.suppress(OSError):  # usually only root may
         os.write(os.open("/dev/cpu_dma_latency", os.O_WRONLY), bytes(4))
+    # A virtual CPU halts whatever that says, and its host then gives the core to someone else.
+    if _is_virtual_machine() and not _has_cpu_quota():
+        command, nowhere = [sys.executable, "-I", "-S", awake.__file__], subprocess.DEVNULL
+        with contextlib.suppress(OSError):
+            _spinners.append(
+                subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    stdout=nowhere,
+                    stderr=nowhere,
+                    start_new_session=True,
+                )
+            )
 
 
 def stop_hurrying() -> None:
@@ -75,6 +93,22 @@ def stop_hurrying() -> None:
     for thread in _threads():
         with contextlib.suppress(OSError):
             os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
+
+
+def _is_virtual_machine() -> bool:
+    return "hypervisor" in _text_of(_CPU_INFO).split()
+
+
+def _has_cpu_quota() -> bool:
+    """As a container may. Idle spinning would use it up."""
+    return any(_text_of(path)[:1].isdigit() for path in _CPU_QUOTAS)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 def _threads() -> list[int]:

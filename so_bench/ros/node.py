@@ -25,7 +25,7 @@ from rclpy.qos import (
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
-from so_bench.control.priority import hurry, stop_hurrying
+from so_bench.control.priority import hurry, keep_cpus_awake, stop_hurrying
 from so_bench.errors import BenchError
 from so_bench.ros import cdr, convert, dds
 from so_bench.ros.graph import SOURCES
@@ -197,8 +197,11 @@ class Member:
     def settle(self) -> None:
         """Call it between starting up and the first tick."""
         gc.freeze()  # so that a full collection does not walk every imported module
+        is_source = self.node.get_name() in SOURCES  # once a run is enough
+        if is_source and self.priority:
+            keep_cpus_awake()
         refusal = hurry(self.priority, self._cpus)
-        if refusal and self.node.get_name() in SOURCES:  # once is enough
+        if is_source and refusal:
             self.emit(Event("warning", refusal, Level.WARNING))
 
     def flush(self) -> None:

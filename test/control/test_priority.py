@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +50,58 @@ def test_the_calling_thread_comes_first_and_the_others_next():
 def test_without_permission_it_says_how_to_get_it_and_goes_on():
     seen = attempt("forbidden")
     assert ("rtprio" in seen["refusal"], seen["hurried"]) == (True, [0, 0])
+
+
+AWAKE = """
+import sys
+from pathlib import Path
+from so_bench.control import priority
+
+priority._CPU_INFO, priority._CPU_QUOTAS = Path(sys.argv[1]), [Path(sys.argv[2])]
+priority.keep_cpus_awake()
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+def eventually(is_true):
+    deadline_s = time.monotonic() + 60
+    while not is_true():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+@pytest.mark.parametrize(
+    ("flags", "quota", "spins"),
+    [
+        ("fpu hypervisor", "max 100000", True),
+        ("fpu", "max 100000", False),
+        ("fpu hypervisor", "200000 100000", False),
+    ],
+)
+def test_a_virtual_machine_is_kept_awake_at_idle_priority_until_the_run_dies(
+    tmp_path, flags, quota, spins
+):
+    (tmp_path / "info").write_text(f"flags : {flags}\n")
+    (tmp_path / "quota").write_text(quota)
+    command = [sys.executable, "-P", "-c", AWAKE, tmp_path / "info", tmp_path / "quota"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+        assert len(children) == spins
+        for child in children:
+            tasks, cpus = Path(f"/proc/{child}/task"), os.sched_getaffinity(0)
+            eventually(lambda tasks=tasks, cpus=cpus: len([*tasks.iterdir()]) == len(cpus) + 1)
+            assert {os.sched_getscheduler(int(t.name)) for t in tasks.iterdir()} == {os.SCHED_IDLE}
+        run.kill()
+    eventually(lambda: all(map(is_gone, children)))
 
 
 def test_the_driver_gets_the_pinned_cpu_and_the_others_keep_off_it(monkeypatch):
