@@ -1,6 +1,7 @@
 """The guard. Every write to a servo crosses it, and whatever it does not list is denied."""
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -199,8 +200,10 @@ class Guard:
 
     def _steady_position(self) -> Floats:
         """The median of three readings, so that one glitch cannot become a goal."""
-        fresh = np.array([self._read_angles(reg.PRESENT_POSITION) for _ in range(2)])
-        return np.asarray(np.nanmedian([self.measured, *fresh], axis=0))
+        fresh = [self._read_angles(reg.PRESENT_POSITION) for _ in range(2)]
+        # Not np.nanmedian, whose first call spends several ticks on an import.
+        joints = np.transpose([self.measured, *fresh])
+        return np.array([statistics.median(each[~np.isnan(each)]) for each in joints])
 
     def _read_angles(self, register: Register) -> Floats:
         found = self._read(register)

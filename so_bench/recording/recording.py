@@ -100,7 +100,9 @@ class Recording:
         if self.settings is None or self.supply_v is None:
             raise ValueError(f"{self.name} does not say its settings and supply; complete it first")
         first_write = np.searchsorted(self.commands.sample, np.arange(len(self) + 1))
-        columns = {name: getattr(self, name) for name in PER_JOINT}
+        columns: dict[str, Any] = {
+            name: np.asarray(getattr(self, name), kind) for name, kind in PER_JOINT.items()
+        }
         for k in range(len(self)):
             yield State(
                 tick=int(self.tick[k]),

@@ -7,25 +7,29 @@ import contextlib
 import functools
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.ros.cdr_fields import (
+    ALIGNED_4,
+    ALIGNED_8,
+    BYTE_SEQUENCE,
+    FLOAT_SEQUENCE,
     LENGTH,
-    LITTLE_ENDIAN,
-    STAMP,
+    UNALIGNED,
+    Encoder,
     Reader,
     header,
-    put,
-    put_bytes,
-    put_floats,
+    joined,
+    stamp,
     string,
     strings,
 )
-from so_bench.state import NS_PER_S, SIGNALS, Level, Settings, State, Write
+from so_bench.state import SIGNALS, Level, Settings, State, Write
 
 if TYPE_CHECKING:  # importing it would load MuJoCo into every node
     from so_bench.model.shadow import Divergence
@@ -37,6 +41,29 @@ _TICK, _TIMING = struct.Struct("<Q"), struct.Struct("<qd??")
 _FLOATS, _WORDS, _BYTES, _BOOLS = map(np.dtype, ("<f8", "<u2", "u1", "?"))
 _WIDE_SETTINGS = ("goal_velocity", "torque_limit")
 _SETTING_TYPES = [_WORDS if name in _WIDE_SETTINGS else _BYTES for name in Settings._fields]
+_SIGNALS_OF = attrgetter(*SIGNALS)
+_JOINT_ARRAYS = (_FLOATS, _BOOLS, *[_FLOATS] * len(SIGNALS), _BYTES, _BOOLS, _BOOLS)
+
+# Laid out line for line as the calls below.
+_STATE = Encoder(
+    *(ALIGNED_4, ALIGNED_8),
+    ALIGNED_4,
+    ALIGNED_8,
+    *(ALIGNED_4, FLOAT_SEQUENCE, BYTE_SEQUENCE),
+    *[FLOAT_SEQUENCE] * len(SIGNALS),
+    *[BYTE_SEQUENCE] * 3,
+    *(ALIGNED_4, ALIGNED_8, ALIGNED_4),
+    repeated=(ALIGNED_4, UNALIGNED, ALIGNED_4, FLOAT_SEQUENCE),
+)
+_DIVERGENCE = Encoder(
+    *(ALIGNED_4, ALIGNED_8, ALIGNED_4, UNALIGNED),
+    *(ALIGNED_4, FLOAT_SEQUENCE, FLOAT_SEQUENCE, ALIGNED_8),
+    *[FLOAT_SEQUENCE] * 4,
+    *(ALIGNED_8, BYTE_SEQUENCE, BYTE_SEQUENCE),
+    *[FLOAT_SEQUENCE] * 4,
+)
+_JOINT_STATE = Encoder(ALIGNED_4, ALIGNED_4, *[FLOAT_SEQUENCE] * 3)
+_DIAGNOSTICS = Encoder(ALIGNED_4, ALIGNED_4, repeated=(UNALIGNED, ALIGNED_4))
 
 
 class Run(NamedTuple):
@@ -48,27 +75,19 @@ class Run(NamedTuple):
 
 
 def encode_state(state: State, run: Run) -> bytes:
-    out = header(state.time_ns)
-    put(out, 8, _TICK.pack(state.tick))
-    for text in (run.run_id, run.source, state.phase):
-        put(out, 4, string(text))
-    put(out, 8, _TIMING.pack(state.sweep_tick, state.lateness_s, state.late, state.last))
-    put(out, 4, strings(run.names))
-    put_floats(out, state.goal.tolist())
-    put_bytes(out, state.torque_enabled.tolist())
-    for name in SIGNALS:
-        put_floats(out, getattr(state, name).tolist())
-    for flags in (state.status, state.valid, state.contact):
-        put_bytes(out, flags.tolist())
-    put(out, 4, _settings(state.settings))
-    put(out, 8, _FLOAT.pack(state.supply_v))
-    out += LENGTH.pack(len(state.writes))
-    for write in state.writes:
-        put(out, 4, STAMP.pack(*divmod(write.time_ns, NS_PER_S)))
-        out.append(write.address)
-        put(out, 4, strings(write.names))
-        put_floats(out, write.values)
-    return LITTLE_ENDIAN + out
+    writes: list[Sized] = []
+    for time_ns, address, names, values in state.writes:
+        writes += stamp(time_ns), bytes((address,)), strings(names), np.array(values, _FLOATS)
+    return _STATE(
+        *(header(state.time_ns), _TICK.pack(state.tick)),
+        _labels(run.run_id, run.source, state.phase),
+        _TIMING.pack(state.sweep_tick, state.lateness_s, state.late, state.last),
+        *(strings(run.names), state.goal, state.torque_enabled),
+        *_SIGNALS_OF(state),
+        *(bytes(state.status.tolist()), state.valid, state.contact),
+        *(_settings(state.settings), _FLOAT.pack(state.supply_v), LENGTH.pack(len(state.writes))),
+        *writes,
+    )
 
 
 def decode_state(serialized: bytes) -> tuple[State, Run]:
@@ -78,15 +97,18 @@ def decode_state(serialized: bytes) -> tuple[State, Run]:
     run_id, origin, phase = source.as_before(_read_labels)
     sweep_tick, lateness_s, late, last = source.take(_TIMING, 8)
     names = source.as_before(_read_names)
+    goal, torque_enabled, *signals, status, valid, contact = source.arrays(
+        _JOINT_ARRAYS, len(names)
+    )
     state = State(
         tick=tick,
         time_ns=time_ns,
-        goal=source.array(_FLOATS),
-        torque_enabled=source.array(_BOOLS),
-        **{name: source.array(_FLOATS) for name in SIGNALS},
-        status=source.array(_BYTES).astype(np.int64),
-        valid=source.array(_BOOLS),
-        contact=source.array(_BOOLS),
+        goal=goal,
+        torque_enabled=torque_enabled,
+        **dict(zip(SIGNALS, signals, strict=True)),
+        status=status.astype(np.int64),
+        valid=valid,
+        contact=contact,
         settings=source.as_before(_read_settings),
         supply_v=source.take(_FLOAT, 8)[0],
         writes=tuple([_read_write(source) for _ in range(source.length())]),
@@ -100,60 +122,38 @@ def decode_state(serialized: bytes) -> tuple[State, Run]:
 
 
 def encode_divergence(result: "Divergence", run: Run, *, last: bool) -> bytes:
-    out = header(result.time_ns)
-    put(out, 8, _TICK.pack(result.tick))
-    out += string(run.run_id) + bytes((bool(result.gap), last))
-    put(out, 4, strings(run.names))
-    put_floats(out, result.error.tolist())
-    put_floats(out, result.short_horizon_error.tolist())
-    put(out, 8, _FLOAT.pack(result.horizon_s))
-    for values in (result.load_error, result.current_error, -result.band_rad, result.band_rad):
-        put_floats(out, values.tolist())
+    flags, horizon = bytes((bool(result.gap), last)), _FLOAT.pack(result.horizon_s)
     offset_m = result.tool_tip_offset.tolist()
-    put(out, 8, _TOOL_TIP.pack(math.hypot(*offset_m), *offset_m))
-    put_bytes(out, result.scored.tolist())
-    put_bytes(out, result.reseeded.tolist())
-    for values in (
-        result.shadow_position,
-        result.shadow_velocity,
-        result.shadow_load,
-        result.shadow_current,
-    ):
-        put_floats(out, values.tolist())
-    return LITTLE_ENDIAN + out
+    return _DIVERGENCE(
+        *(header(result.time_ns), _TICK.pack(result.tick), string(run.run_id), flags),
+        *(strings(run.names), result.error, result.short_horizon_error, horizon),
+        *(result.load_error, result.current_error, -result.band_rad, result.band_rad),
+        *(_TOOL_TIP.pack(math.hypot(*offset_m), *offset_m), result.scored, result.reseeded),
+        *(result.shadow_position, result.shadow_velocity),
+        *(result.shadow_load, result.shadow_current),
+    )
 
 
 def encode_joint_state(
     time_ns: int, names: tuple[str, ...], position: Floats, velocity: Floats
 ) -> bytes:
     """Joints without a position are left out, since a NaN would poison the transform tree."""
-    positions, velocities = position.tolist(), velocity.tolist()
-    if math.isnan(sum(positions)):
+    if math.isnan(sum(position.tolist())):
         known = np.flatnonzero(~np.isnan(position))
-        names = tuple(names[k] for k in known)
-        positions, velocities = position[known].tolist(), velocity[known].tolist()
-    out = header(time_ns)
-    put(out, 4, strings(names))
-    for values in (positions, velocities, ()):
-        put_floats(out, values)
-    return LITTLE_ENDIAN + out
+        names, position, velocity = tuple(names[k] for k in known), position[known], velocity[known]
+    return _JOINT_STATE(header(time_ns), strings(names), position, velocity, b"")
 
 
 def encode_diagnostics(
     time_ns: int, namespace: str, parts: Mapping[str, Part], source: str
 ) -> bytes:
     """Figures are bare numbers, which PlotJuggler can plot."""
-    out = header(time_ns, namespace)  # every rig shares this topic
-    put(out, 4, LENGTH.pack(len(parts)))
+    fields = [header(time_ns, namespace), LENGTH.pack(len(parts))]  # every rig shares this topic
     for name, (level, summary, figures) in parts.items():
-        out.append(level)
-        for text in (f"{namespace}/{name}", summary, source):
-            put(out, 4, string(text))
-        put(out, 4, LENGTH.pack(len(figures)))
-        for key, value in figures.items():
-            put(out, 4, string(key))
-            put(out, 4, string(f"{value:.10g}"))
-    return LITTLE_ENDIAN + out
+        texts = (text for key, value in figures.items() for text in (key, f"{value:.10g}"))
+        labels = _labels(f"{namespace}/{name}", summary, source)
+        fields += bytes((level,)), joined(labels, LENGTH.pack(len(figures)), *map(string, texts))
+    return _DIAGNOSTICS(*fields)
 
 
 def decode_diagnostics(serialized: bytes, namespace: str) -> dict[str, Part]:
@@ -195,9 +195,12 @@ def _read_write(source: Reader) -> Write:
     return Write(time_ns, address, names, tuple(source.array(_FLOATS).tolist()))
 
 
+@functools.lru_cache(maxsize=64)
+def _labels(*texts: str) -> bytes:
+    return joined(*map(string, texts))
+
+
 @functools.lru_cache(maxsize=1)
 def _settings(settings: Settings) -> bytes:
-    out = bytearray()
-    for kind, values in zip(_SETTING_TYPES, settings, strict=True):
-        put(out, 4, LENGTH.pack(len(values)) + np.array(values, kind).tobytes())
-    return bytes(out)
+    columns = zip(_SETTING_TYPES, settings, strict=True)
+    return joined(*(LENGTH.pack(len(row)) + np.array(row, kind).tobytes() for kind, row in columns))

@@ -37,7 +37,7 @@ from so_bench.run_description import describe_run
 from so_bench.state import Event, Level, State
 
 _PORT_TIMEOUT_S = 90.0
-_PUBLISHING_NS = 400_000  # with less time to the next deadline, publishing would make it late
+_PUBLISHING_NS = 400_000  # with planning the next tick
 
 
 class _Lifecycle(LifecycleNode):
@@ -155,7 +155,7 @@ class Driver(Source):
                 continue
             state.tick = self.published  # ticks run on through a cleanup and a new configure
             self._pending = state
-            if state.last or loop.schedule.slack_ns > _PUBLISHING_NS:
+            if state.last or loop.schedule.has_room_for(_PUBLISHING_NS):
                 self._publish_pending()
             else:  # the wire's time is the only time there is
                 bus.while_next_waiting(self._publish_pending)

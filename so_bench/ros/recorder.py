@@ -33,6 +33,7 @@ _TICK_TOPICS = {
     "shadow/joint_states": JointState,
     "divergence/joint_states": JointState,
 }
+_LAST_OF_A_TICK = "divergence/joint_states"
 _OTHER_TOPICS = {
     "segments": msg.SweepSegment,
     "command": JointState,
@@ -40,6 +41,7 @@ _OTHER_TOPICS = {
     "/diagnostics": DiagnosticArray,
 }
 _MOST_EARLY_MESSAGES = 10_000
+_LONGEST_UNWRITTEN_NS = 20_000_000  # then the next turn writes them, with or without a shadow
 
 
 class Recorder(Follower):
@@ -62,7 +64,7 @@ class Recorder(Follower):
             )
             for topic, kind in (_LATCHED_TOPICS | _TICK_TOPICS | _OTHER_TOPICS).items()
         }
-        self._early: list[tuple[str, bytes, int]] = []
+        self._unwritten: list[tuple[str, bytes, int]] = []
         self._counts: Counter[str] = Counter()
         self._error: Exception | None = None
         self._has_summary = self._has_outcome = False
@@ -75,8 +77,7 @@ class Recorder(Follower):
             try:
                 self._record()
             finally:
-                if self._writer is not None:
-                    self._writer.close()
+                self._close()
         except (OSError, RuntimeError) as error:  # rosbag2 raises the latter
             reason = getattr(error, "strerror", None) or error
             raise FileError(f"cannot write the bag {self._path}: {reason}") from None
@@ -115,23 +116,27 @@ class Recorder(Follower):
     def _on_message(self, topic: str, serialized: bytes) -> None:
         if topic == "/diagnostics" and cdr.frame_id(serialized) != self.node.get_namespace():
             return
-        try:
-            self._store(topic, serialized, self.now_ns())
-        except (OSError, RuntimeError, BenchError) as error:  # the executor would log it as a crash
-            self._error = self._error or error
-
-    def _store(self, topic: str, serialized: bytes, now_ns: int) -> None:
         if topic in _TICK_TOPICS:
             self.note_tick()
-            if self._writer is None:
-                self._open()
-        if self._writer is not None:
-            self._writer.write(self._topics[topic].name, serialized, now_ns)
-            self._counts[topic] += 1
-        elif len(self._early) < _MOST_EARLY_MESSAGES:
-            self._early.append((topic, serialized, now_ns))
+        if self._has_seen_tick or len(self._unwritten) < _MOST_EARLY_MESSAGES:
+            self._unwritten.append((topic, serialized, self.now_ns()))
+        # Not sooner: a write can take a millisecond, and the tick's other messages would wait.
+        if topic == _LAST_OF_A_TICK:
+            try:
+                self._write()
+            except (OSError, RuntimeError, BenchError) as error:  # the executor would log a crash
+                self._error = self._error or error
 
-    def _open(self) -> None:
+    def _write(self) -> None:
+        if not (self._has_seen_tick and self._unwritten):
+            return
+        messages, self._unwritten = self._unwritten, []
+        writer = self._writer or self._open()
+        for topic, serialized, time_ns in messages:
+            writer.write(self._topics[topic].name, serialized, time_ns)
+            self._counts[topic] += 1
+
+    def _open(self) -> BagWriter:
         assert self._info is not None
         custom_data = {
             "so_bench_format": str(BAG_FORMAT),
@@ -141,9 +146,15 @@ class Recorder(Follower):
         self._writer = WRITERS[self._writer_name](self._path, custom_data)
         for topic in self._topics.values():
             self._writer.add_topic(topic)
-        for name, serialized, time_ns in self._early:
-            self._writer.write(self._topics[name].name, serialized, time_ns)
-        self._early.clear()
+        return self._writer
+
+    def _close(self) -> None:
+        try:
+            if self._error is None:
+                self._write()
+        finally:
+            if self._writer is not None:
+                self._writer.close()
 
     def _is_complete(self) -> bool:
         outcome = self._has_outcome and self._has_summary and self.outcome
@@ -158,6 +169,8 @@ class Recorder(Follower):
     def _look_after_itself(self) -> None:
         if self._error is not None:
             raise self._error
+        if self._unwritten and self.now_ns() - self._unwritten[0][2] > _LONGEST_UNWRITTEN_NS:
+            self._write()
         if self._writer is not None and self._info is not None and self.diagnostics_are_due():
             values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
             self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)

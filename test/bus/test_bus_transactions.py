@@ -10,6 +10,7 @@ from so_bench.bus import registers as reg
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus, Reply
 from so_bench.bus.doze import Doze
+from so_bench.bus.parser import ReplyParser
 
 MS = 1_000_000
 IDS = (1, 2, 3, 4, 5, 6)
@@ -227,6 +228,58 @@ def test_a_checksum_of_ff_is_believed_when_the_framing_is_sound():
     assert port.time_ns < 5 * MS
 
 
+@pytest.mark.parametrize("latency_ms", [0.1, 1, 3])
+def test_a_checksum_of_ff_waits_for_the_byte_that_would_give_it_away(latency_ms):
+    # The first of two copies has lost an FF, and takes the second's header for its checksum.
+    whole = frame(1, b"\xff\x07")
+    slipped = whole[:5] + whole[6:] + whole
+    answers = iter([[(latency_ms + 0.2, frame(1, b"\0"))]])
+    late = [(latency_ms + 0.2, slipped[: len(whole)]), (latency_ms + 0.3, slipped[len(whole) :])]
+    bus, _ = scripted(lambda _: next(answers, late))
+    assert bus.read(1, 56, 1) == Reply(0, b"\0")
+    assert bus.read(1, 56, 2) == Reply(0, b"\xff\x07")
+
+
+def test_a_quick_adapter_is_not_kept_waiting_long_by_a_checksum_of_ff():
+    answers = iter([frame(1, b"\0"), frame(1, b"\xfb\0")])
+    bus, port = scripted(lambda _: [(0.25, next(answers))])
+    bus.read(1, 56, 1)
+    assert frame(1, b"\xfb\0")[-1] == 0xFF
+    assert bus.read(1, 56, 2) == Reply(0, b"\xfb\0")
+    assert port.time_ns < 1 * MS
+
+
+def test_the_parser_s_short_cut_finds_only_what_the_parser_finds():
+    chance, taken = random.Random(0), 0
+    for _ in range(3000):
+        ids, length = IDS[: chance.randint(1, 3)], chance.randint(0, 3)
+        datas = [bytes(chance.choices((0, 1, 2, 0xFC, 0xFF), k=length + 1)) for _ in ids]
+        frames = [frame(each, data[1:], data[0]) for each, data in zip(ids, datas, strict=True)]
+        stream = bytearray(b"".join(frames))
+        for _ in range(chance.randint(0, 2)):
+            byte = stream.pop(chance.randrange(len(stream)))
+            stream.insert(chance.randint(0, len(stream)), chance.choice((byte, 0xFF, 1)))
+        parser = ReplyParser(lambda each, size, ids=ids, n=length: each in ids and size == n)
+        if chance.random() < 0.2:
+            parser.expect_echo(frames[0])
+        if found := parser.take_whole(bytes(stream), ids, length):
+            taken += 1
+            assert parser.feed(stream) == [(each, *reply) for each, reply in found.items()]
+    assert 500 < taken < 2000
+
+
+@pytest.mark.parametrize("register", [reg.GOAL_POSITION, reg.TORQUE_LIMIT, reg.P_GAIN])
+def test_values_filled_into_a_kept_frame_give_the_sdk_s_own(register):
+    chance = random.Random(0)
+    for _ in range(300):
+        ids = chance.sample(range(254), chance.randint(1, 6))
+        values = {each: chance.randint(max(register.minimum, -200), 250) for each in ids}
+        values[ids[0]] = chance.randint(0, min(register.maximum, 32767) - 1)
+        data = {each: register.encode(value) for each, value in values.items()}
+        expected = requests.sync_write(register.address, data)
+        assert requests.sync_write_register(register, values) == expected
+
+
 @pytest.mark.parametrize("ending", [b"", b"\x00"])
 def test_a_damaged_last_reply_is_counted_and_not_waited_out(ending):
     bus, port = scripted(lambda request: sound(request)[:-1] + ending)
@@ -301,7 +354,9 @@ def test_the_sdk_s_global_byte_order_does_not_reach_us():
         (lambda bus: bus.ping(254), "IDs run from 0 to 253"),
         (lambda bus: bus.read(1, 80, 8), "87-byte table"),
         (lambda bus: bus.sync_write(reg.GOAL_POSITION, {1: 0, 2: 40000}), "goal_position"),
+        (lambda bus: bus.sync_write(reg.GOAL_POSITION, {1: 0.5}), "whole numbers"),
         (lambda bus: bus.write(1, reg.GOAL_POSITION, -32767), "FF FF"),
+        (lambda bus: bus.sync_write(reg.TORQUE_LIMIT, {1: 65535}), "FF FF"),
         (lambda bus: bus.sync_write(reg.LOCK, dict.fromkeys(range(200), 1)), "one frame"),
         (lambda _: requests.sync_write(42, {1: b"ab", 2: b"a"}), "same number of bytes"),
     ],

@@ -67,6 +67,22 @@ def test_a_state_is_read_as_written_and_ross_own_bytes_too(count):
         assert decoded.valid.dtype == bool
 
 
+def test_arrays_of_uneven_lengths_are_read_each_by_its_own(count):
+    message = msg.BenchState(name=run_of(count).names, goal=[0.5] * count, load=[1.0] * 37)
+    decoded, run = cdr.decode_state(serialize_message(message))
+    assert (list(decoded.goal), len(decoded.position)) == ([0.5] * count, 0)
+    assert list(decoded.load) == [1.0] * 37
+    # 37 is the code of %, which the encoder's template must not take for a field.
+    assert (
+        list(deserialize_message(cdr.encode_state(decoded, run), msg.BenchState).load) == [1] * 37
+    )
+
+
+def test_an_array_of_another_width_is_refused(count):
+    with pytest.raises(TypeError, match="size"):
+        cdr.encode_joint_state(0, run_of(count).names, np.ones(count, np.float32), np.ones(count))
+
+
 def test_a_divergence_is_read_as_written(count):
     chance, run = np.random.default_rng(count), run_of(count)
     same = {name: chance.random(count) < 0.5 for name in ("scored", "reseeded")}
