@@ -10,7 +10,7 @@ from so_bench.arrays import Floats
 from so_bench.gate.changes import Changes
 from so_bench.gate.signals import Key
 from so_bench.gate.trial import Trial
-from so_bench.gate.verdict import Cause, Check
+from so_bench.gate.verdict import Cause, Check, stop_label
 
 _LASTING_S = 0.3
 _STILL_RAD = math.radians(0.5)
@@ -34,7 +34,7 @@ def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> I
         misfit_deg = changes.misfit_deg(joint.name)[rows]
         friction = changes.readings().get(Key("friction_ratio", joint.name))
         is_jammed = friction is not None and (friction.value or 0) > _JAMMED_FRICTION
-        has_stalled = any(check.label == "stop for stall" for check in own)
+        has_stalled = any(check.label == stop_label("stall") for check in own)
         is_unfitted = np.isnan(misfit_deg)  # outside the sweep, or in a contact that was meant
         explained_by_nothing = stuck & ~is_unfitted & ((misfit_deg > _MISFIT_DEG) | is_jammed)
         for found, doubt in (

@@ -7,17 +7,11 @@ import numpy as np
 from so_bench.gate.baseline import Baseline
 from so_bench.gate.blocking import blocked_joints
 from so_bench.gate.changes import Changes
-from so_bench.gate.signals import SIGNALS, Key, Readings
+from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
 from so_bench.gate.trial import Trial
-from so_bench.gate.verdict import Cause, Check, quantity
+from so_bench.gate.verdict import Cause, Check, quantity, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 
-_KINDS = {
-    "friction_ratio": "friction",
-    "gain_ratio": "gain",
-    "backlash_change_deg": "backlash",
-    "payload_change_g": "payload",
-}
 _LEAST_SHARE = 0.05  # of the change in motion; a hypothesis that explains less is not listed
 _MODEL_MISFIT_DEG = 0.7  # how far a shipped model may be from a healthy joint, on average
 _WEAK_SUPPLY = 0.85  # of the model's nominal, where no baseline gives the usual one
@@ -55,7 +49,7 @@ def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator
             yield Cause("supply", None, change_v, "V", None, check.recording, text)
             return
     for check in beyond:
-        if check.label in ("stop for under_voltage", "stop for over_voltage"):
+        if check.label in (stop_label("under_voltage"), stop_label("over_voltage")):
             yield Cause("supply", None, None, "V", None, check.recording, check.text)
             return
 
@@ -130,7 +124,7 @@ def _fitted(
     statuses = {Key(check.name, check.joint): check.status for check in checks}
     weights_deg: dict[Key, float] = {}
     for key, (value, _, _) in readings.items():
-        if key.name in _KINDS and value is not None:
+        if key.name in FITTED_KINDS and value is not None:
             everyday = SIGNALS[key.name].least_change * (1 if baseline else 2)
             is_large = abs(value - key.name.endswith("_ratio")) > everyday
             if statuses.get(key, "fail" if is_large else "pass") != "pass":
@@ -144,10 +138,18 @@ def _fitted(
         assert value is not None
         if share < _LEAST_SHARE:
             break
-        if key.name in _KINDS:
+        if key.name in FITTED_KINDS:
             unit, text = SIGNALS[key.name].unit, _describe(key, value)
             causes.append(
-                Cause(_KINDS[key.name], key.joint, value, unit, share, trial.recording.name, text)
+                Cause(
+                    FITTED_KINDS[key.name],
+                    key.joint,
+                    value,
+                    unit,
+                    share,
+                    trial.recording.name,
+                    text,
+                )
             )
         else:
             text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
@@ -177,7 +179,7 @@ def _describe(key: Key, value: float) -> str:
         return f"a payload {abs(value):.0f} g {'heavier' if value > 0 else 'lighter'}"
     if key.name == "backlash_change_deg":
         return f"{abs(value):.1f}° {'more' if value > 0 else 'less'} backlash on {key.joint}"
-    return f"{_KINDS[key.name]} × {value:.2f} on {key.joint}"
+    return f"{FITTED_KINDS[key.name]} × {value:.2f} on {key.joint}"
 
 
 def _unknown(

@@ -14,7 +14,7 @@ from so_bench.gate.judge import judge_trial
 from so_bench.gate.limits import Bound, Bounds, Limits
 from so_bench.gate.observe import observe
 from so_bench.gate.reference import fit_reference
-from so_bench.gate.signals import SIGNALS, Key, Readings
+from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
 from so_bench.gate.standard import Standard, always_checked
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
@@ -26,11 +26,7 @@ _NINE_IN_TEN = 1.28  # standard deviations
 _DAILY_SCATTER = 0.25  # of a signal's least change; runs made in one hour scatter less
 _LEAST_RESPONSE = 0.3  # of a fault's true size; an estimate below that is mostly the prior
 
-_FAULTS = {
-    "friction_ratio": "friction",
-    "gain_ratio": "gain",
-    "backlash_change_deg": "backlash",
-    "payload_change_g": "payload",
+_FAULTS = FITTED_KINDS | {
     "supply_v": "supply",
     "offset_deg": "offset",
     "shift_deg": "shift",

@@ -14,11 +14,11 @@ from so_bench.gate.signals import SIGNALS, Key, Readings, Role, Signal
 from so_bench.gate.standard import Standard
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference
-from so_bench.gate.verdict import Check, Findings
+from so_bench.gate.verdict import Check, Findings, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
 
-_CUT_SHORT = "the sweep was cut short"
+_CUT_SHORT = "the sweep was cut short"  # as stored bags have it, whatever the pilot says now
 
 # When the guard ends a sweep for one of these, the rig has been tested, and has failed.
 _FAULTS_OF_THE_RIG = (
@@ -159,7 +159,7 @@ def _stops(trial: Trial) -> Iterator[Check]:
             time_s = float(trial.time_s[row])
             for joint in event.data.get("joints") or [None]:
                 text = f"at {time_s:.2f} s the guard {event.text}"
-                label = f"stop for {event.data['cause']}"
+                label = stop_label(event.data["cause"])
                 yield Check(
                     "stop", label, joint, recording.name, "fail", 1, "", None, 0, time_s, text
                 )

@@ -94,3 +94,11 @@ SIGNALS = {
     name: Signal(kind.label, kind.unit, kind.least_change, kind.least_share, is_two_sided=True)
     for name, kind in QUANTITIES.items()
 }
+
+# The kind of fault that each fitted change stands for.
+FITTED_KINDS = {
+    "friction_ratio": "friction",
+    "gain_ratio": "gain",
+    "backlash_change_deg": "backlash",
+    "payload_change_g": "payload",
+}

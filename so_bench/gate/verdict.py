@@ -123,6 +123,11 @@ class Verdict(Findings):
         return summary | asdict(self) | {"checks": checks} | error
 
 
+def stop_label(cause: str) -> str:
+    """Of the check for a guard's stop. A check's fields are gate.json's, and none is the cause."""
+    return f"stop for {cause}"
+
+
 def quantity(value: float, unit: str) -> str:
     text = f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
     return (
