@@ -32,7 +32,7 @@ def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> I
         short = minimum_filter1d(np.abs(goal - position), window)
         stuck = (_travel(position, window) < _STILL_RAD) & (short > _SHORT_RAD)
         misfit_deg = changes.misfit_deg(joint.name)[rows]
-        friction = changes.readings().get(Key("friction_ratio", joint.name))
+        friction = changes.readings.get(Key("friction_ratio", joint.name))
         is_jammed = friction is not None and (friction.value or 0) > _JAMMED_FRICTION
         has_stalled = any(check.label == stop_label("stall") for check in own)
         is_unfitted = np.isnan(misfit_deg)  # outside the sweep, or in a contact that was meant

@@ -120,7 +120,7 @@ def _fitted(
     trial: Trial, checks: Sequence[Check], changes: Changes, baseline: Baseline | None
 ) -> list[Cause]:
     """Each change beyond the everyday ones, by how much of the motion only it explains."""
-    readings = changes.readings()
+    readings = changes.readings
     statuses = {Key(check.name, check.joint): check.status for check in checks}
     weights_deg: dict[Key, float] = {}
     for key, (value, _, _) in readings.items():

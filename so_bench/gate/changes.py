@@ -84,9 +84,6 @@ class Changes:
             changes = self._refined(changes)
         return changes
 
-    def readings(self) -> Readings:
-        return self._readings
-
     def misfit_deg(self, joint: str) -> Floats:
         """Per sample, the error that the best fit leaves. NaN where nothing was fitted."""
         misfit = np.full(len(self._trial.time_s), np.nan)
@@ -96,7 +93,7 @@ class Changes:
         return misfit
 
     @cached_property
-    def _readings(self) -> Readings:
+    def readings(self) -> Readings:
         if not self._tracks:
             return {}
         readings, trial = Readings(), self._trial

@@ -50,7 +50,7 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
     changes, runs = [], []
     for trial in trials:
         changes.append(Changes(trial, reference))
-        runs.append(observe(trial) | changes[-1].readings())
+        runs.append(observe(trial) | changes[-1].readings)
         step()
     _refuse_if_patchy(trials, runs)
     series = _series(runs)
@@ -66,7 +66,7 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         typical.setdefault(key.joint or "rig", {})[key.name] = rounded(series[key].mean())
     joints = {name: by_owner[name] for name in trials[0].rig.joint_names if name in by_owner}
     fullest = max(
-        changes, key=lambda each: sum(r.value is not None for r in each.readings().values())
+        changes, key=lambda each: sum(r.value is not None for r in each.readings.values())
     )
     return Baseline(
         runs=tuple(trial.recording.name for trial in trials),
@@ -148,13 +148,13 @@ def _smallest_faults(
 
 def _responses(changes: Changes, sizes: dict[Key, float], neutral: float) -> dict[Key, float]:
     """Adds faults of about `sizes` to a run, in the model. Returns the share of each found."""
-    before, responses = changes.readings(), dict.fromkeys(sizes, 0.0)
+    before, responses = changes.readings, dict.fromkeys(sizes, 0.0)
     added = {
         key: max(neutral + size, 0.2) if neutral else size
         for key, size in sizes.items()
         if key in before and before[key].value is not None
     }
-    after = changes.with_fault(added).readings()
+    after = changes.with_fault(added).readings
     for key, size in added.items():
         was, now = (each[key].value or 0.0 for each in (before, after))
         share = math.log(now / was) / math.log(size) if neutral else (now - was) / size

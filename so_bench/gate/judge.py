@@ -51,7 +51,7 @@ def judge_trial(trial: Trial, standard: Standard) -> Findings:
     reference = baseline.reference if baseline else Reference.of_model(trial.case.model, trial.rig)
     changes = cache(lambda: Changes(trial, reference))
     if baseline is not None:
-        readings |= changes().readings()
+        readings |= changes().readings
     checks = check_readings(readings, standard, recording.joint_names, recording.name)
     checks += _arrivals(trial, standard)
     if baseline is not None:

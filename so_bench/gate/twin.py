@@ -37,14 +37,13 @@ class Reference(Schema):
 
 def twin_tracks(trial: Trial, reference: Reference) -> list[Track]:
     """A track per joint, whose last body term is the payload. Contact gets no weight."""
-    counts = np.repeat(trial.judged[:, None], len(trial.rig.joints), axis=1)
-    tracks = make_tracks(trial.case, reference.law, counts[:, 0])
+    tracks = make_tracks(trial.case, reference.law, trial.judged)
     terms = body_terms(trial.rig)
     if ("payload_kg", "") in terms:
         payloads = [each.load_changes[:, terms.index(("payload_kg", ""))] for each in tracks]
     else:
         loaded = trial.rig.model_copy(update={"payload_kg": trial.rig.payload_kg + _PROBE_KG})
-        heavier = make_tracks(Case(trial.recording, loaded, trial.case.model), "bam", counts[:, 0])
+        heavier = make_tracks(Case(trial.recording, loaded, trial.case.model), "bam", trial.judged)
         payloads = [
             (a.loads - b.loads)[:, :3] / _PROBE_KG for a, b in zip(heavier, tracks, strict=True)
         ]

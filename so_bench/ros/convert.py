@@ -13,13 +13,9 @@ from so_bench.control.segments import Segment
 from so_bench.state import NS_PER_S, Event
 
 
-def stamp(time_ns: int) -> Any:
-    seconds, nanoseconds = divmod(int(time_ns), NS_PER_S)
-    return Time(sec=seconds, nanosec=nanoseconds)
-
-
 def header(time_ns: int) -> Any:
-    return Header(stamp=stamp(time_ns))
+    seconds, nanoseconds = divmod(int(time_ns), NS_PER_S)
+    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds))
 
 
 def event_message(event: Event, tick: int, time_ns: int, run_id: str, node: str) -> Any:
