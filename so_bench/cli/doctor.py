@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -159,13 +158,10 @@ def _probe(
 
     servo = choose_servo(found, joint)
     if not yes:
-        output.note(
+        output.confirm_motion(
             f"{servo.subject} is about to MOVE {STEP_DEG:.0f}° back and forth for some 15 s. It "
-            "must carry no load and be free to turn, and may need a power cycle afterwards. "
-            "Go on? [y/N]"
+            "must carry no load and be free to turn, and may need a power cycle afterwards."
         )
-        if not sys.stdin or sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise BenchError("not confirmed, so nothing was moved; answer y, or pass --yes")
     with new_report_file(Path(), port.source) as path:
         with _progress(output) as progress:
             probe = run_probe(port, found, servo, progress)

@@ -14,6 +14,7 @@ from so_bench.cli.supervise import confirm, inspect_rig, supervise
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.control.sweep import Sweep, compile_sweep, load_sweep, parse_sweep
 from so_bench.errors import BenchError
+from so_bench.gate.conditions import Conditions
 from so_bench.gate.judge import judge_start
 from so_bench.gate.lock import locked
 from so_bench.gate.standard import Rules
@@ -36,7 +37,7 @@ def run_for_gate(
     conditions = rules.baseline.conditions if rules.baseline else None
     usual_hz = (conditions and conditions.rate_hz) or DEFAULT_RATE_HZ
     rate_hz = check_rate(usual_hz if request.rate_hz is None else request.rate_hz)
-    sweep = _sweep(options.sweep, rules, rig, rate_hz)
+    sweep = _sweep(options.sweep, conditions, rig, rate_hz)
     verdict.rig, verdict.sweep = rig.name, sweep.name
     with contextlib.ExitStack() as stack:
         sweep_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sweep.json")
@@ -54,7 +55,7 @@ def run_for_gate(
             verdict.notes.append("nothing was moved")
             return
         if info.source == "hardware" and not options.yes:
-            confirm(options, output)
+            confirm(info, options.port, output)
         exit_code, figures = supervise(dataclasses.replace(options, yes=True), output)
     # Code 1 is the guard's judgement of the rig, which the bag holds too.
     if exit_code and (exit_code != 1 or not figures["bag"]):
@@ -75,8 +76,7 @@ def _check_port(port: str, is_virtual: bool) -> None:
         )
 
 
-def _sweep(name: str, rules: Rules, rig: Rig, rate_hz: float) -> Sweep:
-    conditions = rules.baseline.conditions if rules.baseline else None
+def _sweep(name: str, conditions: Conditions | None, rig: Rig, rate_hz: float) -> Sweep:
     if conditions is not None and conditions.rig != rig.kind:
         conditions = None  # the check of the start says so
     if not name and conditions is not None and conditions.sweep is not None:

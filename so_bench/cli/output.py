@@ -1,6 +1,7 @@
 """Tables for people, or one JSON object for programs. Users' text is never read as markup."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from so_bench.errors import FileError
+from so_bench.errors import BenchError, FileError
 
 _SOURCES = {
     "virtual": "VIRTUAL rig, not hardware",
@@ -32,6 +33,12 @@ class Output:
         kind = text.partition(":")[0].lower()
         style = {"error": "bold red", "warning": "yellow"}.get(kind)
         self._notes.print(text, style=style, soft_wrap=True)
+
+    def confirm_motion(self, warning: str) -> None:
+        """Raises unless the user answers yes."""
+        self.note(f"{warning} Go on? [y/N]")
+        if not sys.stdin or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise BenchError("not confirmed, so nothing was moved; answer y, or pass --yes")
 
     def line(self, text: str) -> None:
         self._results.print(text, soft_wrap=True)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ def drive(options: Options, as_json: bool) -> int:
     if options.port and port_source(options.port) == "hardware" and not options.yes:
         check_options(options)
         typesupport.load()
-        confirm(options, output)
+        confirm(inspect_rig(options, output), options.port, output)
         options = dataclasses.replace(options, yes=True)
     exit_code, result = supervise(options, output)
     if "joints" in result:
@@ -164,13 +163,10 @@ def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
     return result
 
 
-def confirm(options: Options, output: Output) -> None:
-    info = inspect_rig(options, output)
+def confirm(info: RunInfo, port: str, output: Output) -> None:
     if info.sweep is not None and _print_rehearsal(info, output)["problems"]:
         raise BenchError("the sweep is not safe on this rig; nothing was moved")
-    output.note(
-        f"The {info.rig.name} on {options.port} is about to MOVE. Clear the space around it, and "
-        "keep its power switch within reach. Go on? [y/N]"
+    output.confirm_motion(
+        f"The {info.rig.name} on {port} is about to MOVE. Clear the space around it, and "
+        "keep its power switch within reach."
     )
-    if not sys.stdin or sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise BenchError("not confirmed, so nothing was moved; answer y, or pass --yes")
