@@ -27,9 +27,7 @@ class FitCommand(TyperCommand):
 
 
 def fit(
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, or folders of them.")
-    ],
+    inputs: opt.Inputs,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The model file to write.")],
     rig: opt.OptionalRig = "",
     validate: Annotated[

@@ -29,18 +29,15 @@ def print_measurements(measurements: Sequence[Measurement], source: str, output:
     for each in measurements:
         output.line(f"\n{each.title} ({describe_source(source)})")
         cells: dict[str, dict[str, str]] = {}
-        remarks: dict[str, dict[str, None]] = {}
         for quantity in each.quantities:
             cell = "-" if quantity.value is None else f"{quantity.value:.4g}"
             cells.setdefault(quantity.joint, {})[quantity.name] = cell
-            if quantity.note:
-                remarks.setdefault(quantity.note, {})[quantity.joint] = None
         names = [name for name in QUANTITIES if any(name in row for row in cells.values())]
         for start in range(0, len(names), _COLUMNS):
             shown = names[start : start + _COLUMNS]
             rows = ((joint, *(row[name] for name in shown)) for joint, row in cells.items())
             output.table(("joint", *shown), rows)
-        for remark, joints in remarks.items():
+        for remark, joints in each.remarks.items():
             who = "every joint" if len(joints) == len(cells) > 1 else ", ".join(joints)
             output.line(f"{who}: {remark}")
         for note in each.notes:

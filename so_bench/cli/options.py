@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 _RIG = "pendulum, so101, so100 or a rig file."
 
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")]
 Rig = Annotated[str, Option("--rig", metavar="R", help=_RIG)]
 OptionalRig = Annotated[str, Option("--rig", metavar="R", help=f"{_RIG} A bag has its own.")]
 Port = Annotated[

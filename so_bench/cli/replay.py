@@ -9,9 +9,7 @@ from so_bench.cli import options as opt
 
 
 def replay(
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Recordings, or folders of them.")
-    ],
+    inputs: opt.Inputs,
     rig: opt.OptionalRig = "",
     model: opt.Model = "",
     csv: Annotated[

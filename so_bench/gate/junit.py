@@ -14,8 +14,8 @@ def junit_xml(verdict: Verdict) -> str:
     suites = ElementTree.Element("testsuites")
     suite = _add(suites, "testsuite", name=name)
     properties = _add(suite, "properties")
-    for key in ("source", "rig", "model", "sweep", "limits", "baseline"):
-        _add(properties, "property", name=key, value=getattr(verdict, key) or "")
+    for key, value in verdict.facts.items():
+        _add(properties, "property", name=key, value=value)
     _add(properties, "property", name="verdict", value=verdict.word)
 
     is_several = len({check.recording for check in verdict.checks}) > 1

@@ -33,10 +33,7 @@ def summary_markdown(verdict: Verdict) -> str:
         if len(flagged) > _MOST_ROWS:
             parts.append(f"The report has {len(flagged) - _MOST_ROWS} more.")
     parts += _list("Not tested", verdict.not_tested) + _list("Notes", verdict.notes)
-    keys = ("source", "rig", "model", "sweep", "limits", "baseline")
-    parts += _list(
-        "Run", [f"{key}: {getattr(verdict, key)}" for key in keys if getattr(verdict, key)]
-    )
+    parts += _list("Run", [f"{key}: {value}" for key, value in verdict.facts.items() if value])
     return "\n\n".join(parts) + "\n"
 
 

@@ -93,6 +93,12 @@ class Verdict(Findings):
     arguments: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def facts(self) -> dict[str, str]:
+        """What was judged, and against what. Empty where there is none."""
+        keys = ("source", "rig", "model", "sweep", "limits", "baseline")
+        return {key: getattr(self, key) or "" for key in keys}
+
+    @property
     def exit_code(self) -> int:
         return _EXIT_CODES[self.word]
 

@@ -35,6 +35,15 @@ class Measurement:
     curves: tuple[Curve, ...] = ()
     notes: tuple[str, ...] = ()  # what it cannot show
 
+    @property
+    def remarks(self) -> dict[str, list[str]]:
+        """The joints that each of the quantities' notes is about."""
+        joints: dict[str, dict[str, None]] = {}
+        for quantity in self.quantities:
+            if quantity.note:
+                joints.setdefault(quantity.note, {})[quantity.joint] = None
+        return {note: list(names) for note, names in joints.items()}
+
 
 @dataclass(frozen=True)
 class QuantityKind:

@@ -28,11 +28,7 @@ def _section(measurement: Measurement, run: int) -> Section:
         blocks.append(_table(measurement.quantities, run))
     if measurement.curves:
         blocks.append(Charts([_chart(curve) for curve in measurement.curves]))
-    remarks: dict[str, dict[str, None]] = {}
-    for quantity in measurement.quantities:
-        if quantity.note:
-            remarks.setdefault(quantity.note, {})[quantity.joint] = None
-    lines = [f"{', '.join(joints)}: {note}" for note, joints in remarks.items()]
+    lines = [f"{', '.join(joints)}: {note}" for note, joints in measurement.remarks.items()]
     blocks.append(Notes("", [*lines, *measurement.notes]))
     return Section(f"Measured: {measurement.title}", blocks, measurement.method)
 

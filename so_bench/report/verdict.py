@@ -10,12 +10,11 @@ from pydantic import BaseModel
 
 from so_bench.errors import FileError
 from so_bench.files import parse
+from so_bench.gate.verdict import GATE_FORMAT
 from so_bench.recording.run_info import Source
 from so_bench.report.blocks import Block, Cell, Notes, Section, Table, count, number, percent
 from so_bench.report.details import moment
 from so_bench.report.timeline import Mark
-
-GATE_FORMAT = 1
 
 _OPENING = re.compile(r"^(PASS|FAIL|COULD NOT TEST)( \(VIRTUAL[^)]*\))?: ")
 _GRAVITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
