@@ -139,18 +139,9 @@ def _fitted(
         if share < _LEAST_SHARE:
             break
         if key.name in FITTED_KINDS:
-            unit, text = SIGNALS[key.name].unit, _describe(key, value)
-            causes.append(
-                Cause(
-                    FITTED_KINDS[key.name],
-                    key.joint,
-                    value,
-                    unit,
-                    share,
-                    trial.recording.name,
-                    text,
-                )
-            )
+            kind, unit = FITTED_KINDS[key.name], SIGNALS[key.name].unit
+            text = _describe(key, value)
+            causes.append(Cause(kind, key.joint, value, unit, share, trial.recording.name, text))
         else:
             text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
             causes.append(_unknown(trial, key.joint, share, text, value))
