@@ -1,5 +1,7 @@
 """`gate --bag` and `baseline` as a user runs them, and the files that they read and write."""
 
+import contextlib
+import io
 import json
 import os
 import shutil
@@ -11,12 +13,15 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from so_bench.cli import gate_run, supervise
 from so_bench.errors import BenchError, FileError
 from so_bench.gate.junit import junit_xml
 from so_bench.gate.limits import load_limits
 from so_bench.gate.lock import locked
 from so_bench.gate.summary import summary_markdown
 from so_bench.gate.verdict import Cause, Check, Verdict
+from so_bench.rig.load import load_rig
+from so_bench.virtual.simulated import simulated_bus
 
 BAG = Path(__file__).parents[1] / "released" / "1" / "bag"
 HOSTILE = "</td><script>x</script> ]]> | `a` *b* _c_ [d](e) www.f.com :g: &amp; $h$ \x07\n# i"
@@ -104,6 +109,25 @@ def test_a_pseudo_terminal_is_not_hardware(cli):
     for end in ends:
         os.close(end)
     assert (code, "add --virtual" in err) == (2, True)
+
+
+@pytest.mark.parametrize(("answer", "moves"), [("y\n", True), ("\n", False)])
+def test_hardware_is_surveyed_once_and_moves_only_after_a_yes(cli, monkeypatch, answer, moves):
+    opened, started = [], []
+
+    def bus(*_):
+        opened.append(simulated_bus(load_rig("pendulum")).bus)
+        return opened[-1]
+
+    monkeypatch.setattr(supervise.Bus, "source", "hardware")
+    monkeypatch.setattr(supervise, "Bus", bus)
+    monkeypatch.setattr(gate_run.typesupport, "load", lambda: None)
+    monkeypatch.setattr(gate_run, "locked", contextlib.nullcontext)
+    monkeypatch.setattr(gate_run, "supervise", lambda *_: started.append(True) or (0, {}))
+    monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+    _, _, err = cli("gate", "--rig", "pendulum", "--port", "port")
+    assert "The pendulum on port is about to MOVE" in err
+    assert (len(opened), bool(started), "not confirmed" in err) == (1, moves, not moves)
 
 
 def test_an_earlier_gates_folder_is_left_alone(cli):
