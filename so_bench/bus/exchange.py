@@ -8,12 +8,12 @@ from so_bench.bus.doze import Doze
 from so_bench.bus.ledger import Ledger
 from so_bench.bus.parser import FRAME_OVERHEAD, Frame, Replies, ReplyParser
 from so_bench.bus.port import Port
+from so_bench.bus.registers import BITS_PER_BYTE
 
 PATIENCE_NS = 30_000_000  # outlasts an FTDI adapter's 16 ms, and a busy host's scheduling
 GRACE_NS = 2_000_000  # for bytes that, if they come at all, are right behind the last ones
 _NEXT_PACKET_NS = 20_000_000  # an FTDI adapter can hold the rest of a reply for another 16 ms
 _SLOT_GAP_BYTES = 3  # between two servos' replies to a sync read
-_BITS_PER_BYTE = 10
 _TWO_PACKETS_BYTES = 64
 _LATENCY_SMOOTHING = 0.2
 
@@ -205,4 +205,4 @@ class Exchanger:
         return min(self._short_wait_ns() - GRACE_NS + slot_ns, GRACE_NS)
 
     def _wire_ns(self, byte_count: int) -> int:
-        return byte_count * _BITS_PER_BYTE * 1_000_000_000 // self.port.baud
+        return byte_count * BITS_PER_BYTE * 1_000_000_000 // self.port.baud

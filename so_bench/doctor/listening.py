@@ -1,8 +1,7 @@
 """Waiting on a port's own clock, and hearing the bytes that a `Bus` would hide."""
 
 from so_bench.bus.port import Port
-
-_BITS_PER_BYTE = 10
+from so_bench.bus.registers import BITS_PER_BYTE
 
 
 def listen(port: Port, duration_s: float) -> bytes:
@@ -19,4 +18,4 @@ def now_s(port: Port) -> float:
 
 
 def wire_s(port: Port, byte_count: int) -> float:
-    return byte_count * _BITS_PER_BYTE / port.baud
+    return byte_count * BITS_PER_BYTE / port.baud

@@ -11,10 +11,10 @@ from rich.text import Text
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.interrupts import deferred_interrupts
 from so_bench.doctor.listening import listen
 from so_bench.doctor.tables import Rows
 from so_bench.doctor.watch import Watch
+from so_bench.interrupts import deferred_interrupts
 
 _PAUSE_S = 0.08
 _PIPED_PAUSE_S = 1.0

@@ -62,20 +62,6 @@ class JointMap(Schema):
         counts: Floats = np.rint(angles * self.sign / RAD_PER_COUNT + _array(self.zero_count))
         return counts.astype(np.int64)
 
-    def gripper_percent_to_rad(self, percent: ArrayLike) -> Floats:
-        """The hinge's angle for LeRobot's 0 (closed) to 100 (open)."""
-        closed, opened = self._gripper_span()
-        return closed + np.asarray(percent, dtype=np.float64) / 100 * (opened - closed)
-
-    def gripper_rad_to_percent(self, radians: ArrayLike) -> Floats:
-        closed, opened = self._gripper_span()
-        return (np.asarray(radians, dtype=np.float64) - closed) * 100 / (opened - closed)
-
-    def _gripper_span(self) -> tuple[float, float]:
-        if self.gripper_span_rad is None:
-            raise BenchError(f"there is no gripper among the joints {', '.join(self.names)}")
-        return self.gripper_span_rad
-
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
         for key in ("zero_count", "direction", "min_count", "max_count"):

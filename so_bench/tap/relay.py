@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from so_bench.bus.exchange import GRACE_NS
+from so_bench.bus.registers import BITS_PER_BYTE
 from so_bench.tap.agenda import Agenda
 from so_bench.tap.client import Replies, Splitter, expected_replies
 from so_bench.tap.poll import Poller
@@ -13,7 +14,6 @@ from so_bench.tap.rhythm import Rhythm
 from so_bench.virtual.protocol import Instruction, Request
 
 _NS_PER_S = 1_000_000_000
-_BITS_PER_BYTE = 10
 _LOOK_AGAIN_NS = 1_000_000
 _READS = (Instruction.PING, Instruction.READ, Instruction.SYNC_READ)
 
@@ -168,4 +168,4 @@ class Relay:
 
     @property
     def _byte_ns(self) -> int:
-        return _BITS_PER_BYTE * _NS_PER_S // self._port.baud
+        return BITS_PER_BYTE * _NS_PER_S // self._port.baud

@@ -4,9 +4,10 @@ import contextlib
 import gc
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from so_bench.interrupts import deferred_interrupts
 from so_bench.rig.rig import Rig
 from so_bench.virtual.faults import Fault, check_faults
 from so_bench.virtual.link import Link
@@ -35,26 +36,16 @@ def serve(
     hit by the same Ctrl-C can still park. `settle` is called once the slow start is over.
     """
     check_faults(rig, faults)
-    with _noting_signals() as signals, Link(Path(link)) as reserved:
+    with (
+        deferred_interrupts((signal.SIGINT, signal.SIGTERM)) as is_interrupted,
+        Link(Path(link)) as reserved,
+    ):
         wire = Wire(VirtualServos(rig, faults, seed=seed), seed=seed, latency_s=latency_s)
         gc.freeze()  # a full collection would stall several ticks
         settle()
         with contextlib.closing(_Server(wire, reserved)) as server:
-            while not signals or (linger and server.has_client()):
+            while not is_interrupted() or (linger and server.has_client()):
                 server.step()
-
-
-@contextlib.contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    # Not an Event: a second signal could interrupt the first one's handler while it has the lock.
-    received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
-    try:
-        yield received
-    finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
 
 
 class _Server:

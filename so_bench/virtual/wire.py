@@ -16,7 +16,6 @@ from so_bench.virtual.protocol import (
 )
 from so_bench.virtual.servos import VirtualServos
 
-_BITS_PER_BYTE = 10
 _USB_PACKET_BYTES = 32  # as on a CH340, so a reply often arrives in two parts
 _TIMER_PACKET_BYTES = 62  # an FTDI adapter sends this many without waiting for its timer
 _RETURN_DELAY_UNIT_NS = 2000
@@ -89,7 +88,7 @@ class Wire:
         `in_turn` lets each request wait for the wire to be free. That is for bytes which piled up
         while the emulator was not running, and would not have collided on real servos.
         """
-        self._byte_ns = _BITS_PER_BYTE * 1_000_000_000 // (baud or self.servos.rig.baud)
+        self._byte_ns = reg.BITS_PER_BYTE * 1_000_000_000 // (baud or self.servos.rig.baud)
         self.servos.schedule.start_clock(now_ns)
         taken = 0
         while (request := self._parser.take_whole(data, taken)) is not None:

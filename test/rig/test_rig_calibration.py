@@ -61,6 +61,11 @@ def arm_map(rig):
     return resolve_joint_map(rig, OFFSETS, LOWS, HIGHS, MIDDLES)
 
 
+def percent_open(joint_map, angle_rad):
+    closed, opened = joint_map.gripper_span_rad
+    return 100 * (angle_rad - closed) / (opened - closed)
+
+
 def lerobot_reading(content, counts):
     """Degrees for five joints and 0-100 for the gripper, in today's convention."""
     if "motor_names" not in content:
@@ -91,7 +96,7 @@ def test_every_real_file_is_read_like_lerobot_or_flagged(data_dir):
             radians = joint_map.to_radians(counts)
             degrees, percent = lerobot_reading(json.loads(path.read_text()), counts)
             assert np.degrees(radians[:5]) == pytest.approx(degrees, rel=1 / 4000, abs=1e-9)
-            assert joint_map.gripper_rad_to_percent(radians[5]) == pytest.approx(percent)
+            assert percent_open(joint_map, radians[5]) == pytest.approx(percent)
     assert (len(paths), healthy) == (32, 20)
 
 
@@ -164,7 +169,7 @@ def test_servos_alone_give_the_same_map_as_the_file(tmp_path):
     assert joint_map.to_counts(joint_map.upper_rad).tolist() == HIGHS
     assert joint_map.lower_rad[5] == pytest.approx(math.radians(-10))
     ends = [joint_map.lower_rad[5], joint_map.upper_rad[5]]
-    assert joint_map.gripper_percent_to_rad([0, 100]) == pytest.approx(ends)
+    assert joint_map.gripper_span_rad == pytest.approx(ends)
 
 
 def test_sign_then_trim_and_every_count_round_trips(tmp_path):
@@ -185,7 +190,7 @@ def test_drive_mode_reverses_only_the_gripper(tmp_path):
     content = current_file(gripper={"drive_mode": 1}, elbow_flex={"drive_mode": 1})
     joint_map = arm_map(load_rig("so101", write(tmp_path / "arm.json", content)))
     assert joint_map.sign.tolist() == [1, 1, 1, 1, 1, -1]
-    assert joint_map.gripper_rad_to_percent(joint_map.to_radians(LOWS)[5]) == pytest.approx(100)
+    assert percent_open(joint_map, joint_map.to_radians(LOWS)[5]) == pytest.approx(100)
 
 
 def test_range_in_the_rig_file_narrows_limits_without_moving_zero(tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+from decoded_state import state_from_message
 from graph_runs import need_ros
 
 need_ros()
@@ -16,7 +17,7 @@ from sensor_msgs.msg import JointState
 from so_bench import msg
 from so_bench.model.shadow import Divergence
 from so_bench.recording.bag_writer import _types
-from so_bench.recording.messages import nanoseconds, state_from_message
+from so_bench.recording.messages import nanoseconds
 from so_bench.ros import cdr
 from so_bench.state import SIGNALS, Level, Settings, State, Write
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextlib.contextmanager
-def deferred_interrupts() -> Iterator[Callable[[], bool]]:
+def deferred_interrupts(numbers: Sequence[int] = _ENDING) -> Iterator[Callable[[], bool]]:
     """Yields a function that says whether a signal has asked to stop. Main thread only."""
+    # Not an Event: a second signal could interrupt the first one's handler while it has the lock.
     received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     previous = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
     try:
         yield lambda: bool(received)
