@@ -43,7 +43,7 @@ class Agenda:
         self._doubted = dict.fromkeys(ids)  # an ordered set
         self._in_turn = itertools.cycle(ids)
         self._telemetry_ns = self._table_ns = self._round_ns = now_ns
-        self._has_new_goal = False
+        self.has_new_goal = False  # since the last telemetry
 
     def note(self, request: Request, now_ns: int) -> None:
         """Follow a request of the client's that is no read."""
@@ -51,11 +51,11 @@ class Agenda:
         for servo_id, data in writes.items():
             span = range(request.parameters[0], request.parameters[0] + len(data))
             if _GOAL_BYTES.start in span:
-                self.telemetry_due_ns, self._has_new_goal = now_ns, True
+                self.telemetry_due_ns, self.has_new_goal = now_ns, True
             if span != _GOAL_BYTES:
                 self._doubted[servo_id] = None
         if request.instruction == Instruction.ACTION:
-            self.telemetry_due_ns, self._has_new_goal = now_ns, True
+            self.telemetry_due_ns, self.has_new_goal = now_ns, True
         if not writes:
             self.doubt(addressed(request, self._ids))
 
@@ -73,7 +73,7 @@ class Agenda:
         if now_ns - self._round_ns >= _ROUND_NS:
             self._round_ns = now_ns
             self._doubted[next(self._in_turn)] = None
-        if self._has_new_goal and now_ns - self._table_ns < _TABLE_STARVED_NS:
+        if self.has_new_goal and now_ns - self._table_ns < _TABLE_STARVED_NS:
             return None
         if now_ns >= self.telemetry_due_ns and self._table_ns >= self._telemetry_ns:
             return None
@@ -84,6 +84,6 @@ class Agenda:
             self._doubted[table_of] = self._doubted.pop(table_of)
             self._table_ns = now_ns
             return
-        self._telemetry_ns, self._has_new_goal = now_ns, False
+        self._telemetry_ns, self.has_new_goal = now_ns, False
         is_on_time = now_ns - self.telemetry_due_ns < self._period_ns // 2
         self.telemetry_due_ns = (self.telemetry_due_ns if is_on_time else now_ns) + self._period_ns

@@ -28,7 +28,7 @@ class Table(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """`kind` is ready, connected, disconnected, port_lost, port_back or failed."""
+    """`kind` is ready, connected, disconnected, crowded, port_lost, port_back or failed."""
 
     kind: str
     text: str

@@ -9,12 +9,17 @@ from so_bench.bus.registers import BITS_PER_BYTE
 from so_bench.tap.agenda import Agenda
 from so_bench.tap.client import Replies, Splitter, expected_replies
 from so_bench.tap.poll import Poller
-from so_bench.tap.records import Command, Record, Sample, Table
+from so_bench.tap.records import Command, Notice, Record, Sample, Table
 from so_bench.tap.rhythm import Rhythm
 from so_bench.virtual.protocol import Instruction, Request
 
 _NS_PER_S = 1_000_000_000
 _LOOK_AGAIN_NS = 1_000_000
+_TOLERATED_INTERRUPTIONS = 25  # in a row: five seconds
+_CROWDED = (
+    "the client leaves the bus no pause, so there are only five ticks a second, too few to fit; "
+    "lower its rate"
+)
 _READS = (Instruction.PING, Instruction.READ, Instruction.SYNC_READ)
 
 
@@ -63,6 +68,7 @@ class Relay:
         self._sent_until_ns = self._answered_until_ns = 0  # by the wire's speed alone
         self._held_ns = 0  # how long the client's latest piece was kept waiting
         self._has_client = False
+        self._interruptions = 0
 
     def from_client(self, data: bytes, now_ns: int, baud: int | None = None) -> None:
         self._has_client = True
@@ -138,8 +144,14 @@ class Relay:
         table_of = None if is_starved else agenda.wanted_table(now_ns, poller.silent)
         if table_of is None and now_ns < agenda.telemetry_due_ns:
             return agenda.telemetry_due_ns
-        if not is_starved and self._rhythm.is_imminent(now_ns, poller.duration_ns):
-            return now_ns + _LOOK_AGAIN_NS
+        if self._rhythm.is_imminent(now_ns, poller.duration_ns, is_eager=agenda.has_new_goal):
+            if not is_starved:
+                return now_ns + _LOOK_AGAIN_NS
+            self._interruptions += 1
+            if self._interruptions == _TOLERATED_INTERRUPTIONS:
+                self.records.append(Notice("crowded", _CROWDED))
+        elif not is_starved:
+            self._interruptions = 0
         self._replies.give_way()
         agenda.started(now_ns, table_of)
         request = poller.start(max(now_ns, self._sent_until_ns), self._byte_ns, table_of)

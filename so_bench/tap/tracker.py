@@ -70,6 +70,8 @@ class Tracker:
             case Notice("connected" | "disconnected" as kind, text):
                 self.has_client = kind == "connected"
                 self.events.append(Event("client", text, data={"connected": self.has_client}))
+            case Notice("crowded", text):
+                self.events.append(Event("crowded", text, Level.WARNING))
             case Notice("port_lost" | "port_back", text):
                 self.has_client = False
                 self.events.append(Event("port", text, Level.WARNING))

@@ -137,6 +137,21 @@ def test_a_client_that_never_pauses_still_leaves_a_few_ticks():
     assert {len(data) for data, _ in reads} == {48}
     assert 4 <= len(tapped.states) <= 7
     assert tapped.wire.collisions == 0
+    assert not tapped.events("crowded")
+    teleoperate(tapped, 2500, rate_hz=1e6)
+    assert len(tapped.events("crowded")) == 1
+
+
+def test_a_client_that_is_often_short_of_time_still_gets_a_poll_after_each_goal():
+    """As when LeRobot reads a leader arm, and now and then a camera, before it writes."""
+    tapped, chance, reads = Tapped(), random.Random(0), []
+    for _ in range(200):
+        reads += teleoperate(tapped, 1, 60, chance.choice([3, 4, 5, 7, 8, 10]))
+    direct_ms = teleoperate(simulated_bus(load_rig("so101")).port, 1)[0][1]
+
+    assert sum(bool(state.writes) for state in tapped.states) > 190
+    assert max(took_ms for _, took_ms in reads[5:]) < direct_ms + 1
+    assert tapped.wire.collisions == 0
 
 
 def test_a_crash_in_mid_frame_moves_nothing_and_the_next_client_starts_clean():
