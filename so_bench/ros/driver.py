@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from so_bench.errors import BenchError
 from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
+from so_bench.ros.cdr import Part
 from so_bench.ros.executor import ServingExecutor
 from so_bench.ros.health import driver_health
 from so_bench.ros.inputs import Inputs
@@ -102,6 +104,7 @@ class Driver(Source):
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
         self._pending: State | None = None
+        self._health: Callable[[], dict[str, Part]] | None = None
         self._has_started = threading.Event()
         self._inputs = Inputs(self, mailbox, self._pilot)
 
@@ -149,24 +152,30 @@ class Driver(Source):
             if interrupts > interrupts_seen and loop.ticks:
                 self._mailbox.post(loop.pilot.abort if interrupts_seen else loop.pilot.finish)
                 interrupts_seen += 1
+            bus.while_next_waiting(self._catch_up)
             state = loop.tick(self._mailbox.run_pending)
-            self._publish_pending()
+            self._catch_up()  # in case nothing was read
             if self._loop is not loop:
                 continue
             state.tick = self.published  # ticks run on through a cleanup and a new configure
             self._pending = state
             if state.last or loop.schedule.has_room_for(_PUBLISHING_NS):
                 self._publish_pending()
-            else:  # the wire's time is the only time there is
-                bus.while_next_waiting(self._publish_pending)
             if not state.last:
                 loop.plan(state)
             self._pass_on_events(loop)
             if state.last or self.diagnostics_are_due():
-                parts = driver_health(loop, state, self._rig.joint_names, bus.stats)
-                self.diagnose(parts, self.info.source)
+                self._health = partial(driver_health, loop, state, self._rig.joint_names, bus.stats)
             if state.last:
+                self._catch_up()
                 return self._conclude(loop)
+
+    def _catch_up(self) -> None:
+        """What was put off until a read is on the wire, which is time that no tick can use."""
+        self._publish_pending()
+        health, self._health = self._health, None
+        if health is not None:
+            self.diagnose(health(), self.info.source)
 
     def _publish_pending(self) -> None:
         state, self._pending = self._pending, None

@@ -15,7 +15,7 @@ from so_bench.state import Event
 
 LEAD_S = 4.0  # how far ahead of the driver the goals are sent
 
-_PIECE_S = 0.5
+_PIECE_S = 2.0  # each one that arrives holds up a tick
 
 
 class SweepNode(Follower):
