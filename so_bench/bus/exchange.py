@@ -145,7 +145,7 @@ class Exchanger:
         limit_ns = due_ns + 2 * PATIENCE_NS
         last_awaited = awaited[-1] if awaited else ids[-1]
         tail_ns = GRACE_NS + (len(ids) - 1 - ids.index(last_awaited)) * slot_ns
-        skipped_before = parser.skipped_bytes
+        skipped_before, is_over = parser.skipped_bytes, False
         while True:
             for frame in parser.feed(received):
                 self._take(frame, due, outcome)
@@ -156,9 +156,7 @@ class Exchanger:
                 byte_count = len(outcome.heard) * reply_bytes + parser.unparsed_bytes
                 byte_count += parser.skipped_bytes - skipped_before
                 between_frames = parser.unparsed_bytes == 0 or parser.held is not None
-                if parser.held is not None and parser.held.servo_id == ids[-1]:
-                    deadline_ns = max(heard_ns + self._straggler_wait_ns(slot_ns), due_ns)
-                elif (
+                if (
                     (last_awaited in outcome.replies and between_frames)
                     or (parser.held is not None and parser.held.servo_id == last_awaited)
                     or (awaited and 0 <= len(awaited) * reply_bytes - byte_count <= 1)
@@ -167,14 +165,15 @@ class Exchanger:
                 elif awaited or not between_frames:
                     deadline_ns = max(due_ns + PATIENCE_NS, heard_ns + _NEXT_PACKET_NS)
                 deadline_ns = min(deadline_ns, limit_ns)
-            now_ns = self.port.now_ns()
-            if now_ns >= deadline_ns:
+            if is_over:
                 if parser.held is not None:
                     self._take(parser.held, due, outcome)
                     parser.clear()
                 return outcome
-            received = self.port.read(deadline_ns - now_ns)
+            # Even past the deadline: after a stall of ours, bytes may be waiting.
+            received = self.port.read(deadline_ns - self.port.now_ns())
             heard_ns = self.port.now_ns()
+            is_over = heard_ns >= (limit_ns if received else deadline_ns)
 
     def _take(self, frame: Frame, due: _Due, outcome: Outcome) -> None:
         servo_id, error, data = frame
@@ -199,10 +198,6 @@ class Exchanger:
         if self._latency_ns is None:
             return PATIENCE_NS
         return min(GRACE_NS + round(1.5 * max(self._latency_ns, 0)), PATIENCE_NS)
-
-    def _straggler_wait_ns(self, slot_ns: int) -> int:
-        """For bytes that were right behind the last ones on the wire, and share their latency."""
-        return min(self._short_wait_ns() - GRACE_NS + slot_ns, GRACE_NS)
 
     def _wire_ns(self, byte_count: int) -> int:
         return byte_count * BITS_PER_BYTE * 1_000_000_000 // self.port.baud

@@ -228,25 +228,23 @@ def test_a_checksum_of_ff_is_believed_when_the_framing_is_sound():
     assert port.time_ns < 5 * MS
 
 
-@pytest.mark.parametrize("latency_ms", [0.1, 1, 3])
-def test_a_checksum_of_ff_waits_for_the_byte_that_would_give_it_away(latency_ms):
+@pytest.mark.parametrize("stall_ms", [0, 0.4, 5])
+@pytest.mark.parametrize("gap_ms", [0.1, 1, 1.9])
+def test_a_checksum_of_ff_waits_for_the_byte_that_would_give_it_away(gap_ms, stall_ms, monkeypatch):
     # The first of two copies has lost an FF, and takes the second's header for its checksum.
     whole = frame(1, b"\xff\x07")
     slipped = whole[:5] + whole[6:] + whole
-    answers = iter([[(latency_ms + 0.2, frame(1, b"\0"))]])
-    late = [(latency_ms + 0.2, slipped[: len(whole)]), (latency_ms + 0.3, slipped[len(whole) :])]
-    bus, _ = scripted(lambda _: next(answers, late))
-    assert bus.read(1, 56, 1) == Reply(0, b"\0")
+    bus, port = scripted(
+        lambda _: [(0.3, slipped[: len(whole)]), (0.3 + gap_ms, slipped[len(whole) :])]
+    )
+    feed = ReplyParser.feed
+
+    def stalling(parser, received):
+        port.time_ns += round(stall_ms * MS)
+        return feed(parser, received)
+
+    monkeypatch.setattr(ReplyParser, "feed", stalling)
     assert bus.read(1, 56, 2) == Reply(0, b"\xff\x07")
-
-
-def test_a_quick_adapter_is_not_kept_waiting_long_by_a_checksum_of_ff():
-    answers = iter([frame(1, b"\0"), frame(1, b"\xfb\0")])
-    bus, port = scripted(lambda _: [(0.25, next(answers))])
-    bus.read(1, 56, 1)
-    assert frame(1, b"\xfb\0")[-1] == 0xFF
-    assert bus.read(1, 56, 2) == Reply(0, b"\xfb\0")
-    assert port.time_ns < 1 * MS
 
 
 def test_the_parser_s_short_cut_finds_only_what_the_parser_finds():
