@@ -6,7 +6,6 @@ from collections.abc import Callable
 from rclpy import executors
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
-from rclpy.task import Future
 
 from so_bench import msg
 from so_bench.errors import BenchError
@@ -18,8 +17,6 @@ from so_bench.state import Event
 
 # After a signal, a node stays to see the run out, unless the driver has been quiet this long.
 QUIET_S = 3.0
-
-_TURN_S = 0.05
 
 
 class Follower(Member):
@@ -72,20 +69,13 @@ class Follower(Member):
                 f"{SILENCE_S:g} s; check the network and the rig's host"
             )
 
-    def _handle_messages(self) -> None:
-        """One at a time until the ticks flow, when a turn for each would double their cost."""
-        if self._has_seen_tick:
-            self._executor.spin_until_future_complete(Future(), timeout_sec=_TURN_S)
-        else:
-            self._executor.spin_once(timeout_sec=_TURN_S)
-
     def spin_until(
         self, is_done: Callable[[], bool], each_turn: Callable[[], None] = lambda: None
     ) -> bool:
         """Handle messages until `is_done()`. Returns False if the run ended or died first."""
         last_turn_s = time.monotonic()
         while not is_done():
-            self._handle_messages()
+            self._executor.spin_once(timeout_sec=0.05)
             each_turn()
             self._check_source()
             if time.monotonic() - last_turn_s > 1:  # it was this node that paused, not the run
