@@ -17,7 +17,7 @@ PRIORITIES = {"virtual": 37, "driver": 35, "shadow": 33, "recorder": 31}
 
 _THREADS = Path("/proc/self/task")
 _CPU_INFO = Path("/proc/cpuinfo")
-_CPU_QUOTAS = (Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"))
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _NOT_PERMITTED = (
     "real-time priority is not permitted, so the run goes on without it. To allow it, put "
     "`USER - rtprio 40` in /etc/security/limits.conf and log in again"
@@ -69,6 +69,16 @@ def hurry(priority: int, cpus: Collection[int]) -> str | None:
     return refusal
 
 
+def is_permitted(priority: int) -> bool:
+    """Found by trying, since limits, capabilities and control groups all have a say."""
+    try:
+        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    except (OSError, AttributeError):  # the latter on other systems than Linux
+        return False
+    return True
+
+
 def keep_cpus_awake() -> None:
     """Waking an idle CPU can take milliseconds. This lasts until the calling process ends."""
     with contextlib.suppress(OSError):  # usually only root may
@@ -100,8 +110,12 @@ def _is_virtual_machine() -> bool:
 
 
 def _has_cpu_quota() -> bool:
-    """As a container may. Idle spinning would use it up."""
-    return any(_text_of(path)[:1].isdigit() for path in _CPU_QUOTAS)
+    """As a container or a service may have. Idle spinning would use it up."""
+    limits = [_GROUPS / "cpu.max", _GROUPS / "cpu/cpu.cfs_quota_us"]
+    for line in _text_of(_OWN_GROUPS).splitlines():
+        group = Path(line.split(":", 2)[-1].lstrip("/"))
+        limits += [_GROUPS / each / "cpu.max" for each in (group, *group.parents)]
+    return any(_text_of(path)[:1].isdigit() for path in limits)
 
 
 def _text_of(path: Path) -> str:

@@ -25,7 +25,7 @@ from rclpy.qos import (
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
-from so_bench.control.priority import hurry, keep_cpus_awake, stop_hurrying
+from so_bench.control.priority import hurry, is_permitted, keep_cpus_awake, stop_hurrying
 from so_bench.errors import BenchError
 from so_bench.ros import cdr, convert, dds
 from so_bench.ros.graph import SOURCES
@@ -198,8 +198,8 @@ class Member:
         """Call it between starting up and the first tick."""
         gc.freeze()  # so that a full collection does not walk every imported module
         is_source = self.node.get_name() in SOURCES  # once a run is enough
-        if is_source and self.priority:
-            keep_cpus_awake()
+        if is_source and self.priority and is_permitted(self.priority):
+            keep_cpus_awake()  # first, or its process would inherit our priority and our CPU
         refusal = hurry(self.priority, self._cpus)
         if is_source and refusal:
             self.emit(Event("warning", refusal, Level.WARNING))

@@ -26,7 +26,8 @@ if sys.argv[1] == "forbidden":
     resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
     if os.geteuid() == 0:
         os.setuid(65534)
-seen = {"refusal": priority.hurry(20, [int(sys.argv[2])]), "hurried": levels()}
+seen = {"is_permitted": priority.is_permitted(20), "before": levels()}
+seen |= {"refusal": priority.hurry(20, [int(sys.argv[2])]), "hurried": levels()}
 priority.stop_hurrying()
 print(json.dumps(seen | {"after": levels(), "cpus": list(os.sched_getaffinity(other.native_id))}))
 """
@@ -36,7 +37,8 @@ def attempt(permission):
     cpu = max(os.sched_getaffinity(0))
     command = [sys.executable, "-P", "-c", SCRIPT, permission, str(cpu)]
     seen = json.loads(subprocess.check_output(command))
-    assert (seen["cpus"], seen["after"]) == ([cpu], [0, 0])
+    assert (seen["cpus"], seen["before"], seen["after"]) == ([cpu], [0, 0], [0, 0])
+    assert seen["is_permitted"] == (seen["refusal"] is None)
     return seen
 
 
@@ -57,7 +59,8 @@ import sys
 from pathlib import Path
 from so_bench.control import priority
 
-priority._CPU_INFO, priority._CPU_QUOTAS = Path(sys.argv[1]), [Path(sys.argv[2])]
+priority._GROUPS = folder = Path(sys.argv[1])
+priority._CPU_INFO, priority._OWN_GROUPS = folder / "info", folder / "own"
 priority.keep_cpus_awake()
 print(flush=True)
 sys.stdin.read()
@@ -90,8 +93,10 @@ def test_a_virtual_machine_is_kept_awake_at_idle_priority_until_the_run_dies(
     tmp_path, flags, quota, spins
 ):
     (tmp_path / "info").write_text(f"flags : {flags}\n")
-    (tmp_path / "quota").write_text(quota)
-    command = [sys.executable, "-P", "-c", AWAKE, tmp_path / "info", tmp_path / "quota"]
+    (tmp_path / "own").write_text("0::/runner.slice/job.service\n")
+    (tmp_path / "runner.slice").mkdir()
+    (tmp_path / "runner.slice/cpu.max").write_text(quota)
+    command = [sys.executable, "-P", "-c", AWAKE, tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         run.stdout.readline()
         children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
