@@ -103,6 +103,7 @@ def main(argv: list[str] | None = None) -> int:
     options = parser.parse_args(argv)
     if not options.halting:  # for every library alike
         keep_cpus_awake()
+        print("Idle CPUs are kept awake where that is possible; --halting lets them sleep.")
     if options.brief:
         options.seconds, options.rounds, options.latency = 1, 1, [JUDGED_LATENCY_MS]
     if not Path(PEER_PYTHON).exists():

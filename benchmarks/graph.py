@@ -10,20 +10,28 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from running import arrivals, is_whole, print_usage, run_sweep
+
+from so_bench.control.priority import PRIORITIES, hurry, keep_cpus_awake
 
 MOST_LATE_SHARE = 0.001
 MOST_DELAY_MS = 5.0  # at the 99th percentile
 MOST_MEMORY_MB = 150.0
 MOST_GROWTH_MB = 5.0  # the index of an open bag file, which is bounded, stays below this
 _BARE_S = 5.0
+_SPELLS = 20
 
 
-def bare_loop_late_share(rate_hz: float) -> float:
-    """Of a loop that only sleeps, with no priority and on CPUs that may halt."""
+def bare_loop_late_share(rate_hz: float, is_realtime: bool) -> float:
+    """Of a loop that only sleeps. Call it in a process of its own, which keeps the priority."""
+    if is_realtime:
+        keep_cpus_awake()
+        hurry(PRIORITIES["driver"], ())
     period_s, ticks, late = 1 / rate_hz, round(_BARE_S * rate_hz), 0
     deadline_s = time.monotonic()
     for _ in range(ticks):
@@ -43,7 +51,9 @@ def stolen_s() -> float:
 def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
     """Print one run's figures, and return whether it met every target."""
     print(f"\n{rate_hz:g} Hz for {duration_s:g} s on the virtual rig {' '.join(options)}")
-    print(f"a loop that only sleeps is late {bare_loop_late_share(rate_hz):.2%} of the time here")
+    with ProcessPoolExecutor(1) as other:
+        bare = other.submit(bare_loop_late_share, rate_hz, "--realtime" in options).result()
+    print(f"a loop that only sleeps is late {bare:.2%} of the time here")
     with tempfile.TemporaryDirectory() as folder:
         before_s = stolen_s()
         run = run_sweep(Path(folder), duration_s, [f"--rate={rate_hz}", *options])
@@ -58,6 +68,7 @@ def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
     median_ms, p99_ms, most_ms = np.percentile((recorded_ns - stamps_ns) / 1e6, [50, 99, 100])
     held_hz = 1e9 * (len(stamps_ns) - 1) / (stamps_ns[-1] - stamps_ns[0])
     print_usage(run, held_hz)
+    _print_stages(topics)
     memory_mb = max(usage.memory_mb for look in run.looks for usage in look.values())
     growth_mb = max(run.looks[-1][name].own_mb - at.own_mb for name, at in run.looks[0].items())
     checks = {
@@ -77,6 +88,19 @@ def measure(rate_hz: float, duration_s: float, options: Sequence[str]) -> bool:
     for text, is_met in checks.items():
         print(f"{'met   ' if is_met else 'MISSED'} {text}")
     return all(checks.values())
+
+
+def _print_stages(topics: dict[str, NDArray[np.int64]]) -> None:
+    """Where the delay arises, and how the machine's speed changed meanwhile."""
+    (read_ns, state_ns), divergence_ns = topics["state"].T, topics["divergence"][:, 1]
+    if len(read_ns) != len(divergence_ns):
+        return
+    stages_ns = {"bus and driver": state_ns - read_ns, "shadow": divergence_ns - state_ns}
+    for name, spent_ns in stages_ns.items():
+        median_ms, p99_ms = np.percentile(spent_ns / 1e6, [50, 99])
+        print(f"{name}: {median_ms:.2f} ms median, {p99_ms:.2f} p99")
+    spells = np.array_split((divergence_ns - read_ns) / 1e6, _SPELLS)
+    print("p99 by spell, in ms:", *(f"{np.percentile(each, 99):.1f}" for each in spells))
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -23,6 +23,15 @@ from so_bench.state import NS_PER_S
 
 _TICK_OFFSET = 20  # in a message whose header has no frame
 _LONGER = 10
+_TINY_TICKS = 1500  # what a command costs on so few is its start-up
+_NOISE = 1.5  # a shared machine's speed changes this much between two runs
+# A small process in between, since a child's peak memory starts from its parent's.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 class Cost(NamedTuple):
@@ -68,12 +77,9 @@ def _stamp(time_ns: int) -> bytes:
 
 def cost_of(*arguments: object) -> Cost:
     started_s, command = time.monotonic(), [*SO_BENCH, *map(str, arguments)]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, env=ENVIRONMENT, **quiet).pid, 0)
-    if status:
-        sys.exit(f"so-bench {arguments[0]} failed")
-    peak_mb = usage.ru_maxrss * 1024 / 1e6
-    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started_s, peak_mb)
+    printed = subprocess.check_output([sys.executable, "-c", _METER, *command], env=ENVIRONMENT)
+    cpu_s, peak_kib = map(float, printed.split())
+    return Cost(cpu_s, time.monotonic() - started_s, peak_kib * 1024 / 1e6)
 
 
 def measure(short: Path, ticks: int) -> dict[str, Cost]:
@@ -95,14 +101,17 @@ def main(argv: list[str] | None = None) -> int:
         short = Path(folder, "short")
         cost_of("sweep", "--rig=so101", f"--out={short}", f"--namespace=benchmark_{os.getpid()}")
         print("so-bench   ticks  bag MB  CPU s  wall s  peak MB")
-        usual, long = measure(short, ticks), measure(short, _LONGER * ticks)
+        sizes = (_TINY_TICKS, ticks, _LONGER * ticks)
+        tiny, usual, long = (measure(short, each) for each in sizes)
+    data = (sizes[2] - sizes[0]) / (sizes[1] - sizes[0])
     is_all_met = True
-    for command, cost in long.items():
-        cpu, memory = cost.cpu_s / usual[command].cpu_s, cost.peak_mb / usual[command].peak_mb
-        is_all_met &= (is_met := max(cpu, memory) <= _LONGER)
+    for command in long:
+        rows = zip(tiny[command], usual[command], long[command], strict=True)
+        cpu, _, memory = ((most - least) / max(some - least, 1e-9) for least, some, most in rows)
+        is_all_met &= (is_met := max(cpu, memory) <= _NOISE * data)
         print(
-            f"{'met   ' if is_met else 'MISSED'} {command} of {_LONGER} times the data takes "
-            f"{cpu:.1f} times the CPU and {memory:.1f} times the memory"
+            f"{'met   ' if is_met else 'MISSED'} beyond its start-up, {command} of {data:.1f} "
+            f"times the data takes {cpu:.1f} times the CPU and {memory:.1f} times the memory"
         )
     return int(not is_all_met)
 

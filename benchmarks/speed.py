@@ -17,7 +17,7 @@ _BENCHMARKS = {
     "shadow_step": ("shadow_step", "shadow_step"),
     "replay": ("replay", "replay"),
     "fit": ("fit", "fit --peer-cpu-s 30"),
-    "long_bag": ("long_bag", "long_bag --ticks 3600"),
+    "long_bag": ("long_bag", "long_bag --ticks 12000"),
     "startup": ("startup", "startup --brief"),
 }
 

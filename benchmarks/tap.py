@@ -7,6 +7,7 @@ Exits 1 if a target is missed.
 import argparse
 import contextlib
 import json
+import math
 import os
 import signal
 import subprocess
@@ -18,8 +19,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from model_runs import run_ours
 
-from so_bench.control.priority import keep_cpus_awake
+from so_bench.control.priority import PRIORITIES, keep_cpus_awake
 from so_bench.recording import bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
@@ -27,12 +29,15 @@ from so_bench.replay import replay_case
 HERE = Path(__file__).resolve().parent
 PEER_PYTHON = os.environ.get("SO_BENCH_PEER_PYTHON", HERE.parent / ".venv/peers/bin/python")
 TARGETS_MS = {50: 1.0, 99: 3.0}  # added, by percentile
+# With real-time priority where permitted, since hardware does not wait for the tap's processes.
+_ARM = ("so_bench.virtual", f"--priority={PRIORITIES['virtual']}")
+_TAP = ("so_bench.cli.main", "tap")
 
 
 @contextlib.contextmanager
 def serving(link: Path, *arguments: str) -> Iterator[dict[str, Any]]:
     """Run a command that offers `link`. Afterwards, the dictionary holds the JSON it printed."""
-    command = [sys.executable, "-P", "-m", "so_bench.cli.main", *arguments]
+    command = [sys.executable, "-P", "-m", *arguments]
     printed: dict[str, Any] = {}
     with subprocess.Popen(
         [*command, "--rig=so101", f"--link={link}"], stdout=subprocess.PIPE
@@ -40,7 +45,7 @@ def serving(link: Path, *arguments: str) -> Iterator[dict[str, Any]]:
         try:
             while not link.exists():
                 if process.poll() is not None:
-                    sys.exit(f"so-bench {arguments[0]} did not start")
+                    sys.exit(f"{' '.join(arguments)} did not start")
                 time.sleep(0.05)
             yield printed
         finally:
@@ -63,13 +68,14 @@ def main() -> int:
     options = parser.parse_args()
     if not options.halting:  # for both legs alike
         keep_cpus_awake()
+        print("Idle CPUs are kept awake where that is possible; --halting lets them sleep.")
     with tempfile.TemporaryDirectory() as folder:
         arm, link = Path(folder, "arm"), Path(folder, "tap")
-        with serving(arm, "virtual"):
+        with serving(arm, *_ARM):
             direct = teleoperate(arm, min(options.seconds, options.direct_seconds))
         with (
-            serving(arm, "virtual"),
-            serving(link, "tap", f"--port={arm}", f"--out={options.out}", "--json") as live,
+            serving(arm, *_ARM),
+            serving(link, *_TAP, f"--port={arm}", f"--out={options.out}", "--json") as live,
         ):
             tapped = teleoperate(link, options.seconds)
 
@@ -94,7 +100,12 @@ def main() -> int:
         f"{live.get('invalid_samples')} invalid samples; mae_deg {live.get('mae_deg')} live, "
         f"{replayed_deg} replayed (virtual rig)"
     )
-    return 0 if is_met else 1
+    is_met &= math.isclose(live.get("mae_deg", math.nan), replayed_deg, abs_tol=1e-9)
+    with tempfile.TemporaryDirectory() as folder:
+        run_ours("fit", options.out, "--out", model := Path(folder, "model.json"))
+        fitted_deg = run_ours("replay", options.out, "--model", model).answer["mae_deg"]
+    print(f"under the model fitted to it, mae_deg {fitted_deg:.3f}")
+    return 0 if is_met and fitted_deg < replayed_deg else 1
 
 
 if __name__ == "__main__":
