@@ -13,12 +13,17 @@ from model_runs import DATA, is_ready, load_cases, print_table, run_ours, run_pe
 from so_bench.recording.case import CaseMaker
 
 _BAM_STEP_S = 0.005  # bam.process's default
+_LEVELS_OFF_S = 600  # of bam.fit's CPU time
+_TIMES_LESS = 30
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--peer-cpu-s", type=float, default=600, help="when to stop bam.fit, which never ends"
+        "--peer-cpu-s",
+        type=float,
+        help="when to stop bam.fit, which never ends: by default after 600 s, or on a slow "
+        "machine after 30 times our CPU",
     )
     longest_s, folder = parser.parse_args(argv).peer_cpu_s, DATA / "pendulum"
     if not is_ready(folder):
@@ -26,25 +31,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     rows = []
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
+        model = scratch / "model.json"
+        arguments = ("--rig", "pendulum", "--validate", folder / "validate", "--out", model)
+        ours = run_ours("fit", folder / "train", *arguments)
+        scored = run_ours("replay", folder / "validate", "--rig", "pendulum", "--model", model)
+
+        longest_s = longest_s or max(_LEVELS_OFF_S, _TIMES_LESS * ours.cpu_s)
         for part in ("train", "validate"):
             _write_cleaned(folder / part, scratch / part)
         checkpoints_s = ",".join(str(share * longest_s) for share in (0.1, 0.5, 1))
         for theirs in run_peer("fit", scratch / "train", checkpoints_s).answer:
             error = run_peer("score", scratch / "validate", json.dumps(theirs["parameters"]))
             rows.append(("bam.fit, M6", theirs["cpu_s"], theirs["wall_s"], error.answer))
-
-        model = scratch / "model.json"
-        arguments = ("--rig", "pendulum", "--validate", folder / "validate", "--out", model)
-        ours = run_ours("fit", folder / "train", *arguments)
-        error = run_ours("replay", folder / "validate", "--rig", "pendulum", "--model", model)
-        rows.append(("so-bench fit", ours.cpu_s, ours.wall_s, error.answer["mae_deg"]))
+        rows.append(("so-bench fit", ours.cpu_s, ours.wall_s, scored.answer["mae_deg"]))
     print_table(
         ("Fitted on pendulum/train", "CPU s", "Wall s", "Error on validate"),
         ((label, f"{cpu:.1f}", f"{wall:.1f}", f"{deg:.3f}°") for label, cpu, wall, deg in rows),
     )
     print(f"bam.fit was given {rows[-2][1] / ours.cpu_s:.0f} times our CPU.")
     print("Ours starts from the shipped model, which is BAM's published fit to another servo.")
-    is_met = rows[-1][3] < rows[-2][3] and rows[-2][1] >= 30 * ours.cpu_s
+    is_met = rows[-1][3] < rows[-2][3] and rows[-2][1] >= _TIMES_LESS * ours.cpu_s
     return verdict("a lower error in 30 times less CPU", is_met)
 
 
