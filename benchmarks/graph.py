@@ -8,7 +8,6 @@ import argparse
 import os
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from running import arrivals, is_whole, print_usage, run_sweep
 
 from so_bench.control.priority import PRIORITIES, hurry, keep_cpus_awake
+from so_bench.control.schedule import Schedule, SystemClock
 
 MOST_LATE_SHARE = 0.001
 MOST_DELAY_MS = 5.0  # at the 99th percentile
@@ -32,14 +32,11 @@ def bare_loop_late_share(rate_hz: float, is_realtime: bool) -> float:
     if is_realtime:
         keep_cpus_awake()
         hurry(PRIORITIES["driver"], ())
-    period_s, ticks, late = 1 / rate_hz, round(_BARE_S * rate_hz), 0
-    deadline_s = time.monotonic()
+    clock, ticks, late = SystemClock(), round(_BARE_S * rate_hz), 0
+    schedule = Schedule(rate_hz, clock)
     for _ in range(ticks):
-        deadline_s += period_s
-        time.sleep(max(deadline_s - time.monotonic(), 0))
-        behind_s = time.monotonic() - deadline_s
-        late += behind_s > period_s / 2
-        deadline_s += behind_s // period_s * period_s
+        deadline_ns = schedule.wait()
+        late += 2 * (clock.now_ns() - deadline_ns) > schedule.period_ns
     return late / ticks
 
 

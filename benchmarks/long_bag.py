@@ -19,6 +19,7 @@ from so_bench.recording import bag_reader
 from so_bench.recording.bag_writer import McapBagWriter, Topic
 from so_bench.recording.mcap_file import Channel, McapFile
 from so_bench.recording.messages import nanoseconds
+from so_bench.ros.cdr_fields import stamp
 from so_bench.state import NS_PER_S
 
 _TICK_OFFSET = 20  # in a message whose header has no frame
@@ -61,7 +62,7 @@ def repeat(short: Path, long: Path, ticks: int) -> None:
             data = bytearray(payload)
             for part in (message.header, *getattr(message, "writes", ())):
                 stamp_ns = nanoseconds(part.stamp)
-                data = data.replace(_stamp(stamp_ns), _stamp(stamp_ns + lap * lap_ns), 1)
+                data = data.replace(stamp(stamp_ns), stamp(stamp_ns + lap * lap_ns), 1)
             if hasattr(message, "tick"):
                 if (tick := message.tick + lap * len(recording)) >= ticks:
                     break
@@ -69,10 +70,6 @@ def repeat(short: Path, long: Path, ticks: int) -> None:
             time_ns = nanoseconds(message.header.stamp) + lap * lap_ns
             writer.write(channel.topic, bytes(data), time_ns)
     writer.close()
-
-
-def _stamp(time_ns: int) -> bytes:
-    return struct.pack("<iI", *divmod(time_ns, NS_PER_S))
 
 
 def cost_of(*arguments: object) -> Cost:

@@ -85,7 +85,7 @@ def sync_write(address: int, data_by_id: Mapping[int, bytes]) -> bytes:
 
 
 def sync_write_register(register: Register, values: Mapping[int, int]) -> bytes:
-    """As `sync_write`. A tick's goals are filled into the SDK's frame, in a fifth of the time."""
+    """As `sync_write`. A tick's goals are filled into a kept frame, which is quicker."""
     if register.size == 2:
         frame, place = bytearray(_blank_sync_write(register.address, *values)), _FIRST_VALUE
         highest = min(register.maximum, _HIGHEST_PLAIN_WORD)
