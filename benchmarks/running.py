@@ -116,7 +116,7 @@ def usage_of(parent: int) -> dict[str, Usage]:
     try:
         for pid in [parent, *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]:
             entry = Path("/proc", str(pid))
-            words = (entry / "cmdline").read_text().split("\0")
+            words = (entry / "cmdline").read_text().replace("\0", " ").split()
             name = "supervisor" if pid == parent else words[words.index("-m") + 1].split(".")[-1]
             cpu_ns = sum(
                 int(each.read_text().split()[0]) for each in entry.glob("task/*/schedstat")

@@ -2,9 +2,34 @@
 
 import contextlib
 import signal
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+# Ctrl-Z is among them: it would hand the prompt back with the arm still moving.
+ENDING_SIGNALS = (*_ENDING, signal.SIGTSTP)
+
+
+class Interrupts:
+    """Counts the signals that end a run instead of raising, so that the rig can park."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._last_s = -1.0
+        for number in ENDING_SIGNALS:
+            signal.signal(number, self._count)
+
+    def ignore(self) -> None:
+        """Python drops its handlers while it exits, and a late signal would look like a crash."""
+        for number in ENDING_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
+    def _count(self, *_: object) -> None:
+        # One Ctrl-C can arrive twice: from the terminal, and passed on by `ros2 launch`.
+        if time.monotonic() - self._last_s > 0.3:
+            self.count += 1
+            self._last_s = time.monotonic()
 
 
 @contextlib.contextmanager

@@ -139,7 +139,7 @@ class _Rehearser:
         torques = []
         for row, goal in enumerate(segment.goals):
             if segment.torque_enabled:
-                self._goal += np.clip(goal - self._goal, -max_step, max_step)
+                self._goal += (goal - self._goal).clip(-max_step, max_step)
             else:
                 self._goal = plant.position
             plant.bank.command(self._goal if segment.torque_enabled else goal * np.nan)

@@ -25,7 +25,12 @@ from so_bench.cli import (
 )
 from so_bench.errors import BenchError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing rich would double the time that --help takes
+)
 for command in (
     live.sweep,
     live.run,
@@ -67,6 +72,7 @@ def _about(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # finding none is slow
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # an ASCII locale has no degree sign

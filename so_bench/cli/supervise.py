@@ -11,10 +11,12 @@ from so_bench.cli.output import Output, describe_source, number
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import load_sweep
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.model.parameters import load_model
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.load import load_rig
 from so_bench.ros import typesupport
+from so_bench.ros.children import started
 from so_bench.ros.graph import Options, build_graph, check_options
 from so_bench.run_description import describe_run
 
@@ -61,9 +63,6 @@ def _measured(bag: Path, output: Output) -> dict[str, Any]:
 def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
     graph = build_graph(options)
-    typesupport.load()
-    from so_bench.ros.supervisor import Supervisor
-
     is_virtual = options.mode not in ("replay", "follow") and (
         not options.port or port_source(options.port) == "virtual"
     )
@@ -76,17 +75,11 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
             errors.append(line.removeprefix("error: "))
         output.note(line)
 
-    if options.mode == "run":
-        output.note(
-            f"Starting {graph.namespace} on the {title}. Ctrl-C parks the rig and ends the run."
-        )
-    if options.remote:
-        command = f"so-bench follow --network --namespace {graph.namespace}"
-        output.note(f"Waiting for `{command}` on another host.")
-    elif options.mode == "follow":
-        reach = "" if options.network else " on this machine only, without --network"
-        output.note(f"Waiting for a run with --remote in {graph.namespace}{reach}.")
-    with output.progress() as progress:
+    interrupts = Interrupts()
+    with started(graph) as children, output.progress() as progress:
+        from so_bench.ros.supervisor import Supervisor
+
+        _announce(options, graph.namespace, title, output)
         task = progress.add_task(f"{title}: starting", total=None)
 
         def advance(phase: str, played: int, planned: int) -> None:
@@ -97,7 +90,7 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
                 total=planned + 1 if planned else None,
             )
 
-        result = Supervisor(graph, show, advance).run()
+        result = Supervisor(graph, children, show, advance).run(interrupts)
     for problem in result.problems:
         show(f"error: {problem}")
     if result.exit_code and not errors:
@@ -108,6 +101,17 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     if result.exit_code:
         figures["error"] = errors[0]
     return result.exit_code, figures
+
+
+def _announce(options: Options, namespace: str, title: str, output: Output) -> None:
+    if options.mode == "run":
+        output.note(f"Starting {namespace} on the {title}. Ctrl-C parks the rig and ends the run.")
+    if options.remote:
+        command = f"so-bench follow --network --namespace {namespace}"
+        output.note(f"Waiting for `{command}` on another host.")
+    elif options.mode == "follow":
+        reach = "" if options.network else " on this machine only, without --network"
+        output.note(f"Waiting for a run with --remote in {namespace}{reach}.")
 
 
 def print_dry_run(options: Options, as_json: bool) -> int:

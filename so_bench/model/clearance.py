@@ -50,7 +50,8 @@ class ClearanceChecker:
             for geom in self._moving
         )
         table_m, lowest = min(heights, default=(_FAR_M, -1))
-        overlaps = ((-c.dist, *c.geom) for c in data.contact if self._table not in c.geom)
+        contacts = zip(data.contact.dist.tolist(), data.contact.geom.tolist(), strict=True)
+        overlaps = ((-gap_m, *pair) for gap_m, pair in contacts if self._table not in pair)
         overlap_m, *pair = max(overlaps, default=(0.0,))
         links = " and ".join(map(self._link, pair))
         return Clearance(table_m, self._link(lowest), max(overlap_m, 0.0), links)

@@ -9,10 +9,11 @@ from rclpy.serialization import deserialize_message
 
 from so_bench import msg
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
 from so_bench.ros.joining import find_run
-from so_bench.ros.node import LATCHED, Interrupts, Member, fast_executor
+from so_bench.ros.node import LATCHED, Member, fast_executor
 from so_bench.state import Event
 
 # After a signal, a node stays to see the run out, unless the driver has been quiet this long.

@@ -1,9 +1,8 @@
-"""What every node shares: start-up, signals, quality of service, events and exit codes."""
+"""What every node shares: start-up, quality of service, events and exit codes."""
 
 import contextlib
 import gc
 import json
-import signal
 import sys
 import time
 from collections.abc import Callable, Collection, Mapping
@@ -27,6 +26,7 @@ from rclpy.signals import SignalHandlerOptions
 from so_bench import msg
 from so_bench.control.priority import hurry, is_permitted, keep_cpus_awake, stop_hurrying
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.ros import cdr, convert, dds
 from so_bench.ros.graph import SOURCES
 from so_bench.ros.heartbeat import Heartbeat
@@ -41,30 +41,7 @@ DIAGNOSTICS_INTERVAL_S = 0.5
 
 _FLUSH_S = 4.0
 _EVENTS_FLUSH_S = 2.0
-# Ctrl-Z is among them: it would hand the prompt back with the arm still moving.
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
 _Value = TypeVar("_Value")
-
-
-class Interrupts:
-    """Counts the signals that end a run instead of raising, so that the rig can park."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self._last_s = -1.0
-        for number in _SIGNALS:
-            signal.signal(number, self._count)
-
-    def ignore(self) -> None:
-        """Python drops its handlers while it exits, and a late signal would look like a crash."""
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
-
-    def _count(self, *_: object) -> None:
-        # One Ctrl-C can arrive twice: from the terminal, and passed on by `ros2 launch`.
-        if time.monotonic() - self._last_s > 0.3:
-            self.count += 1
-            self._last_s = time.monotonic()
 
 
 def start_ros(arguments: list[str] | None = None, *, network: bool = False) -> None:

@@ -9,10 +9,11 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import RunInfo
-from so_bench.ros.node import Interrupts, main
+from so_bench.ros.node import main
 from so_bench.ros.source import Source
 from so_bench.state import NS_PER_S, Event, Level
 

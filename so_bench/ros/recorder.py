@@ -14,11 +14,12 @@ from trajectory_msgs.msg import JointTrajectory
 from so_bench import msg
 from so_bench.errors import BenchError, FileError
 from so_bench.files import unknown
+from so_bench.interrupts import Interrupts
 from so_bench.recording.bag_writer import BagWriter, Topic, check_bag_path, describe_type
 from so_bench.recording.run_info import BAG_FORMAT
 from so_bench.ros import cdr
 from so_bench.ros.follower import Follower
-from so_bench.ros.node import LATCHED, STREAM, Interrupts, main
+from so_bench.ros.node import LATCHED, STREAM, main
 from so_bench.ros.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
 

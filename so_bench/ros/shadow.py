@@ -6,11 +6,12 @@ import numpy as np
 from sensor_msgs.msg import JointState
 
 from so_bench import msg
+from so_bench.interrupts import Interrupts
 from so_bench.model.score import Score
 from so_bench.model.shadow import Shadow
 from so_bench.ros import cdr
 from so_bench.ros.follower import Follower
-from so_bench.ros.node import STREAM, Interrupts, main
+from so_bench.ros.node import STREAM, main
 from so_bench.state import Event, Level
 
 

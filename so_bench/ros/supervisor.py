@@ -1,13 +1,12 @@
-"""Starts a graph without `ros2 launch`, watches it, and leaves no process behind."""
+"""Watches a graph's processes to their end, and leaves no process behind."""
 
 import contextlib
 import json
-import os
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -18,15 +17,15 @@ from rclpy.node import Node
 
 from so_bench import msg
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.ros import cdr
-from so_bench.ros.children import end_with_parent
-from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
-from so_bench.ros.node import LATCHED, Interrupts, start_ros
+from so_bench.ros.children import QUIET_LOGGING, Child
+from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph
+from so_bench.ros.node import LATCHED, start_ros
 
 _OPTIONAL_EXIT_S = 2.0
 _REMOTE_SUMMARY_S = 10.0
 _HOLDING = ". The servos keep holding: `so-bench run`, then Ctrl-C, parks the rig"
-_QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
 
 
 @dataclass
@@ -50,22 +49,20 @@ class Supervisor:
     def __init__(
         self,
         graph: Graph,
+        children: Mapping[str, Child],
         on_line: Callable[[str], None],
         on_progress: Callable[[str, int, int], None],
     ) -> None:
         self._graph, self._on_line, self._on_progress = graph, on_line, on_progress
-        self._running: dict[str, subprocess.Popen[str]] = {}
+        self._running = dict(children)
         self._optional = {process.name for process in graph.processes if process.is_optional}
         self._relays: list[threading.Thread] = []
         self._result = Result()
         self._kill_at_s: float | None = None
         self._has_ticked = self._is_silenced = False
 
-    def run(self) -> Result:
-        interrupts = Interrupts()
+    def run(self, interrupts: Interrupts) -> Result:
         try:
-            for process in self._graph.processes:  # before rclpy has threads for fork to copy
-                self._running[process.name] = self._spawn(process)
             for child in self._running.values():
                 self._relays.append(threading.Thread(target=self._relay, args=(child.stdout,)))
                 self._relays[-1].start()
@@ -73,8 +70,6 @@ class Supervisor:
                 self._watch(executor, interrupts)
         finally:
             self._stop_all()
-            if self._graph.link is not None:
-                self._graph.link.unlink(missing_ok=True)
         result = self._result
         if not (result.outcome and result.summary):
             self._catch_up_from_bag()
@@ -92,9 +87,9 @@ class Supervisor:
                 passed_on = interrupts.count
                 self._interrupt(again=passed_on > 1)
             for name, child in list(self._running.items()):
-                if child.poll() is not None:
+                if (code := child.poll()) is not None:
                     del self._running[name]
-                    self._on_exit(name, child.returncode)
+                    self._on_exit(name, code)
             if self._kill_at_s is not None and time.monotonic() > self._kill_at_s:
                 advice = _HOLDING if "driver" in self._running else ""
                 self._result.problems.append(f"had to kill {', '.join(self._running)}{advice}")
@@ -155,30 +150,10 @@ class Supervisor:
             try:
                 child.wait(_OPTIONAL_EXIT_S if name in self._optional else left_s)
             except subprocess.TimeoutExpired:
-                child.kill()
+                child.send_signal(signal.SIGKILL)
                 child.wait()
         for relay in self._relays:
             relay.join()
-
-    def _spawn(self, process: Process) -> subprocess.Popen[str]:
-        command = process.command
-        if process.is_node:
-            namespace = f"__ns:={self._graph.namespace}"
-            command += ["--ros-args", "-r", namespace, *_QUIET_LOGGING, *process.ros_arguments]
-        return subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            env=os.environ
-            | self._graph.environment
-            | {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{severity}: {message}"},
-            start_new_session=True,  # Ctrl-C reaches only us, and we pass it on once
-            # Even if we are killed outright, the nodes park the rig and leave.
-            preexec_fn=end_with_parent(signal.SIGTERM),  # noqa: PLW1509
-        )
 
     def _relay(self, stream: IO[str]) -> None:
         with stream:
@@ -189,7 +164,7 @@ class Supervisor:
 
     @contextlib.contextmanager
     def _listening(self) -> Iterator[Any]:
-        start_ros(["--ros-args", *_QUIET_LOGGING], network=self._graph.network)
+        start_ros(["--ros-args", *QUIET_LOGGING], network=self._graph.network)
         node = Node("supervisor", namespace=self._graph.namespace, start_parameter_services=False)
         node.create_subscription(msg.Event, "events", self._on_event, LATCHED)
         node.create_subscription(

@@ -7,10 +7,11 @@ from diagnostic_msgs.msg import DiagnosticArray
 from so_bench import msg
 from so_bench.control.segments import Segment
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.preflight import rehearse
 from so_bench.ros import cdr, convert
 from so_bench.ros.follower import Follower
-from so_bench.ros.node import STREAM, Interrupts, main
+from so_bench.ros.node import STREAM, main
 from so_bench.state import Event
 
 LEAD_S = 4.0  # how far ahead of the driver the goals are sent

@@ -12,10 +12,11 @@ from so_bench.bus.registers import Status
 from so_bench.control.journal import stable_port_name
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
 from so_bench.ros.cdr import Part
-from so_bench.ros.node import Interrupts, main
+from so_bench.ros.node import main
 from so_bench.ros.source import Source
 from so_bench.run_description import describe_run
 from so_bench.state import Event, Level, State

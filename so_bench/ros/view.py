@@ -16,11 +16,12 @@ from sensor_msgs.msg import JointState
 
 from so_bench import msg
 from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros import dds
 from so_bench.ros.layouts import CURVE_TOPICS, DIVERGENCE_CURVES, STATE_CURVES
 from so_bench.ros.markers import Markers
-from so_bench.ros.node import GLANCE, LATCHED, Interrupts, fast_executor, start_ros
+from so_bench.ros.node import GLANCE, LATCHED, fast_executor, start_ros
 from so_bench.ros.viewers import VIEWERS, Viewer
 
 _FRAME_S = 0.05

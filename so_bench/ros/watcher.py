@@ -11,7 +11,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from so_bench import msg
-from so_bench.ros.node import GLANCE, LATCHED, Interrupts, fast_executor, start_ros
+from so_bench.interrupts import Interrupts
+from so_bench.ros.node import GLANCE, LATCHED, fast_executor, start_ros
 from so_bench.ros.picture import Health, Picture
 
 _LATCHED_GLANCE = QoSProfile(

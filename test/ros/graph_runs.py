@@ -143,7 +143,7 @@ class Bench:
         found = {}
         for entry in Path("/proc").glob("[0-9]*"):
             try:
-                words = (entry / "cmdline").read_text().split("\0")
+                words = (entry / "cmdline").read_text().replace("\0", " ").split()
                 if (entry / "cwd").resolve() == self.folder.resolve() and "-m" in words:
                     found[int(entry.name)] = words[words.index("-m") + 1].rpartition(".")[2]
             except OSError:
