@@ -80,9 +80,10 @@ class Register:
     def read_from(self, table: bytes | bytearray, start: int = 0) -> int:
         """The value within a dump whose first byte is address `start`."""
         offset = self.address - start
-        if offset >= 0 and offset + self.size <= len(table) and self.size <= 2:  # the usual case
-            word = table[offset] if self.size == 1 else table[offset] | table[offset + 1] << 8
-            if self.sign_bit is None or not word >> self.sign_bit:
+        if 0 <= offset < len(table) - 1:  # the usual case
+            if self.size == 1 and self.sign_bit is None:
+                return table[offset]
+            if self.size == 2 and (word := table[offset] | table[offset + 1] << 8) <= self.maximum:
                 return word
         return self.decode(table[offset : offset + self.size] if offset >= 0 else b"")
 

@@ -9,7 +9,7 @@ from so_bench.bus import registers as reg
 
 if TYPE_CHECKING:  # the tap parses requests too, and has no use for MuJoCo
     from so_bench.virtual.servo import Servo
-    from so_bench.virtual.servos import VirtualServos
+    from so_bench.virtual.servos import Listener, VirtualServos
 
 BROADCAST_ID = 0xFE
 FRAME_OVERHEAD = 6  # bytes around a request's parameters, or a reply's data
@@ -44,12 +44,9 @@ class Request(NamedTuple):
     parameters: bytes
 
 
-class Answer(NamedTuple):
-    """A reply from the servo at index `joint`, begun `slot` byte times after the request."""
-
-    joint: int
-    slot: int
-    frame: bytes
+# A reply: its servo's joint, how many byte times after the request it begins, and its frame.
+Answer = tuple[int, int, bytes]
+_SYNC_READ, _SYNC_WRITE = int(Instruction.SYNC_READ), int(Instruction.SYNC_WRITE)
 
 
 class RequestParser:
@@ -98,42 +95,53 @@ class RequestParser:
 
 def execute(servos: VirtualServos, request: Request, baud: int | None) -> list[Answer]:
     """Let each servo that hears `request`, sent at `baud` (None for any), obey and answer it."""
+    addressee, instruction, parameters = request
+    listeners = servos.listeners(baud)
+    if addressee != BROADCAST_ID:
+        listeners = [each for each in listeners if each[2] == addressee]
+    if instruction == _SYNC_WRITE:
+        _sync_write(listeners, parameters)
+        return []
     answers = []
-    for index, servo in enumerate(servos):
-        own_id = servo.servo_id  # a change of ID is acknowledged under the old one
-        is_addressed = request.servo_id in (own_id, BROADCAST_ID)
-        if not (is_addressed and baud in (None, servo.baud) and servos.is_reachable(index)):
+    for index, servo, own_id in listeners:  # a change of ID is acknowledged under the old one
+        if instruction != _SYNC_READ:
+            slot, data = _obey(servos, index, own_id, request)
+        elif (place := parameters.find(own_id, 2) - 2) >= 0:
+            slot = place * (parameters[1] + FRAME_OVERHEAD + _SLOT_GAP)
+            data = _read(servos, index, servo, parameters[0], parameters[1])
+        else:
             continue
-        slot, data = _obey(servos, index, servo, request)
         if data is not None:
-            body = bytes((own_id, len(data) + 2, servo.status)) + data
-            answers.append(Answer(index, slot, _HEADER + body + bytes((~sum(body) & 0xFF,))))
+            length, status = len(data) + 2, servo.status
+            checksum = ~(own_id + length + status + sum(data)) & 0xFF
+            frame = b"\xff\xff%c%c%c%b%c" % (own_id, length, status, data, checksum)
+            answers.append((index, slot, frame))
     return answers
 
 
+def _sync_write(listeners: list[Listener], parameters: bytes) -> None:
+    if len(parameters) < 2 or len(parameters) <= parameters[1]:
+        return
+    address, count = parameters[:2]
+    ids = parameters[2 : len(parameters) - count : count + 1]
+    for _, servo, own_id in listeners:
+        if (place := ids.find(own_id)) >= 0:
+            start = 3 + place * (count + 1)
+            servo.write(address, parameters[start : start + count])
+
+
 def _obey(
-    servos: VirtualServos, index: int, servo: Servo, request: Request
+    servos: VirtualServos, index: int, own_id: int, request: Request
 ) -> tuple[int, bytes | None]:
     """Returns the reply's slot and its data, which is None for no reply at all."""
     addressee, instruction, parameters = request
-    is_broadcast, own_id = addressee == BROADCAST_ID, servo.servo_id
+    is_broadcast, servo = addressee == BROADCAST_ID, servos[index]
     match instruction:
-        case Instruction.SYNC_READ if (place := parameters.find(own_id, 2) - 2) >= 0:
-            address, count = parameters[:2]
-            slot = place * (count + FRAME_OVERHEAD + _SLOT_GAP)
-            return slot, _read(servos, index, address, count)
-        case Instruction.SYNC_WRITE if len(parameters) >= 2:
-            address, count = parameters[:2]
-            place = parameters[2 : len(parameters) - count : count + 1].find(own_id)
-            if place >= 0 and len(parameters) > count:
-                start = 3 + place * (count + 1)
-                servo.write(address, parameters[start : start + count])
-            return 0, None
         case Instruction.PING:
             is_staggered = is_broadcast and servos.readings["broadcast_ping"] == "staggered"
             return (own_id * (FRAME_OVERHEAD + _SLOT_GAP) if is_staggered else 0), b""
         case Instruction.READ if len(parameters) == 2 and not is_broadcast:
-            return 0, _read(servos, index, *parameters)
+            return 0, _read(servos, index, servo, *parameters)
     is_done = _command(servo, instruction, parameters)
     return 0, b"" if is_done and not is_broadcast and servo[reg.RESPONSE_LEVEL] else None
 
@@ -165,9 +173,12 @@ def _command(servo: Servo, instruction: int, parameters: bytes) -> bool:
     return True
 
 
-def _read(servos: VirtualServos, index: int, address: int, count: int) -> bytes | None:
+def _read(
+    servos: VirtualServos, index: int, servo: Servo, address: int, count: int
+) -> bytes | None:
     if address >= reg.TABLE_SIZE:
         return None
     if address < _TELEMETRY.stop and address + count > _TELEMETRY.start:
-        servos.sensors[index].sample(servos.schedule.active("glitch", index))
-    return bytes(servos[index].table[address : address + count])
+        schedule = servos.schedule
+        servos.sensors[index].sample(schedule.active("glitch", index) if schedule.kinds else ())
+    return bytes(servo.table[address : address + count])

@@ -22,6 +22,9 @@ _SMALLEST_SPIKE_COUNTS = 500
 _TELEMETRY = struct.Struct("<HHHBBBBBHH")  # from PRESENT_POSITION on
 _MULTI_TURN, _FINE_VELOCITY = int(Phase.MULTI_TURN), int(Phase.FINE_VELOCITY)
 _WORD_SIGN, _LOAD_SIGN = reg.PRESENT_POSITION.maximum + 1, reg.PRESENT_LOAD.maximum + 1
+_TURN, _FIRST_ADDRESS = reg.COUNTS_PER_TURN, reg.PRESENT_POSITION.address
+_PHASE, _TORQUE_ENABLE = reg.PHASE.address, reg.TORQUE_ENABLE.address
+_WRITE_PENDING = reg.WRITE_PENDING.address
 
 
 class Sensors:
@@ -30,6 +33,7 @@ class Sensors:
     def __init__(self, servo: Servo, noise: random.Random) -> None:
         self._servo = servo
         self._noise = noise
+        self._is_current_signed = servo.readings["current_sign"] == "signed"
         self.setpoint_encoder = 0.0  # counts
         self.is_ramping = False
         self.duty = 0.0  # -1..1, positive towards higher counts
@@ -50,34 +54,38 @@ class Sensors:
 
     def sample(self, glitches: Iterable[Fault]) -> None:
         """Refresh the telemetry registers."""
-        servo, noise = self._servo, self._noise
+        servo, noise, gauss = self._servo, self._noise, self._noise.gauss
         table = servo.table
-        phase = table[reg.PHASE.address]
+        phase = table[_PHASE]
         position = servo.position
         if noise.random() < _FLICKER_SHARE:
-            position += noise.gauss(0, _FLICKER_COUNTS)
+            position += gauss(0, _FLICKER_COUNTS)
         position, setpoint = round(position), round(servo.to_position(self.setpoint_encoder))
-        if not phase & _MULTI_TURN:
-            position %= reg.COUNTS_PER_TURN
-            setpoint %= reg.COUNTS_PER_TURN
-        current_a = max(self.current_a + noise.gauss(0, _CURRENT_NOISE_A), 0)
-        if servo.readings["current_sign"] == "signed" and self.duty > 0:
+        if phase & _MULTI_TURN:
+            words = _sign_magnitude(position, _WORD_SIGN), _sign_magnitude(setpoint, _WORD_SIGN)
+        else:
+            position %= _TURN
+            words = position, setpoint % _TURN
+        current_a = max(self.current_a + gauss(0, _CURRENT_NOISE_A), 0)
+        if self._is_current_signed and self.duty > 0:
             current_a = -current_a
-        velocity_unit = 1 if phase & _FINE_VELOCITY else VELOCITY_STEP
-        voltage_v = self.voltage_v + noise.gauss(0, _VOLTAGE_NOISE_V)
-        is_driven = table[reg.TORQUE_ENABLE.address] != 0
+        velocity = self._velocity
+        voltage = round((self.voltage_v + gauss(0, _VOLTAGE_NOISE_V)) * reg.UNITS_PER_VOLT)
+        temperature_c = round(self.temperature_c + gauss(0, _TEMPERATURE_NOISE_C))
         _TELEMETRY.pack_into(
             table,
-            reg.PRESENT_POSITION.address,
-            _sign_magnitude(position, _WORD_SIGN),
-            _sign_magnitude(self._velocity / velocity_unit, _WORD_SIGN),
+            _FIRST_ADDRESS,
+            words[0],
+            _sign_magnitude(
+                velocity if phase & _FINE_VELOCITY else velocity / VELOCITY_STEP, _WORD_SIGN
+            ),
             _sign_magnitude(-self.duty * reg.FULL_DUTY, _LOAD_SIGN),
-            _byte(voltage_v * reg.UNITS_PER_VOLT),
-            _byte(self.temperature_c + noise.gauss(0, _TEMPERATURE_NOISE_C)),
-            table[reg.WRITE_PENDING.address],
+            voltage if 0 <= voltage <= 0xFF else _byte(voltage),
+            temperature_c if 0 <= temperature_c <= 0xFF else _byte(temperature_c),
+            table[_WRITE_PENDING],
             servo.status,
-            self.is_ramping or (is_driven and self._velocity != 0),
-            _sign_magnitude(setpoint, _WORD_SIGN),
+            self.is_ramping or (velocity != 0 and table[_TORQUE_ENABLE] != 0),
+            words[1],
             _sign_magnitude(current_a / reg.AMPS_PER_CURRENT_UNIT, _WORD_SIGN),
         )
         for glitch in glitches:
@@ -104,5 +112,5 @@ def _sign_magnitude(value: float, sign: int) -> int:
     return sign | (-whole if -whole < sign else sign - 1)
 
 
-def _byte(value: float) -> int:
-    return min(max(round(value), 0), 0xFF)
+def _byte(value: int) -> int:
+    return min(max(value, 0), 0xFF)

@@ -24,6 +24,11 @@ _OFFSET = frozenset((reg.HOMING_OFFSET.address, reg.HOMING_OFFSET.address + 1))
 _DAMPING, _RECENTRE = 2, 128  # values of TORQUE_ENABLE
 _ANGLE_BIT = 0x10
 _ENDLESS_COUNTS = 1e9
+# Every tick looks at these.
+_ID, _BAUD_CODE, _MODE = reg.ID.address, reg.BAUD_CODE.address, reg.MODE.address
+_TORQUE_ENABLE, _GOAL_POSITION = reg.TORQUE_ENABLE.address, reg.GOAL_POSITION.address
+_LIMITS = slice(reg.MIN_POSITION.address, reg.MAX_POSITION.address + 2)
+_BAUDS = tuple(reg.BAUD_RATES[code % len(reg.BAUD_RATES)] for code in range(256))
 
 
 class Servo:
@@ -47,6 +52,7 @@ class Servo:
         self.encoder = 0.0
         self.forced_status = 0
         self.has_power = True
+        self._limit_bytes, self._limits = bytearray(), (0, 0)  # decoded only when they change
         self.reboot(0.0)
 
     def __getitem__(self, register: reg.Register) -> int:
@@ -56,13 +62,11 @@ class Servo:
     def is_running(self) -> bool:
         return self.has_power and self.booting_s <= 0
 
-    @property
-    def servo_id(self) -> int:
-        return self.table[reg.ID.address]
-
-    @property
-    def baud(self) -> int:
-        return reg.BAUD_RATES[self.table[reg.BAUD_CODE.address] % len(reg.BAUD_RATES)]
+    def id_at(self, baud: int | None) -> int | None:
+        """Its ID, if it can hear a host that sends at `baud` (None for any)."""
+        is_running = self.has_power and self.booting_s <= 0
+        is_in_step = baud is None or baud == _BAUDS[self.table[_BAUD_CODE]]
+        return self.table[_ID] if is_running and is_in_step else None
 
     @property
     def status(self) -> int:
@@ -71,7 +75,7 @@ class Servo:
     @property
     def position(self) -> float:
         """The shaft as the controller sees it: counts after the offset, with whole turns."""
-        return self.to_position(self.encoder)
+        return self._encoder_sign * self.encoder + self._shift
 
     def to_position(self, encoder: float) -> float:
         return self._encoder_sign * encoder + self._shift
@@ -79,9 +83,9 @@ class Servo:
     @property
     def target_encoder(self) -> float:
         """Where the controller aims, in the frame of `encoder`; NaN with torque off."""
-        if not (self.is_running and self.table[reg.TORQUE_ENABLE.address]):
+        if not (self.is_running and self.table[_TORQUE_ENABLE]):
             return math.nan
-        goal, mode = self._goal, self.table[reg.MODE.address]
+        goal, mode = self._goal, self.table[_MODE]
         if mode == SPEED_MODE:
             goal = math.copysign(_ENDLESS_COUNTS, self[reg.GOAL_VELOCITY])
         elif mode == PWM_MODE:  # signed like the load: bit 10 drives up
@@ -133,14 +137,14 @@ class Servo:
     def write(self, address: int, data: bytes) -> None:
         """Apply a write from the bus. Bytes that cannot be written are ignored."""
         table = self.table
-        is_goal = address == reg.GOAL_POSITION.address and len(data) == len(_GOAL)
-        if is_goal and table[reg.TORQUE_ENABLE.address] == 1:  # every tick's, so it is kept short
-            status_before = self.status
-            table[address : address + len(data)] = data
-            self.protection.goal_written()
+        if address == _GOAL_POSITION and len(data) == 2 and table[_TORQUE_ENABLE] == 1:
+            # Every tick's, so it is kept short.
+            protection, table[address : address + 2] = self.protection, data
+            before_flags = protection.flags | self._angle_flag
+            protection.goal_written()
             self._take_goal()
             self.target_changed = True
-            self.settings_changed |= self.status != status_before
+            self.settings_changed |= protection.flags | self._angle_flag != before_flags
             return
         before, writable = bytes(table), _RAM
         if self.readings["eeprom_writes"] == "always" or not self[reg.TORQUE_ENABLE]:
@@ -180,7 +184,7 @@ class Servo:
         self._react(set(places), before)
 
     def switch_torque_off(self) -> None:
-        self.table[reg.TORQUE_ENABLE.address] = 0
+        self.table[_TORQUE_ENABLE] = 0
         self.protection.torque_switched(is_on=False)
         self.target_changed = True
 
@@ -189,16 +193,16 @@ class Servo:
         reversed_encoder = (self[reg.PHASE] ^ before[reg.PHASE.address]) & Phase.ENCODER_REVERSED
         if reversed_encoder or any(self.table[place] != before[place] for place in _OFFSET):
             self.reset_turns()
-        if self[reg.MODE] != before[reg.MODE.address]:
+        if self[reg.MODE] != before[_MODE]:
             put(self.table, {reg.ACCELERATION: 0, reg.GOAL_VELOCITY: 0})
             self.switch_torque_off()
-        was_on = bool(before[reg.TORQUE_ENABLE.address])
+        was_on = bool(before[_TORQUE_ENABLE])
         if not was_on:
             self._goal = self.position
         if self[reg.TORQUE_ENABLE] == _RECENTRE:
             self.recentre()
         elif written & _GOAL:
-            self.table[reg.TORQUE_ENABLE.address] = 1
+            self.table[_TORQUE_ENABLE] = 1
             self.protection.goal_written()
             self._take_goal()
         elif self[reg.TORQUE_ENABLE] and not was_on and self.readings["torque_on"] == "swing":
@@ -209,9 +213,13 @@ class Servo:
         self.settings_changed |= not written <= _GOAL or self.status != status_before
 
     def _take_goal(self) -> None:
-        asked = self[reg.GOAL_POSITION]
-        lowest, highest = self[reg.MIN_POSITION], self[reg.MAX_POSITION]
-        if self.table[reg.MODE.address] == STEP_MODE:
+        table = self.table
+        asked = reg.GOAL_POSITION.read_from(table)
+        if table[_LIMITS] != self._limit_bytes:
+            self._limit_bytes = table[_LIMITS]
+            self._limits = self[reg.MIN_POSITION], self[reg.MAX_POSITION]
+        lowest, highest = self._limits
+        if self.table[_MODE] == STEP_MODE:
             self._goal += asked
             return
         # The register keeps what was written, even when the limits overrule it.

@@ -9,6 +9,7 @@ import numpy as np
 from so_bench.arrays import Floats
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Phase, Status
+from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.rig import Rig
 from so_bench.virtual import power
 from so_bench.virtual.fault_kinds import KINDS
@@ -25,6 +26,8 @@ _UPKEEP_NS = 10_000_000  # supply, heat and protections; the firmware's own time
 _UPKEEP_S = _UPKEEP_NS / 1e9
 _SHORTEST_STEP_NS = 100_000
 _SETTLE_NS = 2_000_000_000
+
+Listener = tuple[int, Servo, int]  # a servo, after its joint and before its ID
 
 
 class VirtualServos(Sequence[Servo]):
@@ -83,12 +86,14 @@ class VirtualServos(Sequence[Servo]):
         self.schedule.add(fault, self.now_ns)
         self.advance(self.now_ns)
 
-    def is_reachable(self, index: int) -> bool:
-        """Whether the servo is running, with the data line intact as far as it."""
-        is_cut_off = self.schedule.kinds and (
-            self.schedule.active("silent", index) or self._chain_breaks(index)
-        )
-        return self._servos[index].is_running and not is_cut_off
+    def listeners(self, baud: int | None) -> list[Listener]:
+        """The servos that run, at `baud` (None for any), with the data line intact up to them."""
+        return [
+            (index, servo, own_id)
+            for index, servo in enumerate(self._servos)
+            if (own_id := servo.id_at(baud)) is not None
+            and not (self.schedule.kinds and self._is_cut_off(index))
+        ]
 
     def advance(self, until_ns: int) -> None:
         """Let time pass, acting first on whatever was written since the last call."""
@@ -154,6 +159,9 @@ class VirtualServos(Sequence[Servo]):
         elif fault.kind == "released":
             self.mechanics.plant.place(np.array([index]), np.radians([fault.number("deg")]))
 
+    def _is_cut_off(self, index: int) -> bool:
+        return bool(self.schedule.active("silent", index) or self._chain_breaks(index))
+
     def _chain_breaks(self, index: int) -> list[Fault]:
         """The breaks between the adapter and this servo. The chain runs in joint order."""
         breaks = []
@@ -180,28 +188,29 @@ class VirtualServos(Sequence[Servo]):
 
     def _hand_over(self) -> None:
         """Pass changed registers and goals on to the control law."""
-        for servo in self._servos:
-            if servo.settings_changed or servo.target_changed:
-                break
-        else:
-            return
-        if any(servo.settings_changed for servo in self._servos):
+        changed, has_new_settings = [], False
+        for index, servo in enumerate(self._servos):
+            if servo.settings_changed:
+                has_new_settings, servo.settings_changed = True, False
+            if servo.target_changed:
+                changed.append(index)
+                servo.target_changed = False
+        if has_new_settings:
             self.mechanics.follow_settings(self._servos)
-        changed = [index for index, servo in enumerate(self._servos) if servo.target_changed]
         if changed:
             goals = [self._assemblies[k].to_angle(self._servos[k].target_encoder) for k in changed]
-            self.mechanics.plant.bank.command(np.array(goals), np.array(changed))
-        for servo in self._servos:
-            servo.settings_changed = servo.target_changed = False
+            joints = None if len(changed) == len(self._servos) else np.array(changed)
+            self.mechanics.plant.bank.command(np.array(goals), joints)
 
     def _measure(self) -> None:
-        columns = (self.position_rad.tolist(), self._controllers.tolist())
+        columns = (self.mechanics.plant.bank.position.tolist(), self._controllers.tolist())
         rows = zip(self._servos, self.sensors, self._assemblies, *columns, strict=True)
         for servo, sensors, assembly, angle_rad, (setpoint_rad, ramp_rad_s, duty) in rows:
-            servo.encoder = assembly.to_encoder(angle_rad)
-            sensors.setpoint_encoder = assembly.to_encoder(setpoint_rad)
-            sensors.is_ramping = abs(ramp_rad_s) > 1e-6
-            sensors.duty = duty * assembly.direction
+            zero, direction = assembly.encoder_at_zero, assembly.direction
+            servo.encoder = zero + direction * angle_rad / RAD_PER_COUNT
+            sensors.setpoint_encoder = zero + direction * setpoint_rad / RAD_PER_COUNT
+            sensors.is_ramping = not -1e-6 <= ramp_rad_s <= 1e-6
+            sensors.duty = duty * direction
 
     def _upkeep(self) -> None:
         self._upkeep_count += 1

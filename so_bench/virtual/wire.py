@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from dataclasses import dataclass
+from operator import attrgetter
 
 from so_bench.bus import registers as reg
 from so_bench.virtual.faults import Fault
@@ -21,6 +22,7 @@ _TIMER_PACKET_BYTES = 62  # an FTDI adapter sends this many without waiting for 
 _RETURN_DELAY_UNIT_NS = 2000
 _ACKNOWLEDGEMENT_BYTES = 6
 _MIXED_FIRMWARE_RATE = 0.1
+_START = attrgetter("start_ns")
 
 
 @dataclass(slots=True)
@@ -39,6 +41,7 @@ class _Burst:
 
     start_ns: int
     data: bytearray
+    joint: int = -1  # none for an echo
     delay_ns: int = 0
 
 
@@ -116,37 +119,40 @@ class Wire:
                 if packet.start_ns < self._host_done_ns and start_ns < packet.end_ns:
                     self._flip(packet.data)
                     is_hit = True
-        if self._happens("echo"):
-            self._queue([_Burst(start_ns, sent)])
-        is_hit = is_hit or self._happens("collision") is not None
+        if self.servos.schedule.kinds:
+            if self._happens("echo"):
+                self._queue([_Burst(start_ns, sent)])
+            is_hit = is_hit or self._happens("collision") is not None
         self.collisions += is_hit
         return not is_hit
 
     def _answer(self, request: Request, baud: int | None) -> None:
-        bursts: list[_Burst] = []
         if not (answers := execute(self.servos, request, baud)):
             return
-        for burst in sorted(map(self._burst, answers), key=lambda each: each.start_ns):
-            if bursts and burst.start_ns < self._end_ns(bursts[-1]):
+        sent, bursts, end_ns = self._bursts(answers), list[_Burst](), 0
+        for burst in sent:
+            if bursts and burst.start_ns < end_ns:
                 self._overlay(bursts[-1], burst)
             else:
                 bursts.append(burst)
-        self._servos_done_ns = max(self._servos_done_ns, self._end_ns(bursts[-1]))
+            end_ns = bursts[-1].start_ns + len(bursts[-1].data) * self._byte_ns
+        self._servos_done_ns = max(self._servos_done_ns, end_ns)
         # Replies that overlap are damaged enough.
-        if (self.servos.schedule.kinds or self._may_garble) and len(bursts) == len(answers):
-            in_order = sorted(answers, key=lambda each: self._burst(each).start_ns)
-            for answer, burst in zip(in_order, bursts, strict=True):
-                self._damage(burst, answer.joint)
+        if (self.servos.schedule.kinds or self._may_garble) and len(bursts) == len(sent):
+            for burst in bursts:
+                self._damage(burst)
         self._queue(bursts)
 
-    def _burst(self, answer: Answer) -> _Burst:
-        start_ns = self._host_done_ns + answer.slot * self._byte_ns
+    def _bursts(self, answers: list[Answer]) -> list[_Burst]:
+        """In the order in which they begin."""
+        bursts = [
+            _Burst(self._host_done_ns + slot * self._byte_ns, bytearray(frame), joint)
+            for joint, slot, frame in answers
+        ]
         if self.servos.readings["return_delay"] == "used":
-            start_ns += self.servos[answer.joint][reg.RETURN_DELAY] * _RETURN_DELAY_UNIT_NS
-        return _Burst(start_ns, bytearray(answer.frame))
-
-    def _end_ns(self, burst: _Burst) -> int:
-        return burst.start_ns + len(burst.data) * self._byte_ns
+            for burst in bursts:
+                burst.start_ns += self.servos[burst.joint][reg.RETURN_DELAY] * _RETURN_DELAY_UNIT_NS
+        return sorted(bursts, key=_START)
 
     def _overlay(self, first: _Burst, second: _Burst) -> None:
         """Two talkers are never in step, and a low bit from either wins."""
@@ -157,8 +163,8 @@ class Wire:
             first.data[place] &= (byte << skew_bits | 0xFF >> (8 - skew_bits)) & 0xFF
         first.data[offset] &= ~(1 << skew_bits)  # where the second one's start bit lands
 
-    def _damage(self, burst: _Burst, index: int) -> None:
-        data, chance = burst.data, self._chance
+    def _damage(self, burst: _Burst) -> None:
+        data, index, chance = burst.data, burst.joint, self._chance
         is_acknowledgement = len(data) == _ACKNOWLEDGEMENT_BYTES
         late = self._happens("late", index)
         if late and (is_acknowledgement or "only" not in late.values):
@@ -199,18 +205,21 @@ class Wire:
         timers = self.servos.schedule.active("latency")
         size = _TIMER_PACKET_BYTES if timers else _USB_PACKET_BYTES
         packets: list[_Packet] = []
+        room, byte_ns = 0, self._byte_ns
         for burst in bursts:
-            taken = 0
-            while taken < len(burst.data):
-                if not packets or len(packets[-1].data) == size or (burst.delay_ns and not taken):
-                    packets.append(_Packet(bytearray(), burst.start_ns + taken * self._byte_ns))
-                packet = packets[-1]
-                part = burst.data[taken : taken + size - len(packet.data)]
-                taken += len(part)
+            rest, at_ns, behind_ns = burst.data, burst.start_ns, self._latency_ns + burst.delay_ns
+            if burst.delay_ns and rest:
+                room = 0
+            while rest:
+                if not room:
+                    room, packet = size, _Packet(bytearray(), at_ns)
+                    packets.append(packet)
+                part, rest = rest[:room], rest[room:]
                 packet.data += part
-                packet.end_ns = burst.start_ns + taken * self._byte_ns
-                due_ns = packet.end_ns + self._latency_ns + burst.delay_ns
-                packet.due_ns = max(packet.due_ns, due_ns)
+                room -= len(part)
+                packet.end_ns = at_ns = at_ns + len(part) * byte_ns
+                if at_ns + behind_ns > packet.due_ns:
+                    packet.due_ns = at_ns + behind_ns
         for packet in packets:
             if timers and len(packet.data) < size:
                 packet.due_ns += round(timers[-1].number("ms") * 1e6) - self._latency_ns
