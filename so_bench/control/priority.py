@@ -1,6 +1,7 @@
 """Real-time priority and CPU pinning, where the system permits them."""
 
 import contextlib
+import ctypes
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from so_bench.errors import BenchError
 # for nobody.
 PRIORITIES = {"virtual": 37, "driver": 35, "shadow": 33, "recorder": 31}
 
+_LOCK_PAGES_IN_USE = 1 | 4  # MCL_CURRENT | MCL_ONFAULT
 _THREADS = Path("/proc/self/task")
 _CPU_INFO = Path("/proc/cpuinfo")
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -40,15 +42,16 @@ def cpus_for(process: str, pinned_cpu: int) -> list[int]:
     return [pinned_cpu] if process == "driver" or not others else others
 
 
-def hurry(priority: int, cpus: Collection[int]) -> str | None:
+def hurry(priority: int, cpus: Collection[int], *, others: int | None = None) -> str | None:
     """Set this process's priority, unless it is 0, and CPUs, if any. Returns what was refused.
 
-    The other threads get one less than the caller's. Left behind altogether, one that holds
-    Python's lock would hold the caller up.
+    The other threads get `others`, by default one less than the caller's. Left behind altogether,
+    one that holds Python's lock would hold the caller up.
     """
+    others = max(priority - 1, 0) if others is None else others
     with contextlib.suppress(OSError):  # Linux's default lets every sleep overrun by 50 µs
         Path("/proc/self/timerslack_ns").write_text("1000")
-    if priority and not _THREADS.is_dir():
+    if (priority or others) and not _THREADS.is_dir():
         return "real-time priority needs Linux, so the run goes on without it"
     refusal = None
     for thread in _threads() if cpus else ():
@@ -58,14 +61,17 @@ def hurry(priority: int, cpus: Collection[int]) -> str | None:
             continue
         except OSError as error:
             refusal = f"cannot pin to a CPU ({error.strerror}), so the run goes on without it"
-    for thread in _threads() if priority else ():
-        level = priority if thread == threading.get_native_id() else priority - 1
+    for thread in _threads():
+        if not (level := priority if thread == threading.get_native_id() else others):
+            continue
         try:
             os.sched_setscheduler(thread, os.SCHED_RR, os.sched_param(level))
         except ProcessLookupError:
             continue
         except OSError:
             return _NOT_PERMITTED
+    if priority:  # a page that the kernel has dropped takes milliseconds to come back
+        ctypes.CDLL(None).mlockall(_LOCK_PAGES_IN_USE)  # refused, as a rule, unless for root
     return refusal
 
 

@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -111,7 +112,7 @@ class McapBagWriter:
         self._writer.add_message(self._channels[topic], time_ns, serialized, time_ns)
         self._written_bytes += len(serialized)
         self._topics[topic]["message_count"] += 1
-        self._spans[-1] = self._spans[-1].joined(_Span(time_ns, time_ns, 1))
+        self._spans[-1].add(time_ns, time_ns, 1)
         if time.monotonic() - self._flushed_s > _FLUSH_INTERVAL_S:
             self._writer.flush()
             self._flushed_s = time.monotonic()
@@ -119,10 +120,13 @@ class McapBagWriter:
     def close(self) -> None:
         self._close_file()
         names = [self._file_name(k) for k in range(len(self._spans))]
+        whole = _Span()
+        for span in self._spans:
+            whole.add(span.first_ns, span.last_ns, span.messages)
         information = {
             "version": _METADATA_VERSION,
             "storage_identifier": "mcap",
-            **functools.reduce(_Span.joined, self._spans).as_metadata(),
+            **whole.as_metadata(),
             "topics_with_message_count": list(self._topics.values()),
             "compression_format": "",
             "compression_mode": "",
@@ -170,16 +174,18 @@ class McapBagWriter:
         )
 
 
-class _Span(NamedTuple):
+@dataclass
+class _Span:
     first_ns: int = 0
     last_ns: int = 0
     messages: int = 0
 
-    def joined(self, other: "_Span") -> "_Span":
-        if not (self.messages and other.messages):
-            return self if self.messages else other
-        first_ns, last_ns = min(self.first_ns, other.first_ns), max(self.last_ns, other.last_ns)
-        return _Span(first_ns, last_ns, self.messages + other.messages)
+    def add(self, first_ns: int, last_ns: int, messages: int) -> None:
+        if messages and (first_ns < self.first_ns or not self.messages):
+            self.first_ns = first_ns
+        if last_ns > self.last_ns:
+            self.last_ns = last_ns
+        self.messages += messages
 
     def as_metadata(self) -> dict[str, Any]:
         return {

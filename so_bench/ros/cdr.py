@@ -7,9 +7,9 @@ import contextlib
 import functools
 import math
 import struct
-from collections.abc import Mapping, Sized
+from collections.abc import Callable, Mapping, Sized
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from so_bench.ros.cdr_fields import (
     BYTE_SEQUENCE,
     FLOAT_SEQUENCE,
     LENGTH,
+    STAMP,
     UNALIGNED,
     Encoder,
     Reader,
@@ -29,7 +30,7 @@ from so_bench.ros.cdr_fields import (
     string,
     strings,
 )
-from so_bench.state import SIGNALS, Level, Settings, State, Write
+from so_bench.state import NS_PER_S, SIGNALS, Level, Settings, State, Write
 
 if TYPE_CHECKING:  # importing it would load MuJoCo into every node
     from so_bench.model.shadow import Divergence
@@ -43,6 +44,7 @@ _WIDE_SETTINGS = ("goal_velocity", "torque_limit")
 _SETTING_TYPES = [_WORDS if name in _WIDE_SETTINGS else _BYTES for name in Settings._fields]
 _SIGNALS_OF = attrgetter(*SIGNALS)
 _JOINT_ARRAYS = (_FLOATS, _BOOLS, *[_FLOATS] * len(SIGNALS), _BYTES, _BOOLS, _BOOLS)
+_MOST_LAYOUTS = 64
 
 # Laid out line for line as the calls below.
 _STATE = Encoder(
@@ -90,35 +92,55 @@ def encode_state(state: State, run: Run) -> bytes:
     )
 
 
-def decode_state(serialized: bytes) -> tuple[State, Run]:
-    source = Reader(serialized)
-    time_ns, _frame = source.stamp(), source.string()
-    (tick,) = source.take(_TICK, 8)
-    run_id, origin, phase = source.as_before(_read_labels)
-    sweep_tick, lateness_s, late, last = source.take(_TIMING, 8)
-    names = source.as_before(_read_names)
-    goal, torque_enabled, *signals, status, valid, contact = source.arrays(
-        _JOINT_ARRAYS, len(names)
-    )
-    state = State(
-        tick=tick,
-        time_ns=time_ns,
-        goal=goal,
-        torque_enabled=torque_enabled,
-        **dict(zip(SIGNALS, signals, strict=True)),
-        status=status.astype(np.int64),
-        valid=valid,
-        contact=contact,
-        settings=source.as_before(_read_settings),
-        supply_v=source.take(_FLOAT, 8)[0],
-        writes=tuple([_read_write(source) for _ in range(source.length())]),
-        phase=phase,
-        sweep_tick=sweep_tick,
-        lateness_s=lateness_s,
-        late=late,
-        last=last,
-    )
-    return state, Run(run_id, origin, names)
+class StateDecoder:
+    """Reads a stream of states. The arrays of one last only until the next is read.
+
+    From tick to tick, little changes but the numbers. So each layout is worked out only once.
+    """
+
+    def __init__(self) -> None:
+        self._by_size: dict[int, tuple[Reader, Callable[[], State], Run]] = {}
+
+    def __call__(self, serialized: bytes) -> tuple[State, Run]:
+        known = self._by_size.get(len(serialized))
+        if known is None or not known[0].refill(serialized):
+            if len(self._by_size) >= _MOST_LAYOUTS:
+                self._by_size.clear()
+            source = Reader(serialized)
+            known = self._by_size[len(serialized)] = source, *_lay_out_state(source)
+        return known[1](), known[2]
+
+
+def _lay_out_state(source: Reader) -> tuple[Callable[[], State], Run]:
+    read_stamp, _frame = source.numbers(STAMP, 4), source.string()
+    read_tick = source.numbers(_TICK, 8)
+    run_id, origin, phase = source.string(), source.string(), source.string()
+    read_timing, names = source.numbers(_TIMING, 8), source.strings()
+    *leading, status, valid, contact = map(source.view, _JOINT_ARRAYS)
+    settings = Settings(*map(source.items, _SETTING_TYPES))
+    read_supply = source.numbers(_FLOAT, 8)
+    writes = [
+        (source.numbers(STAMP, 4), source.byte(), source.strings(), source.view(_FLOATS))
+        for _ in range(source.length())
+    ]
+
+    def read() -> State:
+        written = [
+            Write(_time_ns(*when()), address, joints, tuple(values.tolist()))
+            for when, address, joints, values in writes
+        ]
+        fields: tuple[Any, ...] = (  # in the order of State's, since names take twice as long
+            *(*read_tick(), _time_ns(*read_stamp())),
+            *(*leading, status.astype(np.int64), valid, contact),
+            *(settings, *read_supply(), tuple(written), phase, *read_timing()),
+        )
+        return State(*fields)
+
+    return read, Run(run_id, origin, names)
+
+
+def _time_ns(seconds: int, nanoseconds: int) -> int:
+    return seconds * NS_PER_S + nanoseconds
 
 
 def encode_divergence(result: "Divergence", run: Run, *, last: bool) -> bytes:
@@ -159,7 +181,7 @@ def encode_diagnostics(
 def decode_diagnostics(serialized: bytes, namespace: str) -> dict[str, Part]:
     """Nothing, unless they are those of the rig in `namespace`. Any node may use the topic."""
     source, parts = Reader(serialized), dict[str, Part]()
-    source.stamp()
+    source.numbers(STAMP, 4)
     if source.string() != namespace:
         return {}
     with contextlib.suppress(ValueError):  # a stranger's levels and figures can be anything
@@ -174,25 +196,8 @@ def decode_diagnostics(serialized: bytes, namespace: str) -> dict[str, Part]:
 def frame_id(serialized: bytes) -> str:
     """Of any message that begins with a header."""
     source = Reader(serialized)
-    source.stamp()
+    source.numbers(STAMP, 4)
     return source.string()
-
-
-def _read_labels(source: Reader) -> tuple[str, str, str]:
-    return source.string(), source.string(), source.string()
-
-
-def _read_names(source: Reader) -> tuple[str, ...]:
-    return tuple(source.string() for _ in range(source.length()))
-
-
-def _read_settings(source: Reader) -> Settings:
-    return Settings(*(tuple(source.array(kind).tolist()) for kind in _SETTING_TYPES))
-
-
-def _read_write(source: Reader) -> Write:
-    time_ns, address, names = source.stamp(), source.byte(), source.as_before(_read_names)
-    return Write(time_ns, address, names, tuple(source.array(_FLOATS).tolist()))
 
 
 @functools.lru_cache(maxsize=64)

@@ -4,7 +4,7 @@ import functools
 import itertools
 import struct
 from collections.abc import Callable, Sequence, Sized
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from so_bench.state import NS_PER_S
 
 LITTLE_ENDIAN = b"\x00\x01\x00\x00"  # begins a message; alignment counts from after it
-LENGTH, _STAMP = struct.Struct("<I"), struct.Struct("<iI")
+LENGTH, STAMP = struct.Struct("<I"), struct.Struct("<iI")
 
-_Value = TypeVar("_Value")
-_latest: dict[object, tuple[bytes, Any]] = {}  # by what read it: the bytes, and their value
+_BODY = len(LITTLE_ENDIAN)
 
 
 class Field(NamedTuple):
@@ -57,11 +56,11 @@ class Encoder:
                 before += bytes(-(offset + len(before)) % item_size if length else 0)
             template += before.replace(b"%", b"%%") + b"%b"
             offset += len(before) + length * (item_size or 1)
-        return template, len(LITTLE_ENDIAN) + offset
+        return template, _BODY + offset
 
 
 def stamp(time_ns: int) -> bytes:
-    return _STAMP.pack(*divmod(time_ns, NS_PER_S))
+    return STAMP.pack(*divmod(time_ns, NS_PER_S))
 
 
 def header(time_ns: int, frame: str = "") -> bytes:
@@ -85,74 +84,64 @@ def strings(texts: tuple[str, ...]) -> bytes:
 
 
 class Reader:
-    """Takes a message's fields in order."""
+    """Takes a message's fields in order.
+
+    What `numbers` and `view` return follows the message, through every `refill`.
+    """
 
     def __init__(self, serialized: bytes) -> None:
-        self._data, self._at = bytearray(serialized[len(LITTLE_ENDIAN) :]), 0
+        self._data, self._at = bytearray(serialized), _BODY
+        self._fixed_bits = (1 << 8 * len(serialized)) - 1  # all but those of numbers and views
+        self._first = int.from_bytes(serialized, "little")
 
-    def take(self, layout: struct.Struct, alignment: int) -> tuple[Any, ...]:
-        start = self._at + -self._at % alignment
-        self._at = start + layout.size
-        return layout.unpack_from(self._data, start)
+    def refill(self, serialized: bytes) -> bool:
+        """Take another message, if it differs only in what `numbers` and `view` have read."""
+        differences = int.from_bytes(serialized, "little") ^ self._first
+        if len(serialized) != len(self._data) or differences & self._fixed_bits:
+            return False
+        self._data[:] = serialized
+        return True
+
+    def numbers(self, layout: struct.Struct, alignment: int) -> Callable[[], tuple[Any, ...]]:
+        start = self._loosen(self._skip(layout.size, alignment))
+        return functools.partial(layout.unpack_from, self._data, start)
+
+    def view(self, kind: np.dtype[Any]) -> NDArray[Any]:
+        """A sequence of numbers."""
+        start, count = self._sequence(kind)
+        return np.frombuffer(self._data, kind, count, self._loosen(start))
+
+    def items(self, kind: np.dtype[Any]) -> tuple[Any, ...]:
+        """A sequence of numbers that seldom change."""
+        start, count = self._sequence(kind)
+        return tuple(np.frombuffer(self._data, kind, count, start).tolist())
 
     def byte(self) -> int:
-        self._at += 1
-        return self._data[self._at - 1]
+        return self._data[self._skip(1, 1)]
 
     def length(self) -> int:
-        self._at += -self._at % 4 + 4
-        count: int = LENGTH.unpack_from(self._data, self._at - 4)[0]
+        count: int = LENGTH.unpack_from(self._data, self._skip(4, 4))[0]
         return count
 
-    def stamp(self) -> int:
-        seconds, nanoseconds = self.take(_STAMP, 4)
-        return int(seconds * NS_PER_S + nanoseconds)
-
     def string(self) -> str:
-        size = self.length()
-        self._at += size
-        return self._data[self._at - size : self._at - 1].decode(errors="replace")
+        start = self._skip(self.length(), 1)
+        return self._data[start : self._at - 1].decode(errors="replace")
 
-    def array(self, kind: np.dtype[Any]) -> NDArray[Any]:
+    def strings(self) -> tuple[str, ...]:
+        return tuple(self.string() for _ in range(self.length()))
+
+    def _sequence(self, kind: np.dtype[Any]) -> tuple[int, int]:
         count = self.length()
-        start = self._at + (-self._at % kind.itemsize if count else 0)
-        self._at = start + count * kind.itemsize
-        return np.frombuffer(self._data, kind, count, start)
+        return self._skip(count * kind.itemsize, kind.itemsize if count else 1), count
 
-    def arrays(self, kinds: tuple[np.dtype[Any], ...], count: int) -> Sequence[NDArray[Any]]:
-        """An array of each kind. Quick if they all have `count` items."""
-        layout = _layout(kinds, count, self._at % 8)
-        if count and self._at + layout.itemsize <= len(self._data):
-            values = np.frombuffer(self._data, layout, 1, self._at).item()
-            if values[::2] == (count,) * len(kinds):
-                self._at += layout.itemsize
-                return values[1::2]  # type: ignore[no-any-return]
-        return [self.array(kind) for kind in kinds]
+    def _skip(self, size: int, alignment: int) -> int:
+        """Returns where the field starts."""
+        start = self._at + (_BODY - self._at) % alignment
+        self._at = start + size
+        return start
 
-    def as_before(self, read: Callable[["Reader"], _Value]) -> _Value:
-        """`read(self)`, skipped if the bytes are those it last read.
-
-        For fields that begin with a length, hold nothing wider, and seldom change.
-        """
-        start = self._at = self._at + -self._at % 4
-        if read not in _latest or not self._data.startswith(_latest[read][0], start):
-            fresh = read(self)
-            _latest[read] = bytes(self._data[start : self._at]), fresh
-        value: _Value
-        data, value = _latest[read]
-        self._at = start + len(data)
-        return value
-
-
-@functools.lru_cache(maxsize=64)
-def _layout(kinds: tuple[np.dtype[Any], ...], count: int, start: int) -> np.dtype[Any]:
-    """A length and `count` items for each of `kinds`, beginning at offset `start`."""
-    formats, offsets, at = list[Any](), [], start
-    for kind in kinds:
-        length_at = at + -at % 4
-        items_at = length_at + 4 + -(length_at + 4) % kind.itemsize
-        formats += ["<u4", (kind, (count,))]
-        offsets += [length_at - start, items_at - start]
-        at = items_at + count * kind.itemsize
-    names = [f"f{k}" for k in range(len(formats))]
-    return np.dtype({"names": names, "formats": formats, "offsets": offsets})
+    def _loosen(self, start: int) -> int:
+        """Let the field just passed differ in a refill."""
+        end = min(self._at, len(self._data))  # a damaged length can be anything
+        self._fixed_bits &= ~((1 << 8 * end) - (1 << 8 * min(start, end)))
+        return start

@@ -43,12 +43,19 @@ class Follower(Member):
         return is_ours
 
     def await_run_info(self) -> RunInfo | None:
-        """None if the run ended first. Only after this is it safe to use the fast executor."""
+        """None if the run ended first."""
         self.spin_until(lambda: self._info is not None)
+        return self._info
+
+    def use_fast_executor(self) -> None:
+        """Safe only once `run_info` has come."""
         self._executor.remove_node(self.node)
         self._executor.shutdown()
         self._executor = fast_executor(self.node)
-        return self._info
+
+    def close(self) -> None:
+        if isinstance(self._executor, executors.SingleThreadedExecutor):
+            self._executor.shutdown()  # left to the collector, it prints a traceback
 
     def note_tick(self) -> None:
         self._active_s, self._has_seen_tick = time.monotonic(), True
@@ -70,14 +77,19 @@ class Follower(Member):
                 f"{SILENCE_S:g} s; check the network and the rig's host"
             )
 
+    def _take_one(self) -> None:
+        self._executor.spin_once(timeout_sec=0.05)
+
     def spin_until(
-        self, is_done: Callable[[], bool], each_turn: Callable[[], None] = lambda: None
+        self, is_done: Callable[[], bool], turn: Callable[[], None] | None = None
     ) -> bool:
-        """Handle messages until `is_done()`. Returns False if the run ended or died first."""
+        """Handle messages until `is_done()`. Returns False if the run ended or died first.
+
+        `turn` waits for some and handles them. By default it takes each as it comes.
+        """
         last_turn_s = time.monotonic()
         while not is_done():
-            self._executor.spin_once(timeout_sec=0.05)
-            each_turn()
+            (turn or self._take_one)()
             self._check_source()
             if time.monotonic() - last_turn_s > 1:  # it was this node that paused, not the run
                 self._active_s = time.monotonic()

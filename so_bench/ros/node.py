@@ -84,6 +84,7 @@ class Member:
 
     # The nodes that must get all of this one's messages before it leaves.
     receivers: tuple[str, ...] = ()
+    is_urgent = True  # if not, only the threads that receive get real-time priority
 
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
         dds.check_reach()
@@ -109,6 +110,9 @@ class Member:
     def run(self) -> int:
         """Do the node's work, and return its exit code."""
         raise NotImplementedError
+
+    def close(self) -> None:
+        """Called once `run` has ended, in whatever way."""
 
     def _join(self) -> None:
         """Find the run, if the node was not told which. Nothing is published or heard before."""
@@ -177,7 +181,9 @@ class Member:
         is_source = self.node.get_name() in SOURCES  # once a run is enough
         if is_source and self.priority and is_permitted(self.priority):
             keep_cpus_awake()  # first, or its process would inherit our priority and our CPU
-        refusal = hurry(self.priority, self._cpus)
+        own = self.priority if self.is_urgent else 0
+        # A follower that outranks its DDS thread cuts in on it, only to wait for its locks.
+        refusal = hurry(own, self._cpus, others=None if is_source else self.priority)
         if is_source and refusal:
             self.emit(Event("warning", refusal, Level.WARNING))
 
@@ -208,6 +214,7 @@ def main(make: Callable[[Interrupts], Member]) -> NoReturn:
             finally:
                 if member.priority:
                     stop_hurrying()
+                member.close()
             member.flush()
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -1,9 +1,9 @@
 """The recorder: every topic of the run into a bag, as the bytes came off the wire."""
 
 import os
+import select
 import shutil
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 from diagnostic_msgs.msg import DiagnosticArray
@@ -19,6 +19,7 @@ from so_bench.recording.bag_writer import BagWriter, Topic, check_bag_path, desc
 from so_bench.recording.run_info import BAG_FORMAT
 from so_bench.ros import cdr
 from so_bench.ros.follower import Follower
+from so_bench.ros.inbox import Arrival, Inbox
 from so_bench.ros.node import LATCHED, STREAM, main
 from so_bench.ros.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
@@ -34,7 +35,6 @@ _TICK_TOPICS = {
     "shadow/joint_states": JointState,
     "divergence/joint_states": JointState,
 }
-_LAST_OF_A_TICK = "divergence/joint_states"
 _OTHER_TOPICS = {
     "segments": msg.SweepSegment,
     "command": JointState,
@@ -42,11 +42,14 @@ _OTHER_TOPICS = {
     "/diagnostics": DiagnosticArray,
 }
 _MOST_EARLY_MESSAGES = 10_000
-_LONGEST_UNWRITTEN_NS = 20_000_000  # then the next turn writes them, with or without a shadow
+# Waking for each message takes twice the CPU, and takes it just when the shadow needs it.
+_TURN_S = 0.05
 
 
 class Recorder(Follower):
     """Opens the bag at the first tick, so that a run that never starts leaves nothing behind."""
+
+    is_urgent = False
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__("recorder", interrupts)
@@ -65,10 +68,10 @@ class Recorder(Follower):
             )
             for topic, kind in (_LATCHED_TOPICS | _TICK_TOPICS | _OTHER_TOPICS).items()
         }
-        self._unwritten: list[tuple[str, bytes, int]] = []
+        self._inbox = Inbox(self.node, self.now_ns)
+        self._unwritten: list[Arrival] = []
         self._counts: Counter[str] = Counter()
-        self._error: Exception | None = None
-        self._has_summary = self._has_outcome = False
+        self._kept_events: set[str] = set()
 
     def run(self) -> int:
         try:
@@ -88,7 +91,7 @@ class Recorder(Follower):
         return 0
 
     def _record(self) -> None:
-        self.node.create_subscription(msg.Event, "events", self._on_event, LATCHED, raw=True)
+        self._inbox.subscribe(msg.Event, "events", LATCHED)
         if self._writer_name == "mcap":
             for each in self._topics.values():
                 describe_type(each.type)
@@ -96,37 +99,39 @@ class Recorder(Follower):
             return
         # Not before: until then, these topics could be another run's.
         for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
-            handler = partial(self._on_message, topic)
-            self.node.create_subscription(kind, topic, handler, STREAM, raw=True)
+            self._inbox.subscribe(kind, topic, STREAM)
         self.settle()
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
-        self.spin_until(self._is_complete, self._look_after_itself)
+        self.spin_until(self._is_complete, self._take_turn)
 
     def on_run_info(self, serialized: bytes) -> bool:
         if is_ours := super().on_run_info(serialized):
-            self._on_message("run_info", serialized)
+            self._unwritten.append(Arrival("run_info", serialized, self.now_ns()))
         return is_ours
 
-    def _on_event(self, serialized: bytes) -> None:
-        message = deserialize_message(serialized, msg.Event)
-        if message.run_id == self.run_id:
-            self._has_summary |= message.kind == "summary"
-            self._has_outcome |= message.kind == "finished"
-            self._on_message("events", serialized)
+    def _take_turn(self) -> None:
+        select.select([], [], [], _TURN_S)  # time.sleep fails under libfaketime
+        self._executor.spin_once(timeout_sec=0)
+        for arrival in filter(self._is_ours, self._inbox.take()):
+            if arrival.topic in _TICK_TOPICS:
+                self.note_tick()
+            if self._has_seen_tick or len(self._unwritten) < _MOST_EARLY_MESSAGES:
+                self._unwritten.append(arrival)
+        self._write()
+        if self._writer is not None and self._info is not None and self.diagnostics_are_due():
+            values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
+            self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)
 
-    def _on_message(self, topic: str, serialized: bytes) -> None:
-        if topic == "/diagnostics" and cdr.frame_id(serialized) != self.node.get_namespace():
-            return
-        if topic in _TICK_TOPICS:
-            self.note_tick()
-        if self._has_seen_tick or len(self._unwritten) < _MOST_EARLY_MESSAGES:
-            self._unwritten.append((topic, serialized, self.now_ns()))
-        # Not sooner: a write can take a millisecond, and the tick's other messages would wait.
-        if topic == _LAST_OF_A_TICK:
-            try:
-                self._write()
-            except (OSError, RuntimeError, BenchError) as error:  # the executor would log a crash
-                self._error = self._error or error
+    def _is_ours(self, arrival: Arrival) -> bool:
+        if arrival.topic == "/diagnostics":
+            return bool(cdr.frame_id(arrival.serialized) == self.node.get_namespace())
+        if arrival.topic != "events":
+            return True
+        message = deserialize_message(arrival.serialized, msg.Event)
+        if is_ours := bool(message.run_id == self.run_id):
+            self.hear(message)  # sooner than the executor, which takes one message a turn
+            self._kept_events.add(message.kind)
+        return is_ours
 
     def _write(self) -> None:
         if not (self._has_seen_tick and self._unwritten):
@@ -151,14 +156,13 @@ class Recorder(Follower):
 
     def _close(self) -> None:
         try:
-            if self._error is None:
-                self._write()
+            self._write()
         finally:
             if self._writer is not None:
                 self._writer.close()
 
     def _is_complete(self) -> bool:
-        outcome = self._has_outcome and self._has_summary and self.outcome
+        outcome = self._kept_events >= {"finished", "summary"} and self.outcome
         return bool(outcome and not self._missing(outcome["ticks"]))
 
     def _missing(self, ticks: int) -> str:
@@ -166,15 +170,6 @@ class Recorder(Follower):
         return ", ".join(
             f"{count} of {ticks} ticks of {topic}" for topic, count in short.items() if count > 0
         )
-
-    def _look_after_itself(self) -> None:
-        if self._error is not None:
-            raise self._error
-        if self._unwritten and self.now_ns() - self._unwritten[0][2] > _LONGEST_UNWRITTEN_NS:
-            self._write()
-        if self._writer is not None and self._info is not None and self.diagnostics_are_due():
-            values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
-            self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)
 
     def _check_room(self) -> int:
         folder = self._path if self._path.is_dir() else self._path.parent

@@ -20,6 +20,7 @@ class ShadowNode(Follower):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__("shadow", interrupts)
+        self._decode = cdr.StateDecoder()
         self._gaps = 0
         self._has_seen_any = self._has_seen_last = False
         self._divergence = self.publisher(msg.Divergence, "divergence")
@@ -29,6 +30,7 @@ class ShadowNode(Follower):
     def run(self) -> int:
         if (info := self.await_run_info()) is None:
             return 0
+        self.use_fast_executor()
         self._shadow, self._score = Shadow(info.rig, info.model), Score(info.rig)
         self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM, raw=True)
         if not self.spin_until(lambda: self.is_connected(["recorder"])):
@@ -45,7 +47,7 @@ class ShadowNode(Follower):
         return 0
 
     def _on_state(self, serialized: bytes) -> None:
-        state, run = cdr.decode_state(serialized)
+        state, run = self._decode(serialized)
         if run.run_id != self.run_id:
             return
         self.note_tick()

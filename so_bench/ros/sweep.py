@@ -31,6 +31,7 @@ class SweepNode(Follower):
     def run(self) -> int:
         if (info := self.await_run_info()) is None:
             return 0
+        self.use_fast_executor()
         rehearsal = rehearse(info)
         if rehearsal.problems:
             raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")

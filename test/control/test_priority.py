@@ -29,6 +29,9 @@ if sys.argv[1] == "forbidden":
 seen = {"is_permitted": priority.is_permitted(20), "before": levels()}
 seen |= {"refusal": priority.hurry(20, [int(sys.argv[2])]), "hurried": levels()}
 priority.stop_hurrying()
+priority.hurry(0, [], others=20)
+seen["only_others"] = levels()
+priority.stop_hurrying()
 print(json.dumps(seen | {"after": levels(), "cpus": list(os.sched_getaffinity(other.native_id))}))
 """
 
@@ -47,6 +50,7 @@ def test_the_calling_thread_comes_first_and_the_others_next():
     if seen["refusal"]:
         pytest.skip(seen["refusal"])
     assert seen["hurried"] == [20, 19]
+    assert seen["only_others"] == [0, 20]
 
 
 def test_without_permission_it_says_how_to_get_it_and_goes_on():

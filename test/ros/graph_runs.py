@@ -120,7 +120,7 @@ class Bench:
             with contextlib.suppress(ValueError, struct.error):  # it is still being written
                 for _, serialized in McapFile(file, ["so_bench/msg/BenchState"]).messages():
                     latest = serialized
-        return latest and cdr.decode_state(bytes(latest))[0]
+        return latest and cdr.StateDecoder()(bytes(latest))[0]
 
     def wait_for_phase(self, phase):
         already_ended = [each for each in self._started if each.poll() is not None]

@@ -35,42 +35,71 @@ def both_read(serialized, kind):
     return deserialize_message(serialized, kind), _types().deserialize_cdr(serialized, name)
 
 
-def test_a_state_is_read_as_written_and_ross_own_bytes_too(count):
-    chance, run = np.random.default_rng(count), run_of(count)
-    writes = [Write(TIME_NS - k, 40 + k, run.names[:k], (0.5,) * k) for k in range(count % 4)]
+def random_state(count, chance):
+    names = run_of(count).names
+    writes = [
+        Write(TIME_NS - int(chance.integers(10**10)), 40 + k, names[:k], tuple(chance.random(k)))
+        for k in range(count % 4)
+    ]
     limits = [
         65536 if name in ("goal_velocity", "torque_limit") else 256 for name in Settings._fields
     ]
-    state = State(
-        tick=2**40 + count,
-        time_ns=TIME_NS,
+    return State(
+        tick=int(chance.integers(2**62)),
+        time_ns=TIME_NS + int(chance.integers(10**10)),
         status=chance.integers(256, size=count),
         settings=Settings(*(tuple(chance.integers(top, size=count).tolist()) for top in limits)),
-        supply_v=7.4,
+        supply_v=chance.random(),
         writes=tuple(writes),
         phase="p" * (count // 2),
-        sweep_tick=count - 2,
-        lateness_s=0.001,
-        late=count % 2 == 0,
-        last=count % 3 == 0,
+        sweep_tick=int(chance.integers(-1, 3)),
+        lateness_s=chance.random(),
+        late=chance.random() < 0.5,
+        last=chance.random() < 0.5,
         **{name: chance.random(count) < 0.5 for name in ("torque_enabled", "valid", "contact")},
         **{name: chance.random(count) for name in ("goal", *SIGNALS)},
     )
+
+
+def test_a_state_is_read_as_written_and_ross_own_bytes_too(count):
+    state, run = random_state(count, np.random.default_rng(count)), run_of(count)
     state.position[0] = math.nan
     ross, rosbagss = both_read(cdr.encode_state(state, run), msg.BenchState)
     for message in (ross, rosbagss):
         assert (message.run_id, message.source, tuple(message.name)) == run
         np.testing.assert_equal(asdict(state_from_message(message)), asdict(state))
     for serialized in (cdr.encode_state(state, run), serialize_message(ross)):
-        decoded, decoded_run = cdr.decode_state(serialized)
+        decoded, decoded_run = cdr.StateDecoder()(serialized)
         assert decoded_run == run
         np.testing.assert_equal(asdict(decoded), asdict(state))
         assert decoded.valid.dtype == bool
 
 
+def test_one_decoder_reads_each_state_of_a_stream_whatever_changes(count):
+    chance, decode = np.random.default_rng(count), cdr.StateDecoder()
+    settings = random_state(count, chance).settings
+    for _ in range(60):
+        state, run = random_state(count, chance), run_of(count)
+        match chance.integers(8):  # none of these changes the message's size
+            case 0:
+                settings = state.settings
+            case 1:
+                state.phase = state.phase.upper()
+            case 2:
+                run = run._replace(run_id=run.run_id.upper())
+            case 3:
+                state.writes = tuple(each._replace(address=7) for each in state.writes)
+            case 4:
+                state.goal, state.load = state.goal[1:], np.append(state.load, 1.0)
+        state.settings = settings
+        decoded, decoded_run = decode(cdr.encode_state(state, run))
+        assert decoded_run == run
+        np.testing.assert_equal(asdict(decoded), asdict(state))
+
+
 def test_arrays_of_uneven_lengths_are_read_each_by_its_own(count):
     message = msg.BenchState(name=run_of(count).names, goal=[0.5] * count, load=[1.0] * 37)
-    decoded, run = cdr.decode_state(serialize_message(message))
+    decoded, run = cdr.StateDecoder()(serialize_message(message))
     assert (list(decoded.goal), len(decoded.position)) == ([0.5] * count, 0)
     assert list(decoded.load) == [1.0] * 37
     # 37 is the code of %, which the encoder's template must not take for a field.
