@@ -32,7 +32,7 @@ def decode_telemetry(data: bytes) -> Telemetry:
     position, velocity, load, voltage, temperature, status, moving, setpoint, current = (
         _LAYOUT.unpack_from(data)
     )
-    return Telemetry(
+    fields = (
         _SIGN - position if position & _SIGN else position,
         _SIGN - velocity if velocity & _SIGN else velocity,
         # The load's "sign" bit is set while the motor pushes towards higher counts.
@@ -44,3 +44,4 @@ def decode_telemetry(data: bytes) -> Telemetry:
         _SIGN - setpoint if setpoint & _SIGN else setpoint,
         (current & ~_SIGN) * registers.AMPS_PER_CURRENT_UNIT,
     )
+    return tuple.__new__(Telemetry, fields)  # as Telemetry(*fields), without its Python wrapper

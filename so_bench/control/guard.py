@@ -52,6 +52,7 @@ class Guard:
         self._every = np.ones(len(self._ids), dtype=bool)
         max_speed = np.array([joint.max_speed_rad_s for joint in rig.joints])
         self._max_step, self._lag = max_speed * period_s, max_speed * _TRACKING_LAG_S
+        self._lead: tuple[tuple[int, ...], Floats] = ((), self._lag)  # after the gains it is for
         self._own_settings = survey.settings
         self._writes: list[Write] = []
         self.is_engaged = False
@@ -174,8 +175,10 @@ class Guard:
 
     def _max_lead(self) -> Floats:
         """The error that gives full duty, plus a healthy lag. More only stores up a lunge."""
-        full_duty = [1 / (DUTY_PER_RAD * max(p, 1)) for p in self.settings.p]
-        return np.asarray(self._lag + full_duty)
+        if self._lead[0] != self.settings.p:
+            full_duty = [1 / (DUTY_PER_RAD * max(p, 1)) for p in self.settings.p]
+            self._lead = self.settings.p, self._lag + full_duty
+        return self._lead[1]
 
     def _send(self, goal: Floats, joints: Bools) -> None:
         if not (chosen := joints.nonzero()[0].tolist()):
@@ -228,7 +231,7 @@ class Guard:
         return self._bus.read_register(self._ids, register)
 
     def _log(self, register: Register, joints: Sequence[int], values: Sequence[float]) -> None:
-        names = tuple(self._names[k] for k in joints)
+        names = tuple(map(self._names.__getitem__, joints))
         time_ns = self._bus.last_request_ns
         self._writes.append(Write(time_ns, register.address, names, tuple(map(float, values))))
 

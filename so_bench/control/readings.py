@@ -14,7 +14,7 @@ from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, SIGNALS
 
 # Twice what a falling pendulum reaches, plus room for a reading that was taken late.
-_FASTEST_COUNTS_S = 14.0 / RAD_PER_COUNT
+_FASTEST_COUNTS_NS = 14.0 / RAD_PER_COUNT / NS_PER_S
 _JUMP_MARGIN_COUNTS = 0.1 / RAD_PER_COUNT
 _SUPPLY_SAMPLES = 51
 _ABSENT = (math.nan,) * len(SIGNALS)
@@ -57,48 +57,34 @@ class Reader:
         self, replies: Mapping[int, Telemetry], time_ns: int, joint_map: JointMap
     ) -> Readings:
         # Joint by joint, since NumPy takes several times as long over so few numbers.
-        rows: list[tuple[float, ...]] = []
+        values: list[float] = []
         status, valid, voltages = [0] * len(self.ids), [False] * len(self.ids), []
-        for k, servo_id in enumerate(self.ids):
+        last_counts, last_valid_ns = self._last_counts, self._last_valid_ns
+        joints = zip(self.ids, joint_map.zero_count, joint_map.direction, strict=True)
+        for k, (servo_id, zero, sign) in enumerate(joints):
+            reach = _JUMP_MARGIN_COUNTS + _FASTEST_COUNTS_NS * (time_ns - last_valid_ns[k])
             reply = replies.get(servo_id)
-            silence_s = (time_ns - self._last_valid_ns[k]) / NS_PER_S
-            reach = _JUMP_MARGIN_COUNTS + _FASTEST_COUNTS_S * silence_s
-            if reply is None or not abs(reply.position - self._last_counts[k]) <= reach:
-                rows.append(_ABSENT)
+            if reply is None or not -reach <= reply.position - last_counts[k] <= reach:
+                values += _ABSENT
                 continue
-            counts, counts_s, duty, voltage_v, temperature_c, flags, _, ramped, current_a = reply
-            self._last_counts[k], self._last_valid_ns[k] = counts, time_ns
-            status[k], valid[k] = int(flags), True
+            counts, counts_s, duty, voltage_v, temperature_c, status[k], _, ramped, amps = reply
+            last_counts[k], last_valid_ns[k], valid[k] = counts, time_ns, True
             voltages.append(voltage_v)
-            zero, sign = joint_map.zero_count[k], float(joint_map.direction[k])
-            rows.append(
-                (
-                    (counts - zero) * sign * RAD_PER_COUNT,
-                    counts_s * sign * RAD_PER_COUNT,
-                    duty * sign,
-                    current_a,
-                    voltage_v,
-                    temperature_c,
-                    (ramped - zero) * sign * RAD_PER_COUNT,
-                )
+            step_rad = sign * RAD_PER_COUNT
+            values += (
+                (counts - zero) * step_rad,
+                counts_s * step_rad,
+                duty * sign,
+                amps,
+                voltage_v,
+                temperature_c,
+                (ramped - zero) * step_rad,
             )
         if voltages:
             self._voltages.append(_low_median(voltages))
-        position, velocity, load, current, voltage, temperature, setpoint = np.array(
-            list(zip(*rows, strict=True)), dtype=np.float64
-        )
-        return Readings(
-            position=position,
-            velocity=velocity,
-            load=load,
-            current=current,
-            voltage=voltage,
-            temperature=temperature,
-            setpoint=setpoint,
-            status=np.array(status, dtype=np.int64),
-            valid=np.array(valid),
-            supply_v=_low_median(self._voltages),
-        )
+        signals = np.array(values, dtype=np.float64).reshape(-1, len(SIGNALS)).T.copy()
+        flags = np.array(status, dtype=np.int64)
+        return Readings._make((*signals, flags, np.array(valid), _low_median(self._voltages)))
 
 
 def _low_median(values: Collection[float]) -> float:

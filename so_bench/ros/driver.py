@@ -41,6 +41,8 @@ from so_bench.state import Event, Level, State
 
 _PORT_TIMEOUT_S = 90.0
 _PUBLISHING_NS = 400_000  # with planning the next tick
+# For the kernel thread that carries a request to a terminal, and which we may outrank.
+_HEAD_START_S = 0.0001
 
 
 class _Lifecycle(LifecycleNode):
@@ -176,6 +178,7 @@ class Driver(Source):
         self._publish_pending()
         health, self._health = self._health, None
         if health is not None:
+            time.sleep(_HEAD_START_S)
             self.diagnose(health(), self.info.source)
 
     def _publish_pending(self) -> None:

@@ -88,7 +88,7 @@ def _run(module: str, arguments: Sequence[str], output: int, prepare: Callable[[
     code = 1
     try:
         _detach(output)
-        _retitle(f"python -m {module}")
+        _retitle(module)
         sys.argv = [module, *arguments]
         prepare()
         runpy.run_module(module, run_name="__main__")
@@ -115,9 +115,10 @@ def _detach(output: int) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
 
 
-def _retitle(title: str) -> None:
+def _retitle(module: str) -> None:
     """So that `ps` and `top` tell the copies apart."""
     os.environ["SPT_NOENV"] = "1"  # keeps /proc/PID/environ whole
-    from setproctitle import setproctitle
+    import setproctitle
 
-    setproctitle(title)
+    setproctitle.setproctitle(f"python -m {module}")
+    setproctitle.setthreadtitle(f"bench {module.rpartition('.')[2]}")  # 15 letters at most
