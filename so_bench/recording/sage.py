@@ -94,10 +94,16 @@ def _table(folder: Path, name: str, order: Sequence[int]) -> tuple[Floats, dict[
 
 def _vector(table: Table, row: Sequence[str], column: int) -> list[float]:
     cell = table.cell(row, column)
-    try:
-        values = [float(part) for part in re.split(r"\s*[,;]\s*|\s+", cell.strip("[] "))]
-    except ValueError:
-        values = []
+    inside = cell.strip("[] ")
+    values = _numbers(inside.split(",")) or _numbers(re.split(r"\s*[,;]\s*|\s+", inside))
     if len(values) != len(ARM_JOINTS) or cell.startswith("[") != cell.endswith("]"):
         raise table.error(f"{table.headings[column]} is {cell[:60]!r}, not a list of six numbers")
     return values
+
+
+def _numbers(parts: Sequence[str]) -> list[float]:
+    """None of them, unless all are."""
+    try:
+        return list(map(float, parts))
+    except ValueError:
+        return []
