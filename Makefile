@@ -5,6 +5,8 @@ VENV ?= .venv
 NUMPY ?=
 PYTEST_ARGS ?=
 BENCH_ARGS ?=
+# A quicker installer to try before pip, as in `make INSTALLER="uv pip install"`.
+INSTALLER ?= false
 # Where to look for the Python 3.12 that the peers need. pyenv's shim runs only the active version.
 PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python)
 
@@ -17,8 +19,9 @@ BIN := $(VENV)/bin
 TEST_PEERS := $(VENV)/peers/installed.stamp
 PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check install -q
 PIP := $(BIN)/python -m pip --disable-pip-version-check
+WANTED = -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt
 
-.PHONY: env demo test lint bench peers pins FORCE
+.PHONY: env demo test guard-coverage test-peers lint bench peers pins FORCE
 .DELETE_ON_ERROR:
 
 # The model is compiled again only if its sources have changed.
@@ -28,12 +31,16 @@ env: $(VENV)/so_bench.stamp
 demo: env
 	$(BIN)/so-bench sweep --rig so101
 
-test: env
-	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory $(TEST_PEERS) \
-	    || echo "The tests that need the peers will be skipped."
+test: guard-coverage test-peers
+	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
+
+guard-coverage: env
 	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)
 	$(BIN)/coverage report --include=$(GUARD) --show-missing --fail-under=100
-	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
+
+test-peers: | $(VENV)/pyvenv.cfg
+	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory $(TEST_PEERS) \
+	    || echo "The tests that need the peers will be skipped."
 
 peers: $(VENV)/peers/benchmarks.stamp
 
@@ -78,7 +85,7 @@ $(VENV)/messages.txt: FORCE | $(VENV)/pyvenv.cfg
 
 $(VENV)/dependencies.stamp: $(VENV)/wanted.txt $(VENV)/pins.txt
 	@echo "Installing the pinned dependencies into $(VENV)"
-	@$(PIP) install -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt || { \
+	@VIRTUAL_ENV=$(VENV) $(INSTALLER) $(WANTED) || $(PIP) install $(WANTED) || { \
 	    $(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' \
 	    && echo "The pins are for Python 3.11-3.13; trying the newest versions instead." \
 	    && $(PIP) install -q -r $(VENV)/wanted.txt; }

@@ -51,7 +51,7 @@ def _compile(ros: Ros, scratch: Path) -> Path:
     options = {
         "SO_BENCH_MESSAGES_ONLY": "ON",
         "BUILD_TESTING": "OFF",
-        "CMAKE_BUILD_TYPE": "MinSizeRel",
+        "CMAKE_BUILD_TYPE": os.environ.get("CMAKE_BUILD_TYPE") or "MinSizeRel",
         "CMAKE_INSTALL_PREFIX": staged,
         "CMAKE_INSTALL_RPATH": "$ORIGIN;$ORIGIN/msg/prefix/lib",
         "PYTHON_INSTALL_DIR": "python",

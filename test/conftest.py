@@ -1,7 +1,12 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that a full collection does not walk every module that any test imports
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -99,10 +100,14 @@ def test_a_long_sweep_pauses_to_cool_parked_with_torque_off():
     assert rehearsal.problems == []
     assert rehearsal.cooling_s > 60
     assert rehearsal.peak_temperature_c.max() <= PAUSE_ABOVE_C
-    run.send(rehearsal.segments)
-    run.start().to_end(rehearsal.duration_s + 60).assert_parked()
+    # Minutes at rest would show nothing that seconds do not.
+    segments = [
+        replace(each, cool_before_s=each.cool_before_s // 50) for each in rehearsal.segments
+    ]
+    run.send(segments)
+    run.start().to_end(120).assert_parked()
     cooling = run.column("phase") == "cooling"
-    assert cooling.sum() / 10 == pytest.approx(rehearsal.cooling_s)
+    assert cooling.sum() / 10 == sum(each.cool_before_s for each in segments) > 0
     assert not run.column("torque_enabled")[cooling].any()
     assert np.degrees(np.abs(run.column("position")[cooling] - run.rest_rad)).max() < 3
     assert run.pilot.failure is None

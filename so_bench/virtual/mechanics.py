@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from so_bench.arrays import Floats
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Phase
 from so_bench.model.bank import BACKLASH_SUFFIX
@@ -47,6 +46,7 @@ class Mechanics:
             self.plant.model.body_mass[link] *= assembly.deviation.link_mass
             self.plant.model.body_inertia[link] *= assembly.deviation.link_mass
         self._records = self.plant.bank.servos
+        self._drives = self._records[["goal", "duty", "supply"]]
         # BAM's constants fit the motion but imply far too strong a stall. Cap the motor where,
         # after the gears' friction, it just lifts the data sheet's load.
         lifting_nm = variant.stall_nm * (1 + nominal.load_friction_external) + nominal.friction_base
@@ -112,13 +112,14 @@ class Mechanics:
         self._records["supply"] = volts * self._polarity
         self._records["max_torque"] = self._stall_nm_per_v * volts * self._torque_share
 
-    def winding_current(self) -> Floats:
+    def winding_currents(self) -> list[float]:
         """In A, signed like the torque, from the data sheet's stall current."""
-        records = self._records
-        applied_v = records["duty"].clip(-MAX_DUTY, MAX_DUTY) * records["supply"]
-        net_v = applied_v - self._nominal.kt * self.plant.velocity
         amps_per_v = self._variant.stall_a / (self._variant.nominal_v * MAX_DUTY)
-        return np.where(np.isnan(records["goal"]), 0.0, net_v * amps_per_v)
+        currents_a, rows = [], zip(self._drives.tolist(), self.plant.velocity.tolist(), strict=True)
+        for (goal, duty, supply_v), speed in rows:
+            net_v = min(max(duty, -MAX_DUTY), MAX_DUTY) * supply_v - self._nominal.kt * speed
+            currents_a.append(0.0 if math.isnan(goal) else net_v * amps_per_v)
+        return currents_a
 
     def _stops(self, index: int, half_play_rad: float) -> tuple[float, float]:
         """The gear's range, such that the link behind the play goes as far as its travel."""

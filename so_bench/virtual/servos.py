@@ -215,7 +215,7 @@ class VirtualServos(Sequence[Servo]):
     def _upkeep(self) -> None:
         self._upkeep_count += 1
         drawn_a = 0.0
-        for index, winding_a in enumerate(self.mechanics.winding_current().tolist()):
+        for index, winding_a in enumerate(self.mechanics.winding_currents()):
             servo, sensors = self._servos[index], self.sensors[index]
             from_supply_a = max(winding_a * sensors.duty * self._assemblies[index].direction, 0.0)
             drawn_a += from_supply_a
