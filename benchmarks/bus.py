@@ -6,24 +6,23 @@ Needs `make peers`. Exits 1 if a target is missed at 1 ms of adapter latency.
 import argparse
 import contextlib
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from model_runs import PEER_PYTHON
+from serving import parse_and_keep_awake, serving
+
 from so_bench.bus import registers, requests
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
-from so_bench.control.priority import keep_cpus_awake
 from so_bench.rig.load import load_rig
 from so_bench.virtual.simulated import simulated_bus
 
 HERE = Path(__file__).resolve().parent
-PEER_PYTHON = os.environ.get("SO_BENCH_PEER_PYTHON", HERE.parent / ".venv/peers/bin/python")
 PYTHONS = {"so_bench": sys.executable, "rustypot": PEER_PYTHON, "lerobot": PEER_PYTHON}
 JUDGED_LATENCY_MS = 1.0
 
@@ -34,16 +33,8 @@ Figures = dict[str, Any]
 def virtual_arm(latency_ms: float) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         link = Path(folder, "arm")
-        options = ["--rig=so101", f"--link={link}", f"--adapter-latency={latency_ms}"]
-        with subprocess.Popen([sys.executable, "-P", "-m", "so_bench.virtual", *options]) as server:
-            try:
-                while not link.exists():
-                    if server.poll() is not None:
-                        sys.exit("the virtual rig did not start")
-                    time.sleep(0.05)
-                yield link
-            finally:
-                server.terminate()
+        with serving(link, "so_bench.virtual", f"--adapter-latency={latency_ms}"):
+            yield link
 
 
 def wire_rate_hz(latency_ms: float) -> float:
@@ -99,14 +90,10 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--latency", type=float, nargs="+", default=[0, 1, 3], metavar="MS")
     parser.add_argument("--brief", action="store_true", help="one short round at 1 ms")
-    parser.add_argument("--halting", action="store_true", help="let idle CPUs sleep, as usual")
-    options = parser.parse_args(argv)
-    if not options.halting:  # for every library alike
-        keep_cpus_awake()
-        print("Idle CPUs are kept awake where that is possible; --halting lets them sleep.")
+    options = parse_and_keep_awake(parser, argv)
     if options.brief:
         options.seconds, options.rounds, options.latency = 1, 1, [JUDGED_LATENCY_MS]
-    if not Path(PEER_PYTHON).exists():
+    if not PEER_PYTHON.exists():
         print("error: the peers are missing; run `make peers`, or set SO_BENCH_PEER_PYTHON")
         return 2
     print(

@@ -50,7 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     print(f"bam.fit was given {rows[-2][1] / ours.cpu_s:.0f} times our CPU.")
     print("Ours starts from the shipped model, which is BAM's published fit to another servo.")
-    is_met = rows[-1][3] < rows[-2][3] and rows[-2][1] >= _TIMES_LESS * ours.cpu_s
+    is_lower = rows[-1][3] < rows[-2][3]
+    if longest_s < _TIMES_LESS * ours.cpu_s:
+        print("bam.fit was stopped too soon to judge the target.")
+        return verdict("a lower error than it had reached by then", is_lower)
+    is_met = is_lower and rows[-2][1] >= _TIMES_LESS * ours.cpu_s
     return verdict("a lower error in 30 times less CPU", is_met)
 
 

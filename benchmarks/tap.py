@@ -5,52 +5,30 @@ Exits 1 if a target is missed.
 """
 
 import argparse
-import contextlib
 import json
 import math
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from model_runs import run_ours
+from model_runs import PEER_PYTHON, run_ours
+from serving import parse_and_keep_awake, serving
 
-from so_bench.control.priority import PRIORITIES, keep_cpus_awake
+from so_bench.control.priority import PRIORITIES
 from so_bench.recording import bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
 
 HERE = Path(__file__).resolve().parent
-PEER_PYTHON = os.environ.get("SO_BENCH_PEER_PYTHON", HERE.parent / ".venv/peers/bin/python")
 TARGETS_MS = {50: 1.0, 99: 3.0}  # added, by percentile
 # With real-time priority where permitted, since hardware does not wait for the tap's processes.
 _ARM = ("so_bench.virtual", f"--priority={PRIORITIES['virtual']}")
 _TAP = ("so_bench.cli.main", "tap")
-
-
-@contextlib.contextmanager
-def serving(link: Path, *arguments: str) -> Iterator[dict[str, Any]]:
-    """Run a command that offers `link`. Afterwards, the dictionary holds the JSON it printed."""
-    command = [sys.executable, "-P", "-m", *arguments]
-    printed: dict[str, Any] = {}
-    with subprocess.Popen(
-        [*command, "--rig=so101", f"--link={link}"], stdout=subprocess.PIPE
-    ) as process:
-        try:
-            while not link.exists():
-                if process.poll() is not None:
-                    sys.exit(f"{' '.join(arguments)} did not start")
-                time.sleep(0.05)
-            yield printed
-        finally:
-            process.send_signal(signal.SIGINT)
-            printed |= json.loads(process.communicate()[0] or "{}")
 
 
 def teleoperate(port: Path, duration_s: float) -> dict[str, Any]:
@@ -64,11 +42,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=300, help="through the tap")
     parser.add_argument("--direct-seconds", type=float, default=60, help="at most, without it")
     parser.add_argument("--out", default=time.strftime("bags/tap_benchmark_%Y%m%d_%H%M%S"))
-    parser.add_argument("--halting", action="store_true", help="let idle CPUs sleep, as usual")
-    options = parser.parse_args()
-    if not options.halting:  # for both legs alike
-        keep_cpus_awake()
-        print("Idle CPUs are kept awake where that is possible; --halting lets them sleep.")
+    options = parse_and_keep_awake(parser)
     with tempfile.TemporaryDirectory() as folder:
         arm, link = Path(folder, "arm"), Path(folder, "tap")
         with serving(arm, *_ARM):
