@@ -32,7 +32,7 @@ demo: env
 	$(BIN)/so-bench sweep --rig so101
 
 test: guard-coverage test-peers
-	$(BIN)/python -P -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
+	$(BIN)/python -P -m pytest -n 4 --dist loadgroup $(PYTEST_ARGS)
 
 guard-coverage: env
 	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)

@@ -1,5 +1,7 @@
 """Healthy rigs: unfolding, sweeps, commands, parking."""
 
+import itertools
+
 import numpy as np
 import pytest
 from simulated_run import WIGGLE, Run
@@ -71,7 +73,7 @@ def test_torque_fades_before_it_goes_off(swept):
 
 @pytest.mark.parametrize("rig", ["so101", "pendulum"])
 def test_the_same_sweep_gives_the_same_goals_tick_for_tick(rig):
-    first, second = (Run(rig, "quick", seed=seed).start().to_end() for seed in (1, 2))
+    first, second = (Run(rig, "quick", seed=seed, rate_hz=50).start().to_end() for seed in (1, 2))
     played = [run.column("goal")[run.column("sweep_tick") >= 0] for run in (first, second)]
     assert len(played[0]) == first.segments[-1].end_tick
     assert np.array_equal(*played)
@@ -216,32 +218,26 @@ def test_a_run_that_is_never_activated_writes_nothing():
     assert not state_dir().exists()
 
 
-@pytest.mark.parametrize("volts", [5, 7.4, 12])
-@pytest.mark.parametrize(
-    ("rig", "sweep"),
-    [("so101", "quick"), ("so101", "gate"), ("so100", "quick"), ("pendulum", "gate")],
-)
-def test_shipped_sweeps_run_from_rest_on_every_supply(rig, sweep, volts):
-    assert_runs_cleanly(rig, sweep, volts)
+# The weakest supply for the arm's hardest sweep, and each other supply once.
+EVERYDAY = {
+    ("so101", "gate", 5),
+    ("so101", "quick", 7.4),
+    ("so100", "quick", 12),
+    ("pendulum", "gate", 5),
+    ("pendulum", "gate", 12),
+}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("volts", [5, 7.4, 12])
 @pytest.mark.parametrize(
-    ("rig", "sweep"),
+    ("rig", "sweep", "volts"),
     [
-        ("so101", "identify"),
-        ("so100", "gate"),
-        ("so100", "identify"),
-        ("pendulum", "quick"),
-        ("pendulum", "identify"),
+        pytest.param(*each, marks=() if each in EVERYDAY else pytest.mark.slow)
+        for each in itertools.product(
+            ("so101", "so100", "pendulum"), ("quick", "gate", "identify"), (5, 7.4, 12)
+        )
     ],
 )
-def test_the_other_shipped_sweeps_run_too(rig, sweep, volts):
-    assert_runs_cleanly(rig, sweep, volts)
-
-
-def assert_runs_cleanly(rig, sweep, volts):
+def test_shipped_sweeps_run_from_rest_on_every_supply(rig, sweep, volts):
     run = Run(rig, sweep, [f"supply,volts={volts}"], rate_hz=50).start().to_end(300)
     assert (run.pilot.failure, run.said("clamped"), run.said("setting")) == (None, "", "")
     run.assert_parked()

@@ -25,6 +25,7 @@ SHORT = "segments: [{kind: steps, together: true, levels_deg: [8], dwell_s: 0.4,
 LONG = """segments:
   - {kind: ripple, together: true, amplitude_deg: 9, ripple_deg: 2, ripple_hz: 1, duration_s: 60}
 """
+UNHURRIED = "--rate=25"  # where the rate is beside the point, and only costs CPU
 ZEROED_PENDULUM = "kind: pendulum\npendulum: {zero_count: 2017}\n"
 
 _domain_locks = []

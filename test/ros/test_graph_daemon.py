@@ -7,6 +7,7 @@ import pytest
 from graph_runs import need_ros, read_bag, wait_for
 
 need_ros()
+pytestmark = pytest.mark.xdist_group("hosts")
 
 import rclpy
 from builtin_interfaces.msg import Duration, Time

@@ -7,18 +7,18 @@ import signal
 import time
 
 import pytest
-from graph_runs import need_ros, read_bag, wait_for
+from graph_runs import UNHURRIED, need_ros, read_bag, wait_for
 
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 
 need_ros()
+pytestmark = pytest.mark.xdist_group("endings")  # they mostly wait, so they run beside the others
 
 
 def sweeping(bench, *arguments, rig="zeroed.yaml"):
-    process = bench.start(
-        "sweep", "--rig", rig, "--sweep", "long.yaml", "--out", "bag", "--json", *arguments
-    )
+    options = ("--sweep", "long.yaml", "--out", "bag", "--json", UNHURRIED)
+    process = bench.start("sweep", "--rig", rig, *options, *arguments)
     bench.wait_for_phase("sweeping")
     return process
 
@@ -46,7 +46,7 @@ def end_by_signal(bench, process, number):
 
 def test_a_pinned_real_time_run_ends_as_any_other(bench):
     cpu = max(os.sched_getaffinity(0))
-    process = sweeping(bench, "--realtime", "--pin", cpu, "--adapter-latency", 0)
+    process = sweeping(bench, "--rate=100", "--realtime", "--pin", cpu, "--adapter-latency", 0)
     driver = bench.pid("driver")
     assert os.sched_getaffinity(driver) == {cpu}
     is_real_time = os.sched_getscheduler(driver) == os.SCHED_RR
@@ -68,7 +68,7 @@ def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench)
     assert torque(link, range(1, 7)) == [1] * 6
 
     bench.bag = bench.folder / "second"
-    process = bench.start("run", "--rig", "so101", "--port", link, "--out", bench.bag)
+    process = bench.start("run", "--rig", "so101", "--port", link, "--out", bench.bag, UNHURRIED)
     bench.wait_for_phase("following")
     process.send_signal(signal.SIGINT)
     assert bench.finish(process)[0] == 0
@@ -96,7 +96,7 @@ def test_the_nodes_park_and_leave_when_their_supervisor_is_killed(bench):
 
 
 def test_after_sigkill_of_everything_replay_opens_the_bag_as_it_is(bench, cli):
-    sweeping(bench)
+    sweeping(bench, "--rate=100")
     time.sleep(1)
     # Whatever the recorder was given must be on disk, however slow the machine is today.
     os.kill(bench.pid("driver"), signal.SIGSTOP)
@@ -126,7 +126,7 @@ def test_a_disk_that_takes_no_more_parks_the_rig_and_keeps_what_was_written(benc
 
 
 def test_a_slow_shadow_is_late_but_never_wrong_and_sigterm_parks(bench, cli):
-    process = sweeping(bench)
+    process = sweeping(bench, "--rate=100")
     os.kill(bench.pid("shadow"), signal.SIGSTOP)
     time.sleep(3)
     os.kill(bench.pid("shadow"), signal.SIGCONT)

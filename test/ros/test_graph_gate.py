@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from graph_runs import need_ros
 
 need_ros()
+pytestmark = pytest.mark.xdist_group("graph")
 
 SWING = (
     "segments: [{kind: ripple, amplitude_deg: 40, ripple_deg: 3, ripple_hz: 1.5, duration_s: 3}]"

@@ -9,6 +9,7 @@ import pytest
 from graph_runs import need_ros, read_bag, wait_for
 
 need_ros()
+pytestmark = pytest.mark.xdist_group("graph")
 
 import numpy as np
 

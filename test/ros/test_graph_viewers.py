@@ -10,9 +10,10 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from graph_runs import need_ros, read_bag, wait_for
+from graph_runs import UNHURRIED, need_ros, read_bag, wait_for
 
 need_ros()
+pytestmark = pytest.mark.xdist_group("graph")
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -127,7 +128,9 @@ def test_layouts_are_published_and_no_viewer_disturbs_the_run(bench, viewers):
     namespace = ("--namespace", "/lab/left")
     watch = bench.start("watch", *namespace)
     stalled = bench.start("/lab/left", 300, command=OTHER_NODE)
-    run = bench.start("run", "--rig", "so101", "--out", "bag", "--json", *namespace, *viewers)
+    run = bench.start(
+        "run", "--rig", "so101", "--out", "bag", "--json", UNHURRIED, *namespace, *viewers
+    )
     read_until(stalled, "connected")
     stalled.send_signal(signal.SIGSTOP)
     assert_layouts_are_published(bench, joints=6)

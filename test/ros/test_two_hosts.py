@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graph_runs import SO_BENCH, need_ros, read_bag, wait_for
+from graph_runs import SO_BENCH, UNHURRIED, need_ros, read_bag, wait_for
 from mcap.reader import make_reader
 
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 
 need_ros()
+pytestmark = pytest.mark.xdist_group("hosts")
 
 OTHER_NODE = [sys.executable, "-P", str(Path(__file__).with_name("other_node.py"))]
 FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
@@ -76,7 +77,7 @@ def seen_by(bench, process):
 
 def split(bench, hosts, *arguments):
     rig, desk = hosts
-    options = ("--rig", "zeroed.yaml", "--network", "--remote", "--json")
+    options = ("--rig", "zeroed.yaml", "--network", "--remote", "--json", UNHURRIED)
     return (
         bench.start(*arguments, *options, command=rig.command()),
         bench.start(
@@ -137,7 +138,9 @@ print(shadow.await_run_info())
 def test_by_default_another_host_can_neither_see_nor_command_the_rig(bench, hosts):
     rig, desk = hosts
     inviting = ("ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET", f"ROS_STATIC_PEERS={desk.address}")
-    run = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag", command=rig.command(*inviting))
+    run = bench.start(
+        "run", "--rig", "zeroed.yaml", "--out", "bag", UNHURRIED, command=rig.command(*inviting)
+    )
     bench.wait_for_phase("following")
     far = start_other_node(bench, desk, 7, f"ROS_STATIC_PEERS={rig.address}")
     assert seen_by(bench, far) == {"nodes": ["other"], "states": 0, "obeyed": False}
