@@ -28,7 +28,7 @@ jobs:
           python-version: |
             3.12
             ${{ matrix.python }}
-      - run: .ci/run
+      - run: .ci/run PYTHON=python3
 
   numpy1:
     name: NumPy 1.26
