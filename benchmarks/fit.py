@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from model_runs import DATA, is_ready, load_cases, print_table, run_ours, run_peer, verdict
+from model_runs import (
+    DATA,
+    NOT_JUDGED,
+    is_ready,
+    load_cases,
+    print_table,
+    run_ours,
+    run_peer,
+    verdict,
+)
 
 from so_bench.recording.case import CaseMaker
 
@@ -53,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     is_lower = rows[-1][3] < rows[-2][3]
     if longest_s < _TIMES_LESS * ours.cpu_s:
         print("bam.fit was stopped too soon to judge the target.")
-        return verdict("a lower error than it had reached by then", is_lower)
+        return verdict("a lower error than it had reached by then", is_lower) or NOT_JUDGED
     is_met = is_lower and rows[-2][1] >= _TIMES_LESS * ours.cpu_s
     return verdict("a lower error in 30 times less CPU", is_met)
 

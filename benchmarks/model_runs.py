@@ -25,6 +25,7 @@ from so_bench.state import LEROBOT_GAINS
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("SO_BENCH_DATA", ROOT.parent / "shared" / "data"))
+NOT_JUDGED = 3  # an exit code
 PEER_PYTHON = Path(os.environ.get("SO_BENCH_PEER_PYTHON", ROOT / ".venv/peers/bin/python"))
 
 

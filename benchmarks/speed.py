@@ -8,6 +8,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from model_runs import NOT_JUDGED
+
 _LADDER = "graph --realtime --adapter-latency 0 --rate"
 # Each one's script and arguments, in full and in brief.
 _BENCHMARKS = {
@@ -31,14 +33,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, "
         f"load {os.getloadavg()[0]:.1f}"
     )
-    missed = []
+    missed, unjudged = [], []
     for name in options.only:
         print(f"\n== {name}", flush=True)
         stem, *arguments = _BENCHMARKS[name][options.brief].split()
         script = Path(__file__).with_name(f"{stem}.py")
-        if subprocess.run([sys.executable, script, *arguments], check=False).returncode:
-            missed.append(name)
-    print(f"\nmissed or failed: {', '.join(missed)}" if missed else "\nevery target is met")
+        if code := subprocess.run([sys.executable, script, *arguments], check=False).returncode:
+            (unjudged if code == NOT_JUDGED else missed).append(name)
+    print(f"\nmissed or failed: {', '.join(missed) or 'none'}")
+    if unjudged:
+        print(f"too brief to judge: {', '.join(unjudged)}")
     return int(bool(missed))
 
 
