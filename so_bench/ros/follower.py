@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from rclpy import executors
 from rclpy.node import Node
-from rclpy.serialization import deserialize_message
 
 from so_bench import msg
 from so_bench.errors import BenchError
@@ -33,14 +33,11 @@ class Follower(Member):
         self._executor.add_node(self.node)
         self._asked_to_finish = False
         self._info: RunInfo | None = None
-        self.node.create_subscription(msg.RunInfo, "run_info", self.on_run_info, LATCHED, raw=True)
+        self.node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
 
-    def on_run_info(self, serialized: bytes) -> bool:
-        """Returns whether it was this run's."""
-        message = deserialize_message(serialized, msg.RunInfo)
-        if is_ours := bool(message.run_id == self.run_id):
+    def _on_run_info(self, message: Any) -> None:
+        if message.run_id == self.run_id:
             self._info = parse_run_info(message.json, "run_info")
-        return is_ours
 
     def await_run_info(self) -> RunInfo | None:
         """None if the run ended first."""

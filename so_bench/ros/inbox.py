@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
@@ -16,6 +17,13 @@ class Arrival(NamedTuple):
     topic: str
     serialized: bytes
     time_ns: int
+
+
+class _LeftAlone(ReentrantCallbackGroup):
+    """Keeps an executor free for the node's other subscriptions."""
+
+    def can_execute(self, _entity: Any) -> bool:
+        return False
 
 
 class Inbox:
@@ -32,10 +40,10 @@ class Inbox:
         self._arrivals: list[Arrival] = []
 
     def subscribe(self, kind: Any, topic: str, qos: QoSProfile) -> None:
-        keep = partial(self._keep, topic)  # for a message that an executor takes first
+        keep = partial(self._keep, topic)  # for an executor that ignores callback groups
         self._latest_ns[topic] = self._now_ns()
         self._subscriptions[topic] = self._node.create_subscription(
-            kind, topic, keep, qos, raw=True
+            kind, topic, keep, qos, callback_group=_LeftAlone(), raw=True
         )
 
     def take(self) -> list[Arrival]:

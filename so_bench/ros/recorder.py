@@ -91,7 +91,8 @@ class Recorder(Follower):
         return 0
 
     def _record(self) -> None:
-        self._inbox.subscribe(msg.Event, "events", LATCHED)
+        for topic, kind in _LATCHED_TOPICS.items():
+            self._inbox.subscribe(kind, topic, LATCHED)
         if self._writer_name == "mcap":
             for each in self._topics.values():
                 describe_type(each.type)
@@ -103,11 +104,6 @@ class Recorder(Follower):
         self.settle()
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
         self.spin_until(self._is_complete, self._take_turn)
-
-    def on_run_info(self, serialized: bytes) -> bool:
-        if is_ours := super().on_run_info(serialized):
-            self._unwritten.append(Arrival("run_info", serialized, self.now_ns()))
-        return is_ours
 
     def _take_turn(self) -> None:
         select.select([], [], [], _TURN_S)  # time.sleep fails under libfaketime
@@ -125,10 +121,11 @@ class Recorder(Follower):
     def _is_ours(self, arrival: Arrival) -> bool:
         if arrival.topic == "/diagnostics":
             return bool(cdr.frame_id(arrival.serialized) == self.node.get_namespace())
-        if arrival.topic != "events":
+        if arrival.topic not in _LATCHED_TOPICS:
             return True
-        message = deserialize_message(arrival.serialized, msg.Event)
-        if is_ours := bool(message.run_id == self.run_id):
+        message = deserialize_message(arrival.serialized, _LATCHED_TOPICS[arrival.topic])
+        is_ours = bool(message.run_id == self.run_id)
+        if is_ours and arrival.topic == "events":
             self.hear(message)  # sooner than the executor, which takes one message a turn
             self._kept_events.add(message.kind)
         return is_ours

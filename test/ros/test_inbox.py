@@ -41,7 +41,7 @@ def take():
     return [(t, deserialize_message(m, String).data, ns) for t, m, ns in inbox.take()]
 
 seen = {"spans": send("b1", "a2", "b3")}
-rclpy.spin_once(node, timeout_sec=1)  # which takes one of them
+rclpy.spin_once(node, timeout_sec=0.1)
 seen |= {"first": take(), "again": take()}
 wall_ns = time.time_ns
 for name, step_s in (("ahead", 3600), ("back", -3600)):
