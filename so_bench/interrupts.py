@@ -5,10 +5,19 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from so_bench.errors import BenchError
+
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 # Ctrl-Z is among them: it would hand the prompt back with the arm still moving.
 ENDING_SIGNALS = (*_ENDING, signal.SIGTSTP)
+
+
+class InterruptedStartError(BenchError):
+    """The run was told to stop before its first tick."""
+
+    def __init__(self) -> None:
+        super().__init__("interrupted before the run started; nothing was moved")
 
 
 class Interrupts:
@@ -43,3 +52,12 @@ def deferred_interrupts(numbers: Sequence[int] = _ENDING) -> Iterator[Callable[[
     finally:
         for number, handler in zip(numbers, previous, strict=True):
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """For imports before a rig moves. Python drops a Ctrl-C that lands in some parts of one."""
+    with deferred_interrupts((signal.SIGINT,)) as is_interrupted:
+        yield
+    if is_interrupted():
+        raise InterruptedStartError

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from so_bench.cli import options as opt
+from so_bench.interrupts import uninterrupted
 
 
 def sweep(
@@ -41,8 +42,9 @@ def sweep(
     as_json: opt.Json = False,
 ) -> None:
     """Run a rig through a sweep, shadow it, and record a bag."""
-    from so_bench.cli.supervise import drive, print_dry_run
-    from so_bench.ros.graph import Options
+    with uninterrupted():
+        from so_bench.cli.supervise import drive, print_dry_run
+        from so_bench.ros.graph import Options
 
     options = Options(
         "sweep",
@@ -89,8 +91,9 @@ def run(
     as_json: opt.Json = False,
 ) -> None:
     """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
-    from so_bench.cli.supervise import drive
-    from so_bench.ros.graph import Options
+    with uninterrupted():
+        from so_bench.cli.supervise import drive
+        from so_bench.ros.graph import Options
 
     options = Options(
         "run",
@@ -124,8 +127,9 @@ def follow(
     as_json: opt.Json = False,
 ) -> None:
     """Shadow and record a run that another host started with --remote."""
-    from so_bench.cli.supervise import drive
-    from so_bench.ros.graph import Options
+    with uninterrupted():
+        from so_bench.cli.supervise import drive
+        from so_bench.ros.graph import Options
 
     options = Options(
         "follow",

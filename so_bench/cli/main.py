@@ -46,9 +46,12 @@ for command in (
     check.check,
     doctor.doctor,
     tap.tap,
+    fit.fit,
 ):
-    app.command()(command)
-app.command(cls=fit.FitCommand)(fit.fit)
+    app.command(
+        cls=fit.FitCommand if command is fit.fit else None,
+        short_help=(command.__doc__ or "").partition("\n")[0],  # or a long one is cut short
+    )(command)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -30,8 +30,9 @@ def replay_all(
     inputs = find_inputs(paths)
     rows: dict[str, dict[str, Any]] = {}
     notes: Counter[str] = Counter()
-    with output.progress() as progress:
-        progress.disable |= live is not None
+    progress = output.progress()
+    progress.disable |= live is not None  # each graph shows its own
+    with progress:
         for found in progress.track(inputs, description="replaying"):
             for index, recording in enumerate(found.read()):
                 case = maker.make(recording)

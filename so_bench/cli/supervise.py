@@ -62,6 +62,7 @@ def _measured(bag: Path, output: Output) -> dict[str, Any]:
 
 def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
+    interrupts = Interrupts()
     graph = build_graph(options)
     is_virtual = options.mode not in ("replay", "follow") and (
         not options.port or port_source(options.port) == "virtual"
@@ -75,8 +76,7 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
             errors.append(line.removeprefix("error: "))
         output.note(line)
 
-    interrupts = Interrupts()
-    with started(graph) as children, output.progress() as progress:
+    with started(graph, interrupts) as children, output.progress() as progress:
         from so_bench.ros.supervisor import Supervisor
 
         _announce(options, graph.namespace, title, output)
@@ -94,7 +94,8 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
     for problem in result.problems:
         show(f"error: {problem}")
     if result.exit_code and not errors:
-        show(f"error: {result.outcome.get('problem') or 'the run did not get to its end'}")
+        unsaid = "was interrupted" if interrupts.count else "did not get to its end"
+        show(f"error: {result.outcome.get('problem') or f'the run {unsaid}'}")
     figures = {"source": "virtual" if is_virtual else None} | result.summary | result.outcome
     figures["bag"] = str(graph.bag) if graph.bag and any(graph.bag.glob("*.mcap")) else None
     figures.pop("problem", None)

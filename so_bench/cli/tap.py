@@ -7,6 +7,7 @@ import typer
 
 from so_bench.cli import options as opt
 from so_bench.errors import BenchError
+from so_bench.interrupts import uninterrupted
 
 
 def tap(
@@ -29,9 +30,10 @@ def tap(
     as_json: opt.Json = False,
 ) -> None:
     """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
-    from so_bench.cli.supervise import drive
-    from so_bench.ros.graph import Options
-    from so_bench.virtual.link import Link
+    with uninterrupted():
+        from so_bench.cli.supervise import drive
+        from so_bench.ros.graph import Options
+        from so_bench.virtual.link import Link
 
     link = link.expanduser().absolute()
     if not port or Path(port).absolute() == link:

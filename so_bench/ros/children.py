@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from so_bench.errors import BenchError
+from so_bench.interrupts import InterruptedStartError, Interrupts
 from so_bench.ros import typesupport
 from so_bench.ros.forking import Fork, prepare_to_fork
 from so_bench.ros.graph import Graph, Process
@@ -23,11 +24,13 @@ _PR_SET_PDEATHSIG = 1
 
 
 @contextlib.contextmanager
-def started(graph: Graph) -> Iterator[dict[str, Child]]:
+def started(graph: Graph, interrupts: Interrupts) -> Iterator[dict[str, Child]]:
     """The graph's processes by name, each with its output in `stdout`. ROS is then loaded."""
     os.environ.update(graph.environment, RCUTILS_CONSOLE_OUTPUT_FORMAT="{severity}: {message}")
     if not (is_forking := prepare_to_fork()):
         typesupport.load()
+    if interrupts.count:
+        raise InterruptedStartError
     start = _fork if is_forking else _spawn
     children: dict[str, Child] = {}
     try:

@@ -4,6 +4,7 @@ ROS's own LOCALHOST range only keeps a node from calling out: it still listens o
 and answers a host that names it as a static peer. So we bind Fast DDS to loopback ourselves.
 """
 
+import atexit
 import contextlib
 import functools
 import os
@@ -122,4 +123,5 @@ def _profile_file(network: bool) -> IO[str]:
     file = tempfile.NamedTemporaryFile("w", prefix="so_bench_dds_", suffix=".xml")  # noqa: SIM115
     file.write(_PROFILE.format_map(dict.fromkeys(_LOOPBACK, "") if network else _LOOPBACK))
     file.flush()
+    atexit.register(file.close)  # which deletes it; the collector may never get to it
     return file

@@ -25,7 +25,7 @@ from so_bench.control.schedule import DEFAULT_RATE_HZ, SystemClock, check_rate
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import load_sweep
 from so_bench.errors import BenchError
-from so_bench.interrupts import Interrupts
+from so_bench.interrupts import InterruptedStartError, Interrupts
 from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
@@ -35,7 +35,7 @@ from so_bench.ros.health import driver_health
 from so_bench.ros.inputs import Inputs
 from so_bench.ros.mailbox import Mailbox
 from so_bench.ros.node import main
-from so_bench.ros.source import InterruptedStartError, Source
+from so_bench.ros.source import Source
 from so_bench.run_description import describe_run
 from so_bench.state import Event, Level, State
 

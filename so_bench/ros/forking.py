@@ -4,6 +4,7 @@ Imports are most of a run's start, and new interpreters would each repeat them. 
 """
 
 import atexit
+import contextlib
 import ctypes
 import gc
 import importlib
@@ -47,7 +48,8 @@ class Fork:
         self, module: str, arguments: Sequence[str], prepare: Callable[[], object]
     ) -> None:
         self.returncode: int | None = None
-        sys.stdout.flush()  # or the copy would print it too
+        if sys.stdout:
+            sys.stdout.flush()  # or the copy would print it too
         reading, writing = os.pipe()
         # Until the copy has dropped our handlers.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
@@ -118,7 +120,8 @@ def _detach(output: int) -> None:
 def _retitle(module: str) -> None:
     """So that `ps` and `top` tell the copies apart."""
     os.environ["SPT_NOENV"] = "1"  # keeps /proc/PID/environ whole
-    import setproctitle
+    with contextlib.suppress(ImportError):  # no reason to refuse a run
+        import setproctitle
 
-    setproctitle.setproctitle(f"python -m {module}")
-    setproctitle.setthreadtitle(f"bench {module.rpartition('.')[2]}")  # 15 letters at most
+        setproctitle.setproctitle(f"python -m {module}")
+        setproctitle.setthreadtitle(f"bench {module.rpartition('.')[2]}")  # 15 letters at most

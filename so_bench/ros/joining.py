@@ -11,17 +11,11 @@ from rclpy.qos import QoSProfile
 
 from so_bench import msg
 from so_bench.errors import BenchError
+from so_bench.interrupts import InterruptedStartError
 from so_bench.recording.messages import nanoseconds
 from so_bench.ros import heartbeat
 
 _BEATS = 5  # enough for a good clock offset, and for the latched events to have arrived
-
-
-class InterruptedStartError(BenchError):
-    """The run was told to stop before its first tick."""
-
-    def __init__(self) -> None:
-        super().__init__("interrupted before the run started; nothing was moved")
 
 
 class Run(NamedTuple):

@@ -16,11 +16,10 @@ from sensor_msgs.msg import JointState
 
 from so_bench import msg
 from so_bench.errors import BenchError
-from so_bench.interrupts import Interrupts
+from so_bench.interrupts import InterruptedStartError, Interrupts
 from so_bench.recording.run_info import BAG_FORMAT, RunInfo
 from so_bench.ros import cdr, convert
 from so_bench.ros.heartbeat import SILENCE_S, Heartbeat
-from so_bench.ros.joining import InterruptedStartError as InterruptedStartError
 from so_bench.ros.node import LATCHED, Member
 from so_bench.state import Event, Level, State
 

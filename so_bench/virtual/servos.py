@@ -206,6 +206,7 @@ class VirtualServos(Sequence[Servo]):
         columns = (self.mechanics.plant.bank.position.tolist(), self._controllers.tolist())
         rows = zip(self._servos, self.sensors, self._assemblies, *columns, strict=True)
         for servo, sensors, assembly, angle_rad, (setpoint_rad, ramp_rad_s, duty) in rows:
+            # As Assembly.to_encoder, which would be a tenth of a tick's calls.
             zero, direction = assembly.encoder_at_zero, assembly.direction
             servo.encoder = zero + direction * angle_rad / RAD_PER_COUNT
             sensors.setpoint_encoder = zero + direction * setpoint_rad / RAD_PER_COUNT

@@ -4,7 +4,9 @@ import json
 import os
 import resource
 import signal
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from graph_runs import UNHURRIED, need_ros, read_bag, wait_for
@@ -54,6 +56,47 @@ def test_a_pinned_real_time_run_ends_as_any_other(bench):
     assert end_by_signal(bench, process, signal.SIGINT)["gaps"] == 0
     warnings = [event.text for event in read_bag(bench.bag)["events"] if event.kind == "warning"]
     assert any("rtprio" in text for text in warnings) != is_real_time
+
+
+def test_forked_nodes_need_no_standard_output_and_leave_no_file(bench):
+    scratch = bench.folder / "scratch"
+    scratch.mkdir()
+    bench.environment |= {"TMPDIR": str(scratch), "OPENBLAS_NUM_THREADS": "1"}
+    options = ("--rig=zeroed.yaml", "--out=bag", UNHURRIED)
+    process = bench.start("run", *options, preexec_fn=lambda: os.close(1))
+    bench.wait_for_phase("following")
+    title = Path(f"/proc/{bench.pid('driver')}/cmdline").read_text().strip("\0 ")
+    assert title == "python -m so_bench.ros.driver"
+    process.send_signal(signal.SIGINT)
+    assert bench.finish(process)[0] == 0
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("module", ["cli/output.py", "model/shadow.py"])
+def test_ctrl_c_during_the_imports_starts_nothing(bench, module):
+    script = f"""
+import signal, sys
+def hook(event, arguments):
+    if event == "exec" and arguments[0].co_filename.endswith("{module}"):
+        signal.raise_signal(signal.SIGINT)
+sys.addaudithook(hook)
+from so_bench.cli.main import main; main()
+"""
+    arguments = ("run", "--rig=pendulum", "--out=bag")
+    code, _, err = bench.run(*arguments, command=[sys.executable, "-P", "-c", script])
+    assert (code, err) == (2, "error: interrupted before the run started; nothing was moved\n")
+
+
+def test_a_recorder_that_was_stalled_keeps_the_zero_that_was_found_meanwhile(bench):
+    options = ("--rig=pendulum", "--sweep=short.yaml", "--out=bag", "--json", UNHURRIED)
+    process = bench.start("sweep", *options)
+    wait_for(bench.latest_state, "the first tick")
+    recorder = bench.pid("recorder")
+    os.kill(recorder, signal.SIGSTOP)
+    wait_for(lambda: "sweep" not in bench.processes().values(), "the sweep's end", pause_s=0.1)
+    os.kill(recorder, signal.SIGCONT)
+    assert bench.finish(process)[0] == 0
+    assert len(read_bag(bench.bag)["run_info"]) == 2
 
 
 def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench):
