@@ -54,14 +54,14 @@ def hurry(priority: int, cpus: Collection[int], *, others: int | None = None) ->
     if (priority or others) and not _THREADS.is_dir():
         return "real-time priority needs Linux, so the run goes on without it"
     refusal = None
-    for thread in _threads() if cpus else ():
+    for thread in thread_ids() if cpus else ():
         try:
             os.sched_setaffinity(thread, cpus)
         except ProcessLookupError:  # it has just ended
             continue
         except OSError as error:
             refusal = f"cannot pin to a CPU ({error.strerror}), so the run goes on without it"
-    for thread in _threads():
+    for thread in thread_ids():
         if not (level := priority if thread == threading.get_native_id() else others):
             continue
         try:
@@ -106,7 +106,7 @@ def keep_cpus_awake() -> None:
 
 def stop_hurrying() -> None:
     """Before tidying up, where a thread may spin until one of a lower priority has finished."""
-    for thread in _threads():
+    for thread in thread_ids():
         with contextlib.suppress(OSError):
             os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
 
@@ -131,5 +131,6 @@ def _text_of(path: Path) -> str:
         return ""
 
 
-def _threads() -> list[int]:
+def thread_ids() -> list[int]:
+    """Of this process, those that Python did not start included. Empty except on Linux."""
     return [int(entry.name) for entry in _THREADS.iterdir()] if _THREADS.is_dir() else []

@@ -18,24 +18,21 @@ import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from so_bench.control.priority import thread_ids
 from so_bench.interrupts import ENDING_SIGNALS
-
-_THREADS = Path("/proc/self/task")
-_SHARED_MODULES = ("so_bench.model.shadow",)  # and with it MuJoCo, which most nodes need
 
 
 def prepare_to_fork() -> bool:
     """Import what the copies share. False if copying is unsafe: a thread may be holding a lock."""
     if not _is_alone():
         return False
-    for name in _SHARED_MODULES:
-        importlib.import_module(name)
+    importlib.import_module("so_bench.model.shadow")  # and with it MuJoCo, which most nodes need
     gc.freeze()  # or each copy's collector would write to every page that it shares
     return _is_alone()
 
 
 def _is_alone() -> bool:
-    return "rclpy" not in sys.modules and _THREADS.is_dir() and len(list(_THREADS.iterdir())) == 1
+    return "rclpy" not in sys.modules and len(thread_ids()) == 1
 
 
 class Fork:

@@ -80,8 +80,8 @@ class Sensors:
                 velocity if phase & _FINE_VELOCITY else velocity / VELOCITY_STEP, _WORD_SIGN
             ),
             _sign_magnitude(-self.duty * reg.FULL_DUTY, _LOAD_SIGN),
-            voltage if 0 <= voltage <= 0xFF else _byte(voltage),
-            temperature_c if 0 <= temperature_c <= 0xFF else _byte(temperature_c),
+            _byte(voltage),
+            _byte(temperature_c),
             table[_WRITE_PENDING],
             servo.status,
             self.is_ramping or (velocity != 0 and table[_TORQUE_ENABLE] != 0),

@@ -64,9 +64,8 @@ class Servo:
 
     def id_at(self, baud: int | None) -> int | None:
         """Its ID, if it can hear a host that sends at `baud` (None for any)."""
-        is_running = self.has_power and self.booting_s <= 0
         is_in_step = baud is None or baud == _BAUDS[self.table[_BAUD_CODE]]
-        return self.table[_ID] if is_running and is_in_step else None
+        return self.table[_ID] if self.is_running and is_in_step else None
 
     @property
     def status(self) -> int:
@@ -75,7 +74,7 @@ class Servo:
     @property
     def position(self) -> float:
         """The shaft as the controller sees it: counts after the offset, with whole turns."""
-        return self._encoder_sign * self.encoder + self._shift
+        return self.to_position(self.encoder)
 
     def to_position(self, encoder: float) -> float:
         return self._encoder_sign * encoder + self._shift
@@ -139,7 +138,8 @@ class Servo:
         table = self.table
         if address == _GOAL_POSITION and len(data) == 2 and table[_TORQUE_ENABLE] == 1:
             # Every tick's, so it is kept short.
-            protection, table[address : address + 2] = self.protection, data
+            table[address : address + 2] = data
+            protection = self.protection
             before_flags = protection.flags | self._angle_flag
             protection.goal_written()
             self._take_goal()
