@@ -4,7 +4,7 @@
 std_msgs/Header header     # stamp: the read
 uint64 tick                # 0, 1, 2, ... without gaps
 string run_id
-string source              # hardware, virtual or recording
+string source              # hardware, relayed, virtual or recording
 string phase               # what the driver is doing, e.g. resting, unfolding, sweeping, parking
 int64 sweep_tick           # the sweep's own tick that `goal` came from; -1 outside a sweep
 float64 lateness           # s, from the tick's deadline to the start of its read

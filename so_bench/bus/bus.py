@@ -8,8 +8,9 @@ from so_bench.bus import registers, requests
 from so_bench.bus.doze import Doze
 from so_bench.bus.exchange import Exchanger, Stats
 from so_bench.bus.parser import Replies
-from so_bench.bus.port import Port, SerialPort, Source
+from so_bench.bus.port import Port, SerialPort
 from so_bench.bus.registers import TABLE_SIZE, Register
+from so_bench.bus.source import Source
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
 
 __all__ = ["Bus", "Reply", "Stats"]

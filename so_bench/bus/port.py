@@ -4,23 +4,19 @@ import contextlib
 import errno
 import fcntl
 import os
-import re
 import select
 import sys
 import termios
 import time
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 import serial
 
 from so_bench.bus.holders import port_holders
+from so_bench.bus.source import Source, is_pseudo_terminal, port_source
 from so_bench.errors import BenchError
 
-Source = Literal["hardware", "virtual"]
-
-_PSEUDO_TERMINAL = re.compile(r"/dev/(pts/\d+|ttys\d{3,})")
-_LINUX_PTY_MAJORS = range(136, 144)
 _BUSY_ATTEMPTS = 4
 _BUSY_PAUSE_S = 0.05
 _SETTLE_S = 0.02  # longer than an FTDI adapter holds bytes back
@@ -65,16 +61,6 @@ class Port(Protocol):
     def reopen(self) -> None: ...
 
 
-def port_source(path: str | Path) -> Source:
-    """Tell a pseudo-terminal ("virtual") from anything else ("hardware"), opening nothing."""
-    if _PSEUDO_TERMINAL.fullmatch(os.path.realpath(path)):
-        return "virtual"
-    with contextlib.suppress(OSError):  # one bound into a container can have any name
-        if sys.platform == "linux" and os.major(Path(path).stat().st_rdev) in _LINUX_PTY_MAJORS:
-            return "virtual"
-    return "hardware"
-
-
 class SerialPort:
     """A serial device or pseudo-terminal that no other program has open."""
 
@@ -83,7 +69,6 @@ class SerialPort:
     def __init__(self, path: str | Path, baud: int) -> None:
         self.path = Path(path)
         self.baud = baud
-        self.source = port_source(path)
         self._serial: serial.Serial | None = None
         self.reopen()
 
@@ -94,8 +79,8 @@ class SerialPort:
     def reopen(self) -> None:
         """Open the path afresh; it may lead to another device than it did before."""
         self.close()
-        self.source = port_source(self.path)
         self._serial = device = self._open_when_free()
+        self.source: Source = port_source(self.path)  # once open, the terminal keeps its number
         self._descriptor = int(device.fileno())
         with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
             device.set_low_latency_mode(True)  # few drivers have it; FTDI's needs it
@@ -176,7 +161,7 @@ class SerialPort:
         if holders := port_holders(self.path):
             raise self._busy(" and ".join(holders))
         # A pseudo-terminal on macOS refuses the higher rates, and has no use for one.
-        baud = 38_400 if sys.platform == "darwin" and self.source == "virtual" else self.baud
+        baud = 38_400 if sys.platform == "darwin" and is_pseudo_terminal(self.path) else self.baud
         try:
             return serial.Serial(str(self.path), baud, timeout=0, exclusive=True)
         except (OSError, termios.error) as error:

@@ -38,8 +38,9 @@ def doctor(
     as_json: opt.Json = False,
 ) -> None:
     """Find the servos, and say what is wrong and how to mend it. Only --probe writes to them."""
-    from so_bench.bus.port import PortError, SerialPort, port_source
+    from so_bench.bus.port import PortError, SerialPort
     from so_bench.bus.registers import BAUD_RATES
+    from so_bench.bus.source import port_source
     from so_bench.cli.output import Output, describe_source
     from so_bench.doctor.examine import USUAL_ARM, Examination, examine
     from so_bench.doctor.findings import WHOLE, exit_code

@@ -1,9 +1,10 @@
 """What a gate was asked to do."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from so_bench.bus.port import port_source
+from so_bench.bus.source import port_source
 from so_bench.errors import BenchError
 from so_bench.ros.graph import Options
 
@@ -26,9 +27,9 @@ class GateRequest:
     @property
     def source(self) -> str:
         """As far as it is known before anything is opened."""
-        if self.virtual or (self.graph.port and port_source(self.graph.port) == "virtual"):
-            return "virtual"
-        return "hardware" if self.graph.port else "recording"
+        if self.graph.port and os.path.exists(self.graph.port):  # noqa: PTH110 (never raises)
+            return port_source(self.graph.port)
+        return "virtual" if self.virtual else "hardware" if self.graph.port else "recording"
 
 
 def check_target(request: GateRequest) -> None:

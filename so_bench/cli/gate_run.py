@@ -7,7 +7,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from so_bench.bus.port import port_source
+from so_bench.bus.source import port_source
 from so_bench.cli.gate_request import GateRequest
 from so_bench.cli.output import Output
 from so_bench.cli.supervise import confirm, inspect_rig, supervise
@@ -54,7 +54,7 @@ def run_for_gate(
             verdict.add(start)
             verdict.notes.append("nothing was moved")
             return
-        if info.source == "hardware" and not options.yes:
+        if info.source != "virtual" and not options.yes:
             confirm(info, options.port, output)
         exit_code, figures = supervise(dataclasses.replace(options, yes=True), output)
     # Code 1 is the guard's judgement of the rig, which the bag holds too.
@@ -67,10 +67,8 @@ def _check_port(port: str, is_virtual: bool) -> None:
     if not port or not os.path.exists(port):  # noqa: PTH110 (Path's raises without permission)
         return  # opening it gives the better message
     if port_source(port) == "virtual" and not is_virtual:
-        raise BenchError(
-            f"{port} is a pseudo-terminal, not a real serial device; add --virtual to test it"
-        )
-    if port_source(port) == "hardware" and is_virtual:
+        raise BenchError(f"{port} is a virtual rig, not hardware; add --virtual to test it")
+    if port_source(port) != "virtual" and is_virtual:
         raise BenchError(
             f"--virtual was given, but {port} is no virtual rig; leave one of them out"
         )

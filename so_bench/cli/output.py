@@ -17,6 +17,7 @@ from so_bench.errors import BenchError, FileError
 _SOURCES = {
     "virtual": "VIRTUAL rig, not hardware",
     "hardware": "hardware",
+    "relayed": "relayed by another program, and taken for hardware",
     "recording": "recording",
 }
 

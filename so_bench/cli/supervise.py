@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from so_bench.bus.bus import Bus
-from so_bench.bus.port import port_source
+from so_bench.bus.source import port_source
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import load_sweep
@@ -26,7 +26,7 @@ _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 def drive(options: Options, as_json: bool) -> int:
     """Run a sweep or the daemon, and return the exit code."""
     output = Output(as_json)
-    if options.port and port_source(options.port) == "hardware" and not options.yes:
+    if options.port and port_source(options.port) != "virtual" and not options.yes:
         check_options(options)
         typesupport.load()
         confirm(inspect_rig(options, output), options.port, output)

@@ -118,10 +118,12 @@ class Pilot:
         self.stops.pop("release", None)  # asking again must try again
         self.trip(Stop("release", Reaction.RELEASE, "the release service was called", exit_code=2))
 
-    def reset(self) -> None:
-        """Unlatch. A rig that held goes on holding where it is; a sweep's rig parks."""
-        if not self.stops:
-            return
+    def reset(self) -> list[str]:
+        """Unlatch, and return the kinds of stop cleared. A rig that held goes on holding where it
+        is; a sweep's rig parks.
+        """
+        if not (cleared := list(self.stops)):
+            return []
         if self._parking:
             raise RefusedError("the rig is parking; wait for it")
         if silent := np.array(self._rig.rig.joint_names)[~self._rig.state.valid].tolist():
@@ -143,6 +145,7 @@ class Pilot:
                 self._start(self._follow() if self._rig.is_unfolded else self._work())
             else:
                 self._start_parking()
+        return cleared
 
     def finish(self) -> None:
         """End the run, parking first unless a stop forbids moving."""

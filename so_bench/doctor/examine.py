@@ -7,7 +7,8 @@ from statistics import mode
 from typing import Any
 
 from so_bench.bus.bus import Bus
-from so_bench.bus.port import Port, Source
+from so_bench.bus.port import Port
+from so_bench.bus.source import Source
 from so_bench.doctor.bus_checks import check_census, check_quality, subject_of
 from so_bench.doctor.calibration_checks import check_calibration
 from so_bench.doctor.findings import Finding, exit_code

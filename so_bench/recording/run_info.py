@@ -18,13 +18,14 @@ from so_bench.state import Settings
 
 BAG_FORMAT = 1
 
-Source = Literal["hardware", "virtual", "recording"]
+Source = Literal["hardware", "relayed", "virtual", "recording"]
 
 
 def overall_source(sources: Iterable[Source]) -> Source:
     """Anything that rests on a virtual run is virtual."""
     found = set(sources)
-    return "virtual" if "virtual" in found else "recording" if "recording" in found else "hardware"
+    least_real_first: tuple[Source, ...] = ("virtual", "recording", "relayed")
+    return next((each for each in least_real_first if each in found), "hardware")
 
 
 def _versions() -> dict[str, str]:

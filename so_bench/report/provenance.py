@@ -14,6 +14,7 @@ from so_bench.state import NS_PER_S, Settings
 
 SOURCES = {
     "hardware": "hardware",
+    "relayed": "relayed by another program, and taken for hardware",
     "virtual": "virtual rig, not hardware",
     "recording": "recording",
 }

@@ -130,11 +130,11 @@ class Driver(Source):
 
     def _autostart(self) -> None:
         if self.node.trigger_configure() == TransitionCallbackReturn.SUCCESS:
-            if self._is_confirmed or self.info.source != "hardware":
+            if self._is_confirmed or self.info.source == "virtual":
                 self.node.trigger_activate()
             else:
                 text = (
-                    "this is real hardware, so nothing moves until you run `ros2 lifecycle set "
+                    "this is no virtual rig, so nothing moves until you run `ros2 lifecycle set "
                     f"{self.node.get_fully_qualified_name()} activate`, or launch with yes:=true"
                 )
                 self.emit(Event("confirm", text, Level.WARNING))

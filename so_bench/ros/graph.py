@@ -41,6 +41,7 @@ class Options:
     out: str = ""
     namespace: str = DEFAULT_NAMESPACE
     yes: bool = False
+    avoid_collisions: bool = False  # commands stop short of an obstacle, and not only warn
     seed: int = 0
     fault: tuple[str, ...] = ()
     input: str = ""
@@ -236,7 +237,7 @@ def _scheduled(process: Process, options: Options) -> Process:
 
 
 def _default_bag(options: Options) -> Path:
-    from so_bench.bus.port import port_source
+    from so_bench.bus.source import port_source
 
     words = [
         Path(options.rig).stem,

@@ -54,7 +54,7 @@ class Inputs:
 
         return post
 
-    def _server(self, handler: Callable[[Any], None], done: str) -> Callable[[Any, Any], Any]:
+    def _server(self, handler: Callable[[Any], object], done: str) -> Callable[[Any, Any], Any]:
         def serve(request: Any, response: Any) -> Any:
             try:
                 self._mailbox.call(lambda: handler(request))

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Self
 
-from so_bench.bus.port import port_source
+from so_bench.bus.source import is_pseudo_terminal
 from so_bench.errors import BenchError
 
 
@@ -24,7 +24,7 @@ class Link:
 
     def __enter__(self) -> Self:
         path = self._path
-        if os.path.lexists(path) and not (path.is_symlink() and port_source(path) == "virtual"):
+        if os.path.lexists(path) and not (path.is_symlink() and is_pseudo_terminal(path)):
             raise BenchError(
                 f"{path} exists and is not a {self._owner}'s link; choose another path"
             )

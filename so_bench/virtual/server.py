@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from so_bench.bus.source import claim_as_virtual
 from so_bench.interrupts import deferred_interrupts
 from so_bench.rig.rig import Rig
 from so_bench.virtual.faults import Fault, check_faults
@@ -52,6 +53,7 @@ class _Server:
     def __init__(self, wire: Wire, link: Link) -> None:
         self._wire, self._link = wire, link
         self._terminal: Terminal | None = None
+        self._closing = contextlib.ExitStack()  # the terminal, and the claim that it is ours
         self._epoch_ns = time.monotonic_ns()
         self._last_ns = 0
         self._in_turn_until_ns = 0
@@ -62,9 +64,8 @@ class _Server:
     def close(self) -> None:
         self._link.remove()
         self._wire.clear()
-        if self._terminal is not None:
-            self._terminal.close()
-            self._terminal = None
+        self._closing.close()
+        self._terminal = None
 
     def step(self) -> None:
         """Wait for a request or for a reply to fall due, and deal with it."""
@@ -94,12 +95,14 @@ class _Server:
             wire.clear()
             if not terminal.tidy():
                 self._new_terminal()
-                terminal.close()
 
     def _new_terminal(self) -> Terminal:
-        self._terminal = Terminal()
-        self._link.point_at(self._terminal.path)
-        return self._terminal
+        with self._closing.pop_all():  # the old one goes once the link has left it
+            self._terminal = terminal = Terminal()
+            self._closing.callback(terminal.close)
+            self._closing.enter_context(claim_as_virtual(terminal.path))
+            self._link.point_at(terminal.path)
+        return terminal
 
     def _now_ns(self) -> int:
         """The rig's time. It skips most of a long stall, which would take too long to simulate."""

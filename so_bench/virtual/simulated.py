@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from so_bench.bus.bus import Bus
-from so_bench.bus.port import PortLostError, PortMissingError, Source
+from so_bench.bus.port import PortLostError, PortMissingError
+from so_bench.bus.source import Source
 from so_bench.rig.rig import Rig
 from so_bench.virtual.faults import Fault, parse_fault
 from so_bench.virtual.servos import VirtualServos

@@ -16,8 +16,8 @@ from so_bench.bus.port import (
     PortMissingError,
     PortPermissionError,
     SerialPort,
-    port_source,
 )
+from so_bench.bus.source import port_source
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc or a Linux ioctl")
 TIOCGEXCL = 0x80045440
@@ -33,11 +33,11 @@ def terminal():
     os.close(client_end)
 
 
-def test_a_pseudo_terminal_is_never_hardware(terminal, tmp_path):
+def test_another_program_s_terminal_is_relayed(terminal, tmp_path):
     link = tmp_path / "ttyACM0"
     link.symlink_to(terminal[2])
     with Bus(link) as bus:
-        assert bus.source == port_source(link) == "virtual"
+        assert bus.source == port_source(link) == "relayed"
     assert port_source(tmp_path / "absent") == "hardware"
 
 
@@ -80,7 +80,7 @@ def test_a_program_that_takes_no_lock_is_found_and_named(terminal):
 def test_the_server_of_a_pseudo_terminal_is_no_rival(terminal):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=terminal[:2]) as server:
         with Bus(terminal[2]) as bus:
-            assert bus.source == "virtual"
+            assert bus.source == "relayed"
         server.stdin.close()
 
 

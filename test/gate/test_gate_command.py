@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from so_bench.bus.source import claim_as_virtual
 from so_bench.cli import gate_run, supervise
 from so_bench.errors import BenchError, FileError
 from so_bench.gate.junit import junit_xml
@@ -102,13 +103,17 @@ def test_bad_input_could_not_test_and_says_so_in_junit(cli, arguments, said):
     assert said in ElementTree.parse("junit.xml").find("*/*/error").text
 
 
-def test_a_pseudo_terminal_is_not_hardware(cli):
+def test_only_the_virtual_rig_is_virtual_and_it_is_not_hardware(cli):
     ends = os.openpty()
     Path("port").symlink_to(os.ttyname(ends[1]))
-    code, _, err = cli("gate", "--rig", "so101", "--port", "port", "--yes")
+    gate = ("gate", "--rig", "so101", "--port", "port", "--yes")
+    with claim_as_virtual("port"):
+        as_hardware = cli(*gate)
+    as_virtual = cli(*gate, "--virtual")
     for end in ends:
         os.close(end)
-    assert (code, "add --virtual" in err) == (2, True)
+    assert (as_hardware[0], "add --virtual" in as_hardware[2]) == (2, True)
+    assert (as_virtual[0], "is no virtual rig" in as_virtual[2]) == (2, True)
 
 
 @pytest.mark.parametrize(("answer", "moves"), [("y\n", True), ("\n", False)])

@@ -17,6 +17,7 @@ from virtual_bench import IDS, JAW, LIFT, PAN, ROLL
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import PortLostError
+from so_bench.bus.source import port_source
 from so_bench.errors import BenchError
 from so_bench.virtual.__main__ import main
 from so_bench.virtual.link import Link
@@ -218,3 +219,16 @@ def test_a_mistake_on_the_command_line_gets_one_message(tmp_path, capsys):
     assert main(["--rig", "pendulum", "--link", str(tmp_path / "port"), "--fault", "object"]) == 2
     assert "needs an arm" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_terminal_is_virtual_by_any_name_and_only_while_the_rig_lives(tmp_path):
+    link = tmp_path / "port"
+    with serving(link, "--rig", "pendulum") as server:
+        terminal = link.readlink()
+        assert port_source(link) == port_source(terminal) == "virtual"
+        server.kill()
+        server.wait()
+    ends = os.openpty()  # as a rule it gets the number that the dead rig's link still leads to
+    assert port_source(os.ttyname(ends[1])) == "relayed"
+    for end in ends:
+        os.close(end)
