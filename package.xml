@@ -13,12 +13,14 @@
   <depend>builtin_interfaces</depend>
   <depend>std_msgs</depend>
 
-  <!-- The libraries in requirements/runtime.txt come from pip: see docs/install.md. -->
+  <!-- The other libraries in requirements/runtime.txt come from pip: see docs/install.md. -->
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
+  <exec_depend>python3-bs4</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rmw_fastrtps_cpp</exec_depend>
   <exec_depend>ros2launch</exec_depend>

@@ -1,9 +1,9 @@
 """The one place that reads users' text files: encodings, size limits, YAML, JSON and schemas."""
 
-import codecs
 import difflib
 import gzip
 import json
+import logging
 import re
 import zlib
 from collections import Counter
@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pydantic
 import yaml
+from bs4 import UnicodeDammit
 
 from so_bench.errors import FileError
 
@@ -22,6 +23,10 @@ MAX_LOG_BYTES = 512 * 2**20
 MAX_NESTING = 32
 MAX_YAML_NODES = 20_000
 
+# Tried in this order where there is no byte order mark. Latin-1 takes the five bytes that
+# Windows-1252 lacks, so no statistical guesser is ever asked: those misread short files.
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
+_ZERO_BYTES = "; it holds zero bytes, like UTF-16 without a byte order mark: save it as UTF-8"
 _GZIP_MAGIC = b"\x1f\x8b"
 _NUMBER_TYPES = (int, float, int | None, float | None)
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
@@ -35,6 +40,8 @@ _PLAIN_SPELLING = {
     "\N{ZERO WIDTH NO-BREAK SPACE}": "",
     "\N{MINUS SIGN}": "-",
 }
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns of every empty file.
 
 
 class Schema(pydantic.BaseModel):
@@ -117,20 +124,18 @@ def read_bytes(path: Path, limit_bytes: int = MAX_CONFIG_BYTES, *, head: bool = 
 def read_text(path: Path, limit_bytes: int = MAX_CONFIG_BYTES, *, head: bool = False) -> str:
     """Read text as editors and spreadsheets save it, and give it plain spaces and line ends."""
     content = read_bytes(path, limit_bytes, head=head)
-    try:
-        text = content.decode(_encoding(content), errors="replace" if head else "strict")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
+    if head and len(content) == limit_bytes:
+        content = _whole_characters(content)
+    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
     for fancy, plain in _PLAIN_SPELLING.items():
         text = text.replace(fancy, plain)
     return text.removesuffix("\x1a")  # the end mark that `copy` leaves on Windows
 
 
-def _encoding(content: bytes) -> str:
-    """UTF-8, -16 or -32, by the byte order mark or by where the zero bytes fall."""
-    if content.startswith(codecs.BOM_UTF8) or not content[:4].strip(b"\0"):
-        return "utf-8"
-    return json.detect_encoding(content)
+def _whole_characters(head: bytes) -> bytes:
+    """Cut a file's start where no character is split. Steps of 4 bytes suit UTF-16 and -32 too."""
+    ends = range(len(head) // 4 * 4, 0, -4)
+    return head[: next((end for end in ends if head[end - 4 : end].isascii()), 0)]
 
 
 def read_json(path: Path, limit_bytes: int = MAX_CONFIG_BYTES) -> Any:
@@ -169,6 +174,8 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _json_hint(text: str, position: int) -> str:
     around = text[max(position - 40, 0) : position + 2]
+    if "\0" in around:
+        return _ZERO_BYTES
     if position >= len(text):
         return "; the file is empty or cut off"
     if text[position] in "/#`":
@@ -242,7 +249,8 @@ def read_yaml(path: Path) -> Any:
         hint = "; use spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         raise FileError(f"{path}:{line} not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise FileError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+        hint = _ZERO_BYTES if "#x0000" in str(error) else ""
+        raise FileError(f"{path}: not valid YAML: {' '.join(str(error).split())}{hint}") from None
 
 
 def read_own_yaml(path: Path) -> Any:

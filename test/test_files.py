@@ -17,7 +17,7 @@ SAVED = {
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "cr": TEXT.replace("\n", "\r").encode(),
     "utf-16": TEXT.encode("utf-16"),
-    "utf-16 without a mark": TEXT.encode("utf-16-be"),
+    "utf-16 big-endian": codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
     "utf-32": TEXT.encode("utf-32"),
     "windows-1252": TEXT.encode("cp1252"),
     "no-break spaces": TEXT.replace(" ", "\N{NO-BREAK SPACE}").encode(),
@@ -44,7 +44,35 @@ def write(tmp_path):
 @pytest.mark.parametrize("saved", SAVED)
 def test_text_is_the_same_however_it_was_saved(write, saved):
     assert read_text(write(SAVED[saved])) == TEXT
+    assert read_text(write(SAVED[saved]), 2**10, head=True) == TEXT
     assert read_yaml(write(SAVED[saved])) == {"name": "5° off", "mass_kg": 0.5}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_the_start_of_a_file_reads_the_same_wherever_it_is_cut(write, encoding):
+    text = "time, goal (°), note\n" + "0, 1, € or \N{ROBOT FACE} at 5°\n" * 9
+    path = write(text.encode(encoding))
+    for size in range(100, 180):
+        head = read_text(path, size, head=True)
+        assert text.startswith(head)
+        assert "goal (°)" in head
+
+
+def test_bytes_that_windows_1252_lacks_do_not_change_the_rest(write):
+    assert read_text(write(b"5\xb0 \x81")) == "5° \x81"
+
+
+@pytest.mark.parametrize("content", [b"", codecs.BOM_UTF8])
+def test_an_empty_file_is_read_quietly(write, caplog, content):
+    assert read_text(write(content)) == ""
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("reader", [read_json, read_yaml])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_named(write, reader, encoding):
+    with pytest.raises(FileError, match="UTF-16 without a byte order mark: save it as UTF-8"):
+        reader(write('{"a": 1}'.encode(encoding)))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import ast
 import importlib.metadata
 import importlib.util
 import os
@@ -144,6 +145,35 @@ def test_every_requirement_has_a_pin_that_satisfies_it(name):
         ]
         assert versions, f"{wanted} is not pinned: run make pins"
         assert all(version in wanted.specifier for version in versions), wanted
+
+
+def third_party_imports():
+    """The top-level modules that so_bench imports, other than itself and Python's own."""
+    modules = set()
+    for source in (ROOT / "so_bench").rglob("*.py"):
+        if source.is_relative_to(ROOT / "so_bench" / "msg"):  # generated
+            continue
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module)
+    return {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"so_bench"}
+
+
+def test_every_imported_library_is_declared():
+    from_pip = {canonicalize_name(wanted.name) for wanted in read_requirements("runtime")}
+    package = ElementTree.parse(ROOT / "package.xml").getroot()
+    from_ros = {entry.text for entry in package if entry.tag in ("depend", "exec_depend")}
+    providers = importlib.metadata.packages_distributions()
+    imported = third_party_imports()
+    assert {"numpy", "rclpy"} <= imported
+    undeclared = [
+        module
+        for module in sorted(imported - from_ros)
+        if from_pip.isdisjoint(map(canonicalize_name, providers.get(module, ())))
+    ]
+    assert not undeclared, "add them to requirements/runtime.txt, or ROS packages to package.xml"
 
 
 @pytest.mark.parametrize("name", ["ros-wheels", "ros-wheels-build"])
