@@ -14,8 +14,8 @@ from so_bench.errors import BenchError, FileError
 if TYPE_CHECKING:
     from so_bench.bus.port import Port
     from so_bench.cli.output import Output
+    from so_bench.control.findings import Finding
     from so_bench.doctor.examine import Examination
-    from so_bench.doctor.findings import Finding
     from so_bench.doctor.scan import Progress
 
 _PORT_HELP = "The servos' serial port. Without it: every USB serial adapter."
@@ -42,8 +42,8 @@ def doctor(
     from so_bench.bus.registers import BAUD_RATES
     from so_bench.bus.source import port_source
     from so_bench.cli.output import Output, describe_source
+    from so_bench.control.findings import WHOLE, exit_code
     from so_bench.doctor.examine import USUAL_ARM, Examination, examine
-    from so_bench.doctor.findings import WHOLE, exit_code
     from so_bench.doctor.ports import port_finding, usb_adapters
     from so_bench.rig.load import load_rig
     from so_bench.rig.locate import is_there

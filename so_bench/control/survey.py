@@ -10,13 +10,18 @@ import numpy as np
 from so_bench.arrays import Bools, Floats
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
-from so_bench.bus.registers import Phase, Register, Status
+from so_bench.bus.registers import Register, Status
 from so_bench.bus.telemetry import Telemetry
+from so_bench.control.findings import Finding, summarise
+from so_bench.control.found_servo import FoundServo, found_servos
+from so_bench.control.health_checks import MAX_TEMPERATURE_C as MAX_TEMPERATURE_C
+from so_bench.control.health_checks import check_health, rated_voltage
 from so_bench.control.journal import Journal
+from so_bench.control.register_checks import check_settings
 from so_bench.errors import BenchError
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
 from so_bench.rig.rig import Rig
-from so_bench.state import NS_PER_S, Settings
+from so_bench.state import NS_PER_S, Level, Settings
 
 SETTING_REGISTERS = dict(
     zip(
@@ -29,7 +34,6 @@ SETTING_REGISTERS = dict(
         strict=True,
     )
 )
-MAX_TEMPERATURE_C = 65.0  # the firmware cuts the drive at 70, and an arm then falls
 MAX_OUTSIDE_LIMITS_RAD = math.radians(10)
 
 _SAMPLES = 7
@@ -50,6 +54,7 @@ class Survey:
     journal: Journal
     warnings: tuple[str, ...]
     read_s: float = 0.0  # the quickest that one tick's read came back
+    questions: tuple[str, ...] = ()  # doubts that only the user can settle, before anything moves
 
     def check_rate(self, rate_hz: float) -> None:
         """Refuse a rate that this bus cannot hold: every motion would play slower than written."""
@@ -66,29 +71,21 @@ class Survey:
 
     @property
     def rated_v(self) -> float:
-        """The highest supply the servos accept, which tells the 7.4 V variant from the 12 V one."""
-        return min(self.column(reg.MAX_VOLTAGE)) / reg.UNITS_PER_VOLT
+        """The highest supply that the weakest servo is taken to be made for: 8 V or 14 V."""
+        limits_v = (each / reg.UNITS_PER_VOLT for each in self.column(reg.MAX_VOLTAGE))
+        return min(rated_voltage(limit_v, self.supply_v) for limit_v in limits_v)
 
 
 def take_survey(bus: Bus, rig: Rig, port: str | None = None) -> Survey:
     """`port` names the journal on disk; without it, nothing is kept between runs."""
     tables = _read_tables(bus, rig)
     readings, read_s = _typical_readings(bus, rig)
-    warnings = []
-    for joint, table, reading in zip(rig.joints, tables, readings, strict=True):
-        name = f"{joint.name} (servo {joint.servo_id})"
-        _check_servo(name, table, reading)
-        warnings += _servo_warnings(name, table, reading)
-    versions = {f"{t[reg.FIRMWARE_MAJOR.address]}.{t[reg.FIRMWARE_MINOR.address]}" for t in tables}
-    if len(versions) > 1:
-        warnings.append(
-            f"the servos mix firmware {' and '.join(sorted(versions))}, which may garble replies"
-        )
-
     calibration = [
         _column(tables, r) for r in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
     ]
     journal = Journal(port, calibration)
+    restored = [_restored(table, journal, k) for k, table in enumerate(tables)]
+    warnings, questions = _judge(found_servos(rig, restored, readings), rig, port or "PORT")
     torque_enabled = np.array(_column(tables, reg.TORQUE_ENABLE)) == 1
     counts = [reading.position for reading in readings]
     rest_counts = journal.entry.rest_counts if torque_enabled.any() else None
@@ -115,6 +112,7 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None) -> Survey:
         journal=journal,
         warnings=tuple(warnings),
         read_s=read_s,
+        questions=tuple(questions),
     )
 
 
@@ -174,42 +172,37 @@ def _typical_readings(bus: Bus, rig: Rig) -> tuple[list[Telemetry], float]:
     return typical, float(np.diff(times_ns).min() / NS_PER_S)
 
 
-def _check_servo(name: str, table: bytes, reading: Telemetry) -> None:
-    if (model := reg.MODEL.read_from(table)) != reg.STS3215_MODEL:
-        raise BenchError(f"{name} is model {model}, not an STS3215 ({reg.STS3215_MODEL})")
-    if mode := reg.MODE.read_from(table):
-        raise BenchError(f"{name} is in mode {mode}; set register 33 to 0 for position control")
-    if not 0 <= reading.position < reg.COUNTS_PER_TURN:
-        raise BenchError(
-            f"{name} reads {reading.position}, so it counts whole turns. Clear bit 4 of its Phase "
-            "register (18), as connecting LeRobot 0.6 or later does, then power-cycle it"
-        )
-    lowest_v, highest_v = (
-        each.read_from(table) / reg.UNITS_PER_VOLT for each in (reg.MIN_VOLTAGE, reg.MAX_VOLTAGE)
-    )
-    if not lowest_v <= reading.voltage_v <= highest_v:
-        raise BenchError(
-            f"{name} gets {reading.voltage_v:g} V but accepts {lowest_v:g} to {highest_v:g} V. "
-            "Switch the power off and use the right supply: a 7.4 V servo must not get 12 V"
-        )
-    is_hot = reading.temperature_c >= MAX_TEMPERATURE_C or reading.status & Status.TEMPERATURE
-    if is_hot and not reg.TORQUE_ENABLE.read_from(table):  # one that holds is let in, to be parked
-        raise BenchError(f"{name} is at {reading.temperature_c} °C; let it cool with torque off")
-    if reading.status & Status.ENCODER:
-        raise BenchError(f"{name} reports an encoder fault; power-cycle it, or else replace it")
+def _restored(table: bytes, journal: Journal, index: int) -> bytes:
+    """A joint's table as it will be once the settings of a killed run are put back."""
+    restored = bytearray(table)
+    for name, values in journal.entry.original.items():
+        if register := SETTING_REGISTERS.get(name):
+            end = register.address + register.size
+            restored[register.address : end] = register.encode(values[index])
+    return bytes(restored)
 
 
-def _servo_warnings(name: str, table: bytes, reading: Telemetry) -> list[str]:
-    warnings = []
-    if reading.status:
-        faults = " and ".join(str(flag.name).lower() for flag in reading.status)
-        warnings.append(f"{name} reports a fault ({faults}); if it stays, power-cycle the servos")
-    usual = Phase.FINE_VELOCITY | Phase.ZERO_VELOCITY_IS_MAXIMUM
-    if (phase := reg.PHASE.read_from(table)) & usual != usual:
-        warnings.append(
-            f"{name} has Phase {phase}, not 12: it may not move, or misreport its speed"
-        )
-    return warnings
+def _judge(servos: Sequence[FoundServo], rig: Rig, port: str) -> tuple[list[str], list[str]]:
+    """The warnings and the questions. Raises if the servos must not be driven."""
+    by_id: dict[int | None, FoundServo] = {servo.servo_id: servo for servo in servos}
+    refusals, warnings, questions = [], [], []
+    for finding in (*check_health(servos), *check_settings(servos, rig, port)):
+        if finding.level == Level.ERROR and not _is_let_in(finding, by_id[finding.servo_id]):
+            refusals.append(finding)
+        elif finding.kind == "unsure_variant":
+            questions.append(finding)
+        elif finding.level != Level.INFO:
+            warnings.append(finding)
+    if refusals:
+        raise BenchError("\n".join(summarise(refusals)))
+    return summarise(warnings), summarise(questions)
+
+
+def _is_let_in(error: Finding, servo: FoundServo) -> bool:
+    """A hot servo that holds must be parked, and most flags clear once the load eases."""
+    if error.kind == "too_hot":
+        return bool(servo[reg.TORQUE_ENABLE])
+    return error.kind == "faulted_servo" and not servo.reading.status & Status.ENCODER
 
 
 def _held_by_a_stranger(rig: Rig, readings: Sequence[Telemetry]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from so_bench.doctor.findings import WHOLE, Finding, Subject
+from so_bench.control.findings import WHOLE, Finding, Subject
 from so_bench.doctor.quality import Quality
 from so_bench.doctor.scan import Census
 from so_bench.rig.rig import Rig

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from so_bench.bus import registers as reg
+from so_bench.control.findings import WHOLE, Finding
+from so_bench.control.found_servo import FoundServo
 from so_bench.control.survey import MAX_OUTSIDE_LIMITS_RAD
-from so_bench.doctor.findings import WHOLE, Finding
-from so_bench.doctor.servo import FoundServo
 from so_bench.errors import BenchError
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.encoder import RAD_PER_COUNT

@@ -1,22 +1,24 @@
 """The examination of one port, from the scan to the findings. It sends only read requests."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from statistics import mode
 from typing import Any
 
+from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.bus.source import Source
+from so_bench.control.findings import Finding, exit_code
+from so_bench.control.found_servo import FoundServo, read_servo
+from so_bench.control.health_checks import check_health
+from so_bench.control.register_checks import check_settings
 from so_bench.doctor.bus_checks import check_census, check_quality, subject_of
 from so_bench.doctor.calibration_checks import check_calibration
-from so_bench.doctor.findings import Finding, exit_code
 from so_bench.doctor.ports import latency_timer_ms
 from so_bench.doctor.quality import Quality, measure_quality
 from so_bench.doctor.scan import Census, Progress, switch_baud, take_census
-from so_bench.doctor.servo import FoundServo, read_servo
-from so_bench.doctor.servo_checks import check_servos
 from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.joint_map import JointMap
 from so_bench.rig.load import load_rig
@@ -105,7 +107,10 @@ def _examine_servos(port: Port, found: Examination) -> None:
         else:
             text = f"{subject} answers too seldom for its settings to be read"
             found.findings.append(subject.finding("lossy_bus", text, fails=True))
-    found.findings += check_servos(found.servos)
+    found.findings += check_health(found.servos)
+    found.findings += check_settings(found.servos, rig, found.device)
+    for servo in found.servos:
+        found.findings += _check_leftovers(servo)
     if found.is_rig_inferred and len(found.census.heard) == 1:
         found.findings += [
             servo.subject.finding(
@@ -119,6 +124,18 @@ def _examine_servos(port: Port, found: Examination) -> None:
     if rig is not None and all(name in by_joint for name in rig.joint_names):
         in_order = [by_joint[name] for name in rig.joint_names]
         found.joint_map, findings = check_calibration(rig, in_order, found.device)
-        found.findings += findings
+        # A joint without its offset only seems to be outside its limits.
+        unzeroed = {each.joint for each in found.findings if each.kind == "lost_homing_offset"}
+        found.findings += [
+            each for each in findings if each.kind != "outside_limits" or each.joint not in unzeroed
+        ]
     found.quality = measure_quality(port, bus, ids)
     found.findings += check_quality(found.quality, found.latency_timer_ms, rig)
+
+
+def _check_leftovers(servo: FoundServo) -> Iterator[Finding]:
+    """How the last program left it. A run deals with both by itself."""
+    if servo.is_sts3215 and servo[reg.TORQUE_ENABLE]:
+        yield servo.subject.finding("torque_on", f"{servo.subject} has torque on")
+    if servo.is_sts3215 and not servo[reg.LOCK]:
+        yield servo.subject.finding("eeprom_unlocked", f"{servo.subject} has its EEPROM unlocked")

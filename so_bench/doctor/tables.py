@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
+from so_bench.control.findings import Finding
+from so_bench.control.found_servo import FoundServo, fault_names
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.findings import Finding
-from so_bench.doctor.servo import FoundServo, fault_names
 
 Rows = list[list[str]]  # the headings come first
 
@@ -88,8 +88,8 @@ def bus_line(found: Examination) -> str:
 
 def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
     """Findings of one kind stand together, above the remedy that they share."""
-    for kind in dict.fromkeys(each.kind for each in findings):
-        alike = [each for each in findings if each.kind == kind]
-        for finding in alike:
-            yield f"{finding.level.name.lower()}: {finding.text} [{kind}]"
-        yield f"  → {alike[0].remedy}"
+    for kind, remedy in dict.fromkeys((each.kind, each.remedy) for each in findings):
+        for finding in findings:
+            if (finding.kind, finding.remedy) == (kind, remedy):
+                yield f"{finding.level.name.lower()}: {finding.text} [{kind}]"
+        yield f"  → {remedy}"

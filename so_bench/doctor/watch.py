@@ -5,9 +5,9 @@ from typing import Any
 
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
+from so_bench.control.found_servo import FoundServo, fault_names
 from so_bench.doctor.examine import Examination
 from so_bench.doctor.hints import joint_hints
-from so_bench.doctor.servo import FoundServo, fault_names
 from so_bench.doctor.tables import Rows
 
 _GAUGE_CELLS = 13

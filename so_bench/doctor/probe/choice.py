@@ -1,8 +1,8 @@
 """Which servo may be probed."""
 
 from so_bench.bus import registers as reg
+from so_bench.control.found_servo import FoundServo
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.servo import FoundServo
 from so_bench.errors import BenchError
 from so_bench.files import unknown
 from so_bench.state import Level

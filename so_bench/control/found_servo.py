@@ -1,6 +1,7 @@
 """One servo as it was found."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.registers import Register, Status
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
-from so_bench.doctor.findings import Subject
+from so_bench.control.findings import Subject
+from so_bench.rig.rig import Rig
 
 _SAMPLES = 5
 _TABLE_TRIES = 8
@@ -30,6 +32,10 @@ class FoundServo:
     @property
     def subject(self) -> Subject:
         return Subject(self.servo_id, self.joint)
+
+    @property
+    def is_sts3215(self) -> bool:
+        return self[reg.MODEL] == reg.STS3215_MODEL
 
     @property
     def firmware(self) -> str:
@@ -63,11 +69,21 @@ class FoundServo:
         }
 
 
+def found_servos(
+    rig: Rig, tables: Sequence[bytes], readings: Sequence[Telemetry] | None = None
+) -> list[FoundServo]:
+    """The rig's servos, in its order. Without `readings`, each has the one in its table."""
+    rows = zip(rig.joints, tables, readings or map(_reading_in, tables), strict=True)
+    return [
+        FoundServo(joint.servo_id, joint.name, bytes(table), each) for joint, table, each in rows
+    ]
+
+
 def read_servo(bus: Bus, servo_id: int, joint: str | None) -> FoundServo | None:
     table = bus.read_table(servo_id, _TABLE_TRIES)
     if table is None:
         return None
-    samples = [decode_telemetry(table[_TELEMETRY.start : _TELEMETRY.stop])]
+    samples = [_reading_in(table)]
     for _ in range(3 * _SAMPLES):
         if len(samples) < _SAMPLES and (
             reply := bus.read(servo_id, TELEMETRY_ADDRESS, TELEMETRY_SIZE)
@@ -75,6 +91,10 @@ def read_servo(bus: Bus, servo_id: int, joint: str | None) -> FoundServo | None:
             samples.append(decode_telemetry(reply.data))
     reading = Telemetry(*map(statistics.median_low, zip(*samples, strict=True)))
     return FoundServo(servo_id, joint, table, reading)
+
+
+def _reading_in(table: bytes) -> Telemetry:
+    return decode_telemetry(table[_TELEMETRY.start : _TELEMETRY.stop])
 
 
 def fault_names(status: int) -> list[str]:

@@ -1,8 +1,10 @@
-"""Everything that the doctor can find, how bad it is, and what to do about it."""
+"""Everything that can be found wrong with a rig, how bad it is, and what to do about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from so_bench.bus.registers import Register
 from so_bench.state import Level
 
 _INFO, _WARNING, _ERROR = Level.INFO, Level.WARNING, Level.ERROR
@@ -85,7 +87,7 @@ KINDS: dict[str, tuple[Level, str]] = {
         _WARNING,
         "Give all servos the same version with Feetech's FD tool. LeRobot refuses a mixed bus.",
     ),
-    "wrong_model": (_ERROR, "so-bench drives only the STS3215."),
+    "wrong_model": (_ERROR, "so-bench drives and models only the STS3215. Fit one in its place."),
     "wrong_mode": (_ERROR, "Set register 33 to 0, as connecting LeRobot does."),
     "faulted_servo": (
         _ERROR,
@@ -105,6 +107,37 @@ KINDS: dict[str, tuple[Level, str]] = {
         (
             "Read the servo's label. With Feetech's FD tool, set register 14 to 80 for a 7.4 V "
             "servo or 140 for a 12 V one, and register 15 to 40."
+        ),
+    ),
+    "odd_voltage_reading": (
+        _WARNING,
+        (
+            "The fault is in this servo or its cable. With the power off, reseat its plugs or try "
+            "it alone on the adapter. If it still reads so, its voltage sensing is broken: "
+            "replace the servo."
+        ),
+    ),
+    "unsure_variant": (
+        _WARNING,
+        (
+            "Read the servo's label. If it says 7.4 V, switch the power off now and use a supply "
+            "of 5 to 7.4 V. To settle it for good, set register 14 with Feetech's FD tool: to 80 "
+            "on a 7.4 V servo, or to 140 on a 12 V one."
+        ),
+    ),
+    "assumed_variant": (
+        _INFO,
+        (
+            "Read the servo's label before you connect 12 V. If it says 12 V, set register 14 to "
+            "140 with Feetech's FD tool, and runs will use that variant's model and ratings."
+        ),
+    ),
+    "odd_setting": (_WARNING, "Unless it was changed on purpose, {step}."),
+    "lost_homing_offset": (
+        _ERROR,
+        (
+            "If the arm's calibration file has this very offset, give the file with --calibration. "
+            "Otherwise write the file to the servos, or calibrate again, with: {calibrate}"
         ),
     ),
     "multi_turn": (
@@ -161,6 +194,7 @@ class Finding:
     remedy: str
     servo_id: int | None = None
     joint: str | None = None
+    register: int | None = None  # its address
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"level": self.level.name.lower()}
@@ -176,14 +210,41 @@ class Subject:
     def __str__(self) -> str:
         return f"{self.joint} (servo {self.servo_id})" if self.joint else f"servo {self.servo_id}"
 
-    def finding(self, kind: str, text: str, *, fails: bool = False, calibrate: str = "") -> Finding:
-        """`fails` makes an error of a kind that is usually only a warning."""
+    def finding(
+        self,
+        kind: str,
+        text: str,
+        *,
+        fails: bool = False,
+        register: Register | None = None,
+        **blanks: str,
+    ) -> Finding:
+        """`fails` makes an error of what is usually a warning. `blanks` complete the remedy."""
         level, remedy = KINDS[kind]
-        remedy = remedy.format(calibrate=calibrate)
-        return Finding(kind, _ERROR if fails else level, text, remedy, self.servo_id, self.joint)
+        level, address = _ERROR if fails else level, register.address if register else None
+        remedy = remedy.format(**blanks)
+        return Finding(kind, level, text, remedy, self.servo_id, self.joint, address)
 
 
 WHOLE = Subject()
+
+
+def summarise(findings: Iterable[Finding]) -> list[str]:
+    """A message for each remedy. What several servos have in common is said once."""
+    groups: dict[str, dict[str, list[Finding]]] = {}
+    for each in findings:
+        predicate = each.text.removeprefix(str(Subject(each.servo_id, each.joint)))
+        groups.setdefault(each.remedy, {}).setdefault(predicate, []).append(each)
+    messages = []
+    for remedy, alike in groups.items():
+        sentences = []
+        for first, *others in alike.values():
+            sentences.append(first.text)
+            if others:
+                names = (each.joint or f"servo {each.servo_id}" for each in others)
+                sentences.append(f"The same goes for {', '.join(names)}")
+        messages.append(". ".join((*sentences, remedy.removesuffix("."))))
+    return messages
 
 
 def exit_code(findings: list[Finding]) -> int:
