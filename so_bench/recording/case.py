@@ -13,6 +13,8 @@ from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
 from so_bench.state import LEROBOT_GAINS, Settings
 
+_BEYOND_RANGE_RAD = np.radians(30)  # real arms reach up to 15° beyond the model's range
+
 
 def parse_gains(text: str | None) -> tuple[int, int, int] | None:
     """Read `P,I,D`. Empty text means that none were given."""
@@ -48,6 +50,30 @@ class Case:
             assumed = {each: model.assumed_settings(each) for each in set(recording.settings)}
             recording = replace(recording, settings=[assumed[each] for each in recording.settings])
         return Case(recording, self.rig, model)
+
+
+def _check_zero(recording: Recording, rig: Rig) -> None:
+    """Angles far outside the rig's range count from another zero, such as the encoder's."""
+    for k, joint in enumerate(rig.joints):
+        low_rad, high_rad = joint.range_rad
+        for column in (recording.position[:, k], recording.goal[:, k]):
+            angles = column[np.isfinite(column)]
+            beyond_rad = np.maximum(low_rad - angles, angles - high_rad)
+            if not angles.size or np.percentile(beyond_rad, 95) < _BEYOND_RANGE_RAD:
+                continue
+            problem = (
+                f"{joint.name} goes far beyond its range on this rig, {np.degrees(low_rad):.0f}° "
+                f"to {np.degrees(high_rad):.0f}°"
+            )
+            # A joint that really goes that far starts from zero, or goes to both sides of it.
+            if angles.min() > _BEYOND_RANGE_RAD and not (recording.position < 0).any():
+                raise BenchError(
+                    f"{recording.path}: {problem}, and no angle is negative. Are they logged as "
+                    "0-360°? Count them from the rig's zero, as -180° to 180°: a pendulum's is "
+                    "hanging, and an arm's is mid-range"
+                )
+            recording.notes.append(f"{problem}; check the recording's zero and unit")
+            break
 
 
 class CaseMaker:
@@ -90,6 +116,8 @@ class CaseMaker:
         rig = self._rig_for(recording)
         if isinstance(recording, LeRobotRecording):
             recording = recording.for_rig(rig)
+        if recording.info is None:
+            _check_zero(recording, rig)
         model = self._model_for(recording)
         if recording.supply_v is None:
             if self._supply_v is None:

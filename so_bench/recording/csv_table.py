@@ -78,7 +78,7 @@ def read(path: Path) -> Iterator[Recording]:
     recording = from_samples(
         name_of(path), path, names, time_s, goal, position, torque_enabled=np.column_stack(switches)
     )
-    recording.notes += _notes(texts, columns, joints)
+    recording.notes += table.notes + _notes(texts, columns, joints)
     yield recording
 
 
@@ -89,9 +89,11 @@ def _holds_units(row: Sequence[str]) -> bool:
 
 def _with_unit(text: str, below: str, table: Table) -> str:
     heading, unit = interpret(text), "".join(words_of(below))
-    if heading is None or not unit:
+    if heading is None or heading.quantity == "torque_enabled" or not below.strip():
         return text
     scales = SECONDS_PER if heading.quantity == "time" else RADIANS_PER
+    if not unit and (heading.unit or heading.quantity == "time"):
+        return text
     if unit not in scales or scales.get(heading.unit or unit) != scales[unit]:
         raise table.error(f"the unit {below!r} does not suit the column {text!r}")
     return text if heading.unit else f"{text} {unit}"
@@ -154,7 +156,12 @@ def _radians(values: Floats, heading: Heading, path: Path) -> Floats:
             f"{largest:.0f}), which say neither the servo nor where zero is; convert them to "
             "degrees from the rig's zero, and end the heading in _deg"
         )
-    scale = RADIANS_PER.get(heading.unit, 1.0)
+    if heading.unit and heading.unit not in RADIANS_PER:
+        raise FileError(
+            f"{path}: the unit {heading.unit!r} of {heading.text!r} is not understood; give the "
+            "angles in degrees or radians, and end the heading in _deg or _rad"
+        )
+    scale = RADIANS_PER[heading.unit or "rad"]
     is_measured = heading.quantity == "position"
     if scale == 1 and (largest > math.tau or (is_measured and _moves_in_degree_steps(known))):
         raise FileError(

@@ -24,7 +24,14 @@ RADIANS_PER = _each("rad rads radian radians", 1.0) | _each(
 )
 # These are angles only together with a calibration.
 RAW_UNITS = frozenset(("count", "counts", "tick", "ticks", "step", "steps", "raw", "percent"))
-UNITS = frozenset((*SECONDS_PER, *RADIANS_PER, *RAW_UNITS))
+# Known, so that they are refused as units and not taken for part of a joint's name.
+_OTHER_UNITS = ("mrad", "mdeg", "grad", "gon", "rev", "revs", "turns", "pulses", "mm")
+UNITS = frozenset((*SECONDS_PER, *RADIANS_PER, *RAW_UNITS, *_OTHER_UNITS))
+
+# Keyboards without a degree sign have its look-alikes. Excel shows UTF-8's with an Â before it.
+_DEGREE_SIGN = re.compile("Â?[°º˚∘]")
+# Brackets with no word in them, or a symbol: what a wrong encoding leaves of a degree sign.
+_ILLEGIBLE_UNIT = re.compile(r"[(\[][^A-Za-z0-9)\]]*[)\]]|[?^]|[^\w -~]")
 
 _TIME = {"t", "time", "timestamp", "stamp", "elapsed", "datetime"}
 _GOAL = {"goal", "command", "commanded", "cmd", "target", "setpoint", "desired", "ref", "reference"}
@@ -37,7 +44,7 @@ _OTHER_QUANTITIES |= {"error", "err", "voltage", "temperature", "temp", "shadow"
 
 
 class Heading(NamedTuple):
-    """`joint` and `unit` are empty where the heading names none."""
+    """`joint` and `unit` are empty where the heading names none. The unit may be an unknown one."""
 
     text: str
     quantity: Quantity
@@ -46,8 +53,8 @@ class Heading(NamedTuple):
 
 
 def words_of(text: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
-    for sign, word in (("°", " deg "), ("%", " percent "), ("µ", "u"), ("μ", "u")):
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _DEGREE_SIGN.sub(" deg ", text)).lower()
+    for sign, word in (("%", " percent "), ("µ", "u"), ("μ", "u")):
         spaced = spaced.replace(sign, word)
     return re.findall(r"[^\W_]+", spaced.replace("set point", "setpoint"))
 
@@ -69,6 +76,9 @@ def interpret(text: str) -> Heading | None:
         or (present - role_words) & _OTHER_QUANTITIES
     ):
         return None
+    if not unit and (illegible := _ILLEGIBLE_UNIT.search(text)):
+        unit = illegible[0]
+        words = [word for word in words if word not in words_of(unit)]
     return Heading(text, "goal" if present & _GOAL else "position", _joint(words, role_words), unit)
 
 

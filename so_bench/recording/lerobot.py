@@ -17,6 +17,7 @@ from so_bench.recording.samples import ARM_JOINTS, MAX_SAMPLES, find_file, from_
 _ACTION, _STATE = "action", "observation.state"
 _COLUMNS = ("episode_index", "timestamp", _ACTION, _STATE)
 _VERSIONS = ("v2", "v3")
+_PARQUET_MARK = b"PAR1"
 # Of the frames in which the arm moves. A real arm is hardly ever exactly where it was sent.
 _COPIED_SHARE = 0.9
 
@@ -36,10 +37,11 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Iterator[Recording]:
     """One recording an episode. LeRobot reads the state, then sends that frame's action."""
     info = _info(path)
-    episodes = _episodes(path)
+    notes: list[str] = []
+    episodes = _episodes(path, notes)
     for episode in episodes:
         _refuse_copied_actions(episode, path)
-    notes = _check_robot(info, path)
+    notes += _check_robot(info, path)
     action_order, _ = _joint_order(info, _ACTION, episodes[0].action, path)
     state_order, has_old_names = _joint_order(info, _STATE, episodes[0].state, path)
     units = find_units(
@@ -83,8 +85,10 @@ def _info(path: Path) -> dict[str, Any]:
     return info
 
 
-def _episodes(path: Path) -> list[_Episode]:
+def _episodes(path: Path, notes: list[str]) -> list[_Episode]:
     files = sorted(file for file in path.glob("data/*/[!.]*") if suffix_of(file) == ".parquet")
+    if len(files) > 1 and _is_unfinished(files[-1]):
+        notes.append(f"left out {files.pop().name}, the last data file, which is cut short")
     episodes: dict[int, _Episode] = {}
     room = MAX_SAMPLES
     for file in files:
@@ -100,6 +104,16 @@ def _episodes(path: Path) -> list[_Episode]:
     if len({(each.action.shape[1], each.state.shape[1]) for each in episodes.values()}) > 1:
         raise FileError(f"{path}: its episodes differ in their number of joints")
     return [episodes[number] for number in sorted(episodes)]
+
+
+def _is_unfinished(file: Path) -> bool:
+    """A Parquet file's index and end mark are written last, so a killed recorder leaves neither."""
+    start = read_bytes(file, len(_PARQUET_MARK), head=True)
+    if file.suffix.lower() == ".gz" or not _PARQUET_MARK.startswith(start):
+        return False
+    with file.open("rb") as stream:
+        stream.seek(max(file.stat().st_size - len(_PARQUET_MARK), len(_PARQUET_MARK)))
+        return stream.read() != _PARQUET_MARK
 
 
 def _read_parquet(file: Path, most_rows: int) -> list[Floats]:

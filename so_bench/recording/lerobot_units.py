@@ -30,6 +30,8 @@ _LEAST_READINGS = 4
 # From mid-range, lift and elbow reach 105°. From the old zero, they run from -15° to 195°.
 _REACH_DEG = 115
 _OLD_LOWEST_DEG = -25
+# No joint of the arm gets this far from either of LeRobot's zeros, but for wrist_roll.
+_HIGHEST_DEG = (150, 250, 250, 250)
 _DECLARE = 'add "use_degrees": true or false to meta/info.json'
 
 
@@ -80,6 +82,12 @@ def find_units(state: Floats, path: Path, *, has_old_names: bool, use_degrees: o
     if largest > 400:
         raise FileError(
             f"{path}: holds encoder counts (up to {largest:.0f}), not degrees or -100..100"
+        )
+    is_too_high = (np.nanpercentile(state, 95, axis=0)[: len(_HIGHEST_DEG)] > _HIGHEST_DEG).any()
+    if is_too_high and body.min() >= 0:
+        raise FileError(
+            f"{path}: its angles seem to run from 0 to 360° (up to {largest:.0f}), which LeRobot "
+            "does not record; convert them to degrees from the middle of each joint's range"
         )
     travels = (
         *(_travel((each + 100) / 200, 1500, MAX_COUNT) for each in readings[:_GRIPPER]),

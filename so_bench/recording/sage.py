@@ -27,8 +27,9 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Iterator[Recording]:
     order = _joint_order(path)
-    goal_time_s, control = _table(path, "control.csv", order)
-    time_s, state = _table(path, "state_motor.csv", order)
+    notes: list[str] = []
+    goal_time_s, control = _table(path, "control.csv", order, notes)
+    time_s, state = _table(path, "state_motor.csv", order, notes)
     for positions in (control["positions"], state["positions"]):
         positions[:, -1] = _JAW_CLOSED_RAD + positions[:, -1] * _JAW_SPAN_RAD
     absent = np.full(state["positions"].shape, np.nan)
@@ -43,6 +44,7 @@ def read(path: Path) -> Iterator[Recording]:
         velocity=state.get("velocities", absent),
         current=np.abs(state.get("torques", absent)) * _AMPERES_PER_TORQUE,
     )
+    recording.notes += notes
     if not find_file(path, "joint_list.txt"):
         recording.notes.append("assumed an SO-100 or SO-101: the motion has no joint_list.txt")
     yield recording
@@ -69,7 +71,9 @@ def _joint_order(folder: Path) -> list[int]:
     return [names.index(name) for name in ARM_JOINTS]
 
 
-def _table(folder: Path, name: str, order: Sequence[int]) -> tuple[Floats, dict[str, Floats]]:
+def _table(
+    folder: Path, name: str, order: Sequence[int], notes: list[str]
+) -> tuple[Floats, dict[str, Floats]]:
     """Return the times in s, and each vector column as (samples, joints)."""
     file = find_file(folder, name)
     if file is None:
@@ -86,6 +90,7 @@ def _table(folder: Path, name: str, order: Sequence[int]) -> tuple[Floats, dict[
             raise table.error("has no timestamp; mend or remove it")
         for key, values in vectors.items():
             values.extend(_vector(table, row, headings.index(key)))
+    notes += [f"{name}: {note}" for note in table.notes]
     columns: dict[str, Floats] = {
         key: np.reshape(values, (-1, len(order)))[:, order] for key, values in vectors.items()
     }

@@ -31,6 +31,7 @@ _OTHER_SERVO = re.compile(
 _SPIKE_WINDOW = 7  # samples; outvotes up to three corrupt ones in a row
 _SPIKE_MARGIN_RAD = 0.2
 _FASTEST_RAD_S = 10.0
+_WRAP_RAD = 2 * np.pi - 1.0  # a longer step between two samples went the short way round
 
 
 def name_of(path: Path) -> str:
@@ -81,6 +82,8 @@ def from_samples(
     """
     interval_s = _check_times(time_s, path)
     _check_angles(goal, position, joint_names, path)
+    if is_wrapped := _wraps(goal) or _wraps(position):
+        goal, position = _signed(goal), _signed(position)
     time_ns = _nanoseconds(time_s - time_s[0])
     if torque_enabled is None:
         torque_enabled = np.ones(position.shape, dtype=bool)
@@ -114,6 +117,8 @@ def from_samples(
         commands=Commands(np.searchsorted(time_ns, sent_ns), sent_ns, sent),
         **columns,  # type: ignore[arg-type]
     )
+    if is_wrapped:
+        recording.notes.append("read angles that wrap from 360° to 0° as -180° to 180°")
     if spikes.any():
         recording.notes.append("dropped position samples that jump faster than a servo can move")
     return recording
@@ -163,6 +168,17 @@ def _check_angles(goal: Floats, position: Floats, names: tuple[str, ...], path: 
                 f"{path}: {name} reaches {largest:.4g}, more than a turn in radians; "
                 "are these degrees or counts?"
             )
+
+
+def _wraps(angles: Floats) -> bool:
+    """Whether a joint is logged as 0-360°, with 350° for -10°. A corrupt reading does not count."""
+    jumps = (np.abs(np.diff(_fill_forward(angles), axis=0)) > _WRAP_RAD).any(axis=0)
+    stays = (angles > np.pi).sum(axis=0) > _SPIKE_WINDOW // 2
+    return bool((jumps & stays & ~(angles < 0).any(axis=0)).any())
+
+
+def _signed(angles: Floats) -> Floats:
+    return np.where(angles > np.pi, angles - 2 * np.pi, angles)
 
 
 def _fill_forward(values: Floats) -> Floats:

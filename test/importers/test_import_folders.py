@@ -76,8 +76,8 @@ def test_the_real_data_folder_yields_its_recordings_and_nothing_else(data_dir):
     tops = [each.path.relative_to(data_dir).parts[0] for each in find_inputs([data_dir])]
     assert {top: tops.count(top) for top in tops} == {
         "jazzy_bag": 1,
-        "lerobot": 2,
-        "other_servos": 32,
+        "lerobot": 5,
+        "other_servos": 36,
         "pendulum": 200,
         "raw_registers": 5,
         "so101": 35,

@@ -55,7 +55,7 @@ def test_the_joint_list_gives_the_order(motion):
     [
         ("joint_list.txt", "left_hip", "not an SO-100 or SO-101.*'left_hip'"),
         ("joint_list.txt", "Jaw\nJaw", "each of the six joints once"),
-        ("state_motor.csv", STATE[:-6], "line 3: torques .*not a list of six"),
+        ("state_motor.csv", STATE.replace(", 0]", ""), "line 2: torques .*not a list of six"),
         ("state_motor.csv", STATE.replace("20005.5", ""), "line 3: has no timestamp"),
         ("state_motor.csv", "", "no heading row"),
         ("control.csv", CONTROL.replace("0.2", "20"), "shoulder_lift reaches 20.*degrees"),
