@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from so_bench.errors import BenchError
 
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 # Ctrl-Z is among them: it would hand the prompt back with the arm still moving.
 ENDING_SIGNALS = (*_ENDING, signal.SIGTSTP)
@@ -34,7 +34,9 @@ class Interrupts:
         for number in ENDING_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
 
-    def _count(self, *_: object) -> None:
+    def _count(self, number: int, _: object) -> None:
+        if number == signal.SIGHUP and self.count:
+            return  # a lost terminal or parent hangs up several times, and nobody asks to hold
         # One Ctrl-C can arrive twice: from the terminal, and passed on by `ros2 launch`.
         if time.monotonic() - self._last_s > 0.3:
             self.count += 1
@@ -42,16 +44,38 @@ class Interrupts:
 
 
 @contextlib.contextmanager
+def _handled(numbers: Sequence[int], handler: Callable[[int, object], None]) -> Iterator[None]:
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:  # under nohup
+        numbers = [number for number in numbers if number != signal.SIGHUP]
+    previous = [signal.signal(number, handler) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, usual in zip(numbers, previous, strict=True):
+            signal.signal(number, usual)
+
+
+@contextlib.contextmanager
 def deferred_interrupts(numbers: Sequence[int] = _ENDING) -> Iterator[Callable[[], bool]]:
     """Yields a function that says whether a signal has asked to stop. Main thread only."""
     # Not an Event: a second signal could interrupt the first one's handler while it has the lock.
     received: list[int] = []
-    previous = [signal.signal(number, lambda got, _: received.append(got)) for number in numbers]
-    try:
+    with _handled(numbers, lambda number, _: received.append(number)):
         yield lambda: bool(received)
-    finally:
-        for number, handler in zip(numbers, previous, strict=True):
-            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """The first signal raises KeyboardInterrupt. Later ones would only lose what can be saved."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    with _handled(_ENDING, interrupt):
+        yield
 
 
 @contextlib.contextmanager

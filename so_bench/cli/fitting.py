@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from so_bench.errors import BenchError, FileError
 from so_bench.fit import unknowns
 from so_bench.fit.fitter import Recipe
 from so_bench.fit.job import fit_model
+from so_bench.interrupts import deferred_interrupts, interruptible
 from so_bench.model.parameters import ServoModel, default_model_name, load_model
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import Input, find_inputs
@@ -34,23 +34,19 @@ class FitRequest(NamedTuple):
     out: Path
 
 
+@deferred_interrupts()  # no signal may come between a model and its file
 def run_fit(request: FitRequest, as_json: bool) -> None:
-    """The first Ctrl-C ends the fit. Later ones are ignored, or they would lose its result."""
-
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    usual = signal.signal(signal.SIGINT, interrupt)
+    output = Output(as_json)
     try:
-        _fit_and_report(request, Output(as_json))
+        with interruptible():
+            model, notes = _fit(request, output)
     except KeyboardInterrupt:
         raise BenchError("interrupted before the first step, so nothing was written") from None
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    save(request.out, model.model_dump_json(indent=1) + "\n")
+    _report(model, request.out, notes, output)
 
 
-def _fit_and_report(request: FitRequest, output: Output) -> None:
+def _fit(request: FitRequest, output: Output) -> tuple[ServoModel, list[str]]:
     unknowns.chosen(request.rung, request.without)
     found = find_inputs(request.inputs), find_inputs(request.validate)
     _check_paths(request.out, *found)
@@ -81,10 +77,7 @@ def _fit_and_report(request: FitRequest, output: Output) -> None:
             last_stage = stage
 
         recipe = Recipe(start, request.rung, request.without, request.seed)
-        model = fit_model(cases, validation, recipe, request.out.name, show)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    save(request.out, model.model_dump_json(indent=1) + "\n")
-    _report(model, request.out, notes, output)
+        return fit_model(cases, validation, recipe, request.out.name, show), notes
 
 
 def _check_paths(out: Path, inputs: Sequence[Input], validation: Sequence[Input]) -> None:

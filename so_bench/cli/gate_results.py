@@ -66,13 +66,14 @@ def leave_results(
     writers: dict[Path, Callable[[], str]] = {}
     if folder is not None:
         writers = {
-            folder / "report.html": report,
             folder / "gate.json": lambda: json.dumps(verdict.as_json(), indent=1) + "\n",
             folder / "summary.md": lambda: summary_markdown(verdict),
             folder / "junit.xml": lambda: junit_xml(verdict),
         }
     if junit is not None:
         writers[junit] = lambda: junit_xml(verdict)
+    if folder is not None:
+        writers[folder / "report.html"] = report  # last: it is slow, and CI soon kills a job
     for path, writer in writers.items():
         try:
             save(path, writer())

@@ -18,11 +18,13 @@ from so_bench.gate.judge import judge_trial
 from so_bench.gate.standard import Rules
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Verdict
+from so_bench.interrupts import deferred_interrupts, interruptible
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import find_inputs, number_namesakes
 from so_bench.recording.run_info import overall_source
 
 
+@deferred_interrupts()  # no signal may come between a verdict and its files
 def run_gate(request: GateRequest, as_json: bool) -> int:
     """Returns the exit code."""
     output, graph = Output(as_json), request.graph
@@ -39,19 +41,20 @@ def run_gate(request: GateRequest, as_json: bool) -> int:
     junit: Path | None = None
     cases: list[Case] = []
     try:
-        junit = usable_junit(request.junit)
-        folder = usable_folder(request.out)
-        check_target(request)
-        rules = Rules.load(request.limits, request.baseline)
-        bag = request.bag
-        if bag is None:
-            from so_bench.cli.gate_run import run_for_gate
+        with interruptible():
+            junit = usable_junit(request.junit)
+            folder = usable_folder(request.out)
+            check_target(request)
+            rules = Rules.load(request.limits, request.baseline)
+            bag = request.bag
+            if bag is None:
+                from so_bench.cli.gate_run import run_for_gate
 
-            folder = folder or default_folder(request)
-            bag = folder / BAG
-            run_for_gate(request, rules, bag, verdict, output)
-        if bag.exists() or request.bag:
-            _judge(bag, request, rules, verdict, cases)
+                folder = folder or default_folder(request)
+                bag = folder / BAG
+                run_for_gate(request, rules, bag, verdict, output)
+            if bag.exists() or request.bag:
+                _judge(bag, request, rules, verdict, cases)
     except BenchError as error:
         verdict.problems.append(str(error))
     except KeyboardInterrupt:

@@ -1,6 +1,5 @@
 """The entry point: lists the commands, and turns a user's mistake into one message."""
 
-import io
 import json
 import os
 import sys
@@ -24,6 +23,7 @@ from so_bench.cli import (
     watch,
 )
 from so_bench.errors import BenchError
+from so_bench.streams import ignore_output_errors
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -76,9 +76,7 @@ def _about(
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # finding none is slow
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # an ASCII locale has no degree sign
+    ignore_output_errors()
     try:
         app(prog_name="so-bench")
     except BenchError as error:

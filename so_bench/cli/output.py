@@ -1,5 +1,6 @@
 """Tables for people, or one JSON object for programs. Users' text is never read as markup."""
 
+import contextlib
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -38,7 +39,10 @@ class Output:
     def confirm_motion(self, warning: str) -> None:
         """Raises unless the user answers yes."""
         self.note(f"{warning} Go on? [y/N]")
-        if not sys.stdin or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        answer = ""
+        with contextlib.suppress(OSError):  # the terminal is gone
+            answer = sys.stdin.readline() if sys.stdin else ""
+        if answer.strip().lower() not in ("y", "yes"):
             raise BenchError("not confirmed, so nothing was moved; answer y, or pass --yes")
 
     def line(self, text: str) -> None:
@@ -97,7 +101,8 @@ def save(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_text(text, encoding="utf-8")
+            with contextlib.suppress(BrokenPipeError):  # its reader has seen enough
+                path.write_text(text, encoding="utf-8")
             return
         draft.write_text(text, encoding="utf-8")
         draft.replace(path)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from so_bench.cli import options as opt
+from so_bench.streams import is_output_lost
 
 _FRAME_S = 0.25
 _LOG_FRAME_S = 1.0
@@ -33,6 +34,8 @@ def watch(
     if not console.is_interactive:
         for picture in pictures(namespace, network, _LOG_FRAME_S):
             console.print(render(picture, namespace, time.monotonic()), "")
+            if is_output_lost():
+                break
         return
     with Live(console=console, auto_refresh=False) as live:
         for picture in pictures(namespace, network, _FRAME_S):

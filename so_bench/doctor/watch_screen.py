@@ -15,6 +15,7 @@ from so_bench.doctor.listening import listen
 from so_bench.doctor.tables import Rows
 from so_bench.doctor.watch import Watch
 from so_bench.interrupts import deferred_interrupts
+from so_bench.streams import is_output_lost
 
 _PAUSE_S = 0.08
 _PIPED_PAUSE_S = 1.0
@@ -29,7 +30,7 @@ def show_live(port: Port, found: Examination, title: str, console: Console) -> l
         hints = _table(watch.hint_rows(), numbers=())
     heading = Text(f"\n{title}: move the joints by hand. Ctrl-C ends.", style="bold")
     with deferred_interrupts() as is_interrupted, Live(console=console, auto_refresh=False) as live:
-        while not is_interrupted():
+        while not (is_interrupted() or is_output_lost()):
             watch.update()
             screen = Group(heading, _table(watch.rows(), numbers=(1, 2, 4, 5)), Text(), hints)
             if console.is_terminal:

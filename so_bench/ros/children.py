@@ -21,6 +21,8 @@ QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
 Child: TypeAlias = "subprocess.Popen[str] | Fork"
 
 _PR_SET_PDEATHSIG = 1
+# Linux may send it once for each of our threads, and a second SIGTERM would stop the parking.
+_ORPHANED = signal.SIGHUP
 
 
 @contextlib.contextmanager
@@ -68,13 +70,13 @@ def _spawn(process: Process, ros_arguments: list[str]) -> Child:
         errors="replace",
         start_new_session=True,  # Ctrl-C reaches only us, and we pass it on once
         # Even if we are killed outright, the nodes park the rig and leave.
-        preexec_fn=end_with_parent(signal.SIGTERM),  # noqa: PLW1509
+        preexec_fn=end_with_parent(_ORPHANED),  # noqa: PLW1509
     )
 
 
 def _fork(process: Process, ros_arguments: list[str]) -> Child:
     def prepare() -> None:
-        end_with_parent(signal.SIGTERM)()
+        end_with_parent(_ORPHANED)()
         if process.is_node:
             try:
                 typesupport.load()

@@ -20,6 +20,7 @@ from pathlib import Path
 
 from so_bench.control.priority import thread_ids
 from so_bench.interrupts import ENDING_SIGNALS
+from so_bench.streams import open_output
 
 
 def prepare_to_fork() -> bool:
@@ -108,7 +109,7 @@ def _detach(output: int) -> None:
     os.dup2(output, 2)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.closerange(3, 1 + max(int(each.name) for each in Path("/proc/self/fd").iterdir()))
-    sys.stdout = sys.stderr = os.fdopen(2, "w", 1, errors="replace", closefd=False)
+    sys.stdout = sys.stderr = open_output(2)
     for number in ENDING_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)

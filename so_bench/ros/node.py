@@ -31,6 +31,7 @@ from so_bench.ros import cdr, convert, dds
 from so_bench.ros.graph import SOURCES
 from so_bench.ros.heartbeat import Heartbeat
 from so_bench.state import Event, Level
+from so_bench.streams import ignore_output_errors
 
 # Deep enough for a subscriber to fall many seconds behind and still get every tick.
 STREAM = QoSProfile(depth=2000)
@@ -205,6 +206,7 @@ class Member:
 def main(make: Callable[[Interrupts], Member]) -> NoReturn:
     """Run a node. A user's mistake is one line and exit code 2."""
     interrupts = Interrupts()
+    ignore_output_errors()
     start_ros(network=dds.is_network_run())
     try:
         member = make(interrupts)

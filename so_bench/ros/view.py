@@ -23,6 +23,7 @@ from so_bench.ros.layouts import CURVE_TOPICS, DIVERGENCE_CURVES, STATE_CURVES
 from so_bench.ros.markers import Markers
 from so_bench.ros.node import GLANCE, LATCHED, fast_executor, start_ros
 from so_bench.ros.viewers import VIEWERS, Viewer
+from so_bench.streams import ignore_output_errors
 
 _FRAME_S = 0.05
 _NICENESS = 10  # the viewers inherit it
@@ -102,6 +103,7 @@ class View:
 
 def main() -> None:
     interrupts = Interrupts()
+    ignore_output_errors()
     os.nice(_NICENESS)
     network = dds.is_network_run()
     environment = os.environ | dds.discovery_range(network)  # before our DDS profile is in it

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import signal
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,14 +30,14 @@ def serve(
     linger: bool = False,
     settle: Callable[[], object] = lambda: None,
 ) -> None:
-    """Serve at the symlink `link` until SIGINT or SIGTERM. Call it from the main thread.
+    """Serve at the symlink `link` until a signal ends it. Call it from the main thread.
 
     With `linger`, a signal takes effect only once no client has the port open, so that a driver
     hit by the same Ctrl-C can still park. `settle` is called once the slow start is over.
     """
     check_faults(rig, faults)
     with (
-        deferred_interrupts((signal.SIGINT, signal.SIGTERM)) as is_interrupted,
+        deferred_interrupts() as is_interrupted,
         Link(Path(link)) as reserved,
     ):
         wire = Wire(VirtualServos(rig, faults, seed=seed), seed=seed, latency_s=latency_s)
