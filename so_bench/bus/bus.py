@@ -9,7 +9,7 @@ from so_bench.bus.doze import Doze
 from so_bench.bus.exchange import Exchanger, Stats
 from so_bench.bus.parser import Replies
 from so_bench.bus.port import Port, SerialPort
-from so_bench.bus.registers import TABLE_SIZE, Register
+from so_bench.bus.registers import FACTORY_ADDRESSES, MAIN_ADDRESSES, TABLE_SIZE, Register
 from so_bench.bus.source import Source
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
 
@@ -19,6 +19,7 @@ _LENGTH_CHOICES = 8  # a read may ask for up to 7 bytes more than it needs; see 
 _LONGEST_READ = 64  # bytes; longer ones are split, to leave room for that choice
 _MOST_IDS = 128  # in one sync read
 _ACKNOWLEDGEMENT_LENGTH = 0
+_REFUSALS = 6  # unanswered reads, each after an answered one, that are too many for bad luck
 
 
 class Reply(NamedTuple):
@@ -104,7 +105,7 @@ class Bus:
         for some in _batches(ids):
             _, replies = self._read_at_least(some, TELEMETRY_ADDRESS, TELEMETRY_SIZE, True, ())
             for servo_id, (_, data) in replies.items():
-                readings[servo_id] = decode_telemetry(data)
+                readings[servo_id] = decode_telemetry(data[-TELEMETRY_SIZE:])
         return readings
 
     def read_register(
@@ -115,9 +116,15 @@ class Bus:
         return {servo_id: register.decode(reply.data) for servo_id, reply in replies.items()}
 
     def read_table(self, servo_id: int, tries: int = 4) -> bytes | None:
-        """Addresses 0-86, for `Register.read_from`, or None."""
-        reply = self._insist([servo_id], 0, TABLE_SIZE, tries, sync=False).get(servo_id)
-        return None if reply is None else reply.data
+        """Addresses 0-86, for `Register.read_from`, or None.
+
+        Those past 70 that the servo's firmware refuses to read are given as 0.
+        """
+        if whole := self._insist([servo_id], 0, TABLE_SIZE, tries, sync=False):
+            return whole[servo_id].data
+        main = self._insist([servo_id], 0, len(MAIN_ADDRESSES), tries, sync=False)
+        factory = self._read_factory_settings(servo_id) if main else None
+        return factory and main[servo_id].data.ljust(FACTORY_ADDRESSES.start, b"\0") + factory
 
     def write(self, servo_id: int, register: Register, value: int) -> int | None:
         """Write once. Returns the acknowledgement's error byte, or None if none surely came.
@@ -136,6 +143,18 @@ class Bus:
         """Write a value per servo ID in one frame, which no servo acknowledges."""
         if values:
             self._wire.send(requests.sync_write_register(register, values))
+
+    def _read_factory_settings(self, servo_id: int) -> bytes | None:
+        """Zeros if the servo refuses them, and None if the bus is too poor to tell."""
+        refusals = 0
+        for _ in range(2 * _REFUSALS):
+            if self.read(servo_id, registers.ID.address, 1) is None:
+                continue
+            if reply := self.read(servo_id, FACTORY_ADDRESSES.start, len(FACTORY_ADDRESSES)):
+                return reply.data
+            if (refusals := refusals + 1) == _REFUSALS:
+                return bytes(len(FACTORY_ADDRESSES))
+        return None
 
     def _insist(
         self, ids: Iterable[int], address: int, count: int, tries: int, *, sync: bool
@@ -180,12 +199,17 @@ class Bus:
     def _read_at_least(
         self, ids: Sequence[int], address: int, count: int, sync: bool, patient: Collection[int]
     ) -> tuple[int, Replies]:
-        """With the address that the replies start at: lower, only at the table's end."""
-        wire = self._wire
+        """With the address that the replies start at: spare bytes go in front at an area's end."""
+        wire, area = self._wire, _area_of(address, count)
+        lengths = range(count, min(count + _LENGTH_CHOICES, len(area) + 1))
         for _ in range(2):
             wire.catch_up()
-            length = wire.ledger.choose(ids, range(count, count + _LENGTH_CHOICES), wire.silent)
-            start = min(address, TABLE_SIZE - length)
+            length = wire.ledger.choose(ids, lengths, wire.silent)
+            if len(lengths) < _LENGTH_CHOICES and any(
+                wire.ledger.is_taken(each, length) for each in ids
+            ):  # there is no room for another length, so a read in between frees this one
+                self._read_at_least(ids, 0, _LENGTH_CHOICES, sync, patient)
+            start = min(address, area.stop - length)
             if sync:
                 request = requests.sync_read(ids, start, length)
             else:
@@ -195,6 +219,13 @@ class Bus:
             if len(outcome.heard) == len(outcome.replies):
                 break
         return start, outcome.replies
+
+
+def _area_of(address: int, count: int) -> range:
+    """Where a read's spare bytes may lie. They never make it enter addresses 71-79."""
+    if address + count <= MAIN_ADDRESSES.stop:
+        return MAIN_ADDRESSES
+    return FACTORY_ADDRESSES if address in FACTORY_ADDRESSES else range(TABLE_SIZE)
 
 
 def _batches(ids: Iterable[int]) -> list[list[int]]:

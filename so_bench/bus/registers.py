@@ -9,6 +9,8 @@ TABLE_SIZE = 87
 COUNTS_PER_TURN = 4096
 FIRST_RAM_ADDRESS = 40
 RAM_ADDRESSES = range(FIRST_RAM_ADDRESS, 80)  # the others survive a power cycle
+# The vendor's table leaves out the addresses between these two, so a firmware may refuse them.
+MAIN_ADDRESSES, FACTORY_ADDRESSES = range(71), range(80, TABLE_SIZE)
 FACTORY_HOMING_OFFSETS = (0, 85)  # sources differ on which a new servo holds
 BAUD_RATES = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_400)  # by code
 BITS_PER_BYTE = 10  # on the wire, with its start and stop bits

@@ -3,20 +3,21 @@
 The usual values are the factory's, and those that LeRobot and feetech_ros2_driver leave behind.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
 
 
-class Expected(NamedTuple):
+@dataclass(frozen=True)
+class Expected:
     """One register.
 
     Attributes:
         effect: what it does, for the user.
         usual: the first is the one to advise, if the other servos give no lead.
-        gripper: values that a gripper may have, whatever the other joints have.
+        by_joint: values that a joint may have whatever the others have, by the joint's name.
         varies: new servos differ from each other, so any usual value may stand beside any other.
         is_certain: false if the factory's value has a single source. Servos that all agree are
             then believed instead.
@@ -26,7 +27,7 @@ class Expected(NamedTuple):
     register: Register
     effect: str
     usual: Sequence[int]
-    gripper: Sequence[int] = ()
+    by_joint: Mapping[str, Sequence[int]] = field(default_factory=dict)
     varies: bool = False
     is_certain: bool = True
     unusable: Sequence[int] = ()
@@ -41,9 +42,17 @@ _GOAL_VELOCITIES = (0, 2400)
 EXPECTED_SETTINGS = (
     Expected(reg.RESPONSE_LEVEL, "decides whether writes are acknowledged, as LeRobot needs", (1,)),
     Expected(reg.MAX_TEMPERATURE, "is the temperature in °C at which the joint goes limp", (70,)),
-    Expected(reg.MAX_TORQUE, f"{_STRENGTH} from each power-up", (1000,), gripper=(500,)),
+    Expected(
+        reg.MAX_TORQUE, f"{_STRENGTH} from each power-up", (1000,), by_joint={"gripper": (500,)}
+    ),
     Expected(reg.UNLOAD_MASK, "picks the faults that cut the motor's power", (44,)),
-    Expected(reg.P_GAIN, "sets the joint's stiffness", (16, 32), unusable=(0,)),
+    Expected(
+        reg.P_GAIN,
+        "sets the joint's stiffness",
+        (16, 32),
+        by_joint={"shoulder_pan": (8,)},  # as ros2_so_arm100 configures feetech_ros2_driver
+        unusable=(0,),
+    ),
     Expected(reg.D_GAIN, "sets the joint's damping", (32,)),
     Expected(reg.I_GAIN, "makes the joint push ever harder against an error", (0,)),
     Expected(reg.STARTUP_FORCE, "is added to every push", (16,)),
@@ -54,17 +63,27 @@ EXPECTED_SETTINGS = (
         reg.PROTECTION_CURRENT,
         "is the current at which torque switches off",
         (310, 500, 511),
-        gripper=(250,),
+        by_joint={"gripper": (250,)},
         varies=True,
     ),
     Expected(reg.ANGULAR_RESOLUTION, "scales every angle", (1,), unusable=range(2, 256)),
     Expected(reg.PROTECTIVE_TORQUE, "is the strength left after an overload", (20,)),
     Expected(reg.PROTECTION_TIME, "is how long an overload may last", (200,)),
-    Expected(reg.OVERLOAD_THRESHOLD, "is the load that counts as an overload", (80,), (25,)),
+    Expected(
+        reg.OVERLOAD_THRESHOLD,
+        "is the load that counts as an overload",
+        (80,),
+        by_joint={"gripper": (25,)},
+    ),
     Expected(reg.OVER_CURRENT_TIME, "is how long too high a current may last", (200,)),
-    Expected(reg.ACCELERATION, _RAMP, _ACCELERATIONS, gripper=_ACCELERATIONS),
-    Expected(reg.GOAL_VELOCITY, "caps the joint's speed", _GOAL_VELOCITIES, _GOAL_VELOCITIES),
-    Expected(reg.TORQUE_LIMIT, _STRENGTH, (1000,), gripper=(500,), unusable=(0,)),
+    Expected(reg.ACCELERATION, _RAMP, _ACCELERATIONS, by_joint={"gripper": _ACCELERATIONS}),
+    Expected(
+        reg.GOAL_VELOCITY,
+        "caps the joint's speed",
+        _GOAL_VELOCITIES,
+        by_joint={"gripper": _GOAL_VELOCITIES},
+    ),
+    Expected(reg.TORQUE_LIMIT, _STRENGTH, (1000,), by_joint={"gripper": (500,)}, unusable=(0,)),
     Expected(
         reg.MOVING_THRESHOLD,
         "is the slowest speed that counts as moving",

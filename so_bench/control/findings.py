@@ -133,6 +133,10 @@ KINDS: dict[str, tuple[Level, str]] = {
         ),
     ),
     "odd_setting": (_WARNING, "Unless it was changed on purpose, {step}."),
+    "no_factory_settings": (
+        _WARNING,
+        "Update its firmware with Feetech's FD tool, then check that it is still calibrated.",
+    ),
     "lost_homing_offset": (
         _ERROR,
         (

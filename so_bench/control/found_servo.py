@@ -38,6 +38,11 @@ class FoundServo:
         return self[reg.MODEL] == reg.STS3215_MODEL
 
     @property
+    def has_factory_settings(self) -> bool:
+        """They are all 0 if its firmware refuses to read them."""
+        return any(self.table[reg.FACTORY_ADDRESSES.start :])
+
+    @property
     def firmware(self) -> str:
         return f"{self[reg.FIRMWARE_MAJOR]}.{self[reg.FIRMWARE_MINOR]}"
 

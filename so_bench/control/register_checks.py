@@ -41,12 +41,12 @@ def check_settings(
     for servo in known:
         yield from _check_mode(servo)
         yield from _check_phase(servo, known)
+        yield from _check_factory_area(servo)
     if rig is not None and rig.is_arm:
         yield from _check_homing_offsets([each for each in known if each.joint], rig, port)
-    grippers = {joint.name for joint in rig.joints if joint.is_gripper} if rig else set()
     for expected in EXPECTED_SETTINGS:
-        compared = [each for each in known if not _is_excused(each, expected, grippers)]
-        yield from _check_setting(expected, compared, grippers)
+        compared = [servo for servo in known if not _is_excused(servo, expected)]
+        yield from _check_setting(expected, compared)
 
 
 def _check_firmware(servos: Sequence[FoundServo]) -> Iterator[Finding]:
@@ -114,18 +114,27 @@ def _check_homing_offsets(servos: Sequence[FoundServo], rig: Rig, port: str) -> 
             )
 
 
-def _is_excused(servo: FoundServo, expected: Expected, grippers: set[str]) -> bool:
-    """A gripper differs from the rest by design, and a new servo until it is calibrated."""
+def _check_factory_area(servo: FoundServo) -> Iterator[Finding]:
+    if not servo.has_factory_settings:
+        text = (
+            f"{servo.subject} shows nothing in registers 80-86, so its limits on speed and "
+            "acceleration are unknown, and predictions for it may be off"
+        )
+        yield servo.subject.finding("no_factory_settings", text)
+
+
+def _is_excused(servo: FoundServo, expected: Expected) -> bool:
+    """Some joints differ from the rest by design, and a new servo until it is calibrated."""
+    if expected.register.address in reg.FACTORY_ADDRESSES and not servo.has_factory_settings:
+        return True
     value = servo[expected.register]
     is_new = servo.limits == _NO_LIMITS and servo[reg.HOMING_OFFSET] in reg.FACTORY_HOMING_OFFSETS
     if is_new and expected.is_certain and value in expected.usual:
         return True
-    return servo.joint in grippers and value in expected.gripper
+    return value in expected.by_joint.get(str(servo.joint), ())
 
 
-def _check_setting(
-    expected: Expected, servos: Sequence[FoundServo], grippers: set[str]
-) -> Iterator[Finding]:
+def _check_setting(expected: Expected, servos: Sequence[FoundServo]) -> Iterator[Finding]:
     register = expected.register
     counts = Counter(servo[register] for servo in servos)
     if len(counts) == 1 and not expected.is_certain:
@@ -149,8 +158,8 @@ def _check_setting(
         step = f"set register {register.address} to {wanted} with Feetech's FD tool"
         if register.address in reg.RAM_ADDRESSES:
             step = "support the rig and power-cycle the servos, which resets it"
-        elif servo.joint in grippers and expected.gripper:
-            step += f", or connect LeRobot, which gives a gripper {expected.gripper[0]}"
+        elif own := expected.by_joint.get(str(servo.joint)):
+            step += f", or to {own[0]}, which is common on this joint"
         yield servo.subject.finding(
             "odd_setting", text, fails=value in expected.unusable, register=register, step=step
         )

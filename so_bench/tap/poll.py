@@ -1,31 +1,75 @@
 """The tap's own requests, which are all reads: building them, and collecting their replies."""
 
 import statistics
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from so_bench.bus import requests
 from so_bench.bus.exchange import GRACE_NS
 from so_bench.bus.ledger import Ledger
 from so_bench.bus.parser import FRAME_OVERHEAD, ReplyParser
-from so_bench.bus.registers import TABLE_SIZE
-from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
+from so_bench.bus.registers import FACTORY_ADDRESSES, MAIN_ADDRESSES, TABLE_SIZE
+from so_bench.bus.telemetry import TELEMETRY_SIZE
 from so_bench.tap.client import Expected
 from so_bench.tap.records import Sample, Table
 
 # Longer than an FTDI adapter's 16 ms, shorter than the 34 ms that a client may be kept waiting.
 _PATIENCE_NS = 25_000_000
-# Only its length tells a reply from the client's, so these are lengths that clients rarely read.
-_TELEMETRY_LENGTHS = range(TELEMETRY_SIZE + 1, TABLE_SIZE - TELEMETRY_ADDRESS + 1)
-_TABLE_LENGTHS = range(TABLE_SIZE - 4, TABLE_SIZE)
 _FIRST_GUESS_NS = 4_000_000
+_REFUSALS = 3  # of a read that the servo has never answered
+
+
+class _Read(NamedTuple):
+    """It stops before the address `end`, whichever length it has."""
+
+    end: int
+    lengths: range
+
+
+# Only its length tells a reply from the client's, so these are lengths that clients rarely read.
+_TELEMETRY = _Read(MAIN_ADDRESSES.stop, range(TELEMETRY_SIZE + 1, 2 * TELEMETRY_SIZE + 2))
+_WHOLE = _Read(TABLE_SIZE, range(TABLE_SIZE - 4, TABLE_SIZE))
+_MAIN = _Read(MAIN_ADDRESSES.stop, range(len(MAIN_ADDRESSES) - 4, len(MAIN_ADDRESSES)))
+_FACTORY = _Read(TABLE_SIZE, range(len(FACTORY_ADDRESSES), len(FACTORY_ADDRESSES) + 1))
+
+
+class _TableReads:
+    """One servo's table in one read or, if its firmware refuses that, in two.
+
+    What it refuses altogether is given as 0, as `Bus.read_table` does.
+    """
+
+    def __init__(self) -> None:
+        self._answered: set[_Read] = set()
+        self._unanswered: Counter[_Read] = Counter()
+        self._factory = b""  # read first, so that the settings which change most are the freshest
+
+    @property
+    def next_read(self) -> _Read:
+        if self._unanswered[_WHOLE] < _REFUSALS:
+            return _WHOLE
+        return _MAIN if self._factory or self._unanswered[_FACTORY] >= _REFUSALS else _FACTORY
+
+    def note_unanswered(self, read: _Read) -> None:
+        self._unanswered[read] += read not in self._answered
+
+    def take(self, read: _Read, data: bytes) -> bytes | None:
+        """The table up to its end, once that is complete."""
+        self._answered.add(read)
+        if read is _FACTORY:
+            self._factory = data
+            return None
+        factory, self._factory = self._factory, b""
+        return data + factory.rjust(TABLE_SIZE - read.end, b"\0")
 
 
 @dataclass
 class _Open:
     """A poll that is still collecting. The client may talk again from `wire_free_ns`."""
 
+    read: _Read
     expected: Expected
     believable: set[int]
     sent_ns: int
@@ -54,6 +98,7 @@ class Poller:
         self._parser = ReplyParser(self._ledger.is_taken)
         self._open: _Open | None = None
         self._owed: list[tuple[int, int]] = []  # (ID, length), in the order they would come
+        self._tables = {each: _TableReads() for each in ids}
         self._durations_ns = deque([_FIRST_GUESS_NS], maxlen=9)
 
     @property
@@ -80,21 +125,24 @@ class Poller:
     def start(self, sent_ns: int, byte_ns: int, table_of: int | None = None) -> bytes:
         """The request for everyone's telemetry, or else for one servo's table."""
         ids = self.ids if table_of is None else (table_of,)
-        lengths = _TELEMETRY_LENGTHS if table_of is None else _TABLE_LENGTHS
+        read = _TELEMETRY if table_of is None else self._tables[table_of].next_read
+        lengths = read.lengths
         unused = [each for each in lengths if each not in self.client_lengths]
         self._ledger.forget_old(sent_ns)
         length = self._ledger.choose(ids, (unused or lengths)[:8], self.silent)
         if table_of is None:
-            request = requests.sync_read(ids, TELEMETRY_ADDRESS, length)
+            request = requests.sync_read(ids, read.end - length, length)
         else:
-            request = requests.read(table_of, TABLE_SIZE - length, length)
+            request = requests.read(table_of, read.end - length, length)
         self._parser.clear()
         self._parser.forget_echoes()
         self._parser.expect_echo(request)
         expected, believable = Expected(ids, length), self._ledger.sent(ids, length, sent_ns)
         replies_ns = (len(request) + expected.wire_bytes) * byte_ns
         deadline_ns = sent_ns + replies_ns + _PATIENCE_NS
-        self._open = _Open(expected, believable, sent_ns, replies_ns, deadline_ns, deadline_ns)
+        self._open = _Open(
+            read, expected, believable, sent_ns, replies_ns, deadline_ns, deadline_ns
+        )
         self._owed = [*self._owed[-8 * len(self.ids) :], *((each, length) for each in ids)]
         return request
 
@@ -125,12 +173,17 @@ class Poller:
         if poll is None or not (overtaken or now_ns >= poll.deadline_ns):
             return None
         self._open = None
-        ids, length = poll.expected
+        ids = poll.expected.ids
         replies = {each: data for each, data in poll.replies.items() if each in poll.believable}
-        if length in _TABLE_LENGTHS:
-            return Table(ids[0], TABLE_SIZE - length, replies[ids[0]]) if replies else None
+        if poll.read is not _TELEMETRY:
+            reads = self._tables[ids[0]]
+            if not (poll.replies or overtaken or ids[0] in self.silent):
+                reads.note_unanswered(poll.read)
+            data = reads.take(poll.read, replies[ids[0]]) if replies else None
+            return None if data is None else Table(ids[0], TABLE_SIZE - len(data), data)
         self.silent.update(each for each in ids if each not in poll.replies)
-        return Sample(poll.sent_ns, {each: data[:TELEMETRY_SIZE] for each, data in replies.items()})
+        telemetry = {each: data[-TELEMETRY_SIZE:] for each, data in replies.items()}
+        return Sample(poll.sent_ns, telemetry)
 
     def _count(self, poll: _Open, byte_count: int, now_ns: int) -> None:
         """Replies that came damaged have come too, which only the number of bytes can tell."""

@@ -84,6 +84,10 @@ KINDS: dict[str, Kind] = {
     ),
     "gain": Kind({"p": _GAIN, "i": _GAIN, "d": _GAIN}),
     "voltage_limit": Kind({"volts": Number(0, 25, 4.5)}, joint="elbow_flex"),
+    "voltage_reading": Kind({"volts": Number(0, 25, 0)}, joint="elbow_flex"),
+    "strict_reads": Kind(
+        {"reply": _either("none", "short"), "factory": _either("readable", "refused")}
+    ),
     "firmware": Kind({"version": _either("3.9", "3.10")}, joint="elbow_flex", timing="start"),
     "duplicate_id": Kind({"id": Number(0, 253, whole=True)}, joint="shoulder_lift", rig="arm"),
     "baud": Kind({"bps": Choice(tuple(map(str, BAUD_RATES)), "500000")}),

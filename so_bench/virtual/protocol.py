@@ -178,7 +178,14 @@ def _read(
 ) -> bytes | None:
     if address >= reg.TABLE_SIZE:
         return None
+    schedule = servos.schedule
+    if schedule.kinds and address + count > _TELEMETRY.stop:
+        for fault in schedule.active("strict_reads", index):
+            if address in reg.FACTORY_ADDRESSES and fault.values["factory"] == "readable":
+                continue
+            if fault.values["reply"] == "none" or address >= _TELEMETRY.stop:
+                return None
+            count = _TELEMETRY.stop - address
     if address < _TELEMETRY.stop and address + count > _TELEMETRY.start:
-        schedule = servos.schedule
         servos.sensors[index].sample(schedule.active("glitch", index) if schedule.kinds else ())
     return bytes(servo.table[address : address + count])

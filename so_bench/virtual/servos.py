@@ -185,6 +185,8 @@ class VirtualServos(Sequence[Servo]):
             servo.has_power = has_power
             servo.reboot()
         self.sensors[index].voltage_v = self.supply.voltage_v
+        if self.schedule.kinds and (stuck := self.schedule.active("voltage_reading", index)):
+            self.sensors[index].voltage_v = stuck[-1].number("volts")
 
     def _hand_over(self) -> None:
         """Pass changed registers and goals on to the control law."""

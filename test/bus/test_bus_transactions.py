@@ -65,7 +65,8 @@ def scripted(script):
     return Bus.over(port), port
 
 
-TABLE = bytes(range(reg.TABLE_SIZE))
+# Each address holds its number, but for one that would make a telemetry reply end in FF.
+TABLE = bytes(range(reg.TABLE_SIZE)).replace(bytes([reg.LOCK.address]), b"\1")
 
 
 def sound(request):

@@ -122,7 +122,10 @@ GRIPPER_FROM_FACTORY = holding(
             holding("all", acceleration=254, acceleration_multiplier=0) + GRIPPER_FROM_FACTORY,
             id="older LeRobot",
         ),
-        pytest.param(holding("all", acceleration=50, goal_velocity=2400), id="feetech_ros2_driver"),
+        pytest.param(
+            holding("all", acceleration=50, goal_velocity=2400) + holding("shoulder_pan", p_gain=8),
+            id="feetech_ros2_driver",
+        ),
         pytest.param(
             holding("all", p_gain=32, max_acceleration=50) + GRIPPER_FROM_FACTORY,
             id="new, and only calibrated",

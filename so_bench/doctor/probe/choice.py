@@ -10,7 +10,13 @@ from so_bench.state import Level
 UNLOADED_JOINTS = ("wrist_roll", "gripper")
 
 # The probe works in counts from wherever the shaft is, and reads every write back.
-_HARMLESS_KINDS = ("uncalibrated", "calibration_mismatch", "other_baud", "lossy_bus")
+_HARMLESS_KINDS = (
+    "uncalibrated",
+    "calibration_mismatch",
+    "lost_homing_offset",
+    "other_baud",
+    "lossy_bus",
+)
 
 
 def choose_servo(found: Examination, joint: str = "") -> FoundServo:
