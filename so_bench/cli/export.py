@@ -39,7 +39,7 @@ def export(
     from so_bench.export.subject import Subject
     from so_bench.files import unknown
     from so_bench.model.parameters import load_model
-    from so_bench.recording.case import check_supply, parse_gains
+    from so_bench.recording.case import check_supply, ignored_by, parse_gains
     from so_bench.rig.load import load_rig
     from so_bench.state import Settings
 
@@ -64,7 +64,7 @@ def export(
 
     for caveat in loaded.caveats(subject.supply_v, [settings], machine.kind):
         output.note(f"warning: {caveat}")
-    for note in result.notes:
+    for note in (*ignored_by(loaded, gains=gains), *result.notes):
         output.note(f"note: {note}")
     origin = (
         f", fitted on a {describe_source('virtual')}"

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 from so_bench.cli import options as opt
+from so_bench.cli.command import Command
 
 _RUNG_HELP = "full; the simpler pd, dc, m1 … m6; or scales: two factors, on gain and friction."
 
 
-class FitCommand(TyperCommand):
+class FitCommand(Command):
     """Lets `--validate` take several inputs, as a shell's `*` gives them."""
 
     def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]

@@ -48,6 +48,11 @@ def run_fit(request: FitRequest, as_json: bool) -> None:
 
 def _fit(request: FitRequest, output: Output) -> tuple[ServoModel, list[str]]:
     unknowns.chosen(request.rung, request.without)
+    in_rung = set(unknowns.chosen(request.rung, ()))
+    for effect in request.without:
+        is_absent = in_rung.isdisjoint(unknowns.EFFECTS[effect]) and effect != "per_joint"
+        if is_absent and request.rung != "full":
+            output.note(f"warning: ignored --without {effect}: the rung {request.rung} lacks it")
     found = find_inputs(request.inputs), find_inputs(request.validate)
     _check_paths(request.out, *found)
     cases, validation = (
@@ -55,7 +60,7 @@ def _fit(request: FitRequest, output: Output) -> tuple[ServoModel, list[str]]:
     )
     if len({(case.rig.kind, case.rig.joint_names) for case in cases + validation}) > 1:
         raise BenchError("the recordings are of different kinds of rig; fit each kind on its own")
-    notes = _notes(cases)
+    notes = _notes(cases + validation)
     for note in notes:
         output.note(f"note: {note}")
     supply_v = float(np.median([np.median(case.recording.supply_v) for case in cases]))  # type: ignore[arg-type]

@@ -22,6 +22,7 @@ from so_bench.cli import (
     virtual,
     watch,
 )
+from so_bench.cli.command import Command
 from so_bench.errors import BenchError
 from so_bench.streams import ignore_output_errors
 
@@ -49,7 +50,7 @@ for command in (
     fit.fit,
 ):
     app.command(
-        cls=fit.FitCommand if command is fit.fit else None,
+        cls=fit.FitCommand if command is fit.fit else Command,
         short_help=(command.__doc__ or "").partition("\n")[0],  # or a long one is cut short
     )(command)
 

@@ -39,7 +39,7 @@ def predict(
     from so_bench.model.parameters import default_model_name, load_model
     from so_bench.model.predict import SETTLING_S, predict_hold
     from so_bench.model.ratings import rating
-    from so_bench.recording.case import check_supply, parse_gains
+    from so_bench.recording.case import check_supply, ignored_by, parse_gains
     from so_bench.rig.load import load_rig
     from so_bench.state import LEROBOT_GAINS, Settings
 
@@ -58,6 +58,8 @@ def predict(
         output.note(f"note: assumed a supply of {supply_v:g} V, the model's nominal (--supply)")
     if not gains:
         output.note("note: assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*pid))
+    for note in ignored_by(servo_model, gains=gains):
+        output.note(f"note: {note}")
     for caveat in servo_model.caveats(supply_v, [settings], loaded.kind):
         output.note(f"warning: {caveat}")
 

@@ -35,6 +35,15 @@ def check_supply(supply_v: float | None) -> float | None:
     return supply_v
 
 
+def ignored_by(model: ServoModel, **options: object) -> list[str]:
+    """A note for each option that was given, and that a plain PD actuator has no use for."""
+    return [
+        f"ignored --{name}: {model.name} is a PD actuator, which does not depend on it (--model)"
+        for name, value in options.items()
+        if value and model.law == "pd"
+    ]
+
+
 @dataclass(frozen=True)
 class Case:
     """A recording that states its settings and supply, with all that is needed to shadow it."""
@@ -89,6 +98,7 @@ class CaseMaker:
         gains: tuple[int, int, int] | None = None,
     ) -> None:
         self.rig = load_rig(rig, calibration) if rig else None
+        self._has_calibration = bool(calibration)
         self._rig_is_generic = rig is None or kind_name(rig) in KINDS
         self._model = load_model(model) if model else None
         self._supply_v = check_supply(supply_v)
@@ -116,9 +126,12 @@ class CaseMaker:
         rig = self._rig_for(recording)
         if isinstance(recording, LeRobotRecording):
             recording = recording.for_rig(rig)
+        elif self._has_calibration and not self._is_calibration_of(recording):
+            recording.notes.append("ignored --calibration: the recording already holds angles")
         if recording.info is None:
             _check_zero(recording, rig)
         model = self._model_for(recording)
+        recording.notes += ignored_by(model, supply=self._supply_v, gains=self._gains)
         if recording.supply_v is None:
             if self._supply_v is None:
                 text = f"assumed a supply of {model.supply_v:g} V, the model's nominal (--supply)"
@@ -139,6 +152,12 @@ class CaseMaker:
         recording.notes += model.caveats(supply_v, in_use, rig.kind)
         return case
 
+    def _is_calibration_of(self, recording: Recording) -> bool:
+        """A gate judges its bag with the options of the run, and these did count."""
+        given = self.rig and self.rig.calibration
+        stored = recording.info and recording.info.rig.calibration
+        return bool(given and stored and given.joints == stored.joints)
+
     def _rig_for(self, recording: Recording) -> Rig:
         rig = self.rig
         if recording.info is not None and self._rig_is_generic:
@@ -148,6 +167,8 @@ class CaseMaker:
                     f"{recording.path} was recorded on the rig {stored.kind}, not {rig.kind}; "
                     "leave --rig out to use the bag's own"
                 )
+            if rig is not None and rig.name != stored.name:
+                recording.notes.append(f"ignored --rig: the bag holds its own, {stored.name}")
             return stored
         if rig is None:
             raise BenchError(f"{recording.path} does not say which rig it is of; give --rig")
@@ -162,7 +183,10 @@ class CaseMaker:
             if arm_mass_kg is None:
                 arm_mass_kg = rig.pendulum.arm_mass_kg
                 recording.notes.append(f"assumed the rig's arm mass of {arm_mass_kg:g} kg")
-            return rig.with_pendulum(mass_kg, length_m, arm_mass_kg)
+            logged = rig.with_pendulum(mass_kg, length_m, arm_mass_kg)
+            if not self._rig_is_generic and logged.pendulum != rig.pendulum:
+                recording.notes.append("ignored the rig file's load: the log states its own")
+            return logged
         if rig.pendulum is not None and self._rig_is_generic:
             recording.notes.append(
                 f"assumed a load of {rig.pendulum.mass_kg:g} kg at {rig.pendulum.length_m:g} m "

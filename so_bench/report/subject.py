@@ -34,7 +34,17 @@ def page_for(path: Path, arguments: Arguments, warn: Callable[[str], None], trac
     if file != path:
         raise FileError(f"{file}: not a gate's verdict, since it has no gate_format")
     recordings = (each for found in track(find_inputs([path])) for each in found.read())
-    return recordings_page(path.resolve().name, map(maker.make, recordings))
+    return recordings_page(path.resolve().name, _told(map(maker.make, recordings), warn))
+
+
+def _told(cases: Iterable[Case], warn: Callable[[str], None]) -> Iterator[Case]:
+    """The page has every note. An option given in vain is also named where it was typed."""
+    notes: set[str] = set()
+    for case in cases:
+        notes.update(note for note in case.recording.notes if note.startswith("ignored --"))
+        yield case
+    for note in sorted(notes):
+        warn(note)
 
 
 def _json_object(file: Path) -> Mapping[str, Any]:
@@ -67,7 +77,8 @@ def _gate_page(
     try:
         recordings = [each for found in find_inputs(paths) for each in found.read()]
         number_namesakes(recordings)
-        return gate_page({**content, "notes": notes}, _cases(recordings, arguments, verdict))
+        cases = _cases(recordings, arguments, verdict)
+        return gate_page({**content, "notes": notes}, _told(cases, warn) if overrides else cases)
     except BenchError as error:
         notes.append(f"no plots: {error}")
         warn(notes[-1])
