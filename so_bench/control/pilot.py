@@ -50,6 +50,10 @@ class Pilot:
         return self._program is None
 
     @property
+    def is_finishing(self) -> bool:
+        return self._finishing
+
+    @property
     def has_torque(self) -> bool:
         return bool(self._guard.torque_enabled.any())
 
@@ -94,7 +98,7 @@ class Pilot:
         if self.playback is not None:
             self.finish()
         elif not self.stops:
-            self.park()
+            self._start_parking()
 
     def take_torque(self) -> None:
         self._refuse_if_stopped()
@@ -108,10 +112,19 @@ class Pilot:
 
     def park(self) -> None:
         self._refuse_if_stopped()
+        if self.has_torque and not self._engaged:
+            raise RefusedError(
+                "the rig was found holding, and is not moved until the driver is activated; "
+                "activate it, or support the rig and call release"
+            )
+        if self.has_torque and not self._rig.knows_rest:
+            raise RefusedError("where the rig rests is unknown; support it and call release")
         self._finishing |= self.playback is not None
         self._start_parking()
 
     def stop(self) -> None:
+        if not self.is_idle:  # asking again must also halt what began since, such as easing off
+            self.stops.pop("stop", None)
         self.trip(Stop("stop", Reaction.HOLD, "the stop service was called", exit_code=2))
 
     def release(self) -> None:
