@@ -52,8 +52,12 @@ _PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 """
 _LOOPBACK = {
     "interfaces": "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>",
-    # Naming a unicast locator is what turns multicast off.
+    # Naming a unicast locator is what turns multicast off. A program that looks for nodes by
+    # multicast then finds ours only at their next announcement, and `ros2` looks for just 0.5 s.
     "discovery": """<builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>200000000</nanosec></leaseAnnouncement>
+        </discovery_config>
         <metatrafficUnicastLocatorList><locator><udpv4/></locator></metatrafficUnicastLocatorList>
         <initialPeersList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>

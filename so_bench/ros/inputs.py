@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
@@ -16,9 +17,9 @@ from so_bench.control.guard import RefusedError
 from so_bench.control.pilot import Pilot
 from so_bench.errors import BenchError
 from so_bench.recording.messages import nanoseconds
-from so_bench.ros import convert
+from so_bench.ros import convert, services
 from so_bench.ros.mailbox import Mailbox
-from so_bench.ros.node import STREAM, Member
+from so_bench.ros.node import RECEIVED, STREAM, Member
 from so_bench.state import NS_PER_S, Event, Level
 
 _REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
@@ -33,20 +34,35 @@ class Inputs:
         self.refused = 0
         node = member.node
         # Groups of their own, so that `stop` gets through while `deactivate` is still parking.
-        topics, services = MutuallyExclusiveCallbackGroup(), MutuallyExclusiveCallbackGroup()
-        for kind, topic, handler, qos in (
-            (JointState, "command", self._command, 10),
-            (JointTrajectory, "joint_trajectory", self._trajectory, 10),
-            (msg.SweepSegment, "segments", self._segment, STREAM),
+        topics, calls = MutuallyExclusiveCallbackGroup(), MutuallyExclusiveCallbackGroup()
+        for kind, topic, handler in (
+            (JointState, "command", self._command),
+            (JointTrajectory, "joint_trajectory", self._trajectory),
         ):
-            node.create_subscription(kind, topic, self._poster(handler), qos, callback_group=topics)
-        for kind, name, request, done in (
-            (Trigger, "stop", lambda _: pilot().stop(), "holding; call reset to go on"),
-            (Trigger, "release", lambda _: self._release(), "torque is off; call reset to go on"),
-            (Trigger, "reset", lambda _: pilot().reset(), "nothing is latched"),
-            (SetBool, "torque", self._torque, "under way"),
+            receive = self._receiver(kind, topic, self._poster(handler))
+            node.create_subscription(kind, topic, receive, 10, callback_group=topics, raw=True)
+        node.create_subscription(
+            msg.SweepSegment, "segments", self._poster(self._segment), STREAM, callback_group=topics
+        )
+        for kind, name, answer in (
+            (Trigger, "stop", lambda _: services.stop(pilot())),
+            (Trigger, "release", lambda _: services.release(pilot())),
+            (Trigger, "reset", lambda _: services.reset(pilot())),
+            (SetBool, "torque", lambda request: services.torque(pilot(), enable=request.data)),
         ):
-            node.create_service(kind, name, self._server(request, done), callback_group=services)
+            node.create_service(kind, name, self._server(answer), callback_group=calls)
+
+    def _receiver(
+        self, kind: Any, topic: str, post: Callable[[Any], None]
+    ) -> Callable[[Any], None]:
+        """Passes a copy on to the recorder, byte for byte."""
+        copies = self._member.publisher(kind, RECEIVED[topic])
+
+        def receive(serialized: bytes) -> None:
+            post(deserialize_message(serialized, kind))
+            copies.publish(serialized)
+
+        return receive
 
     def _poster(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
         def post(message: Any) -> None:
@@ -54,14 +70,13 @@ class Inputs:
 
         return post
 
-    def _server(self, handler: Callable[[Any], object], done: str) -> Callable[[Any, Any], Any]:
+    def _server(self, answer: Callable[[Any], str]) -> Callable[[Any, Any], Any]:
         def serve(request: Any, response: Any) -> Any:
             try:
-                self._mailbox.call(lambda: handler(request))
+                response.message = self._mailbox.call(lambda: answer(request))
+                response.success = True
             except BenchError as error:
                 response.success, response.message = False, str(error)
-            else:
-                response.success, response.message = True, done
             return response
 
         return serve
@@ -78,8 +93,7 @@ class Inputs:
     def _age_s(self, message: Any) -> float:
         """An empty stamp means now."""
         stamp_ns = nanoseconds(message.header.stamp)
-        now_ns = self._member.node.get_clock().now().nanoseconds
-        return float((now_ns - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
+        return float((time.time_ns() - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
 
     def _command(self, message: Any) -> None:
         self._pilot().command(message.name, np.array(message.position), self._age_s(message))
@@ -106,15 +120,3 @@ class Inputs:
         except ValueError as error:
             raise RefusedError(f"the segment's arrays do not fit each other: {error}") from None
         self._pilot().add_segment(message.name, segment, message.total_ticks)
-
-    def _release(self) -> None:
-        pilot = self._pilot()
-        pilot.release()
-        if pilot.has_torque:
-            raise RefusedError("not every servo confirmed torque off; cut the power to be sure")
-
-    def _torque(self, request: Any) -> None:
-        if request.data:
-            self._pilot().take_torque()
-        else:
-            self._pilot().park()

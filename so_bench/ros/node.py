@@ -39,6 +39,9 @@ LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # For viewers: a publisher neither waits for such a subscriber nor sends it anything twice.
 GLANCE = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 DIAGNOSTICS_INTERVAL_S = 0.5
+# Where the driver repeats each input. No other node of ours may subscribe to the input itself:
+# `ros2 topic pub --once` sends as soon as it has found one subscriber, whichever that is.
+RECEIVED = {topic: f"received/{topic}" for topic in ("command", "joint_trajectory")}
 
 _FLUSH_S = 4.0
 _EVENTS_FLUSH_S = 2.0
@@ -66,9 +69,12 @@ def fast_executor(node: Node) -> Any:
     return executor
 
 
-def _epoch_ns(node: Node) -> int:
-    """A pause between reading the two clocks can only make it smaller."""
-    return max(int(node.get_clock().now().nanoseconds) - time.monotonic_ns() for _ in range(3))
+def _epoch_ns() -> int:
+    """A pause between reading the two clocks can only make it smaller.
+
+    No time comes from a node's own clock, which `use_sim_time` stops while the rig goes on.
+    """
+    return max(time.time_ns() - time.monotonic_ns() for _ in range(3))
 
 
 class Member:
@@ -96,7 +102,7 @@ class Member:
         self._cpus = [int(each) for each in self.parameter("cpus", "").split()]
         self.heartbeat: Heartbeat | None = None
         self.problem = ""
-        self.epoch_ns = _epoch_ns(node)
+        self.epoch_ns = _epoch_ns()
         self._join()
         self.tick = 0
         self.heard: set[tuple[str, str]] = set()

@@ -64,7 +64,7 @@ class Player(Source):
     def _play(self, case: Case) -> int:
         recording = case.recording
         # One shift for every stamp leaves the intervals, and so the shadow, as they were.
-        shift_ns = self.node.get_clock().now().nanoseconds - int(recording.time_ns[0])
+        shift_ns = self.now_ns() - int(recording.time_ns[0])
         pauses_s = np.diff(recording.time_ns, prepend=recording.time_ns[0]) / NS_PER_S
         deadlines_s = time.monotonic() + np.minimum(pauses_s, _LONGEST_PAUSE_S).cumsum()
         for state, deadline_s in zip(recording.states(), deadlines_s, strict=True):

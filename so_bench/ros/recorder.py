@@ -20,7 +20,7 @@ from so_bench.recording.run_info import BAG_FORMAT
 from so_bench.ros import cdr
 from so_bench.ros.follower import Follower
 from so_bench.ros.inbox import Arrival, Inbox
-from so_bench.ros.node import LATCHED, STREAM, main
+from so_bench.ros.node import LATCHED, RECEIVED, STREAM, main
 from so_bench.ros.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
 
@@ -61,7 +61,7 @@ class Recorder(Follower):
             raise BenchError(unknown("bag writer", self._writer_name, WRITERS))
         self._writer: BagWriter | None = None
         self._topics = {
-            topic: Topic(
+            RECEIVED.get(topic, topic): Topic(  # the bag has an input under its own name
                 self.node.resolve_topic_name(topic),
                 f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}",
                 topic in _LATCHED_TOPICS,
@@ -100,7 +100,7 @@ class Recorder(Follower):
             return
         # Not before: until then, these topics could be another run's.
         for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
-            self._inbox.subscribe(kind, topic, STREAM)
+            self._inbox.subscribe(kind, RECEIVED.get(topic, topic), STREAM)
         self.settle()
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
         self.spin_until(self._is_complete, self._take_turn)

@@ -44,6 +44,9 @@ class Source(Member):
         self._run_info = self.publisher(msg.RunInfo, "run_info", LATCHED)
         if self.arguments.get("remote"):
             self.heartbeat = Heartbeat(node, self.run_id, self.now_ns)
+        if node.get_parameter("use_sim_time").value:
+            text = "use_sim_time is ignored: the run, and commands' stamps, go by the system clock"
+            self.emit(Event("warning", text, Level.WARNING))
 
     @property
     def is_interrupted(self) -> bool:
@@ -74,10 +77,9 @@ class Source(Member):
 
     def announce(self, info: RunInfo) -> None:
         self.info, self._run = info, cdr.Run(self.run_id, info.source, info.rig.joint_names)
-        now_ns = self.node.get_clock().now().nanoseconds
         self._run_info.publish(
             msg.RunInfo(
-                header=convert.header(now_ns),
+                header=convert.header(self.now_ns()),
                 run_id=self.run_id,
                 format=BAG_FORMAT,
                 json=info.model_dump_json(),

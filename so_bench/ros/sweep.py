@@ -63,11 +63,10 @@ class SweepNode(Follower):
         assert self._info is not None
         horizon = sweep_tick + LEAD_S * self._info.rate_hz
         while self._pieces and self._pieces[0].first_tick <= horizon:
-            now_ns = self.node.get_clock().now().nanoseconds
             names = self._info.rig.joint_names
             piece = self._pieces.popleft()
             self._segments.publish(
-                convert.segment_message(piece, self._total_ticks, names, now_ns, self.run_id)
+                convert.segment_message(piece, self._total_ticks, names, self.now_ns(), self.run_id)
             )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import time
 
 import pytest
 from graph_runs import need_ros, read_bag, wait_for
@@ -18,6 +19,7 @@ from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from so_bench.msg import BenchState
+from so_bench.ros.graph import Options, build_graph
 
 
 class Client:
@@ -49,7 +51,7 @@ class Client:
 
     def send(self, message):
         publisher = self._publishers[type(message)]
-        wait_for(lambda: publisher.get_subscription_count() == 2, "the driver and the recorder")
+        wait_for(publisher.get_subscription_count, "the driver")
         publisher.publish(message)
 
     def call(self, kind, name, request=None):
@@ -67,16 +69,21 @@ class Client:
 
 
 @pytest.fixture
-def daemon(bench, monkeypatch):
+def client(bench, monkeypatch):
     monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
     monkeypatch.setenv("ROS_LOG_DIR", str(bench.folder / "log"))
-    process = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag", "--json")
     client = Client(bench.domain)
-    client.until(lambda state: state.phase == "following", "the daemon")
-    yield process, client
+    yield client
     client.executor.shutdown()
     client.node.destroy_node()
     client.context.shutdown()
+
+
+@pytest.fixture
+def daemon(bench, client):
+    process = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag", "--json")
+    client.until(lambda state: state.phase == "following", "the daemon")
+    return process, client
 
 
 def goal_is(radians):
@@ -109,7 +116,8 @@ def test_commands_trajectories_and_services(bench, daemon):
     client.until(lambda state: not state.torque_enabled[0], "the release")
     refusal = client.call(SetBool, "torque", SetBool.Request(data=True))
     assert (refusal.success, "reset" in refusal.message) == (False, True)
-    assert client.call(Trigger, "reset").success
+    answer = client.call(Trigger, "reset")
+    assert (answer.success, answer.message) == (True, "cleared stop, release")
     assert client.call(SetBool, "torque", SetBool.Request(data=True)).success
     client.until(lambda state: state.phase == "following", "torque")
 
@@ -120,6 +128,50 @@ def test_commands_trajectories_and_services(bench, daemon):
     assert {"refused", "stop", "reset"} <= {event.kind for event in topics["events"]}
     guard = [s for m in topics["/diagnostics"] for s in m.status if s.name == "/bench/guard"]
     assert any(status.level == 2 and "stop service" in status.message for status in guard)
+
+
+def test_only_the_driver_listens_to_the_inputs_and_the_bag_has_what_it_got(bench, daemon):
+    """So a publisher that sends as soon as it has found a subscriber has found the driver."""
+    process, client = daemon
+
+    def listeners(topic):
+        found = client.node.get_subscriptions_info_by_topic(f"/bench/{topic}")
+        return [each.node_name for each in found]
+
+    wait_for(lambda: "recorder" in listeners("joint_states"), "the recorder")
+    client.send(JointState(name=["pendulum"], position=[0.2]))
+    client.until(goal_is(0.2), "the command")
+    assert listeners("command") == listeners("joint_trajectory") == ["driver"]
+    process.send_signal(signal.SIGINT)
+    assert bench.finish(process)[0] == 0
+    assert [list(each.position) for each in read_bag(bench.bag)["command"]] == [[0.2]]
+
+
+def test_use_sim_time_neither_lets_a_stale_command_in_nor_dates_the_bag(bench, client):
+    started_s = time.time()
+    graph = build_graph(Options("run", str(bench.folder / "zeroed.yaml"), out=str(bench.bag)))
+    ros = ["--ros-args", "-r", "__ns:=/bench", "-p", "use_sim_time:=true"]
+    processes = {
+        each.name: bench.start(*(ros + each.ros_arguments) * each.is_node, command=each.command)
+        for each in graph.processes
+    }
+    client.until(lambda state: state.phase == "following", "the daemon")
+    stale, fresh = (JointState(name=["pendulum"], position=[goal]) for goal in (-0.4, 0.2))
+    stale.header.stamp = Time(sec=int(started_s) - 1)
+    fresh.header.stamp = Time(sec=int(time.time()) + 2)
+    client.send(stale)
+    client.send(fresh)
+    client.until(goal_is(0.2), "the fresh command")
+    for name in ("driver", "recorder", "virtual"):
+        if name != "recorder":
+            processes[name].send_signal(signal.SIGINT)
+        assert bench.finish(processes[name])[0] == 0
+    topics = read_bag(bench.bag)
+    said = " ".join(event.text for event in topics["events"])
+    assert "s old, by its stamp" in said
+    assert "use_sim_time is ignored" in said
+    for topic in ("state", "divergence", "events", "run_info"):
+        assert started_s - 1 < topics[topic][0].header.stamp.sec < time.time()
 
 
 def test_the_lifecycle_parks_frees_the_port_and_starts_again(bench, daemon):
