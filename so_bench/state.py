@@ -32,10 +32,14 @@ class Settings(NamedTuple):
     @property
     def ramp(self) -> tuple[int, ...]:
         """The setpoint's acceleration in 100 counts/s^2, or 0 for no ramp."""
-        rows = zip(
-            self.acceleration, self.max_acceleration, self.acceleration_multiplier, strict=True
-        )
-        return tuple(min(asked, most) if asked else most * times for asked, most, times in rows)
+        asked = self.clipped().acceleration
+        rows = zip(asked, self.max_acceleration, self.acceleration_multiplier, strict=True)
+        return tuple(each or most * times for each, most, times in rows)
+
+    def clipped(self) -> Self:
+        """As a servo takes them: it cuts `acceleration` to `max_acceleration`, unless that is 0."""
+        rows = zip(self.acceleration, self.max_acceleration, strict=True)
+        return self._replace(acceleration=tuple(min(asked, most or asked) for asked, most in rows))
 
     @classmethod
     def assumed(cls, joint_count: int, gains: tuple[int, int, int] = LEROBOT_GAINS) -> Self:

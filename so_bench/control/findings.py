@@ -8,6 +8,11 @@ from so_bench.bus.registers import Register
 from so_bench.state import Level
 
 _INFO, _WARNING, _ERROR = Level.INFO, Level.WARNING, Level.ERROR
+_BRLTTY = (
+    "If the port appears and then vanishes, as on Ubuntu, brltty has taken the adapter for a "
+    "braille display (`sudo dmesg | grep brltty` shows it). Unless you use one, run "
+    "`sudo apt remove brltty` and plug the adapter in again."
+)
 
 # Scripts match on these names, so they never change.
 KINDS: dict[str, tuple[Level, str]] = {
@@ -15,7 +20,8 @@ KINDS: dict[str, tuple[Level, str]] = {
         _ERROR,
         (
             "Plug in the adapter with a USB cable that carries data, or name its device with "
-            "--port. In a container, a virtual machine or WSL, pass the device through first."
+            "--port. In a container, a virtual machine or WSL, pass the device through first. "
+            + _BRLTTY
         ),
     ),
     "no_permission": (
@@ -26,7 +32,7 @@ KINDS: dict[str, tuple[Level, str]] = {
         ),
     ),
     "port_busy": (_ERROR, "Stop that program: two on one bus garble each other's commands."),
-    "port_lost": (_ERROR, "Check the USB cable, and try a socket without a hub."),
+    "port_lost": (_ERROR, "Check the USB cable, and try a socket without a hub. " + _BRLTTY),
     "no_power": (
         _ERROR,
         (
@@ -130,6 +136,13 @@ KINDS: dict[str, tuple[Level, str]] = {
         (
             "Read the servo's label before you connect 12 V. If it says 12 V, set register 14 to "
             "140 with Feetech's FD tool, and runs will use that variant's model and ratings."
+        ),
+    ),
+    "leader_arm": (
+        _WARNING,
+        (
+            "If this arm has a handle and a trigger, give the follower's port instead. A leader "
+            "has weaker gears and another shape, so a sweep may overload it or hit the table."
         ),
     ),
     "odd_setting": (_WARNING, "Unless it was changed on purpose, {step}."),

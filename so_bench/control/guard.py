@@ -9,7 +9,7 @@ import numpy as np
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
-from so_bench.bus.registers import DUTY_PER_RAD, Register
+from so_bench.bus.registers import DUTY_PER_RAD, Phase, Register
 from so_bench.control.survey import SETTING_REGISTERS, Survey
 from so_bench.errors import BenchError
 from so_bench.files import unknown
@@ -41,6 +41,7 @@ class Guard:
     Attributes:
         goal: as it last went on the wire; before that, where the joint was found.
         torque_enabled, settings: as last written or read back.
+        ignored_settings: those that a servo has failed to take.
         is_engaged: torque was taken, and goals may be sent.
         bounded: joints whose latest goal was cut by their position limits.
     """
@@ -54,6 +55,8 @@ class Guard:
         self._max_step, self._lag = max_speed * period_s, max_speed * _TRACKING_LAG_S
         self._lead: tuple[tuple[int, ...], Floats] = ((), self._lag)  # after the gains it is for
         self._own_settings = survey.settings
+        self.ignored_settings: set[str] = set()
+        self._phases = survey.column(reg.PHASE)
         self._writes: list[Write] = []
         self.is_engaged = False
         self._trusted = self._every
@@ -85,6 +88,11 @@ class Guard:
     def engage(self) -> None:
         """Take torque without moving: the goal goes first, since a stale one may be anywhere."""
         self._lock()
+        if turned := self._a_turn_out(~self.torque_enabled):
+            raise RefusedError(
+                f"{', '.join(turned)} was turned across the encoder's seam while limp, and would "
+                "spin a whole turn with torque on; turn it back, or power-cycle the servos"
+            )
         position, held = self._steady_position(), self._read_angles(reg.GOAL_POSITION)
         # A joint that holds a load keeps its goal. Starting from its position would drop it.
         keeps = self.torque_enabled & (np.abs(held - position) <= self._max_lead())
@@ -119,7 +127,7 @@ class Guard:
 
     def change_settings(self, wanted: Settings) -> list[str]:
         """Write what differs, volatile. Returns a line for each setting that did not take."""
-        changes: dict[str, dict[int, int]] = {}
+        changes: dict[str, list[int]] = {}
         for name, values in wanted._asdict().items():
             for k, value in enumerate(values):
                 if value == getattr(self.settings, name)[k]:
@@ -127,18 +135,16 @@ class Guard:
                 lowest, highest = WRITABLE_SETTINGS.get(name, (1, 0))
                 if not lowest <= value <= highest and value != getattr(self._own_settings, name)[k]:
                     raise RefusedError(f"{self._names[k]}: {name} may not be set to {value}")
-                changes.setdefault(name, {})[self._ids[k]] = value
+                changes.setdefault(name, []).append(k)
         if any(name not in ("acceleration", "torque_limit") for name in changes):
             self._lock()  # those two are in RAM; the others would be stored for good
-        problems = []
-        for name, values in changes.items():
-            failed = self._write_verified(SETTING_REGISTERS[name], values)
-            problems += [f"{joint} did not take its new {name}" for joint in failed]
-            rows = zip(
-                self._names, getattr(self.settings, name), getattr(wanted, name), strict=True
-            )
-            taken = tuple(old if joint in failed else new for joint, old, new in rows)
-            self.settings = self.settings._replace(**{name: taken})
+        # A servo works out its ramp only when register 41 is written, and clips that to 85.
+        asked = changes.pop("acceleration", [])
+        problems = [line for each in changes.items() for line in self._change(wanted, *each)]
+        wanted = self.settings._replace(acceleration=wanted.acceleration).clipped()
+        differing = {k for k in asked if wanted.acceleration[k] != self.settings.acceleration[k]}
+        if joints := sorted(differing.union(changes.get("max_acceleration", ()))):
+            problems += self._change(wanted, "acceleration", joints)
         return problems
 
     def put_back_lock(self, original: Sequence[int]) -> None:
@@ -168,6 +174,35 @@ class Guard:
         """Every write since the last call, with monotonic times."""
         writes, self._writes = self._writes, []
         return writes
+
+    def _change(self, wanted: Settings, name: str, joints: Sequence[int]) -> list[str]:
+        values, believed = getattr(wanted, name), list(getattr(self.settings, name))
+        by_id = {self._ids[k]: values[k] for k in joints}
+        if failed := self._write_verified(SETTING_REGISTERS[name], by_id):
+            self.ignored_settings.add(name)
+        for k in joints:
+            believed[k] = believed[k] if self._names[k] in failed else values[k]
+        self.settings = self.settings._replace(**{name: tuple(believed)})
+        return [f"{joint} did not take its new {name}" for joint in failed]
+
+    def _a_turn_out(self, joints: Bools) -> list[str]:
+        """Those of the limp `joints` that were turned across the encoder's seam.
+
+        The controller counts turns even where the position register does not, so "stay where you
+        are" would be a whole turn away. Phase's multi-turn bit shows that count, moving nothing.
+        """
+        phases = {self._ids[k]: self._phases[k] for k in np.flatnonzero(joints)}
+        if not phases:
+            return []
+        counting = {each: phase | int(Phase.MULTI_TURN) for each, phase in phases.items()}
+        self._write_verified(reg.PHASE, counting)
+        readings = [self._bus.read_register(phases, reg.PRESENT_POSITION) for _ in range(3)]
+        self._write_verified(reg.PHASE, phases)
+        return [
+            name
+            for name, each in zip(self._names, self._ids, strict=True)
+            if sum(not 0 <= found.get(each, 0) < reg.COUNTS_PER_TURN for found in readings) > 1
+        ]
 
     def _use_map(self, joint_map: JointMap) -> None:
         self.joint_map = joint_map

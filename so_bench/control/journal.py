@@ -1,8 +1,9 @@
 """What must outlive a killed run: the servos' own settings, the rest pose, a pendulum's zero."""
 
+import contextlib
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,7 @@ class Entry(Schema):
 
     format: Literal[1] = 1
     original: dict[str, tuple[int, ...]] = Field(default_factory=dict)  # by register name
+    written: tuple[dict[str, tuple[int, ...]], ...] = ()  # ours; two of them during a change
     rest_counts: tuple[int, ...] | None = None
     zero_count: int | None = None
 
@@ -47,6 +49,27 @@ class Journal:
                 self.entry = parse(Entry, read_json(self._path), self._path)
             except FileError as error:
                 raise FileError(f"{error}. Delete that file and power-cycle the servos") from None
+
+    def forget_overwritten(
+        self, found: Mapping[str, Sequence[int]], restarted: Sequence[bool]
+    ) -> None:
+        """Keep only the originals of registers that still hold what the killed run wrote.
+
+        An entry without `written` cannot tell, so all of it is kept.
+        """
+        if not self.entry.written:
+            return
+        original = {}
+        for name, own in self.entry.original.items():
+            ours = [row.get(name, (1,) * len(own)) for row in self.entry.written]  # Lock is 1
+            values = tuple(
+                own[k] if not restarted[k] and any(row[k] == now for row in ours) else now
+                for k, now in enumerate(found[name])
+            )
+            if values != tuple(found[name]):
+                original[name] = values
+        with contextlib.suppress(FileError):  # the run says so, when it has something to store
+            self.update(original=original, written=self.entry.written if original else ())
 
     def update(self, **changes: object) -> None:
         """Change fields, atomically on disk. Raises FileError if they could not be stored."""

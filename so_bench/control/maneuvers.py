@@ -62,7 +62,6 @@ class Maneuvers:
         self._find_obstacle = find_obstacle
         self.rig, self.guard, self.rate_hz, self.emit = rig, guard, rate_hz, emit
         self.phase = "resting"
-        self.ignored_settings: set[str] = set()
         self.ready = np.array([joint.ready_rad for joint in rig.joints])
         self._survey = survey
         self._journal = survey.journal
@@ -101,12 +100,9 @@ class Maneuvers:
 
     def change_settings(self, wanted: Settings) -> bool:
         """Put the originals on disk first, so that even a killed run's changes can be undone."""
-        own = self.own_settings._asdict()
-        touched = {key: own[key] for key, values in wanted._asdict().items() if values != own[key]}
-        self._remember(original=self._journal.entry.original | touched)
+        self._remember_settings(self.guard.settings, wanted.clipped())
         problems = self.guard.change_settings(wanted)
-        found = self.guard.settings
-        self.ignored_settings |= {key for key in own if getattr(found, key) != getattr(wanted, key)}
+        self._remember_settings(self.guard.settings)
         for problem in problems:
             self.say("setting", problem, Level.WARNING)
         return not problems
@@ -117,7 +113,7 @@ class Maneuvers:
             return
         if self.change_settings(self.own_settings):
             self.guard.put_back_lock(self._original_lock)
-            self._remember(original={})
+            self._remember(original={}, written=())
 
     def unfold(self) -> Program[None]:
         """Note the rest pose, take torque there, and move slowly to the ready pose."""
@@ -302,6 +298,14 @@ class Maneuvers:
         else:
             self._remember(zero_count=count)
             self.say("zero", f"the pendulum hangs at count {count}", zero_count=count)
+
+    def _remember_settings(self, *possible: Settings) -> None:
+        """`possible` is what the servos may hold if the run is killed now."""
+        own, original = self.own_settings._asdict(), self._journal.entry.original
+        written = tuple(each._asdict() for each in dict.fromkeys(possible))
+        touched = {key: own[key] for row in written for key in own if row[key] != own[key]}
+        if original or touched:
+            self._remember(original=original | touched, written=written)
 
     def _remember_rest(self) -> None:
         if self._rest is not None:

@@ -124,10 +124,10 @@ class _Touch:
 def _apply_settings(rig: Maneuvers, segment: Segment) -> None:
     wanted = overridden(rig.own_settings, rig.rig.joint_names, segment.overrides)
     # Feetech's table calls register 85 read-only. Where it is, the sweep runs with a slower ramp.
-    if "max_acceleration" in rig.ignored_settings:
+    if "max_acceleration" in rig.guard.ignored_settings:
         wanted = wanted._replace(max_acceleration=rig.guard.settings.max_acceleration)
-    if not rig.change_settings(wanted) and rig.ignored_settings - {"max_acceleration"}:
-        names = ", ".join(sorted(rig.ignored_settings))
+    if not rig.change_settings(wanted) and rig.guard.ignored_settings - {"max_acceleration"}:
+        names = ", ".join(sorted(rig.guard.ignored_settings))
         raise SweepError(
             "settings",
             f"the servos did not take the sweep's {names}; see `so-bench doctor --probe`",

@@ -13,10 +13,13 @@ from so_bench.control.findings import WHOLE, Finding
 from so_bench.control.found_servo import FoundServo, found_servos
 from so_bench.rig.joint_map import calibrate_command
 from so_bench.rig.rig import Rig
+from so_bench.rig.travel import LEADER_TRIGGER_BELOW_DEG
 
 _USUAL_PHASE = int(Phase.FINE_VELOCITY | Phase.ZERO_VELOCITY_IS_MAXIMUM)
 _REVERSALS = int(Phase.MOTOR_REVERSED | Phase.ENCODER_REVERSED)
 _OTHER_PHASE_BITS = 0xFF ^ sum(flag.value for flag in Phase)  # they configure the motor's bridge
+_FOLLOWER_GRIPPER = {reg.MAX_TORQUE: 500, reg.PROTECTION_CURRENT: 250, reg.OVERLOAD_THRESHOLD: 25}
+_LEADER_RAMP_AND_GAIN = (254, 32)  # LeRobot's and the factory's
 _NO_LIMITS = (0, reg.COUNTS_PER_TURN - 1)
 
 
@@ -44,6 +47,7 @@ def check_settings(
         yield from _check_factory_area(servo)
     if rig is not None and rig.is_arm:
         yield from _check_homing_offsets([each for each in known if each.joint], rig, port)
+        yield from _check_for_a_leader([each for each in known if each.joint == "gripper"])
     for expected in EXPECTED_SETTINGS:
         compared = [servo for servo in known if not _is_excused(servo, expected)]
         yield from _check_setting(expected, compared)
@@ -112,6 +116,26 @@ def _check_homing_offsets(servos: Sequence[FoundServo], rig: Rig, port: str) -> 
                 register=reg.HOMING_OFFSET,
                 calibrate=calibrate_command(rig, port),
             )
+
+
+def _check_for_a_leader(grippers: Sequence[FoundServo]) -> Iterator[Finding]:
+    """LeRobot raises register 85 on either arm, but sets gains and limits only on a follower."""
+    for servo in grippers:
+        if servo.limits == _NO_LIMITS or any(servo[r] == v for r, v in _FOLLOWER_GRIPPER.items()):
+            continue
+        lowest, highest = servo.limits
+        travel_deg = (highest - lowest) * 360 / reg.COUNTS_PER_TURN
+        if travel_deg < LEADER_TRIGGER_BELOW_DEG:
+            sign = f"it travels {travel_deg:.0f}° like a trigger, where a jaw travels about 130°"
+        elif (servo[reg.MAX_ACCELERATION], servo[reg.P_GAIN]) == _LEADER_RAMP_AND_GAIN:
+            sign = "it has a new servo's P gain although LeRobot has connected to it"
+        else:
+            continue
+        text = (
+            f"this may be a leader arm: {servo.subject} lacks the limits that LeRobot gives a "
+            f"follower's gripper (registers 16, 28 and 36), and {sign}"
+        )
+        yield servo.subject.finding("leader_arm", text)
 
 
 def _check_factory_area(servo: FoundServo) -> Iterator[Finding]:

@@ -36,6 +36,8 @@ SETTING_REGISTERS = dict(
 )
 MAX_OUTSIDE_LIMITS_RAD = math.radians(10)
 
+_ARM_IDS = range(1, 7)
+_QUESTION_KINDS = ("unsure_variant", "leader_arm")
 _SAMPLES = 7
 _HANGING_DUTY = 0.05
 
@@ -76,14 +78,20 @@ class Survey:
         return min(rated_voltage(limit_v, self.supply_v) for limit_v in limits_v)
 
 
-def take_survey(bus: Bus, rig: Rig, port: str | None = None) -> Survey:
-    """`port` names the journal on disk; without it, nothing is kept between runs."""
+def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = False) -> Survey:
+    """`port` names the journal on disk; without it, nothing is kept between runs.
+
+    `in_arm` allows a rig of one servo to be part of an arm.
+    """
     tables = _read_tables(bus, rig)
+    if not rig.is_arm and not in_arm:
+        _refuse_an_arm(bus, rig)
     readings, read_s = _typical_readings(bus, rig)
     calibration = [
         _column(tables, r) for r in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
     ]
     journal = Journal(port, calibration)
+    _forget_overwritten(journal, tables)
     restored = [_restored(table, journal, k) for k, table in enumerate(tables)]
     warnings, questions = _judge(found_servos(rig, restored, readings), rig, port or "PORT")
     torque_enabled = np.array(_column(tables, reg.TORQUE_ENABLE)) == 1
@@ -153,6 +161,17 @@ def _read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
     return tuple(table for table in tables if table is not None)
 
 
+def _refuse_an_arm(bus: Bus, rig: Rig) -> None:
+    """A pendulum's sweep would swing one joint of it, with no check for collisions."""
+    own = rig.joints[0].servo_id
+    if others := bus.read_register([each for each in _ARM_IDS if each != own], reg.ID, tries=2):
+        raise BenchError(
+            f"the rig is a pendulum on servo {own}, but other servos answer too (ID "
+            f"{', '.join(map(str, others))}), as in an arm. For an arm give --rig so101 or so100; "
+            "for a pendulum, unplug the other servos"
+        )
+
+
 def _typical_readings(bus: Bus, rig: Rig) -> tuple[list[Telemetry], float]:
     """The median of several readings, since single ones glitch, and the shortest read in s."""
     ids = [joint.servo_id for joint in rig.joints]
@@ -172,6 +191,16 @@ def _typical_readings(bus: Bus, rig: Rig) -> tuple[list[Telemetry], float]:
     return typical, float(np.diff(times_ns).min() / NS_PER_S)
 
 
+def _forget_overwritten(journal: Journal, tables: Sequence[bytes]) -> None:
+    registers = SETTING_REGISTERS | {"lock": reg.LOCK}
+    # A run leaves a goal behind, and only a power cycle takes that away.
+    restarted = [
+        not (reg.GOAL_POSITION.read_from(table) or reg.TORQUE_ENABLE.read_from(table))
+        for table in tables
+    ]
+    journal.forget_overwritten({n: _column(tables, r) for n, r in registers.items()}, restarted)
+
+
 def _restored(table: bytes, journal: Journal, index: int) -> bytes:
     """A joint's table as it will be once the settings of a killed run are put back."""
     restored = bytearray(table)
@@ -189,7 +218,7 @@ def _judge(servos: Sequence[FoundServo], rig: Rig, port: str) -> tuple[list[str]
     for finding in (*check_health(servos), *check_settings(servos, rig, port)):
         if finding.level == Level.ERROR and not _is_let_in(finding, by_id[finding.servo_id]):
             refusals.append(finding)
-        elif finding.kind == "unsure_variant":
+        elif finding.kind in _QUESTION_KINDS:
             questions.append(finding)
         elif finding.level != Level.INFO:
             warnings.append(finding)

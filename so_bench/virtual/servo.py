@@ -38,6 +38,7 @@ class Servo:
         table: addresses 0-86 as the bus sees them.
         flash: what `table` goes back to at power-up.
         encoder: the shaft in counts, before the homing offset and never wrapped.
+        ramp: the setpoint's acceleration in 100 counts/s², or 0 for no ramp.
         forced_status: flags that a fault holds up whatever the firmware thinks.
     """
 
@@ -116,6 +117,7 @@ class Servo:
         self.protection = Protection(self.table, self.readings)
         self._held_write: tuple[int, bytes] | None = None
         self._angle_flag = 0
+        self._take_acceleration()
         self.reset_turns()
         self._goal = self.position
         self.settings_changed = self.target_changed = True
@@ -132,6 +134,8 @@ class Servo:
         before = bytes(self.table)
         put(self.table, values)
         self._react({r.address for r in values}, before)
+        if values.keys() & {reg.MAX_ACCELERATION, reg.ACCELERATION_MULTIPLIER}:
+            self._take_acceleration()
 
     def write(self, address: int, data: bytes) -> None:
         """Apply a write from the bus. Bytes that cannot be written are ignored."""
@@ -196,6 +200,8 @@ class Servo:
         if self[reg.MODE] != before[_MODE]:
             put(self.table, {reg.ACCELERATION: 0, reg.GOAL_VELOCITY: 0})
             self.switch_torque_off()
+        if reg.ACCELERATION.address in written or self[reg.MODE] != before[_MODE]:
+            self._take_acceleration()
         was_on = bool(before[_TORQUE_ENABLE])
         if not was_on:
             self._goal = self.position
@@ -211,6 +217,12 @@ class Servo:
             self.protection.torque_switched(is_on=not was_on)
         self.target_changed = True
         self.settings_changed |= not written <= _GOAL or self.status != status_before
+
+    def _take_acceleration(self) -> None:
+        """Addresses 85 and 86 count only now: writing them leaves the ramp as it was."""
+        asked, most = self[reg.ACCELERATION], self[reg.MAX_ACCELERATION]
+        put(self.table, {reg.ACCELERATION: min(asked, most or asked)})
+        self.ramp = self[reg.ACCELERATION] or most * self[reg.ACCELERATION_MULTIPLIER]
 
     def _take_goal(self) -> None:
         table = self.table

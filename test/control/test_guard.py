@@ -188,6 +188,39 @@ def test_a_setting_that_the_servo_ignores_is_reported_and_not_believed():
     assert guard.settings.max_acceleration[0] == 254
 
 
+@pytest.mark.parametrize(
+    ("asked", "most", "held", "ramp"), [(254, 100, 100, 100), (0, 100, 0, 100), (80, 100, 80, 80)]
+)
+def test_acceleration_is_written_after_its_cap_and_never_above_it(asked, most, held, ramp):
+    bench, guard = guarded("register,name=max_acceleration,value=50", engage=False)
+    own = guard.settings
+    wanted = own._replace(acceleration=(asked,) * 6, max_acceleration=(most,) * 6)
+    assert guard.change_settings(wanted) == []
+    assert [write.address for write in guard.take_writes()] == [55, 85, 41]
+    assert (guard.settings.acceleration, guard.audit()) == ((held,) * 6, [])
+    assert [servo.ramp for servo in bench.servos] == [ramp] * 6
+    assert (guard.change_settings(wanted), guard.take_writes()) == ([], [])
+    assert guard.change_settings(own) == []
+    assert [servo.ramp for servo in bench.servos] == [50] * 6
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_limp_joint_turned_across_the_seam_gets_no_torque(side):
+    bench, guard = guarded(f"zero_offset,deg={40 * side}", engage=False)
+    bench.servos.mechanics.plant.place(np.array([4]), np.radians([150.0 * side]))
+    bench.sleep(0.1)
+    with pytest.raises(RefusedError, match=r"^wrist_roll was turned across .* power-cycle"):
+        guard.engage()
+    assert not any(bench.servos.register(reg.TORQUE_ENABLE))
+    assert bench.servos.register(reg.PHASE) == [12] * 6
+
+    bench.inject("brownout")
+    bench.sleep(1)
+    guard.engage()
+    bench.sleep(0.5)
+    assert np.degrees(bench.servos.position_rad[4]) == pytest.approx(150 * side, abs=1)
+
+
 def test_a_ram_setting_needs_no_lock_and_the_lock_can_be_put_back():
     bench, guard = guarded()
     guard.take_writes()

@@ -96,12 +96,14 @@ def test_without_a_usb_adapter_it_says_what_to_do(adapters, terminal):
     result = run("--json")
     assert (result.exit_code, kinds(result)) == (2, ["no_port"])
     assert "Plug in" in result.stderr
+    assert "sudo apt remove brltty" in json.loads(result.stdout)["findings"][0]["remedy"]
 
 
 def test_a_missing_port_is_not_called_hardware(tmp_path):
     result = run("--port", str(tmp_path / "absent"), "--json")
     assert (result.exit_code, kinds(result)) == (2, ["no_port"])
     assert '"source": "hardware"' not in result.stdout
+    assert "brltty" in result.stderr
 
 
 def test_a_busy_port(terminal):

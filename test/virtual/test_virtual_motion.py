@@ -147,7 +147,11 @@ def test_the_homing_offset_is_taken_off_the_encoder(one):
         ({}, 5000),
         ({reg.ACCELERATION: 10}, 1000),
         ({reg.ACCELERATION: 254}, 5000),
-        ({reg.ACCELERATION_MULTIPLIER: 2}, 10000),
+        ({reg.ACCELERATION_MULTIPLIER: 2, reg.ACCELERATION: 0}, 10000),
+        ({reg.MAX_ACCELERATION: 100}, 5000),  # it takes a write to address 41
+        ({reg.ACCELERATION: 100, reg.MAX_ACCELERATION: 100}, 5000),
+        ({reg.MAX_ACCELERATION: 100, reg.ACCELERATION: 254}, 10000),
+        ({reg.MAX_ACCELERATION: 0, reg.ACCELERATION: 100}, 10000),
     ],
 )
 def test_the_setpoint_ramps_as_addresses_41_85_and_86_say(one, settings, counts_per_s2):

@@ -47,6 +47,11 @@ class ProbeGuard(Guard):
     def original(self, register: Register) -> int:
         return register.read_from(self._table)
 
+    def clipped(self, register: Register, value: int) -> int:
+        """What the servo makes of that write: it cuts register 41 to register 85."""
+        most = self.original(reg.MAX_ACCELERATION) if register == reg.ACCELERATION else 0
+        return min(value, most or value)
+
     def try_setting(self, register: Register, value: int) -> bool:
         """Write a volatile value. False if the servo ignored it."""
         lowest, highest = self._allowed.get(register, (1, 0))
@@ -93,13 +98,15 @@ class ProbeGuard(Guard):
         The goal stays where the shaft is: writing the old one would drive the servo there.
         """
         self.relieve(self._every)  # on some firmware only a goal clears an overload
-        pending = sorted(self._touched, key=lambda register: register.address)
+        # Register 41 goes last, since 85 clips it.
+        pending = sorted(self._touched, key=lambda each: (each == reg.ACCELERATION, each.address))
         if self.torque_off():  # so the low duty limit had better stay
             return [register.name for register in (reg.TORQUE_ENABLE, *pending)]
         if self._write_verified(reg.LOCK, {self._servo_id: 1}):
             return [register.name for register in (reg.LOCK, *pending)]
+        originals = {each: self.clipped(each, self.original(each)) for each in (*pending, reg.LOCK)}
         return [
             register.name
-            for register in (*pending, reg.LOCK)
-            if self._write_verified(register, {self._servo_id: self.original(register)})
+            for register, value in originals.items()
+            if self._write_verified(register, {self._servo_id: value})
         ]

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator
 
 from so_bench.bus import registers as reg
+from so_bench.control.health_checks import rated_voltage
 from so_bench.doctor.probe.guard import MAX_DUTY_LIMIT
 from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import RAMP_S, STEP_COUNTS, WORKING_DUTY_LIMIT, Sample, Shaft
@@ -73,7 +74,8 @@ def kicks(shaft: Shaft) -> Iterator[Reading]:
     evidence = f"it grows as duty to the power {exponent:.1f}"
     yield Reading("current", "supply" if is_supply else "winding", evidence)
 
-    variant = "12v" if shaft.servo.accepted_v[1] > _VARIANT_LIMIT_V else "7v4"
+    rated_v = rated_voltage(shaft.servo.accepted_v[1], shaft.servo.reading.voltage_v)
+    variant = "12v" if rated_v > _VARIANT_LIMIT_V else "7v4"
     stall_a = shaft.servo.reading.voltage_v / _WINDING_OHMS[variant]
     expected_a = stall_a * (strong / reg.FULL_DUTY) ** (2 if is_supply else 1)
     evidence = "rough: from the data sheet's stall current, not an ammeter"

@@ -88,7 +88,7 @@ class Shaft:
                 f"of {STEP_COUNTS} counts; probe another servo"
             )
         rig = _one_joint_rig(servo, self.home)
-        self.guard = ProbeGuard(self.bus, rig, take_survey(self.bus, rig))
+        self.guard = ProbeGuard(self.bus, rig, take_survey(self.bus, rig, in_arm=True))
         self.samples: list[Sample] = []
         self._is_interrupted = is_interrupted
         self._start_s = now_s(port)
@@ -96,7 +96,7 @@ class Shaft:
     def prepare(self) -> None:
         """Set gentle settings that are the same on every servo. The first write locks EEPROM."""
         for register, value in _KNOWN_SETTINGS.items():
-            self.guard.set(register, value)
+            self.guard.set(register, self.guard.clipped(register, value))
 
     @contextlib.contextmanager
     def settings(self, values: Mapping[Register, int]) -> Iterator[None]:
