@@ -41,3 +41,9 @@ def test_ctrl_backslash_parks_as_ctrl_c_does(bench):
     code, _, err = bench.finish(process)
     assert (code, "the sweep was cut short" in err) == (2, True)
     assert is_parked(bench)
+
+
+def test_a_watch_ends_when_its_reader_has_left(bench):
+    process = bench.start("watch")
+    process.stdout.close()
+    assert process.wait(60) == 0
