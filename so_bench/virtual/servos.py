@@ -50,9 +50,6 @@ class VirtualServos(Sequence[Servo]):
         self.sensors = [Sensors(servo, noise) for servo in self._servos]
         self.supply = power.Supply(self.variant)
         self.mechanics = Mechanics(rig, self._assemblies, self.variant)
-        self._controllers = self.mechanics.plant.bank.servos[
-            ["setpoint", "setpoint_velocity", "duty"]
-        ]
         self._untampered: dict[tuple[Scheduled, int], dict[reg.Register, int]] = {}
         self._upkeep_count = 0
         self._start(begun)
@@ -205,7 +202,9 @@ class VirtualServos(Sequence[Servo]):
             self.mechanics.plant.bank.command(np.array(goals), joints)
 
     def _measure(self) -> None:
-        columns = (self.mechanics.plant.bank.position.tolist(), self._controllers.tolist())
+        bank = self.mechanics.plant.bank
+        controllers = bank.servos[["setpoint", "setpoint_velocity", "duty"]]
+        columns = (bank.position.tolist(), controllers.tolist())
         rows = zip(self._servos, self.sensors, self._assemblies, *columns, strict=True)
         for servo, sensors, assembly, angle_rad, (setpoint_rad, ramp_rad_s, duty) in rows:
             # As Assembly.to_encoder, which would be a tenth of a tick's calls.
