@@ -11,6 +11,7 @@ import numpy as np
 from so_bench.arrays import Bools, Floats
 from so_bench.errors import FileError
 from so_bench.model.kernel.lockstep import Ticks, Trace
+from so_bench.model.plant import UnstableError
 from so_bench.model.score import Figures, Score
 from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
@@ -55,7 +56,10 @@ def traces(
     """All that the shadow finds, for one stretch of samples after another."""
     assert case.recording.settings is not None
     shadow = Shadow(case.rig, case.model, short_horizon=short_horizon, band=band)
-    return shadow.run(ticks_of(case.recording), case.recording.settings)
+    try:
+        yield from shadow.run(ticks_of(case.recording), case.recording.settings)
+    except UnstableError:
+        raise UnstableError(f"{case.recording.name} with the model {case.model.name}") from None
 
 
 def ticks_of(recording: Recording) -> Ticks:

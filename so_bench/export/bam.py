@@ -5,6 +5,7 @@ import json
 from so_bench.errors import BenchError
 from so_bench.export.subject import Export, Subject
 from so_bench.model.parameters import ServoModel, ServoParameters
+from so_bench.state import Settings
 
 _KEPT = ("kt", "resistance", "error_gain_ratio", "armature", "max_velocity", "command_delay")
 _SHAPE = ("dtheta_stribeck", "alpha")
@@ -29,6 +30,6 @@ def export(subject: Subject) -> Export:
     ]
     if model.joints and not subject.joint:
         notes.append("this is the servo that all joints share; --joint gives one joint's own")
-    return Export(
-        json.dumps(content, indent=2) + "\n", tuple(notes), subject.loss_deg(subject.play(reduced))
-    )
+    only_p = Settings.assumed(len(subject.rig.joints))._replace(p=subject.settings.p)  # as in BAM
+    loss_deg = subject.loss_deg(subject.play(reduced, only_p))
+    return Export(json.dumps(content, indent=2) + "\n", tuple(notes), loss_deg)

@@ -57,9 +57,9 @@ class Subject:
             goals[k] = np.clip(goals[k], goals[k - 1] - step_rad, goals[k - 1] + step_rad)
         return goals
 
-    def play(self, model: ServoModel) -> Floats:
+    def play(self, model: ServoModel, settings: Settings | None = None) -> Floats:
         plant = Plant(self.rig, model)
-        plant.bank.set_settings(self.settings)
+        plant.bank.set_settings(settings or self.settings)
         plant.bank.set_supply(self.supply_v)
         plant.start_at(self.goals[0])
         plant.hold()

@@ -22,6 +22,7 @@ from so_bench.model.parameters import (
     Surface,
     settings_in_use,
 )
+from so_bench.model.plant import UnstableError
 from so_bench.model.records import RAMP_UNIT_RAD_S2, write_parameters
 from so_bench.recording.case import Case
 from so_bench.recording.run_info import overall_source
@@ -109,9 +110,13 @@ class Fitter:
         sample, searches = self._sample(_SEARCH_S * len(self._carrying)), []
         for attempt in range(_STARTS):
             start = estimate.shared | (self._scattered(smooth) if attempt else {})
-            searches.append(
-                self._solve("", f"search {attempt + 1}", sample, smooth, start, _SEARCH_STEPS)
-            )
+            try:
+                searches.append(
+                    self._solve("", f"search {attempt + 1}", sample, smooth, start, _SEARCH_STEPS)
+                )
+            except UnstableError:
+                if not searches:  # a scattered start may blow up; the first may not
+                    raise
             estimate.shared = min(searches, key=lambda each: each.error_rad).values
         if self._rig.is_arm and recipe.rung == "full" and "surface" not in recipe.without:
             estimate.surface = self._set_contact_aside()

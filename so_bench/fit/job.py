@@ -15,10 +15,12 @@ from so_bench.fit.holdout import hold_out
 from so_bench.fit.spread import calibrate
 from so_bench.model import band
 from so_bench.model.parameters import ServoModel, default_model_name, load_model
-from so_bench.model.score import combine
+from so_bench.model.plant import UnstableError
+from so_bench.model.score import Score, combine
 from so_bench.recording.case import Case
 from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
+from so_bench.state import Settings
 
 _PROBED_RECORDINGS = 8
 _ROUNDING_RAD = 0.3 * RAD_PER_COUNT  # rounding alone gives a mean error of a quarter count
@@ -31,6 +33,8 @@ def fit_model(
 
     Ctrl-C ends it early, with the best model so far and `interrupted` among its results.
     """
+    if recipe.law != "firmware":
+        cases = [_without_assumed_ramp(case) for case in cases]
     held = [np.ones(len(case.recording), dtype=bool) for case in validation]
     counts = [np.ones(len(case.recording), dtype=bool) for case in cases]
     held_out = f"{len(validation)} recordings given to --validate"
@@ -71,15 +75,24 @@ def fit_model(
     )
 
 
+def _without_assumed_ramp(case: Case) -> Case:
+    """A ramp that one fit found belongs to that model. Other models must not inherit it."""
+    fitted = case.model.fitted
+    if fitted is None or fitted.assumed_ramp is None:
+        return case
+    usual = fitted.model_copy(update={"assumed_ramp": (Settings.assumed(1).ramp[0], 1)})
+    return case.with_model(case.model.model_copy(update={"fitted": usual}))
+
+
 def _two_factors_suffice(cases: Sequence[Case], counts: Sequence[Bools], recipe: Recipe) -> bool:
     """Whether the start model, rescaled, leaves only the encoder's rounding to fit."""
     stride = len(cases) // _PROBED_RECORDINGS + 1
     probe = replace(recipe, rung="scales", without=("per_joint",))
     try:
         fitter = Fitter(cases[::stride], counts[::stride], probe, lambda *_: None)
-    except BenchError:  # too little data in these few
+        fitter.run()
+    except BenchError:  # too little data in these few, or the start model blows up
         return False
-    fitter.run()
     return fitter.estimate.solutions[""].error_rad < _ROUNDING_RAD
 
 
@@ -106,7 +119,11 @@ def _compare(
         scores = band.interval_score(case.recording.position - result.shadow_rad, constant)
         constant_sum_rad += np.where(result.scored & mask[:, None], scores, 0).sum(axis=0)
         for name, other in others.items():
-            figures[name].append(replay_case(case.with_model(other), counts=mask).figures)
+            try:
+                other_case = _without_assumed_ramp(case).with_model(other)
+                figures[name].append(replay_case(other_case, counts=mask).figures)
+            except UnstableError:  # another model's failure must not cost the fit
+                figures[name].append(Score(case.rig, unstable=True).figures())
     models = {name: combine(each) for name, each in figures.items()}
     for name, total_rad in zip(names, constant_sum_rad, strict=True):
         if row := models["fitted"]["joints"].get(name):

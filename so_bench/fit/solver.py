@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from so_bench.arrays import Floats, Ints
+from so_bench.arrays import Bools, Floats, Ints
 from so_bench.fit.tracks import Track
 from so_bench.fit.unknowns import spec_of
+from so_bench.model.plant import UnstableError
 from so_bench.rig.encoder import RAD_PER_COUNT
 
 # Errors this far apart in time count as independent evidence against the priors.
@@ -23,6 +24,8 @@ _STEP = 0.1  # prior widths. Friction makes the error a staircase, which a tiny 
 _INSIDE = 0.01  # prior widths; on its bound of zero, a term hides those that shape it
 _DUTY_WEIGHT = 0.2  # of the position's: the load is mostly the same information again
 _LEAST_ERROR = (RAD_PER_COUNT / 4, 0.002)  # rad and duty: what quantisation alone leaves
+_MOST_ERROR = (np.pi, 2.0)  # rad and duty; a wild start must not make every later error seem small
+_BLOWN_UP = 1e6  # typical errors: what a sample counts as where the simulation gave no number
 _MOST_ROWS_PER_S = 25
 _TOGETHER = 8  # candidates in one simulation; more are no quicker
 _LEAST_GAIN = 2e-4  # of the cost; a step that gains less is the last
@@ -55,6 +58,10 @@ class _Point(NamedTuple):
     errors: Floats
     cost: float
 
+    @property
+    def has_blown_up(self) -> bool:
+        return bool(_has_blown_up(self.errors))
+
 
 class Problem:
     """Minimises the absolute error, which spikes and collisions cannot pull far, plus the priors.
@@ -84,13 +91,17 @@ class Problem:
         rows = list(zip(self._specs, priors.values(), strict=True))
         self._lowest = np.array([spec.steps(centre, spec.lowest) for spec, centre in rows])
         self._highest = np.array([spec.steps(centre, spec.highest) for spec, centre in rows])
-        self._rows = [_rows(track) for track in tracks]
-        self._scales = [
-            np.maximum(_mean_errors(t, simulate(t, start)), _LEAST_ERROR) for t in tracks
-        ]
+        self._rows, self._scales = [], []
+        for track in tracks:
+            result = simulate(track, start)
+            self._rows.append(_rows(track, result))
+            self._scales.append(np.clip(_mean_errors(track, result), _LEAST_ERROR, _MOST_ERROR))
 
     def solve(self, most_steps: int, *, intervals: bool = False) -> Solution:
-        """Damped Gauss-Newton within the bounds. The start counts as the first step."""
+        """Damped Gauss-Newton within the bounds. The start counts as the first step.
+
+        Raises `UnstableError` if the simulation blows up even with the best values.
+        """
         steps = np.clip(self._steps(self.best), self._lowest + _INSIDE, self._highest - _INSIDE)
         point = self._best_of(steps[None])
         self._keep(point)
@@ -102,6 +113,8 @@ class Problem:
                 self._keep(point)
                 if point.cost > (1 - _LEAST_GAIN) * cost:
                     break
+            if point.has_blown_up:
+                raise UnstableError(", ".join(dict.fromkeys(t.joint for t in self._tracks)))
             if not intervals:
                 return Solution(self.best, self._error_rad, {}, {})
             deviations = self._deviations(point, slopes)
@@ -122,11 +135,18 @@ class Problem:
     def _slopes(self, point: _Point) -> Floats:
         """(unknowns, errors), by finite differences."""
         nudges = np.where(point.steps + _STEP <= self._highest, _STEP, -_STEP)
-        slopes = np.empty((len(nudges), len(point.errors)))
+        slopes = np.zeros((len(nudges), len(point.errors)))
+        if point.has_blown_up:  # only the priors can lead out of here
+            return slopes
 
         def fill(some: slice) -> None:
-            changed = self._errors_of(point.steps + np.diag(nudges)[some])
-            slopes[some] = (changed - point.errors) / nudges[some, None]
+            moves = np.diag(nudges)[some]
+            changed = self._errors_of(point.steps + moves)
+            if (failed := _has_blown_up(changed)).any():  # a cliff is no slope: try the other side
+                moves[failed] *= -1
+                changed[failed] = self._errors_of(point.steps + moves[failed])
+                changed[_has_blown_up(changed)] = point.errors
+            slopes[some] = (changed - point.errors) / moves.sum(axis=1, keepdims=True)
 
         list(self._pool.map(fill, _batches(len(nudges))))
         return slopes
@@ -171,8 +191,10 @@ class Problem:
         above, below = (self._bounded(point.steps + nudge * identity) for nudge in (0.25, -0.25))
 
         def rows(some: slice) -> Floats:
-            change = self._errors_of(above[some]) - self._errors_of(below[some])
-            return np.asarray((gain * change) @ slopes.T)
+            high, low = self._errors_of(above[some]), self._errors_of(below[some])
+            for errors in (high, low):  # a blow-up would pass for certainty
+                errors[_has_blown_up(errors)] = point.errors
+            return np.asarray((gain * (high - low)) @ slopes.T)
 
         information = np.concatenate(list(self._pool.map(rows, _batches(len(slopes)))))
         information /= np.diag(above - below)[:, None]
@@ -210,8 +232,7 @@ class Problem:
                 row[first:middle] = (result[:, 0][position] - measured[0]) / scales[0]
                 row[middle:last] = (result[:, 1][duty] - measured[1]) / scales[1]
             first = last
-        if not np.isfinite(errors).all():
-            np.nan_to_num(errors, copy=False, nan=0.0, posinf=1e6, neginf=-1e6)
+        errors[~(np.abs(errors) < _BLOWN_UP)] = _BLOWN_UP
         return errors
 
     @cached_property
@@ -226,6 +247,8 @@ class Problem:
         return np.asarray(np.concatenate(parts) / CORRELATION_S)
 
     def _position_error(self, errors: Floats) -> float:
+        if _has_blown_up(errors):
+            return np.inf
         means, first = [], 0
         for (position, duty), scales in zip(self._rows, self._scales, strict=True):
             if len(position):
@@ -253,11 +276,18 @@ def _softened_slope(errors: Floats) -> Floats:
     return np.asarray(np.sqrt((length + _KNEE) / 2) / length)
 
 
-def _rows(track: Track) -> tuple[Ints, Ints]:
+def _has_blown_up(errors: Floats) -> Bools:
+    """For each row."""
+    return np.asarray(errors.max(axis=-1, initial=0) >= _BLOWN_UP)
+
+
+def _rows(track: Track, result: Floats) -> tuple[Ints, Ints]:
     """The samples whose position, and whose duty, count. Neighbours add only cost."""
     counted = np.flatnonzero(track.weight)
     if len(counted):
         counted = counted[:: max(round(1 / (track.weight[counted].mean() * _MOST_ROWS_PER_S)), 1)]
+    if (np.isfinite(result[:, 0]) & np.isnan(result[:, 1])).any():  # a PD law has no duty
+        return counted, counted[:0]
     return counted, counted[~np.isnan(track.duty[counted])]
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 
 from so_bench.arrays import Bools, Floats
 from so_bench.model.parameters import ServoModel, Surface
-from so_bench.model.plant import Plant
+from so_bench.model.plant import Plant, UnstableError
 from so_bench.recording.case import Case
 from so_bench.replay import replay_case
 
@@ -74,10 +74,13 @@ def refine(
         body = model.body.model_copy(update={"surface": surface_at(x - 1)})
         candidate, errors = model.model_copy(update={"body": body}), []
         for k in chosen:
-            error = (
-                cases[k].recording.position - replay_case(cases[k].with_model(candidate)).shadow_rad
-            )
-            errors.append(np.degrees(np.nan_to_num(error[counts[k]][::5])).ravel())
+            measured = cases[k].recording.position
+            try:
+                error = measured - replay_case(cases[k].with_model(candidate)).shadow_rad
+            except UnstableError:
+                error = np.full_like(measured, math.pi)
+            error[np.isnan(measured)] = 0
+            errors.append(np.degrees(error[counts[k]][::5]).ravel())
         progress("surface", next(calls) / (4 * _REFINING_STEPS), math.nan)
         return np.concatenate(errors)
 

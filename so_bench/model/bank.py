@@ -1,6 +1,7 @@
 """Servos on the hinges of a MuJoCo model."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -31,6 +32,7 @@ class ServoBank:
     Attributes:
         servos: one record per joint, with the fields of `servo.SERVO`.
         physics: those and the simulation, as compiled code takes them.
+        advance: steps both for a duration in s, setting the time step to fit.
     """
 
     def __init__(
@@ -41,11 +43,32 @@ class ServoBank:
         servo_model: ServoModel,
     ) -> None:
         self._model, self._data = model, data
-        self._servo_model = servo_model
-        count = len(joint_names)
-        addresses = np.array([_addresses(model, name) for name in joint_names], dtype=np.int64)
+        self._names, self._servo_model = tuple(joint_names), servo_model
+        self.servos = np.zeros(len(joint_names), servo.SERVO)
+        self._bind()
+
+        if servo_model.stiff_friction:
+            model.dof_solref[self.dof_index] = _STIFF_SOLREF
+            model.dof_solimp[self.dof_index, :2] = _STIFF_IMPEDANCE
+        self.set_parameters([servo_model.for_joint(name) for name in joint_names])
+        self.set_settings(Settings.assumed(len(joint_names)))
+        self.set_supply(servo_model.supply_v)
+        self.reset()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Without the addresses of this simulation, at which a copy would move the original."""
+        return self._model, self._data, self._names, self._servo_model, self.servos
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._model, self._data, self._names, self._servo_model, servos = state
+        self.servos = np.require(servos, servo.SERVO, ["C", "W"])
+        self._bind()
+
+    def _bind(self) -> None:
+        """Point the compiled code at the simulation and the servos."""
+        model, data, count = self._model, self._data, len(self._names)
+        addresses = np.array([_addresses(model, name) for name in self._names], dtype=np.int64)
         self.qpos_index, self.dof_index = addresses.T[:2]
-        self.servos = np.zeros(count, servo.SERVO)
         self.physics = physics.Physics(
             engine_of(model, data),
             self.servos,
@@ -63,14 +86,7 @@ class ServoBank:
         self._read = physics.read_all.bind(self.physics, self._angles)
         self._send = physics.command_all.bind(self.physics, self._is_sent, self._goals)
         self._update = physics.update.bind(self.physics)
-
-        if servo_model.stiff_friction:
-            model.dof_solref[self.dof_index] = _STIFF_SOLREF
-            model.dof_solimp[self.dof_index, :2] = _STIFF_IMPEDANCE
-        self.set_parameters([servo_model.for_joint(name) for name in joint_names])
-        self.set_settings(Settings.assumed(len(joint_names)))
-        self.set_supply(servo_model.supply_v)
-        self.reset()
+        self.advance = physics.advance.bind(self.physics)
 
     def set_parameters(self, parameters: Sequence[ServoParameters]) -> None:
         """Give each joint its physical parameters; also fine in mid-run."""
@@ -81,7 +97,7 @@ class ServoBank:
         mujoco.mj_setConst(self._model, mujoco.MjData(self._model))
 
     def set_settings(self, settings: Settings) -> None:
-        """Follow the servos' registers, as far as the law knows them."""
+        """Follow the servos' registers."""
         for name, values in law_settings(settings, self._servo_model.law).items():
             self.servos[name] = values
 
@@ -102,6 +118,17 @@ class ServoBank:
         """Switch every servo off and forget its goals."""
         for record, position in zip(self.servos, self.position, strict=True):
             servo.switch_off(record, position)
+
+    def stop(self, position: Floats | None = None) -> None:
+        """Bring the joints to rest with no torque on them, at `position` (rad) or in place."""
+        data, addresses = self._data, self.physics.addresses
+        plays = addresses[addresses[:, 2] >= 0]
+        dofs = np.r_[self.dof_index, plays[:, 3]]
+        data.qvel[dofs] = data.qacc_warmstart[dofs] = data.qfrc_applied[self.dof_index] = 0
+        self._model.dof_frictionloss[self.dof_index] = self.servos["friction_base"]
+        if position is not None:
+            data.qpos[self.qpos_index], data.qpos[plays[:, 2]] = position, 0
+        mujoco.mj_forward(self._model, data)
 
     @property
     def position(self) -> Floats:

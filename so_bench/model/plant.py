@@ -6,15 +6,17 @@ import mujoco
 import numpy as np
 
 from so_bench.arrays import Floats, Ints
+from so_bench.errors import BenchError
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
 from so_bench.model.engine import stop_profiling
 from so_bench.model.kernel import physics
 from so_bench.model.parameters import ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
-from so_bench.rig.mjcf import build_spec
+from so_bench.rig.mjcf import TABLE_GEOM, build_spec
 from so_bench.rig.rig import Rig
 
 _TIP_RADIUS_M = 0.005
+_REST_SLACK_M = 0.005  # for sag and play, and for an arm that is folded a little differently
 _HARD_SOLREF = (2 * MAX_STEP_S, 1.0)
 _HARD_SOLIMP = (0.999, 0.999, 0.001, 0.5, 2.0)
 # A rig is one island, with none of the rest. Looking for them takes a tenth of a step.
@@ -22,6 +24,17 @@ _UNUSED_STAGES = sum(
     int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{stage}"))
     for stage in ("ISLAND", "ACTUATION", "EQUALITY", "SENSOR")
 )
+_BAD_STATE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
+
+
+class UnstableError(BenchError):
+    """A simulation blew up, so nothing that it computed means anything."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"the simulation of {what} blew up; check the model's parameters, above all its "
+            "gains against its armature, and the rig's masses"
+        )
 
 
 class Plant:
@@ -30,7 +43,8 @@ class Plant:
     Args:
         backlash_rad: each joint's total play, instead of the model's.
         stops_rad: (joints, 2) hard stops. None, like an infinite entry, lets a joint turn freely.
-        table: whether the links collide with the rig's table (never with each other).
+        table: whether the links collide with the rig's table.
+        rest_rad: a pose in which the links lie on each other. With it, they collide.
         surface: whether the tool tip meets the surface that the model's fit found, if any.
     """
 
@@ -42,12 +56,16 @@ class Plant:
         backlash_rad: Floats | None = None,
         stops_rad: Floats | None = None,
         table: bool = False,
+        rest_rad: Floats | None = None,
         surface: bool = False,
     ) -> None:
-        spec = fitted_spec(rig, servo_model, shapes=table, table=table)
+        spec = fitted_spec(rig, servo_model, shapes=table or rest_rad is not None, table=table)
         plays_rad = np.array([servo_model.for_joint(name).backlash for name in rig.joint_names])
-        for geom in spec.geoms:
-            geom.contype, geom.conaffinity = (0, 1) if geom.name == "table" else (1, 0)
+        if rest_rad is not None:
+            _allow_resting_overlaps(spec, dict(zip(rig.joint_names, rest_rad, strict=True)))
+        else:
+            for geom in spec.geoms:
+                geom.contype, geom.conaffinity = (0, 1) if geom.name == TABLE_GEOM else (1, 0)
         if surface and (found := servo_model.body_for(rig.kind).surface):
             _add_surface(spec, found)
         for k, name in enumerate(rig.joint_names):
@@ -61,8 +79,7 @@ class Plant:
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
         self.spare = mujoco.MjData(self.model)  # for kinematics that leave the simulation alone
-        self.spare_tool_m: Floats = self.spare.site("tool").xpos
-        self._advance = physics.advance.bind(self.bank.physics)
+        self._model_name = servo_model.name
         mujoco.mj_forward(self.model, self.data)
 
     @property
@@ -85,6 +102,11 @@ class Plant:
         """What each servo draws, in A; NaN under a law that has no motor."""
         return np.array(self.bank.servos["current"])
 
+    @property
+    def has_blown_up(self) -> bool:
+        """Since the last start. MuJoCo goes on from its zero pose then, which can look fine."""
+        return any(self.data.warning.number[_BAD_STATE].tolist())
+
     def place(self, joints: Ints, position: Floats, velocity: Floats | float = 0.0) -> None:
         """Put `joints` at `position` (rad) and `velocity` (rad/s), their controllers untouched."""
         self.data.qvel[self.bank.dof_index[joints]] = velocity
@@ -102,13 +124,15 @@ class Plant:
 
     def advance(self, duration_s: float) -> None:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
-        self._advance(duration_s)
+        self.bank.advance(duration_s)
+        if self.has_blown_up:
+            raise UnstableError(f"the model {self._model_name}")
 
     def tool_position(self, position: Floats) -> Floats:
         """Where the tool tip is, in m in the base frame, with the joints at `position` (rad)."""
         self.spare.qpos[self.bank.qpos_index] = position
         mujoco.mj_kinematics(self.model, self.spare)
-        return self.spare_tool_m.copy()
+        return np.array(self.spare.site("tool").xpos)
 
 
 def fitted_spec(
@@ -129,6 +153,25 @@ def fitted_spec(
     for joint in spec.joints:
         joint.ref = -body.zero_rad.get(joint.name, 0.0)
     return spec
+
+
+def _allow_resting_overlaps(spec: mujoco.MjSpec, rest_rad: dict[str, float]) -> None:
+    """Shapes are coarser than the parts, so those that meet at rest touch only further in."""
+    model = spec.compile()
+    model.opt.enableflags |= mujoco.mjtEnableBit.mjENBL_OVERRIDE
+    model.opt.o_margin = _REST_SLACK_M
+    data = mujoco.MjData(model)
+    for name, angle_rad in rest_rad.items():
+        data.joint(name).qpos = angle_rad
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    depths_m: dict[tuple[str, ...], float] = {}
+    for contact in data.contact:
+        pair = tuple(model.geom(each).name for each in contact.geom)
+        if TABLE_GEOM not in pair:
+            depths_m[pair] = max(depths_m.get(pair, 0.0), _REST_SLACK_M - contact.dist)
+    for (first, second), depth_m in depths_m.items():
+        spec.add_pair(geomname1=first, geomname2=second, margin=-depth_m, gap=depth_m)
 
 
 def _add_surface(spec: mujoco.MjSpec, surface: Surface) -> None:

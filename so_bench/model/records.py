@@ -27,19 +27,43 @@ def write_parameters(
     servos["current_per_volt"][unknown] = data_sheet_current_per_volt(model.supply_v)
     if model.law != "pd":
         servos["kp"] = 0
+    if model.law != "firmware":  # no fit found these, so they have their documented size
+        servos["derivative_ratio"] = servos["dead_band_ratio"] = servos["startup_ratio"] = 1
 
 
 def law_settings(settings: Settings, law: str) -> dict[str, Floats]:
-    """The registers in SI units, as far as `law` knows them: `servo.SETTINGS` after the supply."""
-    knows = law == "firmware"
-    ramp, speed = np.array(settings.ramp) * knows, np.abs(settings.goal_velocity) * knows
+    """The registers in SI units, as `law` follows them: `servo.SETTINGS` after the supply."""
+    if law != "firmware":
+        settings = _beyond_lerobot(settings)
+    ramp, speed = np.array(settings.ramp), np.abs(settings.goal_velocity)
     return {
         "p": np.array(settings.p, dtype=np.float64),
-        "i": np.array(settings.i, dtype=np.float64) * knows,
-        "d": np.array(settings.d, dtype=np.float64) * knows,
+        "i": np.array(settings.i, dtype=np.float64),
+        "d": np.array(settings.d, dtype=np.float64),
         "acceleration": np.where(ramp > 0, ramp * RAMP_UNIT_RAD_S2, np.inf),
         "speed_limit": np.where(speed > 0, np.maximum(speed, 50) * RAD_PER_COUNT, np.inf),
         "duty_limit": np.array(settings.torque_limit) / 1000,
-        "dead_band": np.array(settings.dead_band) * RAD_PER_COUNT * knows,
-        "startup_duty": np.array(settings.startup_force) / 1000 * knows,
+        "dead_band": np.array(settings.dead_band) * RAD_PER_COUNT,
+        "startup_duty": np.array(settings.startup_force) / 1000,
     }
+
+
+def _beyond_lerobot(settings: Settings) -> Settings:
+    """`settings` without what the parameters of a BAM or PD model already stand for.
+
+    Those laws have none of the firmware's terms, and serve as they are at LeRobot's values.
+    """
+    usual = Settings.assumed(1)
+
+    def excess(name: str) -> tuple[int, ...]:
+        return tuple(max(value - getattr(usual, name)[0], 0) for value in getattr(settings, name))
+
+    # A slower ramp is followed whole, since it alone then sets the pace.
+    ramp = tuple(each if each < usual.ramp[0] else 0 for each in settings.ramp)
+    return settings._replace(
+        d=excess("d"),
+        dead_band=excess("dead_band"),
+        startup_force=excess("startup_force"),
+        acceleration=ramp,
+        max_acceleration=ramp,
+    )

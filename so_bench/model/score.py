@@ -30,10 +30,14 @@ _FIELDS = attrgetter(
 
 
 class Score:
-    """The shadow's errors over the scored samples of one recording."""
+    """The shadow's errors over the scored samples of one recording.
 
-    def __init__(self, rig: Rig) -> None:
-        self._joints = rig.joints
+    One scored sample without a finite error makes it `unstable`, and it then has no figures: a
+    mean over what is left would flatter a simulation that blew up.
+    """
+
+    def __init__(self, rig: Rig, *, unstable: bool = False) -> None:
+        self._joints, self._is_unstable = rig.joints, unstable
         self._counts = np.zeros((len(_MEANS), len(rig.joints)), dtype=np.int64)
         self._sums = np.zeros(self._counts.shape)
         self._worst_rad = np.zeros(len(rig.joints))
@@ -56,6 +60,10 @@ class Score:
         tool_tip_offset: Floats,
     ) -> None:
         """The fields of `Divergence`, with a row a tick."""
+        self._is_unstable |= not np.isfinite(error[scored]).all()
+        if self._is_unstable:
+            self._counts[:] = self._tip_count = 0
+            return
         is_inside = np.where(np.isnan(band_rad), np.nan, np.abs(error) <= band_rad)
         values = np.abs(
             [error, load_error, current_error, is_inside, interval_score(error, band_rad)]
@@ -89,7 +97,7 @@ class Score:
             "mae_deg": _mean(each["mae_deg"] for each in carrying),
             "tool_tip_mae_mm": tip_mm,
             "joints": joints,
-        }
+        } | ({"unstable": True} if self._is_unstable else {})
 
     def _add_pending(self) -> None:
         if self._pending:
@@ -99,6 +107,10 @@ class Score:
 
 def combine(recordings: Sequence[Figures]) -> Figures:
     """Errors are means over recordings, each counting the same. The band's are over samples."""
+    if unstable := [each for each in recordings if each.get("unstable")]:
+        return {
+            key: unstable[0][key] for key in ("mae_deg", "tool_tip_mae_mm", "joints", "unstable")
+        }
     joints = {}
     for name in dict.fromkeys(name for each in recordings for name in each["joints"]):
         rows = [each["joints"][name] for each in recordings if name in each["joints"]]

@@ -10,7 +10,7 @@ from so_bench.model.band import ensemble_of
 from so_bench.model.kernel.ensemble import Members
 from so_bench.model.kernel.lockstep import Follower, Lockstep, Ticks, Tool, Trace, follow_ticks
 from so_bench.model.parameters import ServoModel
-from so_bench.model.plant import Plant
+from so_bench.model.plant import Plant, UnstableError
 from so_bench.model.ticks import OneTick, blank_trace, seeding_of
 from so_bench.rig.rig import Rig
 from so_bench.state import Event, Level, Settings, State
@@ -47,6 +47,9 @@ class Shadow:
     The free-running simulation takes a measured position only where `reseeded` says so: at the
     start, after a gap, and on an arm while it is limp or in contact, which the model does not
     know how to be. Those samples are not scored.
+
+    If the simulation blows up, `run` raises `UnstableError`. `step` must not end a live run, so
+    it gives an event, and from then on NaN for every prediction.
     """
 
     def __init__(
@@ -62,15 +65,19 @@ class Shadow:
             has_short=short_horizon,
             ensemble=ensemble,
             seeding=seeding_of(rig),
-            tool=Tool(free.spare._address, free.spare.qpos, free.spare_tool_m),
+            tool=Tool(free.spare._address, free.spare.qpos, free.spare.site("tool").xpos),
             previous_ns=np.zeros(1, dtype=np.int64),
             short_seeded_ns=np.zeros(1, dtype=np.int64),
         )
+        self._model_name, self._is_unstable = model.name, False
         self._settings: Settings | None = None
         self._previous_tick: int | None = None
         self._trace = blank_trace(1, len(names))
         self._row = Trace(*(column[0] for column in self._trace))
         self._make_room(writes=1)
+
+    def __getstate__(self) -> None:
+        raise TypeError("a Shadow cannot be copied: it holds the addresses of its simulations")
 
     def step(self, state: State) -> Divergence:
         """Advance to `state`'s reading and compare."""
@@ -79,10 +86,16 @@ class Shadow:
         if len(state.writes) > self._input.most_writes:
             self._make_room(len(state.writes))
         self._input.fill(state, restarts=gap or previous is None)
-        self._follow_input()
-        self._follow_settings(state.settings)
-        row = self._row
-        is_reseeded = any(row.reseeded.tobytes())  # a tenth of the time of ndarray.any
+        row, events = self._row, tuple[Event, ...]()
+        if not self._is_unstable:
+            self._follow_input()
+            self._follow_settings(state.settings)
+            if self._has_blown_up():
+                events = (self._give_up(),)
+            elif gap or any(row.reseeded.tobytes()):  # a tenth of the time of ndarray.any
+                events = self._events(state.tick, previous, gap)
+        if self._is_unstable:
+            row.scored[:] = state.valid  # so that the NaN counts against the run
         return Divergence(
             tick=state.tick,
             time_ns=state.time_ns,
@@ -100,7 +113,7 @@ class Shadow:
             shadow_velocity=row.velocity.copy(),
             shadow_load=row.load.copy(),
             shadow_current=row.current.copy(),
-            events=self._events(state.tick, previous, gap) if gap or is_reseeded else (),
+            events=events,
         )
 
     def run(self, ticks: Ticks, settings: Sequence[Settings]) -> Iterator[tuple[slice, Trace]]:
@@ -108,14 +121,27 @@ class Shadow:
         if ticks.position.shape != (len(settings), len(self._names)):
             raise ValueError(f"the ticks do not fit {self._names}: {ticks.position.shape}")
         follow, first = follow_ticks.bind(self._lockstep, ticks), 0
+        # A stretch ends before each restart, which would erase the signs of a blow-up.
+        ends = {*np.flatnonzero(ticks.restarts).tolist(), len(settings)}
         for last, each in enumerate(settings):
             is_changed = each is not self._settings and each != self._settings
-            if is_changed or last + 1 in (first + _STRETCH_TICKS, len(settings)):
+            if is_changed or last + 1 in ends or last + 1 == first + _STRETCH_TICKS:
                 trace = blank_trace(last + 1 - first, len(self._names))
                 follow(trace, first)
+                if self._has_blown_up() or not np.isfinite(trace.position).all():
+                    raise UnstableError(f"the model {self._model_name}")
                 self._follow_settings(each)
                 yield slice(first, last + 1), trace
                 first = last + 1
+
+    def _has_blown_up(self) -> bool:
+        return self._plants[0].has_blown_up or self._plants[-1].has_blown_up
+
+    def _give_up(self) -> Event:
+        self._is_unstable = True
+        for column, blank in zip(self._trace, blank_trace(1, len(self._names)), strict=True):
+            column[:] = blank
+        return Event("unstable", str(UnstableError(f"the model {self._model_name}")), Level.ERROR)
 
     def _make_room(self, writes: int) -> None:
         self._input = OneTick(self._names, writes)

@@ -40,13 +40,13 @@ class Mechanics:
             backlash_rad=np.radians([each.deviation.backlash_deg for each in assemblies]),
             stops_rad=np.array([each.travel_rad for each in assemblies]),
             table=rig.table_height_m is not None,
+            rest_rad=np.array([each.start_rad for each in assemblies]) if rig.is_arm else None,
         )
         for name, assembly in zip(rig.joint_names, assemblies, strict=True):
             link = self.plant.model.joint(name).bodyid[0]
             self.plant.model.body_mass[link] *= assembly.deviation.link_mass
             self.plant.model.body_inertia[link] *= assembly.deviation.link_mass
         self._records = self.plant.bank.servos
-        self._drives = self._records[["goal", "duty", "supply"]]
         # BAM's constants fit the motion but imply far too strong a stall. Cap the motor where,
         # after the gears' friction, it just lifts the data sheet's load.
         lifting_nm = variant.stall_nm * (1 + nominal.load_friction_external) + nominal.friction_base
@@ -115,8 +115,8 @@ class Mechanics:
     def winding_currents(self) -> list[float]:
         """In A, signed like the torque, from the data sheet's stall current."""
         amps_per_v = self._variant.stall_a / (self._variant.nominal_v * MAX_DUTY)
-        currents_a, rows = [], zip(self._drives.tolist(), self.plant.velocity.tolist(), strict=True)
-        for (goal, duty, supply_v), speed in rows:
+        currents_a, drives = [], self._records[["goal", "duty", "supply"]].tolist()
+        for (goal, duty, supply_v), speed in zip(drives, self.plant.velocity.tolist(), strict=True):
             net_v = min(max(duty, -MAX_DUTY), MAX_DUTY) * supply_v - self._nominal.kt * speed
             currents_a.append(0.0 if math.isnan(goal) else net_v * amps_per_v)
         return currents_a
