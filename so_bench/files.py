@@ -9,6 +9,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import pydantic
@@ -28,7 +29,8 @@ MAX_YAML_NODES = 20_000
 _ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 _ZERO_BYTES = "; it holds zero bytes, like UTF-16 without a byte order mark: save it as UTF-8"
 _GZIP_MAGIC = b"\x1f\x8b"
-_NUMBER_TYPES = (int, float, int | None, float | None)
+# Their values are names, even where they look like a number or a yes: 007, 1.10, on.
+_TEXT_KEYS = ("name", "calibration", "mjcf", "mjcf_joint", "mjcf_tool_site")
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 # Text pasted from a web page brings no-break and zero-width spaces, which nobody can see.
 _PLAIN_SPELLING = {
@@ -69,10 +71,28 @@ class Schema(pydantic.BaseModel):
                 raise ValueError(_unknown_key(key, item, fields))
             if name in result:
                 raise ValueError(f"key {key!r} appears twice")
-            if isinstance(item, bool) and fields[name].annotation in _NUMBER_TYPES:
+            annotation = fields[name].annotation
+            if _holds_yes_or_no(item) and _is_numeric(annotation):
                 raise ValueError(f"{name}: expected a number, got {item}")
-            result[name] = _as_listed(item, fields[name].annotation)
+            if not isinstance(item, list | tuple | None) and _is_list(annotation):
+                item = [item]  # noqa: PLW2901 (one value needs no brackets)
+            result[name] = _as_listed(item, annotation)
         return result
+
+
+def _holds_yes_or_no(item: object) -> bool:
+    values = item.values() if isinstance(item, dict) else item if isinstance(item, list) else [item]
+    return bool in map(type, values)
+
+
+def _is_numeric(annotation: object) -> bool:
+    return annotation in (int, float) or any(map(_is_numeric, get_args(annotation)))
+
+
+def _is_list(annotation: object) -> bool:
+    """Whether it is a tuple of any length, or an optional one."""
+    choices = get_args(annotation) if get_origin(annotation) is UnionType else (annotation,)
+    return any(... in get_args(choice) for choice in choices)
 
 
 def _as_listed(item: object, annotation: object) -> object:
@@ -188,7 +208,10 @@ def _json_hint(text: str, position: int) -> str:
 
 
 class _Loader(yaml.SafeLoader):
-    """Safe YAML that reads `1e-3` as a number, `010` as ten, and refuses duplicates and bombs."""
+    """Safe YAML without its traps. Duplicate keys and bombs are refused.
+
+    `1e-3` is a number, `010` is ten, and a date or a name is the text that was typed.
+    """
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
@@ -211,6 +234,9 @@ class _Loader(yaml.SafeLoader):
             raise yaml.YAMLError(f"more than {MAX_YAML_NODES} values")
         if isinstance(node, yaml.MappingNode) and not is_alias:
             _refuse_duplicate_keys(node)
+        is_name = isinstance(index, yaml.ScalarNode) and index.value.lower() in _TEXT_KEYS
+        if is_name and isinstance(node, yaml.ScalarNode) and not node.tag.endswith(":null"):
+            return yaml.ScalarNode("tag:yaml.org,2002:str", node.value, node.start_mark)
         return node
 
     def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
@@ -233,6 +259,7 @@ def _refuse_duplicate_keys(node: yaml.MappingNode) -> None:
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
@@ -248,7 +275,7 @@ def read_yaml(path: Path) -> Any:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
         hint = "; use spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         raise FileError(f"{path}:{line} not valid YAML: {error.problem}{hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:  # as from `!!bool x`
         hint = _ZERO_BYTES if "#x0000" in str(error) else ""
         raise FileError(f"{path}: not valid YAML: {' '.join(str(error).split())}{hint}") from None
 

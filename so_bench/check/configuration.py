@@ -8,7 +8,7 @@ from so_bench.control.sweep import compile_sweep, parse_sweep
 from so_bench.errors import BenchError
 from so_bench.files import read_yaml, unknown
 from so_bench.model.parameters import load_model
-from so_bench.rig.calibration import ARM_JOINTS, review_calibration
+from so_bench.rig.calibration import ARM_JOINTS, LEADER_FINDING, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT
 from so_bench.rig.load import load_rig
 
@@ -18,15 +18,19 @@ _RATE_HZ = 100.0  # a sweep's, unless --rate says otherwise
 def calibration(subject: Subject) -> Iterator[Finding]:
     if subject.rig and not subject.rig.is_arm:
         yield Finding("calibration", "a pendulum takes no calibration; check --rig")
-    for text in review_calibration(subject.path):
-        yield Finding("calibration", text)
+    loaded = load_calibration(subject.path)
+    if is_leader(loaded):
+        yield Finding("calibration", LEADER_FINDING)
+    yield from (Finding("calibration", fault) for fault in loaded.faults())
+    yield from (_warning("calibration", doubt) for doubt in loaded.doubts())
 
 
 def rig(subject: Subject) -> Iterator[Finding]:
     loaded = load_rig(_as_file_name(subject))
     if loaded.calibration:
         for doubt in loaded.calibration.doubts():
-            yield Finding("calibration", f"{loaded.calibration.origin}: {doubt}")
+            yield _warning("calibration", f"{loaded.calibration.origin}: {doubt}")
+    yield from (_warning("direction", caveat) for caveat in loaded.caveats())
 
 
 def sweep(subject: Subject) -> Iterator[Finding]:
@@ -56,6 +60,10 @@ def model(subject: Subject) -> Iterator[Finding]:
     for name in load_model(_as_file_name(subject)).joints:
         if name not in joints:
             yield Finding("joints", f"joints: {unknown('joint', name, joints)}")
+
+
+def _warning(topic: str, text: str) -> Finding:
+    return Finding(topic, text, is_problem=False, is_warning=True)
 
 
 def _as_file_name(subject: Subject) -> str:

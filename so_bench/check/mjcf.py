@@ -12,6 +12,7 @@ from so_bench.check.review import Finding
 from so_bench.errors import FileError
 from so_bench.files import read_text
 from so_bench.model.ratings import rating
+from so_bench.rig.directions import MIRRORED_FINDING, mirrored_joints
 
 MAX_MJCF_BYTES = 64 * 2**20
 
@@ -48,7 +49,12 @@ def check_mjcf(path: Path) -> list[Finding]:
         finding._replace(text=f"{', '.join(names)}: {finding.text}")
         for finding, names in joints.items()
     ]
-    findings += [*_creep(servos), *_backlash(model, text), *_gearing(servos, path, text)]
+    findings += [
+        *_directions(servos),
+        *_creep(servos),
+        *_backlash(model, text),
+        *_gearing(servos, path, text),
+    ]
     return sorted(findings, key=lambda finding: not finding.is_problem)
 
 
@@ -148,6 +154,21 @@ def _armature(servo: Servo) -> Iterator[Finding]:
             f"armature is {servo.armature_kg_m2:g} kg·m², but the geared rotor has 0.02-0.03, "
             'more than most links. Set armature="0.028"',
         )
+
+
+def _directions(servos: list[Servo]) -> Iterator[Finding]:
+    arms: list[dict[str, Servo]] = [{}]
+    for servo in servos:  # A scene lists one arm after another.
+        if servo.role == "shoulder_pan":
+            arms.append({})
+        arms[-1].setdefault(servo.role, servo)
+    names = [
+        arm[role].name
+        for arm in arms
+        for role in mirrored_joints({role: servo.axis for role, servo in arm.items()})
+    ]
+    if names:
+        yield Finding("direction", f"{', '.join(names)}: {MIRRORED_FINDING}")
 
 
 def _creep(servos: list[Servo]) -> Iterator[Finding]:

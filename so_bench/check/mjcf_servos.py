@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 
 from so_bench.recording.samples import ARM_JOINT_SPELLINGS
+from so_bench.rig.directions import Axis
 
 _MAX_BACKLASH_RAD = math.radians(5)
 
@@ -16,6 +17,7 @@ class Servo(NamedTuple):
 
     name: str
     role: str
+    axis: Axis
     range_rad: tuple[float, float] | None
     command_range: tuple[float, float] | None  # of a position actuator
     stiffness_nm_rad: float | None  # of a position actuator
@@ -32,8 +34,10 @@ def find_servos(model: mujoco.MjModel) -> list[Servo]:
     for actuator, joint in enumerate(model.actuator_trnid[:, 0]):
         if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
             drives.setdefault(int(joint), []).append(actuator)
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
     return [
-        _servo(model, joint, drives.get(joint, []))
+        _servo(model, data, joint, drives.get(joint, []))
         for joint in _hinges(model)
         if joint in drives or not (drives or _is_backlash(model, joint))
     ]
@@ -51,7 +55,7 @@ def _is_backlash(model: mujoco.MjModel, joint: int) -> bool:
     return bool(model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < _MAX_BACKLASH_RAD)
 
 
-def _servo(model: mujoco.MjModel, joint: int, actuators: list[int]) -> Servo:
+def _servo(model: mujoco.MjModel, data: mujoco.MjData, joint: int, actuators: list[int]) -> Servo:
     name, dof = model.joint(joint).name or f"joint {joint}", model.jnt_dofadr[joint]
     springs = [k for k in actuators if _stiffness_nm_rad(model, k) > 0]
     limit_nm = sum(_torque_limit_nm(model, k) for k in actuators)
@@ -61,6 +65,7 @@ def _servo(model: mujoco.MjModel, joint: int, actuators: list[int]) -> Servo:
     return Servo(
         name=name,
         role=_role(name),
+        axis=Axis(data.xanchor[joint].copy(), data.xaxis[joint].copy()),
         range_rad=tuple(model.jnt_range[joint]) if model.jnt_limited[joint] else None,
         command_range=tuple(model.actuator_ctrlrange[springs[0]]) if is_bounded else None,
         stiffness_nm_rad=sum(_stiffness_nm_rad(model, k) for k in springs) if springs else None,

@@ -21,6 +21,11 @@ class Finding(NamedTuple):
     topic: str
     text: str
     is_problem: bool = True
+    is_warning: bool = False  # the file can be used, but the results may be off
+
+    @property
+    def label(self) -> str:
+        return "problem" if self.is_problem else "warning" if self.is_warning else "note"
 
 
 class Review(NamedTuple):

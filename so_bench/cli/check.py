@@ -36,7 +36,7 @@ def check(
             continue
         output.line(f"{review.path}: {review.verdict} ({review.kind})")
         for finding in review.findings:
-            output.line(f"  {'problem' if finding.is_problem else 'note'}: {finding.text}")
+            output.line(f"  {finding.label}: {finding.text}")
     worst = max(reviews, key=lambda review: review.exit_code)
     output.json({"verdict": worst.verdict, "files": [review.as_json() for review in reviews]})
     raise typer.Exit(worst.exit_code)

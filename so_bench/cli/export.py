@@ -50,7 +50,7 @@ def export(
     if out.exists() and Path(model).exists() and out.samefile(model):
         raise BenchError(f"{out} is the model itself; choose another --out")
     machine = load_rig(
-        rig or (loaded.fitted.rig if loaded.fitted else "so101"), calibration or None
+        rig or (loaded.fitted.rig if loaded.fitted else "so101"), calibration or None, driven=False
     )
     if joint and (file_format != "bam" or joint not in machine.joint_names):
         raise BenchError(

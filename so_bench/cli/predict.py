@@ -44,7 +44,7 @@ def predict(
     from so_bench.state import LEROBOT_GAINS, Settings
 
     output = Output(as_json)
-    loaded = load_rig(rig, calibration or None)
+    loaded = load_rig(rig, calibration or None, driven=False)
     if payload is not None:
         if not 0 <= payload <= 5:
             raise BenchError(f"--payload takes kilograms, from 0 to 5; got {payload:g}")
@@ -60,7 +60,7 @@ def predict(
         output.note("note: assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*pid))
     for note in ignored_by(servo_model, gains=gains):
         output.note(f"note: {note}")
-    for caveat in servo_model.caveats(supply_v, [settings], loaded.kind):
+    for caveat in (*loaded.caveats(), *servo_model.caveats(supply_v, [settings], loaded.kind)):
         output.note(f"warning: {caveat}")
 
     prediction = predict_hold(loaded, servo_model, pose_rad, settings, supply_v)

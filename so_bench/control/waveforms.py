@@ -48,8 +48,7 @@ class Motion(Schema):
 
     @field_validator("measure", mode="before")
     @classmethod
-    def _one_or_several(cls, names: Any) -> Any:
-        names = [names] if isinstance(names, str) else names
+    def _in_lower_case(cls, names: Any) -> Any:
         if not isinstance(names, list | tuple):
             return names
         return [each.strip().lower() if isinstance(each, str) else each for each in names]

@@ -74,7 +74,8 @@ class Score:
         self._sums += values.sum(axis=1)
         np.maximum(self._worst_rad, values[0].max(axis=0), out=self._worst_rad)
         distance_m = np.sqrt(np.square(tool_tip_offset).sum(axis=1))
-        distance_m = distance_m[scored[:, 0] & ~np.isnan(distance_m)]
+        places_tip = [not joint.is_gripper for joint in self._joints]
+        distance_m = distance_m[scored[:, places_tip].all(axis=1) & ~np.isnan(distance_m)]
         self._tip_count += len(distance_m)
         self._tip_sum_m += float(distance_m.sum())
 

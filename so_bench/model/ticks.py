@@ -11,7 +11,7 @@ from so_bench.state import GOAL_ADDRESS, State
 
 
 def seeding_of(rig: Rig) -> Seeding:
-    carries_links = np.array([not joint.is_gripper for joint in rig.joints])
+    carries_links = np.array([not (j.is_gripper or j.name in rig.unscored) for j in rig.joints])
     return Seeding(rig.is_arm, carries_links, np.ones_like(carries_links))
 
 

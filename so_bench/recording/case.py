@@ -97,7 +97,7 @@ class CaseMaker:
         supply_v: float | None = None,
         gains: tuple[int, int, int] | None = None,
     ) -> None:
-        self.rig = load_rig(rig, calibration) if rig else None
+        self.rig = load_rig(rig, calibration, driven=False) if rig else None
         self._has_calibration = bool(calibration)
         self._rig_is_generic = rig is None or kind_name(rig) in KINDS
         self._model = load_model(model) if model else None
@@ -130,6 +130,9 @@ class CaseMaker:
             recording.notes.append("ignored --calibration: the recording already holds angles")
         if recording.info is None:
             _check_zero(recording, rig)
+        if recording.info and recording.info.calibration:
+            recording.notes += recording.info.calibration.caveats
+        recording.notes += rig.caveats()
         model = self._model_for(recording)
         recording.notes += ignored_by(model, supply=self._supply_v, gains=self._gains)
         if recording.supply_v is None:
@@ -178,6 +181,8 @@ class CaseMaker:
                 f"rig {rig.name} has {', '.join(rig.joint_names)}; check --rig, and that the "
                 "recording has each of the rig's joints under that name"
             )
+        if recording.info is not None:  # its contacts were flagged with these joints in mind
+            rig = rig.model_copy(update={"unscored": recording.info.rig.unscored})
         if recording.pendulum is not None and rig.pendulum is not None:
             mass_kg, length_m, arm_mass_kg = recording.pendulum
             if arm_mass_kg is None:

@@ -197,7 +197,10 @@ class LeRobotRecording(Recording):
             goal=convert(self.goal, reach_rad),
             position=convert(self.position),
             commands=self.commands._replace(goal=convert(self.commands.goal, reach_rad)),
-            notes=self.notes + _travel_notes(units, travel, calibration),
+            contact=self.contact | np.isin(rig.joint_names, rig.unscored),
+            notes=self.notes
+            + _travel_notes(units, travel, calibration)
+            + (calibration.caveats() if calibration else []),
         )
 
 

@@ -59,8 +59,12 @@ class RunInfo(Schema):
     versions: dict[str, str] = Field(default_factory=_versions)
 
     def caveats(self) -> list[str]:
-        """Where the rig, as it was found, is not what the model was made for."""
-        return self.model.caveats(self.supply_v, [Settings(**self.settings)], self.rig.kind)
+        """What is in doubt about the rig as it was found, and about the model on it."""
+        return [
+            *self.rig.caveats(),
+            *(self.calibration.caveats if self.calibration else ()),
+            *self.model.caveats(self.supply_v, [Settings(**self.settings)], self.rig.kind),
+        ]
 
 
 def parse_run_info(text: str, origin: object) -> RunInfo:

@@ -69,7 +69,8 @@ class Shadowed:
 def shadow(case: Case) -> Shadowed:
     """A bag under its own rig and model holds its shadow already. For the rest it is run."""
     if recorded := _recorded_shadow(case):
-        tip_mm = known_mean(1e3 * recorded.tool_tip_error_m[recorded.scored[:, 0]])
+        is_placed = recorded.scored[:, [not joint.is_gripper for joint in case.rig.joints]].all(1)
+        tip_mm = known_mean(1e3 * recorded.tool_tip_error_m[is_placed])
         return Shadowed(
             case, recorded.position_rad, recorded.band_rad, recorded.scored, tip_mm, True
         )

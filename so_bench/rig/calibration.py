@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from so_bench.errors import FileError
-from so_bench.files import Schema, parse, read_json, unknown
+from so_bench.files import Schema, lower_keys, parse, read_json, unknown
 from so_bench.rig.encoder import COUNTS_PER_TURN, MAX_COUNT
-from so_bench.rig.travel import LEADER_TRIGGER_BELOW_DEG, find_doubt, find_fault
+from so_bench.rig.travel import LEADER_TRIGGER_BELOW_DEG, LIFTING_JOINTS, find_doubt, find_fault
 
 if TYPE_CHECKING:
     from so_bench.rig.rig import Rig
@@ -102,6 +102,20 @@ class Calibration(Schema):
         sound = (joint for joint in self.joints if not find_fault(joint))
         return [f"{joint.name}: {doubt}" for joint in sound if (doubt := find_doubt(joint))]
 
+    def unscorable(self) -> tuple[str, ...]:
+        """The joints with a fault, and those whose load depends on the angle of one."""
+        names = {joint.name for joint in self.joints if find_fault(joint)}
+        if names.intersection(LIFTING_JOINTS):
+            names.update(LIFTING_JOINTS)
+        return tuple(joint.name for joint in self.joints if joint.name in names)
+
+    def caveats(self) -> list[str]:
+        """The faults, what they cost, and the doubts: for whoever reads the arm's angles."""
+        caveats = self.faults()
+        if caveats:
+            caveats.append(f"not scored, for want of a zero: {', '.join(self.unscorable())}")
+        return caveats + self.doubts()
+
 
 class _CurrentEntry(Schema):
     id: int = Field(ge=0, le=253)
@@ -109,6 +123,14 @@ class _CurrentEntry(Schema):
     homing_offset: int = Field(ge=-MAX_COUNT, le=MAX_COUNT)
     range_min: int = Field(ge=-32767, le=32767)
     range_max: int = Field(ge=-32767, le=32767)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_added_keys(cls, entry: Any) -> Any:
+        """Other programs add keys of their own. With all of LeRobot's there, none is a slip."""
+        if isinstance(entry, Mapping) and cls.model_fields.keys() <= lower_keys(entry).keys():
+            return {key: lower_keys(entry)[key] for key in cls.model_fields}
+        return entry
 
 
 class _OldFile(Schema):
@@ -138,16 +160,6 @@ def load_calibration(path: Path | str) -> Calibration:
     return Calibration(origin=str(path), joints=joints)
 
 
-def review_calibration(path: Path | str) -> list[str]:
-    """Everything wrong with a calibration file; nothing if it is a healthy follower's."""
-    try:
-        calibration = load_calibration(path)
-    except _OtherArmError as error:
-        return [error.finding]
-    findings = calibration.faults() + calibration.doubts()
-    return [LEADER_FINDING, *findings] if is_leader(calibration) else findings
-
-
 def is_leader(calibration: Calibration) -> bool:
     """Whether the file is named like a leader's, and its gripper does not say otherwise."""
     path = Path(calibration.origin.lower())
@@ -155,14 +167,6 @@ def is_leader(calibration: Calibration) -> bool:
     gripper = calibration.joint("gripper")
     has_jaw = not gripper.host and gripper.travel_deg >= LEADER_TRIGGER_BELOW_DEG
     return "leader" in name and "follower" not in name and not has_jaw
-
-
-class _OtherArmError(FileError):
-    """A well-formed calibration of an arm that is not an SO-100 or SO-101."""
-
-    def __init__(self, path: Path, finding: str) -> None:
-        super().__init__(f"{path}: {finding}")
-        self.finding = finding
 
 
 def _match_joints(motors: Sequence[str], path: Path) -> list[int]:
@@ -175,7 +179,7 @@ def _match_joints(motors: Sequence[str], path: Path) -> list[int]:
     if len(names) != len(ARM_JOINTS):
         problems.insert(0, f"{len(names)} motors where an SO-100 or SO-101 has {len(ARM_JOINTS)}")
     if problems:
-        raise _OtherArmError(path, "; ".join(problems))
+        raise FileError(f"{path}: {'; '.join(problems)}")
     return [names.index(name) for name in ARM_JOINTS]
 
 

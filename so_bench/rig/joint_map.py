@@ -18,6 +18,7 @@ from so_bench.rig.calibration import Calibration, JointCalibration
 from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.encoder import RAD_PER_COUNT as RAD_PER_COUNT
 from so_bench.rig.rig import Rig, RigJoint
+from so_bench.rig.travel import find_fault
 
 # Sources differ on which of these a new servo holds in register 31.
 _FACTORY_HOMING_OFFSETS = (0, 85)
@@ -27,7 +28,8 @@ class JointMap(Schema):
     """angle = direction · (count - zero_count) · RAD_PER_COUNT, with sign and trim folded in.
 
     Conversions take arrays whose last axis is the joints, and never clamp. `gripper_span_rad` is
-    the hinge's angle at LeRobot's 0 and 100.
+    the hinge's angle at LeRobot's 0 and 100. `caveats` tell the user what is in doubt, and
+    `unscored` names the joints that cannot be scored, which only an arm that is not driven has.
     """
 
     names: tuple[str, ...]
@@ -36,6 +38,8 @@ class JointMap(Schema):
     min_count: tuple[int, ...]
     max_count: tuple[int, ...]
     gripper_span_rad: tuple[float, float] | None = None
+    caveats: tuple[str, ...] = ()
+    unscored: tuple[str, ...] = ()
 
     @property
     def sign(self) -> Floats:
@@ -86,10 +90,12 @@ def resolve_joint_map(
     position: Sequence[int],
     *,
     port: str = "PORT",
+    driven: bool = True,
 ) -> JointMap:
     """The map for the servos on the bus, from their registers 31 (decoded), 9, 11 and 56.
 
-    `port` only completes the LeRobot command that errors suggest.
+    `port` only completes the LeRobot command that errors suggest. A joint without a usable
+    calibration is refused only if the arm is to be `driven`.
     """
     servos = Calibration.from_servos(rig, homing_offset, range_min, range_max)
     if rig.pendulum is not None:
@@ -105,7 +111,7 @@ def resolve_joint_map(
                 "since, which moved their zeros. Leave the file out to use the servos' own, or "
                 f"calibrate again with: {command}"
             )
-        return _arm_map(rig, file, servos, command)
+        return _arm_map(rig, file, servos, command, driven=driven)
     if is_blank:
         raise BenchError(
             "the arm is not calibrated: its servos hold no limits, so their zeros are unknown. "
@@ -113,7 +119,7 @@ def resolve_joint_map(
         )
     if file is not None:
         _check_agreement(file, servos, command)
-    return _arm_map(rig, file or servos, servos, command)
+    return _arm_map(rig, file or servos, servos, command, driven=driven)
 
 
 def joint_map_from_calibration(rig: Rig, calibration: Calibration) -> JointMap:
@@ -148,8 +154,10 @@ def _check_agreement(file: Calibration, servos: Calibration, command: str) -> No
         )
 
 
-def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration, command: str) -> JointMap:
-    if faults := calibration.faults():
+def _arm_map(
+    rig: Rig, calibration: Calibration, servos: Calibration, command: str, *, driven: bool = True
+) -> JointMap:
+    if driven and (faults := calibration.faults()):
         raise BenchError(
             f"the calibration in {calibration.origin} cannot be used. {'. '.join(faults)}. "
             f"Calibrate again with: {command}"
@@ -167,7 +175,7 @@ def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration, command: s
             low, high = max(low, model_low), min(high, model_high)
         zeros.append(zero)
         directions.append(direction)
-        limits.append(_cut(low, high, servo))
+        limits.append((0, MAX_COUNT) if find_fault(entry) else _cut(low, high, servo))
         if joint.is_gripper:
             closed_rad = hinge_range_rad[0] + joint.trim_rad
             gripper_span_rad = (closed_rad, closed_rad + travel_counts * RAD_PER_COUNT)
@@ -178,6 +186,8 @@ def _arm_map(rig: Rig, calibration: Calibration, servos: Calibration, command: s
         min_count=tuple(low for low, _ in limits),
         max_count=tuple(high for _, high in limits),
         gripper_span_rad=gripper_span_rad,
+        caveats=tuple(calibration.caveats()),
+        unscored=calibration.unscorable(),
     )
 
 

@@ -18,8 +18,11 @@ from so_bench.rig.rig import Pendulum, Rig
 from so_bench.rig.rig_file import KINDS, JointSection, RigFile, kind_name, read_rig_file
 
 
-def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
-    """Load `pendulum`, `so101`, `so100` or a rig file. `calibration` replaces the file's own."""
+def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool = True) -> Rig:
+    """Load `pendulum`, `so101`, `so100` or a rig file. `calibration` replaces the file's own.
+
+    A joint without a usable calibration is refused only if the rig is to be `driven`.
+    """
     if (kind := kind_name(str(name_or_path))) in KINDS:
         path, file = _shipped_path(kind), _shipped_file(kind)
     else:
@@ -48,9 +51,13 @@ def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
 
     calibrated = None
     if calibration:
-        calibrated = _usable_calibration(calibration, file.kind, Path())
+        calibrated = _followers_calibration(calibration, file.kind, Path())
     elif file.calibration:
-        calibrated = _usable_calibration(file.calibration, file.kind, path.parent)
+        calibrated = _followers_calibration(file.calibration, file.kind, path.parent)
+    if calibrated and driven and (faults := calibrated.faults()):
+        raise FileError(
+            f"{calibrated.origin}: {'. '.join(faults)}. Calibrate again with lerobot-calibrate"
+        )
     if calibrated and not calibrated.is_old_format:
         sections = _with_calibrated_ids(sections, file, calibrated, path)
 
@@ -66,6 +73,7 @@ def load_rig(name_or_path: str, calibration: str | None = None) -> Rig:
         "baud": file.baud or shipped.baud,
         "pendulum": pendulum,
         "calibration": calibrated,
+        "unscored": calibrated.unscorable() if calibrated else (),
     }
     return parse(Rig, content, path)
 
@@ -145,7 +153,7 @@ def _nearest_pendulum(description: Description, zero_count: int | None, path: Pa
     )
 
 
-def _usable_calibration(file_or_id: str, kind: str, folder: Path) -> Calibration:
+def _followers_calibration(file_or_id: str, kind: str, folder: Path) -> Calibration:
     if kind == "pendulum":
         raise FileError(
             f"calibration {str(file_or_id)!r}: a pendulum takes none; its zero is where it hangs, "
@@ -154,10 +162,6 @@ def _usable_calibration(file_or_id: str, kind: str, folder: Path) -> Calibration
     calibration = load_calibration(find_calibration(file_or_id, kind, folder))
     if is_leader(calibration):
         raise FileError(f"{calibration.origin}: {LEADER_FINDING}")
-    if faults := calibration.faults():
-        raise FileError(
-            f"{calibration.origin}: {'. '.join(faults)}. Calibrate again with lerobot-calibrate"
-        )
     return calibration
 
 

@@ -8,6 +8,7 @@ from so_bench.errors import BenchError
 from so_bench.files import Schema, parse, unknown
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.description import Description, Name, describe_pendulum
+from so_bench.rig.directions import MIRRORED_FINDING, axes_at_zero, mirrored_joints
 
 Kind = Literal["pendulum", "so101", "so100"]
 
@@ -50,7 +51,11 @@ class RigJoint(Schema):
 
 
 class Rig(Schema):
-    """Everything known about a rig before its bus is opened. It refers to no other file."""
+    """Everything known about a rig before its bus is opened. It refers to no other file.
+
+    `unscored` names the joints that the model cannot follow, in a rig that is only watched. The
+    shadow takes their angles from the readings while `contact` is set, and goes on with the rest.
+    """
 
     name: Name
     kind: Kind
@@ -61,6 +66,7 @@ class Rig(Schema):
     baud: int = Field(default=1_000_000, gt=0)
     pendulum: Pendulum | None = None
     calibration: Calibration | None = None
+    unscored: tuple[str, ...] = ()
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -70,6 +76,15 @@ class Rig(Schema):
     @property
     def is_arm(self) -> bool:
         return self.kind != "pendulum"
+
+    def caveats(self) -> list[str]:
+        """Joints that a user's model turns the wrong way, unless `sign` makes up for it."""
+        mirrored = mirrored_joints(axes_at_zero(self.description))
+        return [
+            f"{joint.name}: {MIRRORED_FINDING}"
+            for joint in self.joints
+            if joint.name in mirrored and joint.sign == 1
+        ]
 
     def with_pendulum(self, mass_kg: float, length_m: float, arm_mass_kg: float) -> "Rig":
         """The same servo under another load, as each pendulum log states its own."""

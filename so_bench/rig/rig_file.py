@@ -109,11 +109,11 @@ class RigFile(_Section):
 
     format: int = Field(default=1, ge=1, le=1)
     kind: Kind
-    name: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
+    name: str | None = Field(default=None, min_length=1)
     baud: int | None = None
     table_height_m: float | None = Field(default=None, ge=-3, le=0.5)
     payload_kg: float | None = Field(default=None, ge=0, le=5)
-    calibration: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
+    calibration: str | None = Field(default=None, min_length=1)
     mjcf: str | None = Field(default=None, min_length=1)
     mjcf_tool_site: str | None = None
     pendulum: PendulumSection | None = None

@@ -20,6 +20,10 @@ _PLAUSIBLE_TRAVEL_DEG = {
 LEADER_TRIGGER_BELOW_DEG = 116
 # Only the wrist roll turns this far. Any other joint that seems to has crossed the seam.
 _WRAPPED_TRAVEL_DEG = 300
+# Sweeps stay 5° inside each limit, so less than this leaves no room to move.
+_LEAST_TRAVEL_DEG = 10
+# The load on each of these depends on the angles of all three.
+LIFTING_JOINTS = ("shoulder_lift", "elbow_flex", "wrist_flex")
 # How far from mid-range an old file's joint must be able to go without meeting the seam.
 _OLD_REACH_DEG = 95
 
@@ -29,8 +33,8 @@ def find_fault(joint: "JointCalibration") -> str | None:
     if joint.host:
         return _seam_fault(joint.name, joint.host)
     span = f"{joint.range_min}..{joint.range_max}"
-    if joint.range_min >= joint.range_max:
-        return f"the range {span} is empty or backwards; move the joint from stop to stop"
+    if joint.travel_deg < _LEAST_TRAVEL_DEG:
+        return f"the range {span} is empty, tiny or backwards; move the joint from stop to stop"
     if joint.range_min < 0 or joint.range_max > MAX_COUNT:
         return f"the range {span} leaves the encoder's 0..{MAX_COUNT}; power-cycle the arm first"
     if joint.name != "wrist_roll" and joint.travel_deg > _WRAPPED_TRAVEL_DEG:

@@ -144,7 +144,7 @@ def check_options(options: Options) -> None:
     if options.mode in ("replay", "follow"):
         return
     check_rate(options.rate)
-    rig = load_rig(options.rig, options.calibration or None)
+    rig = load_rig(options.rig, options.calibration or None, driven=options.mode != "tap")
     check_faults(rig, [parse_fault(text) for text in options.fault])
     if options.fault and options.port:
         raise BenchError("--fault is for the run's own virtual rig; leave out --port or --fault")

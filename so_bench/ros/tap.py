@@ -22,7 +22,7 @@ from so_bench.run_description import describe_run
 from so_bench.state import Event, Level, State
 from so_bench.tap.feed import Feed
 from so_bench.tap.records import Notice, Sample
-from so_bench.tap.survey import survey_for_tap
+from so_bench.tap.survey import rig_as_tapped, survey_for_tap
 from so_bench.tap.tracker import Tracker
 
 _LAST_POLL_S = 0.5
@@ -34,7 +34,8 @@ class Tap(Source):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__(Node("tap"), interrupts)
-        self._rig = load_rig(self.parameter("rig", ""), self.parameter("calibration", "") or None)
+        calibration = self.parameter("calibration", "") or None
+        self._rig = load_rig(self.parameter("rig", ""), calibration, driven=False)
         self._port, self._link = self.parameter("port", ""), self.parameter("link", "")
         self._rate_hz = check_rate(self.parameter("rate", DEFAULT_RATE_HZ))
         model = self.parameter("model", "")
@@ -68,6 +69,7 @@ class Tap(Source):
 
     def _prepare(self, bus: Bus) -> Tracker:
         survey = survey_for_tap(bus, self._rig, self._port, self._link)
+        self._rig = rig_as_tapped(self._rig, survey.joint_map)
         info = describe_run(self._rig, survey, bus.source, self._rate_hz, self._model, None)
         for caveat in info.caveats():
             self.emit(Event("warning", caveat, Level.WARNING))

@@ -11,8 +11,8 @@ from so_bench.tap.agenda import addressed, written
 from so_bench.tap.records import Table
 from so_bench.virtual.protocol import Instruction, Request
 
-# The registers that decide which angle a count stands for.
-_FRAME = (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION, reg.PHASE)
+# The registers that decide which angle a count stands for, and whether it can be scored.
+_FRAME = (reg.MODEL, reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION, reg.PHASE)
 _RECENTRE = 128  # as a value of TORQUE_ENABLE
 _REFRAMING = (
     *(Instruction.RESTORE, Instruction.REBOOT),
@@ -52,6 +52,10 @@ class Mirror:
 
     def column(self, register: Register) -> tuple[int, ...]:
         return tuple(register.read_from(table) for table in self._tables)
+
+    @property
+    def tables(self) -> tuple[bytes, ...]:
+        return tuple(map(bytes, self._tables))
 
     @property
     def settings(self) -> Settings:

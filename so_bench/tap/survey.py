@@ -1,7 +1,6 @@
 """Reads the rig before the tap starts. The client is in charge, so almost nothing is refused."""
 
 import statistics
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,41 +9,12 @@ from so_bench.bus.bus import Bus
 from so_bench.control.journal import Journal
 from so_bench.control.survey import Survey
 from so_bench.errors import BenchError
-from so_bench.rig.encoder import MAX_COUNT
-from so_bench.rig.joint_map import JointMap, resolve_joint_map
+from so_bench.rig.joint_map import JointMap
 from so_bench.rig.rig import Rig
+from so_bench.tap.frame import find_frame
 from so_bench.tap.mirror import Mirror
 
 _VOLTAGE_SAMPLES = 5
-
-
-class Frame(NamedTuple):
-    """Counts to angles, or None where that is unknown. `doubt` is for the user."""
-
-    joint_map: JointMap | None
-    doubt: str = ""
-
-
-def find_frame(rig: Rig, mirror: Mirror, port: str, link: str) -> Frame:
-    """The servos outrank a calibration file, since the client may have just calibrated them."""
-    calibration = [
-        mirror.column(each) for each in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
-    ]
-    counts = mirror.position_counts
-    if rig.pendulum is not None:
-        stored = Journal(port, calibration).entry.zero_count
-        counts = counts if stored is None else [stored]
-    offsets, lowest, highest = calibration
-    doubt = ""
-    for candidate in (rig, rig.model_copy(update={"calibration": None})):
-        try:
-            return Frame(
-                resolve_joint_map(candidate, offsets, lowest, highest, counts, port=link), doubt
-            )
-        except BenchError as error:
-            reason = str(error)
-            doubt = "the calibration file does not fit the servos, so their own is used"
-    return Frame(None, f"nothing is scored for now: {reason}")
 
 
 def survey_for_tap(bus: Bus, rig: Rig, port: str, link: str) -> Survey:
@@ -59,13 +29,7 @@ def survey_for_tap(bus: Bus, rig: Rig, port: str, link: str) -> Survey:
             "the servos' power supply and cables; `so-bench doctor` scans other baud rates and IDs"
         )
     mirror = Mirror(ids, tables)
-    joint_map = find_frame(rig, mirror, port, link).joint_map or JointMap(
-        names=rig.joint_names,
-        zero_count=(reg.COUNTS_PER_TURN / 2,) * len(ids),
-        direction=tuple(joint.sign for joint in rig.joints),
-        min_count=(0,) * len(ids),
-        max_count=(MAX_COUNT,) * len(ids),
-    )
+    joint_map = find_frame(rig, mirror, port, link)
     voltages_v = [each / reg.UNITS_PER_VOLT for each in mirror.column(reg.PRESENT_VOLTAGE)]
     for _ in range(_VOLTAGE_SAMPLES):  # single readings glitch
         voltages_v += [reading.voltage_v for reading in bus.read_telemetry(ids).values()]
@@ -80,3 +44,8 @@ def survey_for_tap(bus: Bus, rig: Rig, port: str, link: str) -> Survey:
         journal=Journal(),
         warnings=(),
     )
+
+
+def rig_as_tapped(rig: Rig, joint_map: JointMap) -> Rig:
+    """The rig for the shadow, which then goes on without the joints that cannot be scored."""
+    return rig.model_copy(update={"unscored": joint_map.unscored})

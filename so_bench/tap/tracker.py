@@ -12,11 +12,12 @@ from so_bench.control.readings import Reader
 from so_bench.control.stops import Monitor, Stop
 from so_bench.control.survey import Survey
 from so_bench.errors import BenchError
+from so_bench.rig.joint_map import JointMap
 from so_bench.rig.rig import Rig
 from so_bench.state import Event, Level, State, Write
+from so_bench.tap.frame import FrameKeeper, is_blind
 from so_bench.tap.mirror import Mirror
 from so_bench.tap.records import Command, Notice, Record, Sample, Table
-from so_bench.tap.survey import find_frame
 
 _FOLDING_RAD = math.radians(30)  # a joint that moves this far between ready and rest folds the arm
 _FOLDED_WITHIN_RAD = math.radians(10)
@@ -31,30 +32,37 @@ class Tracker:
 
     Attributes:
         events: what happened since the caller last emptied the list.
-        joint_map: another object after each recalibration.
         troubles: by kind, what would have stopped the driver.
     """
 
     def __init__(self, rig: Rig, survey: Survey, port: str, link: str, epoch_ns: int = 0) -> None:
         self.events: list[Event] = []
-        self.joint_map = survey.joint_map
         self.troubles: dict[str, Stop] = {}
         self.ticks = self.invalid_samples = 0
         self.has_client = False
-        self._rig, self._port, self._link, self._epoch_ns = rig, port, link, epoch_ns
+        self._rig, self._epoch_ns = rig, epoch_ns
         self._reader = Reader(rig, survey.supply_v)
         self._mirror = Mirror(self._reader.ids, survey.tables)
         self._reader.seed(np.array(self._mirror.position_counts), 0)
         self._contacts, self._monitor = ContactDetector(rig), Monitor(rig, survey.supply_v)
         self._writes: list[Write] = []
-        self._troubled_ns: dict[str, int] = {}
-        self._frame, self._is_frame_known, self._doubt = self._mirror.frame, True, ""
+        self._troubled_ns: dict[tuple[str, str], int] = {}  # by kind and joint
+        self._keeper = FrameKeeper(rig, self._mirror, survey.joint_map, port, link)
+        # The shadow lets these lean without the rest, so the tracker must say when they do.
+        self._set_apart = np.array(
+            [j.name in rig.unscored and not j.is_gripper for j in rig.joints]
+        )
+        self._set_apart &= rig.is_arm
         self._misaimed = np.zeros(len(rig.joints), dtype=bool)
         self._folded_rad = np.array([joint.folded_rad for joint in rig.joints])
         self._unfolding_rad = np.array([joint.ready_rad for joint in rig.joints]) - self._folded_rad
         self._folds = np.abs(self._unfolding_rad) > _FOLDING_RAD
         self._folds &= [rig.is_arm and not joint.is_gripper for joint in rig.joints]
-        self._take_frame()
+
+    @property
+    def joint_map(self) -> JointMap:
+        """Another object after each recalibration."""
+        return self._keeper.joint_map
 
     def take(self, record: Record) -> State | None:
         """Raises BenchError if the forwarder has failed."""
@@ -64,7 +72,7 @@ class Tracker:
             case Command():
                 self._follow(record)
             case Table():
-                self._mirror.confirm(record)
+                self._keeper.confirm(record)
             case Notice("failed", text):
                 raise BenchError(text)
             case Notice("connected" | "disconnected" as kind, text):
@@ -74,6 +82,7 @@ class Tracker:
                 self.events.append(Event("crowded", text, Level.WARNING))
             case Notice("port_lost" | "port_back", text):
                 self.has_client = False
+                self._keeper.lose_sight()
                 self.events.append(Event("port", text, Level.WARNING))
         return None
 
@@ -91,18 +100,13 @@ class Tracker:
     def _state(self, sample: Sample) -> State:
         mirror, reader = self._mirror, self._reader
         replies = {each: decode_telemetry(data) for each, data in sample.telemetry.items()}
-        is_reframing = bool(mirror.unconfirmed) or mirror.frame != self._frame
+        is_reframing = self._keeper.follow(replies, self.events)
         if is_reframing:  # a jump in counts is then no glitch
-            rows = zip(reader.ids, mirror.position_counts, strict=True)
-            mirror.position_counts = [replies[i].position if i in replies else c for i, c in rows]
             reader.seed(np.array(mirror.position_counts), sample.time_ns)
-            self._frame = () if mirror.unconfirmed else mirror.frame
-            if not mirror.unconfirmed:
-                self._take_frame()
         readings = reader.convert(replies, sample.time_ns, self.joint_map)
         for k in np.flatnonzero(readings.valid):
             mirror.position_counts[k] = replies[reader.ids[k]].position
-        is_unknown = is_reframing or not self._is_frame_known
+        is_unknown = is_reframing or is_blind(self.joint_map)
         state = State(
             tick=self.ticks,
             time_ns=sample.time_ns + self._epoch_ns,
@@ -123,32 +127,29 @@ class Tracker:
         self.invalid_samples += int((~state.valid).sum())
         return state
 
-    def _take_frame(self) -> None:
-        joint_map, doubt = find_frame(self._rig, self._mirror, self._port, self._link)
-        if doubt and doubt != self._doubt:
-            self.events.append(Event("warning", doubt, Level.WARNING))
-        if joint_map is not None and joint_map != self.joint_map:
-            self.joint_map = joint_map
-            self.events.append(Event("calibration", "the servos have a new calibration"))
-        self._is_frame_known, self._doubt = joint_map is not None, doubt
-
     def _unmodelled(self, state: State) -> Bools:
         joint_map, counts = self.joint_map, np.array(self._mirror.position_counts)
         joints = self._contacts.update(state, joint_map.lower_rad, joint_map.upper_rad)
         joints |= self._misaimed | (np.array(self._mirror.column(reg.MODE)) != 0)
         joints |= (counts < 0) | (counts >= reg.COUNTS_PER_TURN)  # it counts whole turns
+        is_known = np.array([name not in joint_map.unscored for name in joint_map.names])
+        leans = ((joints | ~state.torque_enabled) & self._set_apart & is_known).any()
         # Folded, an arm leans on itself or the table, often well short of its calibrated limits.
         unfolded_rad = joint_map.to_radians(counts) - self._folded_rad
-        is_near = (unfolded_rad * np.sign(self._unfolding_rad) < _FOLDED_WITHIN_RAD)[self._folds]
-        return np.asarray(joints | (is_near.size > 0 and is_near.all()))
+        is_near = unfolded_rad * np.sign(self._unfolding_rad) < _FOLDED_WITHIN_RAD
+        is_near = is_near[self._folds & is_known]
+        return np.asarray(joints | ~is_known | leans | (is_near.size > 0 and is_near.all()))
 
     def _warn(self, state: State) -> None:
         for stop in self._monitor.check(state):
-            if stop.kind not in self.troubles:
+            keys = [(stop.kind, joint) for joint in stop.joints]
+            if any(key not in self._troubled_ns for key in keys):
                 text = f"{stop.text} (the tap only warns; the client is in control)"
                 data = {"cause": stop.kind, "joints": list(stop.joints)}
                 self.events.append(Event("warning", text, Level.WARNING, data=data))
-            self.troubles[stop.kind], self._troubled_ns[stop.kind] = stop, state.time_ns
-        for kind in list(self.troubles):
-            if state.time_ns - self._troubled_ns[kind] > _CLEARED_NS:
-                del self.troubles[kind]
+            self.troubles[stop.kind] = stop
+            self._troubled_ns |= dict.fromkeys(keys, state.time_ns)
+        oldest_ns = state.time_ns - _CLEARED_NS
+        self._troubled_ns = {key: ns for key, ns in self._troubled_ns.items() if ns >= oldest_ns}
+        for kind in self.troubles.keys() - {kind for kind, _ in self._troubled_ns}:
+            del self.troubles[kind]

@@ -133,7 +133,8 @@ def test_every_real_calibration_passes_or_is_told_why_not(data_dir):
         review = review_file(file)
         name = str(file.relative_to(data_dir))
         words = next((words for mark, words in odd.items() if mark in name), "")
-        assert (review.kind, review.exit_code) == ("calibration", int(bool(words))), name
+        is_unusable = bool(words) and ": travels" not in words
+        assert (review.kind, review.exit_code) == ("calibration", int(is_unusable)), name
         assert words in said(review), name
 
 

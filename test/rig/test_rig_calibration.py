@@ -2,12 +2,14 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from so_bench.check.kinds import review_file
 from so_bench.errors import BenchError, FileError
-from so_bench.rig.calibration import ARM_JOINTS, load_calibration, review_calibration
+from so_bench.rig.calibration import ARM_JOINTS, load_calibration
 from so_bench.rig.joint_map import (
     RAD_PER_COUNT,
     JointMap,
@@ -83,7 +85,7 @@ def test_every_real_file_is_read_like_lerobot_or_flagged(data_dir):
     paths = sorted((data_dir / "calibration").rglob("*.json"))
     healthy = 0
     for path in paths:
-        findings = " ".join(review_calibration(path))
+        findings = " ".join(finding.text for finding in review_file(path).findings)
         if expected := next((v for pattern, v in ODD_FILES.items() if path.match(pattern)), None):
             assert all(words in findings for words in expected), (path, findings)
             continue
@@ -132,7 +134,7 @@ def test_leader_is_refused_unless_it_has_a_followers_jaw(tmp_path):
     trigger = current_file(gripper={"range_max": 2830})
     with pytest.raises(FileError, match="leader arm"):
         load_rig("so101", write(tmp_path / "so_leader" / "blue.json", trigger))
-    assert review_calibration(write(tmp_path / "cheerleader.json", current_file())) == []
+    assert not review_file(Path(write(tmp_path / "cheerleader.json", current_file()))).findings
 
 
 def test_pendulum_takes_no_calibration():

@@ -7,7 +7,7 @@ from so_bench.bus import requests
 from so_bench.bus.bus import Bus
 from so_bench.rig.load import load_rig
 from so_bench.tap.relay import Relay
-from so_bench.tap.survey import survey_for_tap
+from so_bench.tap.survey import rig_as_tapped, survey_for_tap
 from so_bench.tap.tracker import Tracker
 from so_bench.virtual.protocol import RequestParser
 from so_bench.virtual.simulated import simulated_bus
@@ -74,6 +74,7 @@ class Tapped:
         self.bench = simulated_bus(self.rig, faults)
         self.wire, self.baud = self.bench.port.wire, self.rig.baud
         self.survey = survey_for_tap(self.bench.bus, self.rig, "port", "link")
+        self.rig = rig_as_tapped(self.rig, self.survey.joint_map)
         self.tracker = Tracker(self.rig, self.survey, "port", "link")
         self.adapter = _Adapter(self.bench.port)
         self.states, self.written, self._inbox = [], [], bytearray()

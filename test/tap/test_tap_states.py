@@ -96,7 +96,7 @@ def test_an_uncalibrated_arm_is_calibrated_through_the_tap_and_then_scored():
     calibrated = Tapped()
     tapped = Tapped("uncalibrated")
     tapped.sleep(0.1)
-    assert "not calibrated" in tapped.events("warning")[0].text
+    assert "not calibrated" in tapped.survey.joint_map.caveats[0]
     assert {state.phase for state in tapped.states} == {"uncalibrated"}
     assert all(state.contact.all() for state in tapped.states)
 
