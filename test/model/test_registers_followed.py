@@ -100,6 +100,8 @@ def error_deg(*writes):
     steps = {"kind": "steps", "together": True, "levels_deg": [12, -12], "dwell_s": 0.5}
     run = Run(rig, {"segments": [steps]}, bench=bench).start()
     run.until(lambda state: state.phase != "sweeping")
+    for register, value in writes:
+        assert bench.servos.register(register) == [value] * 6
     shadow = Shadow(rig, load_model("sts3215-7v4"), short_horizon=False, band=False)
     errors = np.array([shadow.step(state).error[:5] for state in run.states])
     return np.degrees(np.abs(errors[run.column("phase") == "sweeping"]).mean())
