@@ -129,9 +129,13 @@ class Member:
         return int(self.epoch_ns + time.monotonic_ns())
 
     def parameter(self, name: str, default: _Value) -> _Value:
-        descriptor = ParameterDescriptor(read_only=True)
-        value: _Value = self.node.declare_parameter(name, default, descriptor).value
-        return value
+        descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
+        value = self.node.declare_parameter(name, default, descriptor).value
+        kind: Any = type(default)
+        if type(value) is not kind and (type(value), kind) != (int, float):  # `rate: 50` is 50.0
+            raise BenchError(f"the parameter {name} takes a {kind.__name__}, got {value!r}")
+        typed: _Value = kind(value)
+        return typed
 
     def publisher(self, kind: Any, topic: str, qos: QoSProfile = STREAM) -> Any:
         self._publishers.append(self.node.create_publisher(kind, topic, qos))

@@ -80,3 +80,28 @@ def test_lerobot_calibrates_and_teleoperates_and_the_bag_replays(bench, peer_pyt
     assert np.array_equal(replay.shadow_rad, [m.shadow_position for m in topics["divergence"]])
     assert replay.figures["mae_deg"] == pytest.approx(live["mae_deg"], abs=1e-12)
     assert 0 < live["mae_deg"] < 5
+
+
+def test_what_is_in_doubt_reaches_the_terminal_and_the_report(bench, cli):
+    faults = (
+        "torque_on",
+        "seam,joint=shoulder_pan,deg=-95",
+        "register,joint=wrist_roll,name=model,value=2825",
+        "register,joint=gripper,name=max_position,value=3900",
+    )
+    port, link = bench.serve("so101", *faults), bench.folder / "tap"
+    tap = bench.start(
+        "tap", "--rig=so101", "--port", port, "--link", link, "--out", bench.bag, "--json"
+    )
+    bench.wait_for_phase("waiting")
+    tap.send_signal(signal.SIGINT)
+    code, live, err = bench.finish(tap)
+
+    scored = [name for name, row in live["joints"].items() if row["scored_samples"]]
+    assert (code, scored) == (0, ["shoulder_lift", "elbow_flex", "wrist_flex", "gripper"]), err
+    assert cli("report", bench.bag, "--out", bench.folder / "page.html")[0] == 0
+    replayed = json.loads(cli("replay", bench.bag, "--json")[1])
+    assert replayed["mae_deg"] == pytest.approx(live["mae_deg"], abs=1e-12)
+    for text in (err, str(replayed["notes"]), (bench.folder / "page.html").read_text()):
+        for words in ("is wrapped", "STS3215 is modelled: wrist_roll", "gripper: travels"):
+            assert words in text
