@@ -11,6 +11,7 @@ from launch_ros.actions import Node
 from so_bench.errors import BenchError
 from so_bench.ros import typesupport
 from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Options, Process, build_graph
+from so_bench.ros.launch_errors import COULD_NOT_RUN, Fail, check_names, failing
 
 HELP = {
     "rig": "pendulum, so101, so100 or a rig file",
@@ -22,6 +23,7 @@ HELP = {
     "out": "the bag's folder; empty for a new one under bags/",
     "namespace": "the ROS namespace",
     "yes": "true lets real hardware move without `ros2 lifecycle set ... activate`",
+    "avoid_collisions": "true stops a command short of the table or the arm; false only warns",
     "seed": "picks the virtual rig's noise",
     "fault": "faults of the virtual rig, separated by spaces",
     "adapter_latency": "ms, of the virtual rig's USB adapter",
@@ -41,7 +43,7 @@ _FOLLOWING = ("out", "namespace", "network", "rviz", "plotjuggler")
 _COMMON = ("rig", "calibration", "model", *_FOLLOWING, "remote")
 _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault", "adapter_latency", "realtime", "pin")
 _ARGUMENTS = {
-    "run": _DRIVING,
+    "run": (*_DRIVING, "avoid_collisions"),
     "sweep": (*_DRIVING, "sweep"),
     "replay": (*_COMMON, "input", "index", "supply", "gains"),
     "follow": _FOLLOWING,
@@ -52,22 +54,30 @@ _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.
 def describe(mode: Literal["sweep", "run", "replay", "follow"]) -> Any:
     required = "input" if mode == "replay" else "rig"
     declarations = [
+        # Even the required one has a default, or launch would report its absence with code 1.
         DeclareLaunchArgument(
             name,
-            default_value=None if name == required else _as_text(_DEFAULTS[name]),
-            description=HELP[name],
+            default_value=_as_text(_DEFAULTS[name]),
+            description=HELP[name] + (" (required)" if name == required else ""),
         )
         for name in _ARGUMENTS[mode]
     ]
 
     def start(context: Any) -> list[Any]:
-        typesupport.load()
+        check_names(context, _ARGUMENTS[mode])
         texts = context.launch_configurations
-        values = {name: _from_text(name, texts[name]) for name in _ARGUMENTS[mode]}
-        graph = build_graph(Options(mode, **values))
-        failures: list[str] = []
+        fail = failing(context)
+        try:
+            typesupport.load()
+            values = {name: _from_text(name, texts[name]) for name in _ARGUMENTS[mode]}
+            if values.get(required) == "":
+                raise BenchError(f"{required}:= is missing; it is {HELP[required]}")
+            graph = build_graph(Options(mode, **values))
+        except BenchError as error:
+            fail(str(error), error.exit_code)
+        failures: dict[str, int] = {}
         running = {process.name for process in graph.processes}
-        return [_action(process, graph, running, failures) for process in graph.processes]
+        return [_action(process, graph, running, failures, fail) for process in graph.processes]
 
     return LaunchDescription([*declarations, OpaqueFunction(function=start)])
 
@@ -86,15 +96,19 @@ def _from_text(name: str, text: str) -> Any:
         raise BenchError(f"{name}:={text} is not valid; it is {HELP[name]}") from None
 
 
-def _action(process: Process, graph: Graph, running: set[str], failures: list[str]) -> Any:
+def _action(
+    process: Process, graph: Graph, running: set[str], failures: dict[str, int], fail: Fail
+) -> Any:
     def on_exit(event: Any, context: Any) -> list[Any]:
         running.discard(process.name)
         has_failed = event.returncode and not process.is_optional
         if has_failed:
-            failures.append(f"{process.name} ended with code {event.returncode}")
+            failures[process.name] = event.returncode
         if failures and not running:
-            # The only way to make `ros2 launch` itself exit with a code other than 0.
-            raise BenchError(f"the run failed: {'; '.join(failures)}")
+            endings = "; ".join(f"{name} ended with code {code}" for name, code in failures.items())
+            # Only the driver judges the rig. Any other failure means it could not be run.
+            is_judged = next(iter(failures.items())) == ("driver", 1)
+            fail(f"the run failed: {endings}", 1 if is_judged else COULD_NOT_RUN)
         is_essential = process.name in (*SOURCES, "virtual")
         is_last = all(each.is_optional for each in graph.processes if each.name in running)
         ends_run = (has_failed or is_essential or is_last) and not context.is_shutdown

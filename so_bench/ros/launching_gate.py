@@ -7,12 +7,13 @@ from the first check to the verdict.
 import shlex
 import sys
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 
 from so_bench.ros.graph import SHUTDOWN_TIMEOUT_S
+from so_bench.ros.launch_errors import COULD_NOT_RUN, check_names, leave
 from so_bench.ros.launching import HELP
 
 _SHARED = ("rig", "port", "calibration", "model", "namespace", "seed", "fault", "supply", "gains")
@@ -32,7 +33,6 @@ _SWITCHES = {name: HELP[name] for name in ("rviz", "plotjuggler", "realtime")} |
     "virtual": "true tests a virtual rig: the gate's own, or the one behind port",
     "yes": "true lets real hardware move",
 }
-_COULD_NOT_TEST = 2
 
 
 def describe_gate() -> Any:
@@ -45,6 +45,7 @@ def describe_gate() -> Any:
 
 
 def _start(context: Any) -> list[Any]:
+    check_names(context, [*_TEXTS, *_SWITCHES])
     command = [sys.executable, "-P", "-u", "-m", "so_bench.cli.main", "gate"]
     gate = ExecuteProcess(
         cmd=command + _flags(context.launch_configurations),
@@ -61,22 +62,17 @@ def _flags(values: Mapping[str, str]) -> list[str]:
     try:
         flags += [f"--fault={each}" for each in shlex.split(values["fault"])]
     except ValueError:
-        _refuse(f"fault:={values['fault']} is not valid; it is {_TEXTS['fault']}")
+        leave(f"fault:={values['fault']} is not valid; it is {_TEXTS['fault']}")
     for name, text in _SWITCHES.items():
         if values[name].lower() not in ("true", "false"):
-            _refuse(f"{name}:={values[name]} is not valid; {text}")
+            leave(f"{name}:={values[name]} is not valid; {text}")
         flags += [f"--{name}"] * (values[name].lower() == "true")
     if values["port"] and not {"--yes", "--virtual"} & set(flags):
-        _refuse("a launch file cannot ask before the rig moves; give yes:=true")
+        leave("a launch file cannot ask before the rig moves; give yes:=true")
     return flags
-
-
-def _refuse(problem: str) -> NoReturn:
-    print(f"error: {problem}", file=sys.stderr)
-    raise SystemExit(_COULD_NOT_TEST)
 
 
 def _pass_on_verdict(event: Any, _context: Any) -> None:
     # `ros2 launch` ignores its processes' codes, and turns any other exception into 1.
     if event.returncode:
-        raise SystemExit(1 if event.returncode == 1 else _COULD_NOT_TEST)
+        raise SystemExit(1 if event.returncode == 1 else COULD_NOT_RUN)

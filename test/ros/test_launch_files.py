@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 
 import pytest
 from graph_runs import need_ros, read_bag
@@ -51,12 +52,14 @@ def test_a_sweep_runs_to_its_end_and_its_bag_replays_live(bench):
 
 
 def test_ctrl_c_parks_the_daemons_arm(bench):
-    process = launch(bench, "bench", "rig:=so101", "out:=bag")
+    process = launch(bench, "bench", "rig:=so101", "out:=bag", "avoid_collisions:=true")
     bench.wait_for_phase("following")
     os.killpg(process.pid, signal.SIGINT)
     code, out, _ = bench.finish(process)
     assert code == 0, out
-    assert not assert_whole(bench.bag)["state"][-1].torque_enabled.any()
+    topics = assert_whole(bench.bag)
+    assert not topics["state"][-1].torque_enabled.any()
+    assert json.loads(topics["run_info"][0].json)["arguments"]["avoid_collisions"] is True
     assert bench.processes() == {}
 
 
@@ -71,8 +74,57 @@ def test_a_dead_node_fails_the_launch(bench):
 
 def test_a_bad_argument_is_named(bench):
     code, out, err = bench.finish(launch(bench, "sweep", "rig:=so102"))
-    assert code != 0
+    assert code == 2
     assert "unknown rig 'so102'" in out + err
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "problem"),
+    [
+        ("gate", ("rig:=so101", "virtual:=true", "limit:=x"), "'limit' (did you mean 'limits'?)"),
+        ("sweep", ("rig:=zeroed.yaml", "sweep:=short.yaml", "prot:=x"), "'prot' (did you mean"),
+        ("bench", ("rgi:=so101",), "'rgi' (did you mean 'rig'?)"),
+        ("replay", ("input:=x", "port:=x"), "unknown launch argument 'port'"),
+        ("follow", ("ou:=x", "namespace:=-"), "'ou' (did you mean 'out'?)"),
+        ("sweep", ("use_sim_time:=true",), "rig:= is missing"),
+        ("bench", ("rig:=so101", "avoid_collisions:=maybe", "rate:=0"), "avoid_collisions:=maybe"),
+    ],
+)
+def test_a_mistyped_argument_is_refused(bench, name, arguments, problem):
+    code, out, err = bench.finish(launch(bench, name, *arguments))
+    assert (code, problem in err) == (2, True), out + err
+    assert "process started" not in out
+
+
+def test_a_sweep_exits_2_if_it_cannot_run_and_1_if_the_rig_fails(bench):
+    common = ("rig:=zeroed.yaml", "sweep:=short.yaml", "rate:=50")
+    code, out, _ = bench.finish(launch(bench, "sweep", *common, "port:=missing", "yes:=true"))
+    assert code == 2, out
+    code, out, _ = bench.finish(launch(bench, "sweep", *common, "fault:=hot,celsius=70,at=1"))
+    assert (code, "over_temperature" in out) == (1, True), out
+    assert bench.processes() == {}
+
+
+PARENT = """<launch>
+  <arg name="camera" default="front"/>
+  <set_parameter name="use_sim_time" value="true"/>
+  <executable cmd="{python} -m http.server --bind 127.0.0.1 0"/>
+  <include file="$(find-pkg-share so_bench)/launch/sweep.launch.py">
+    <arg name="rig" value="zeroed.yaml"/>
+    <arg name="port" value="missing"/>
+    <arg name="modle" value="stock"/>
+  </include>
+</launch>"""
+
+
+def test_a_parent_keeps_its_own_arguments_and_is_told_of_a_mistyped_one(bench):
+    (bench.folder / "parent.launch.xml").write_text(PARENT.format(python=sys.executable))
+    parent = bench.start("parent.launch.xml", "camera:=wrist", command=["ros2", "launch"])
+    code, out, _ = bench.finish(parent)
+    assert out.count("unknown launch argument") == 1
+    assert "'modle' (did you mean 'model'?)" in out
+    assert (code, "driver ended with code 2" in out) == (1, True)
+    assert bench.processes() == {}, "the parent's own process was left running"
 
 
 @pytest.mark.parametrize(
