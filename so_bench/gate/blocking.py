@@ -1,53 +1,64 @@
 """Finds a joint that something holds fast."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import find_objects, label, maximum_filter1d, minimum_filter1d
 
-from so_bench.arrays import Floats
+from so_bench.arrays import Bools, Floats
 from so_bench.gate.changes import Changes
-from so_bench.gate.signals import Key
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Cause, Check, stop_label
 
-_LASTING_S = 0.3
-_STILL_RAD = math.radians(0.5)
-_SHORT_RAD = math.radians(8)
-_MISFIT_DEG = 4.0
+_LASTING_S = 0.2
+_STILL_DEG = 0.5
+_FAR_DEG = 8.0  # short of a goal that stands still too
+_SHORT_DEG = 3.0  # short of a goal that has moved this much meanwhile
+_LEAST_DUTY = 0.05  # a joint that is not driven is not held either
 _JAMMED_FRICTION = 8.0  # times the reference's: how the fit imitates a joint that never moves
+_STOPS = {stop_label(cause) for cause in ("stall", "overload", "no_motion")}
 
 
 def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> Iterator[Cause]:
-    """It stands still, far short of its goal, where no fitted load or friction would hold it."""
+    """It stands still, short of its goal, where no fitted load or friction would hold it."""
     recording, window = trial.recording, trial.samples_in(_LASTING_S)
-    for k, joint in enumerate(trial.rig.joints):
-        own = [check for check in failed if check.joint == joint.name]
+    for k, joint in enumerate(trial.rig.joint_names):
+        own = [check for check in failed if check.joint == joint]
         rows = recording.valid[:, k] & recording.torque_enabled[:, k]
         rows &= ~np.isnan(recording.goal[:, k])
         if not (own and rows.any()):
             continue
-        position, goal = trial.steady(recording.position[rows, k], 0.0), recording.goal[rows, k]
-        short = minimum_filter1d(np.abs(goal - position), window)
-        stuck = (_travel(position, window) < _STILL_RAD) & (short > _SHORT_RAD)
-        misfit_deg = changes.misfit_deg(joint.name)[rows]
-        friction = changes.readings.get(Key("friction_ratio", joint.name))
-        is_jammed = friction is not None and (friction.value or 0) > _JAMMED_FRICTION
-        has_stalled = any(check.label == stop_label("stall") for check in own)
+        position_deg = np.degrees(trial.steady(recording.position[rows, k], 0.0))
+        goal_deg, time_s = np.degrees(recording.goal[rows, k]), trial.time_s[rows]
+        stuck = _is_stuck(position_deg, goal_deg, window)
+        stuck &= ~(np.abs(recording.load[rows, k]) < _LEAST_DUTY)  # NaN if it was not recorded
+        misfit_deg = changes.misfit_deg(joint)[rows]
         is_unfitted = np.isnan(misfit_deg)  # outside the sweep, or in a contact that was meant
-        explained_by_nothing = stuck & ~is_unfitted & ((misfit_deg > _MISFIT_DEG) | is_jammed)
+        is_misfit = minimum_filter1d(np.nan_to_num(misfit_deg), window) > _SHORT_DEG
+        is_jammed = changes.friction_ratio(joint) > _JAMMED_FRICTION
+        has_stopped = any(check.label in _STOPS for check in own)
         for found, doubt in (
-            (explained_by_nothing, ""),
-            (stuck & is_unfitted & has_stalled, ", or carries more than it can move"),
+            (stuck & ~is_unfitted & (is_misfit | is_jammed), ""),
+            (stuck & is_unfitted & has_stopped, ", or carries more than it can move"),
         ):
             if found.any():
-                first = int(found.argmax())
-                angle_deg, time_s = math.degrees(position[first]), trial.time_s[rows][first]
-                text = f"{joint.name} is blocked at {angle_deg:.0f}° from {time_s:.1f} s{doubt}"
-                yield Cause("blocked", joint.name, angle_deg, "°", None, recording.name, text)
+                first, last = np.flatnonzero(found)[[0, -1]]
+                angle_deg = float(position_deg[first])
+                short_deg = np.abs(goal_deg - position_deg)[first : last + window // 2 + 1].max()
+                text = (
+                    f"{joint} is blocked at {angle_deg:.0f}° from {time_s[first]:.1f} to "
+                    f"{time_s[last]:.1f} s, up to {short_deg:.0f}° short of its goal{doubt}"
+                )
+                yield Cause("blocked", joint, angle_deg, "°", None, recording.name, text)
                 break
 
 
-def _travel(values: Floats, window: int) -> Floats:
-    return np.asarray(maximum_filter1d(values, window) - minimum_filter1d(values, window))
+def _is_stuck(position_deg: Floats, goal_deg: Floats, window: int) -> Bools:
+    """A joint whose readings are merely offset is short of its goal too, but follows it."""
+    travel_deg = maximum_filter1d(position_deg, window) - minimum_filter1d(position_deg, window)
+    short_deg = minimum_filter1d(np.abs(goal_deg - position_deg), window)
+    stuck = np.zeros(len(position_deg), dtype=bool)
+    for (still,) in find_objects(label(travel_deg < _STILL_DEG)[0]):
+        has_moved = np.ptp(goal_deg[still]) > _SHORT_DEG
+        stuck[still] = short_deg[still] > (_SHORT_DEG if has_moved else _FAR_DEG)
+    return stuck

@@ -14,7 +14,16 @@ from so_bench.measure.catalogue import QUANTITIES
 
 _LEAST_SHARE = 0.05  # of the change in motion; a hypothesis that explains less is not listed
 _MODEL_MISFIT_DEG = 0.7  # how far a shipped model may be from a healthy joint, on average
+_RATTLE = 0.2  # of added backlash: the mean error that it may leave after the fit
 _WEAK_SUPPLY = 0.85  # of the model's nominal, where no baseline gives the usual one
+# The guard's stops that are their own cause.
+_STOPS = {
+    "no_motion": "was commanded and never moved; `so-bench doctor` checks its registers",
+    "overload": "tripped its servo's overload protection",
+    "over_temperature": "overheated",
+    "encoder_error": "reports an encoder fault",
+    "servo_error": "reports a fault of its own; see `so-bench doctor`",
+}
 
 
 def rank_causes(
@@ -22,9 +31,13 @@ def rank_causes(
 ) -> list[Cause]:
     """What was read off the rig comes before what had to be fitted."""
     failed = [check for check in checks if check.status == "fail"]
-    blocked = list(blocked_joints(trial, failed, changes))
-    read = [*blocked, *_slip(checks, baseline), *_settings(failed), *supply_cause(checks, baseline)]
-    if blocked or not failed:  # a jammed joint makes nonsense of the fit
+    # Other motions than a sweep leave too much error to tell when a change began.
+    if failed and trial.sweep is not None and not _is_explained(failed):
+        changes = changes.narrowed()
+    read = [*blocked_joints(trial, failed, changes), *_stops(failed), *_slip(checks, baseline)]
+    read += [*_settings(failed), *supply_cause(checks, baseline)]
+    # A joint that does not move makes nonsense of the fit.
+    if not failed or any(cause.kind in ("blocked", "no_motion") for cause in read):
         return read
     if not read and baseline is None:
         read += _supply_below_nominal(trial)
@@ -33,6 +46,12 @@ def rank_causes(
     read += [each for each in _measured(failed, baseline) if (each.kind, each.joint) not in named]
     nothing = _unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")
     return read + fitted or [nothing]
+
+
+def _is_explained(failed: Sequence[Check]) -> bool:
+    """By a change that lasted the whole run."""
+    names = {check.name for check in failed}
+    return bool(names & FITTED_KINDS.keys()) and not names & {"unexplained_deg", "shift_deg"}
 
 
 def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
@@ -48,10 +67,37 @@ def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator
             text = f"the supply is {check.value:.1f} V, {abs(change_v):.1f} V {side} {usual}"
             yield Cause("supply", None, change_v, "V", None, check.recording, text)
             return
+    if sags := [check for check in beyond if check.name == "voltage_sag_v"]:
+        worst = max(sags, key=lambda check: check.value or 0.0)
+        assert worst.value is not None
+        if worst.value > (worst.max or 0.0) * _more_current(checks, baseline):
+            typical = _typical(worst, baseline)
+            text = f"the supply sags by {worst.value:.1f} V at {worst.time_s:.1f} s"
+            text += "" if typical is None else f", and by {typical:.1f} V in the baseline"
+            text += "; check it and its leads"
+            yield Cause(
+                "supply", None, (typical or 0) - worst.value, "V", None, worst.recording, text
+            )
+            return
     for check in beyond:
         if check.label in (stop_label("under_voltage"), stop_label("over_voltage")):
             yield Cause("supply", None, None, "V", None, check.recording, check.text)
             return
+
+
+def _more_current(checks: Sequence[Check], baseline: Baseline | None) -> float:
+    """Times the baseline's. A sound supply sags that much further."""
+    peaks = [check for check in checks if check.name == "current_peak_a"]
+    usual_a = sum(_typical(check, baseline) or 0.0 for check in peaks)
+    return max(sum(check.value or 0.0 for check in peaks) / usual_a, 1.0) if usual_a else 1.0
+
+
+def _stops(failed: Sequence[Check]) -> Iterator[Cause]:
+    for kind, what in _STOPS.items():
+        for check in failed:
+            if check.label == stop_label(kind):
+                text = f"{check.joint or 'a joint'} {what}"
+                yield Cause(kind, check.joint, None, "", None, check.recording, text)
 
 
 def _supply_below_nominal(trial: Trial) -> Iterator[Cause]:
@@ -127,9 +173,16 @@ def _fitted(
         if key.name in FITTED_KINDS and value is not None:
             everyday = SIGNALS[key.name].least_change * (1 if baseline else 2)
             is_large = abs(value - key.name.endswith("_ratio")) > everyday
-            if statuses.get(key, "fail" if is_large else "pass") != "pass":
+            status = None if changes.span_s else statuses.get(key)  # checks are of the whole run
+            if is_large if status is None else status != "pass":
                 weights_deg[key] = max(changes.explained_deg(key), 0.0)
-    weights_deg |= _unexplained_deg(readings, statuses, baseline)
+    for key, left_deg in _unexplained_deg(readings, statuses, baseline).items():
+        # A loose link rattles, and no model follows each bounce.
+        loose = Key("backlash_change_deg", key.joint)
+        if loose in weights_deg and left_deg < _RATTLE * (readings[loose].value or 0.0):
+            weights_deg[loose] += left_deg
+        else:
+            weights_deg[key] = left_deg
     total_deg = sum(weights_deg.values())
     causes = []
     for key in sorted(weights_deg, key=weights_deg.__getitem__, reverse=True):
@@ -141,8 +194,13 @@ def _fitted(
         if key.name in FITTED_KINDS:
             kind, unit = FITTED_KINDS[key.name], SIGNALS[key.name].unit
             text = _describe(key, value)
+            if changes.span_s:
+                text += ", seen from {:.0f} to {:.0f} s".format(*changes.span_s)
             causes.append(Cause(kind, key.joint, value, unit, share, trial.recording.name, text))
         else:
+            if key.name == "unexplained_deg":  # a mean, which makes little of a brief error
+                misfit_deg = trial.steady(np.nan_to_num(changes.misfit_deg(key.joint or "")), 0.05)
+                value, time_s = float(misfit_deg.max()), float(trial.time_s[misfit_deg.argmax()])
             text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
             causes.append(_unknown(trial, key.joint, share, text, value))
     return causes

@@ -26,6 +26,9 @@ _LEAST_TRAVEL_RAD = math.radians(25)  # of the goal, in each direction
 _IDLE = Reading(None, note="the joint hardly moves in this run")
 _OFFSET_S = (2.0, 10.0)  # an offset lasts a quarter of the run, within these
 _SHIFT_MARGIN = 0.15  # of the run: the least that lies on either side of a shift
+# A change in a part of the run must last this long, remove this share of the error there, and
+# remove this many times what a change throughout does.
+_LEAST_SPAN_S, _LEAST_EXPLAINED, _BETTER = 2.0, 0.6, 1.1
 
 
 class _Unknown(NamedTuple):
@@ -48,7 +51,7 @@ class _Unknown(NamedTuple):
 _OF_JOINT = (
     _Unknown("friction_ratio", 0.7, 0.2, 3.0, (0.5, 1.5, 2.5, 5), is_ratio=True),
     _Unknown("gain_ratio", 0.3, 0.08, 2.0, (0.5, 2), is_ratio=True),
-    _Unknown("backlash_change_deg", 3.0, 0.4, 20.0, (1, 2, 4, 8)),
+    _Unknown("backlash_change_deg", 3.0, 0.4, 20.0, (1, 2, 4, 8, 16)),
 )
 _BACKLASH = 2
 _PAYLOAD = _Unknown("payload_change_g", 150.0, 15.0, 3000.0)
@@ -56,6 +59,8 @@ _PAYLOAD = _Unknown("payload_change_g", 150.0, 15.0, 3000.0)
 
 class Changes:
     """One trial beside a reference. A vector holds each joint's unknowns, then the payload."""
+
+    span_s: tuple[float, float] | None = None  # if only that part of the trial is fitted
 
     def __init__(
         self, trial: Trial, reference: Reference, tracks: Sequence[Track] | None = None
@@ -91,6 +96,34 @@ class Changes:
             if track.joint == joint:
                 misfit[self._rows[j]] = np.abs(self._error_deg(j, self.found))
         return misfit
+
+    def friction_ratio(self, joint: str) -> float:
+        """As fitted, however little the joint's goal moves."""
+        key = Key("friction_ratio", joint)
+        return math.exp(self.found[self.keys.index(key)]) if key in self.keys else 1.0
+
+    def narrowed(self) -> "Changes":
+        """The fit to the part of the run in which the rig was changed, or else this one.
+
+        That part is first taken to be where the reference is worst, and then where the changes
+        found there improve on it.
+        """
+        before = self._total_error_deg(self._unchanged)
+        gain = before - before.sum() / max(np.count_nonzero(before), 1)
+        time_s, part = self._trial.time_s, self
+        for _ in range(2):
+            rows = _best_stretch(gain)
+            span_s = float(time_s[rows][0]), float(time_s[rows][-1])
+            counts = (time_s >= span_s[0]) & (time_s <= span_s[1])
+            tracks = [replace(track, weight=track.weight * counts) for track in self._tracks]
+            part = Changes(self._trial, self._reference, tracks)
+            if span_s[1] - span_s[0] < _LEAST_SPAN_S or part.keys != self.keys:
+                return self
+            part.span_s = span_s
+            gain = before - self._total_error_deg(part.found)
+        whole_gain = before - self._total_error_deg(self.found)
+        is_explained = gain[rows].sum() > _LEAST_EXPLAINED * before[rows].sum()
+        return part if is_explained and gain[rows].sum() > _BETTER * whole_gain.sum() else self
 
     @cached_property
     def readings(self) -> Readings:
@@ -167,6 +200,13 @@ class Changes:
         error = self._tracks[j].position - self._simulate(j, changes)[:, 0]
         return np.degrees(np.nan_to_num(error[self._rows[j]], nan=math.pi, posinf=math.pi))
 
+    def _total_error_deg(self, changes: Floats) -> Floats:
+        """Per sample, summed over the joints."""
+        total = np.zeros(len(self._trial.time_s))
+        for j, rows in enumerate(self._rows):
+            total[rows] += np.abs(self._error_deg(j, changes))
+        return total
+
     def _errors(self, j: int, changes: Floats) -> tuple[Floats, float]:
         """Position and duty errors in typical ones, and what each counts against the priors."""
         track, rows = self._tracks[j], self._rows[j]
@@ -174,6 +214,7 @@ class Changes:
         rows = rows[::stride]
         measured = np.column_stack([track.position[rows], track.duty[rows]])
         errors = (self._simulate(j, changes)[rows, :2] - measured) / _TYPICAL_ERROR
+        errors[np.isnan(errors[:, 0]), 0] = np.inf  # only a duty may be absent
         weight = stride * track.weight[rows[0]] / _CORRELATION_S
         return np.clip(np.nan_to_num(errors), -1e4, 1e4).ravel(), weight
 
@@ -215,6 +256,13 @@ class Changes:
 
 def _is_enough(track: Track) -> bool:
     return bool(track.weight.sum() >= _LEAST_S and np.count_nonzero(track.weight) >= 10)
+
+
+def _best_stretch(gain: Floats) -> slice:
+    """The consecutive samples with the highest sum."""
+    sums = np.r_[0, gain.cumsum()]
+    end = int((sums - np.minimum.accumulate(sums))[1:].argmax()) + 1
+    return slice(int(sums[:end].argmin()), end)
 
 
 def _shift(error_deg: Floats, time_s: Floats) -> Reading:

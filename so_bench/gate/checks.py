@@ -1,5 +1,6 @@
 """Readings against limits."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 
 from so_bench.files import unknown
@@ -41,6 +42,8 @@ def misplaced_limits(standard: Standard, joints: Sequence[str]) -> Iterator[str]
 def compare(key: Key, signal: Signal, reading: Reading, bound: Bound, recording: str) -> Check:
     subject = f"{key.joint}, {signal.label}" if key.joint else signal.label
     status: Status = "error"
+    if reading.value is not None and not math.isfinite(reading.value):
+        reading = Reading(None, note=f"it comes out as {reading.value}")  # JSON has no NaN
     if reading.value is None:
         reason = reading.note or "the recording does not hold it"
         text = f"{subject} ({key.name}) has a limit, but was not measured: {reason}"

@@ -13,6 +13,7 @@ from so_bench.gate.conditions import shared_conditions
 from so_bench.gate.judge import judge_trial
 from so_bench.gate.limits import Bound, Bounds, Limits
 from so_bench.gate.observe import observe
+from so_bench.gate.outliers import refuse_outlier
 from so_bench.gate.reference import fit_reference
 from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
 from so_bench.gate.standard import Standard, always_checked
@@ -54,6 +55,8 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         step()
     _refuse_if_patchy(trials, runs)
     series = _series(runs)
+    if conditions.sweep:  # different motions differ by more than a fault would make them
+        refuse_outlier([str(trial.recording.path) for trial in trials], series)
     bounds = (bounds_of_repeats if conditions.sweep else bounds_of_varied_motions)(series)
     hottest = always_checked(trials[0].rig).all_joints["start_temperature_c"]
     for key in bounds:  # warm runs must not teach the gate to start on a hot rig
@@ -101,6 +104,11 @@ def _refuse_if_patchy(trials: Sequence[Trial], runs: Sequence[Readings]) -> None
     taken = {key for run in runs for key in run if run[key].value is not None}
     for trial, run in zip(trials, runs, strict=True):
         for key, reading in run.items():
+            if reading.value is not None and not math.isfinite(reading.value):
+                raise BenchError(
+                    f"{trial.recording.path} is no good run: its {key.name} of "
+                    f"{key.joint or 'the rig'} comes out as {reading.value}; leave it out"
+                )
             if key.name in QUANTITIES and key in taken and reading.value is None:
                 raise BenchError(
                     f"{trial.recording.path} has no {key.name} of {key.joint}, as the other runs "

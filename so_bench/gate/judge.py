@@ -23,14 +23,15 @@ _CUT_SHORT = "the sweep was cut short"  # as stored bags have it, whatever the p
 # When the guard ends a sweep for one of these, the rig has been tested, and has failed.
 _FAULTS_OF_THE_RIG = (
     *("stall", "over_current", "encoder_error", "over_temperature"),
-    *("under_voltage", "over_voltage", "servo_error"),
+    *("under_voltage", "over_voltage", "servo_error", "overload", "no_motion"),
 )
 
 
 def judge_start(info: RunInfo, standard: Standard) -> Findings:
     """Whether a rig, as it was found, is fit to be tested. `judge_trial` repeats this."""
     conditions = Conditions.of_run(info.source, info.rig, info.model, info)
-    findings = Findings(problems=_mismatches(conditions, info.rig.joint_names, standard))
+    findings = Findings(limits_used=list(standard.origins))
+    findings.problems = _mismatches(conditions, info.rig.joint_names, standard)
     if not findings.problems:
         readings = observe_start(info)
         findings.checks = check_readings(readings, standard, info.rig.joint_names, "", [Role.START])
@@ -42,7 +43,7 @@ def judge_start(info: RunInfo, standard: Standard) -> Findings:
 def judge_trial(trial: Trial, standard: Standard) -> Findings:
     recording, baseline = trial.recording, standard.baseline
     conditions = Conditions.of_trial(trial)
-    findings = Findings(notes=list(recording.notes))
+    findings = Findings(notes=list(recording.notes), limits_used=list(standard.origins))
     findings.problems = _mismatches(conditions, recording.joint_names, standard)
     if findings.problems:
         return findings

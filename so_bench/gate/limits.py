@@ -1,5 +1,6 @@
 """Limits files: what a rig must stay within, joint by joint."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -54,6 +55,8 @@ class Bound(Schema):
         return self.model_copy(update=band)
 
     def judge(self, value: float) -> Status:
+        if not math.isfinite(value):
+            return "error"
         if _is_outside(value, self.min, self.max):
             return "fail"
         return "marginal" if _is_outside(value, self.marginal_min, self.marginal_max) else "pass"

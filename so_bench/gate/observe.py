@@ -41,14 +41,20 @@ def observe(trial: Trial) -> Readings:
     if not trial.judged.any():
         return readings
 
-    def take(key: Key, values: Floats, statistic: _Statistic, counts: Bools | bool = True) -> None:
-        rows = trial.judged & counts & ~np.isnan(values)
-        if rows.any():
+    def take(key: Key, values: Floats, statistic: _Statistic, counts: Bools | None = None) -> None:
+        """A NaN is a reading that was not taken, unless `counts` says that it was."""
+        rows = trial.judged & (~np.isnan(values) if counts is None else counts)
+        if not np.isfinite(values[rows]).all():
+            readings[key] = Reading(math.nan)
+        elif rows.any():
             readings[key] = Reading(*statistic(trial, values[rows], trial.time_s[rows]))
 
     error_deg = np.degrees(np.abs(recording.position - shadow.shadow_rad))
+    is_whole = recording.valid
+    if trial.sweep is not None:  # our driver reads these on every tick
+        is_whole = is_whole & ~np.isnan(recording.voltage + recording.temperature)
     for k, joint in enumerate(recording.joint_names):
-        readings[Key("lost_percent", joint)] = _lost(trial, recording.valid[:, k])
+        readings[Key("lost_percent", joint)] = _lost(trial, is_whole[:, k])
         take(Key("error_mean_deg", joint), error_deg[:, k], _mean, shadow.scored[:, k])
         take(Key("error_peak_deg", joint), error_deg[:, k], _peak, shadow.scored[:, k])
         take(Key("current_rms_a", joint), np.abs(recording.current[:, k]), _rms)
@@ -58,8 +64,9 @@ def observe(trial: Trial) -> Readings:
     apart_mm = 1000 * np.linalg.norm(
         trial.tool_tip_m - trial.tool_tips_m(shadow.shadow_rad), axis=1
     )
-    take(Key("tool_tip_mean_mm"), apart_mm, _mean, shadow.scored[:, 0])
-    take(Key("tool_tip_peak_mm"), apart_mm, _peak, shadow.scored[:, 0])
+    has_tip = shadow.scored[:, 0] & ~np.isnan(trial.tool_tip_m[:, 0])
+    take(Key("tool_tip_mean_mm"), apart_mm, _mean, has_tip)
+    take(Key("tool_tip_peak_mm"), apart_mm, _peak, has_tip)
     take(Key("supply_v"), np.fmax.reduce(recording.voltage, axis=1), _median)
     if recording.source != "recording" and recording.lateness_s is not None:
         take(Key("late_percent"), np.where(recording.late, 100.0, 0.0), _mean)  # type: ignore[arg-type]

@@ -16,6 +16,7 @@ class Standard:
     limits: Limits
     defaults: Limits
     baseline: Baseline | None = None
+    origins: tuple[str, ...] = ()  # where the limits come from, highest rank first
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,14 @@ class Rules:
 
     limits: Limits | None = None
     baseline: Baseline | None = None
+    files: tuple[str, ...] = ()
 
     @staticmethod
     def load(limits: Path | None, baseline: Path | None) -> "Rules":
         return Rules(
-            load_limits(limits) if limits else None, load_baseline(baseline) if baseline else None
+            load_limits(limits) if limits else None,
+            load_baseline(baseline) if baseline else None,
+            tuple(str(path) for path in (limits, baseline) if path),
         )
 
     def standard_for(self, rig: Rig) -> Standard:
@@ -38,8 +42,9 @@ class Rules:
         # A file that only allows more lateness must not switch the rig's own checks off.
         is_about_rig = any(SIGNALS[name].role == Role.RIG for name in limits.signals())
         if is_about_rig or limits.arrivals:
-            return Standard(limits, always_checked(rig), self.baseline)
-        return Standard(limits, shipped_limits(rig).with_margins(), self.baseline)
+            return Standard(limits, always_checked(rig), self.baseline, self.files)
+        origins = (*self.files, "the defaults, which catch only gross faults")
+        return Standard(limits, shipped_limits(rig).with_margins(), self.baseline, origins)
 
 
 def always_checked(rig: Rig) -> Limits:

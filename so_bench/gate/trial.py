@@ -1,15 +1,21 @@
 """One recording as the gate sees it: which samples count, and where the shadow was."""
 
+import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from so_bench.arrays import Bools, Floats
-from so_bench.control.sweep import Sweep, compile_sweep, parse_sweep
+from so_bench.arrays import Bools, Floats, Ints
+from so_bench.control.bench_motions import Grip, Touch
+from so_bench.control.sweep import Sweep, compile_plays, compile_sweep, parse_sweep
 from so_bench.model.plant import Plant
 from so_bench.recording.case import Case
+from so_bench.recording.run_info import RunInfo
 from so_bench.replay import Replay, replay_case
+
+_AT_LIMIT_RAD = math.radians(5)
 
 
 class Trial:
@@ -28,7 +34,22 @@ class Trial:
         if info is not None and info.sweep is not None and rows is not None:
             self.sweep = parse_sweep(info.sweep, case.recording.path)
             self.judged = rows >= 0
+            # Contact excuses a joint from scoring, so a jam would excuse itself.
+            is_excused = ~self.judged[:, None] | self._is_sent_into_contact(self.sweep, info, rows)
+            self.recording = replace(self.recording, contact=self.recording.contact & is_excused)
+            self.case = replace(case, recording=self.recording)
         self.interval_s = float(np.median(np.diff(self.time_s))) if len(self.time_s) > 1 else 1.0
+
+    def _is_sent_into_contact(self, sweep: Sweep, info: RunInfo, rows: Ints) -> Bools:
+        """(samples, joints): in a touch or a grip, or with a goal at the end of the travel."""
+        goal, limits = self.recording.goal, info.calibration
+        if limits is None:
+            return self.recording.contact
+        is_sent = np.minimum(goal - limits.lower_rad, limits.upper_rad - goal) < _AT_LIMIT_RAD
+        for play in compile_plays(sweep, self.rig, info.rate_hz):
+            if isinstance(play.motion, Touch | Grip):
+                is_sent[(rows >= play.segment.first_tick) & (rows < play.segment.end_tick)] = True
+        return np.asarray(is_sent)
 
     @cached_property
     def shadow(self) -> Replay:

@@ -58,6 +58,7 @@ class Findings:
     problems: list[str] = field(default_factory=list)  # why it could not be tested
     not_tested: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    limits_used: list[str] = field(default_factory=list)  # files or defaults, highest rank first
 
     @property
     def word(self) -> Word:
@@ -71,7 +72,7 @@ class Findings:
     def add(self, other: "Findings") -> None:
         self.checks += other.checks
         self.causes += other.causes
-        for name in ("problems", "not_tested", "notes"):
+        for name in ("problems", "not_tested", "notes", "limits_used"):
             merged = dict.fromkeys(getattr(self, name) + getattr(other, name))
             setattr(self, name, list(merged))
         # The run and its bag tell of the same problem, the bag in more detail.
@@ -96,7 +97,8 @@ class Verdict(Findings):
     def facts(self) -> dict[str, str]:
         """What was judged, and against what. Empty where there is none."""
         keys = ("source", "rig", "model", "sweep", "limits", "baseline")
-        return {key: getattr(self, key) or "" for key in keys}
+        given = {key: getattr(self, key) or "" for key in keys}
+        return given | {"limits_used": ", then ".join(self.limits_used)}
 
     @property
     def exit_code(self) -> int:

@@ -24,7 +24,7 @@ def gate_page(verdict: Mapping[str, Any], cases: Iterable[Case]) -> str:
     facts = {
         "Model": gate.model,
         "Sweep": gate.sweep,
-        "Limits": gate.limits,
+        "Limits": ", then ".join(gate.limits_used) or gate.limits,
         "Baseline": gate.baseline,
     }
     is_virtual = any(each.source == "virtual" for each in survey.summaries)

@@ -84,6 +84,7 @@ class Verdict(BaseModel):
     sweep: str | None = None
     limits: str | None = None
     baseline: str | None = None
+    limits_used: list[str] = []
     inputs: list[str] = []
     arguments: Arguments = Arguments()
     problems: list[str] = []
