@@ -101,6 +101,8 @@ def show_verdict(verdict: Verdict, folder: Path | None, output: Output) -> None:
         output.line("cause    " + f"{cause.recording}: " * is_several + cause.text + share)
     for text in verdict.not_tested:
         output.line(f"untested {text}")
+    if verdict.limits_used:
+        output.line(f"limits   {verdict.facts['limits_used']}")
     for problem in verdict.problems:
         output.note(f"error: {problem}")
     if folder is not None and (folder / "gate.json").exists():
