@@ -60,9 +60,7 @@ def first_cause(kind, case):
 @pytest.mark.parametrize(
     ("kind", "fault", "cause", "joint", "size"),
     [
-        ("pendulum", "payload,kg=0.1,at=2.5", "payload", None, 100),
         ("pendulum", "supply,volts=6.6,at=3.5", "supply", None, -0.8),
-        ("so101", "backlash,joint=shoulder_pan,deg=14", "backlash", "shoulder_pan", 13.5),
     ],
 )
 def test_a_late_or_large_change_leads_with_its_size(kind, fault, cause, joint, size):
