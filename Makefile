@@ -1,4 +1,4 @@
-# make env | demo | test | lint | bench | peers | pins.  See docs/install.md.
+# make env | demo | test | test-all | lint | bench | peers | pins.  See docs/install.md.
 PYTHON ?= python3
 VENV ?= .venv
 # Replaces the pinned NumPy, as in `make test NUMPY=1.26.4`.
@@ -21,7 +21,7 @@ PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check insta
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 WANTED = -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt
 
-.PHONY: env demo test guard-coverage test-peers lint bench peers pins FORCE
+.PHONY: env demo test test-all guard-coverage test-peers lint bench peers pins FORCE
 .DELETE_ON_ERROR:
 
 # The model is compiled again only if its sources have changed.
@@ -33,6 +33,9 @@ demo: env
 
 test: guard-coverage test-peers
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup $(PYTEST_ARGS)
+
+test-all: lint guard-coverage test-peers
+	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "slow or not slow" $(PYTEST_ARGS)
 
 guard-coverage: env
 	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)

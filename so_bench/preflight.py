@@ -10,13 +10,12 @@ from so_bench.arrays import Floats
 from so_bench.control.segments import Segment, overridden
 from so_bench.control.sweep import compile_sweep, parse_sweep
 from so_bench.model import ratings
-from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.plant import Plant
 from so_bench.recording.run_info import RunInfo
+from so_bench.rig.clearance import TABLE_MARGIN_M, ClearanceChecker
 from so_bench.state import Settings
 
 LIMIT_MARGIN_RAD = math.radians(5)
-TABLE_MARGIN_M = 0.02
 STALL_SHARE = 0.8  # of the stall torque; the firmware calls more than this an overload
 TOUCH_SHARE = 0.5  # of a touch's torque, for the joint's own load; the rest moves and presses it
 PAUSE_ABOVE_C = 58.0

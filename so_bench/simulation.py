@@ -9,7 +9,6 @@ from so_bench.control.playback import Playback
 from so_bench.control.schedule import DEFAULT_RATE_HZ
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import Sweep, compile_sweep
-from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.parameters import ServoModel
 from so_bench.recording.case import Case
 from so_bench.recording.recording import RecordingBuilder
@@ -54,7 +53,6 @@ def simulate_sweep(
         rate_hz,
         _JitteryClock(bench, jitter_s, seed),
         playback=Playback(),
-        find_obstacle=ClearanceChecker(rig).find_obstacle,
     )
     segments = compile_sweep(sweep, rig, rate_hz)
     for segment in segments:

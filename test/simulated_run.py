@@ -7,7 +7,6 @@ from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
 from so_bench.control.survey import take_survey
 from so_bench.control.sweep import compile_sweep, load_sweep, parse_sweep
-from so_bench.model.clearance import ClearanceChecker
 from so_bench.rig.load import load_rig
 from so_bench.run_description import describe_run
 from so_bench.virtual.simulated import simulated_bus
@@ -19,7 +18,16 @@ class Run:
     """`sweep` is a shipped sweep's name or a file's content. Without one, commands are followed."""
 
     def __init__(
-        self, rig="so101", sweep=None, faults=(), *, seed=0, rate_hz=100, bench=None, send=True
+        self,
+        rig="so101",
+        sweep=None,
+        faults=(),
+        *,
+        seed=0,
+        rate_hz=100,
+        bench=None,
+        send=True,
+        **loop_options,
     ):
         self.rig = load_rig(rig) if isinstance(rig, str) else rig
         self.bench = bench or simulated_bus(self.rig, faults, seed)
@@ -41,7 +49,7 @@ class Run:
             rate_hz,
             self.bench,
             playback=playback,
-            find_obstacle=ClearanceChecker(self.rig).find_obstacle,
+            **loop_options,
         )
         self.pilot, self.events = self.loop.pilot, self.loop.events
         self.states = []

@@ -47,7 +47,7 @@ def run_for_gate(
         typesupport.load()
         if options.port:
             stack.enter_context(locked(options.port))
-        info = inspect_rig(options, output)
+        info, questions = inspect_rig(options, output)
         verdict.model = info.model.name
         start = judge_start(info, rules.standard_for(rig))
         if start.problems:
@@ -55,7 +55,7 @@ def run_for_gate(
             verdict.notes.append("nothing was moved")
             return
         if info.source != "virtual" and not options.yes:
-            confirm(info, options.port, output)
+            confirm(info, questions, options.port, output)
         exit_code, figures = supervise(dataclasses.replace(options, yes=True), output)
     # Code 1 is the guard's judgement of the rig, which the bag holds too.
     if exit_code and (exit_code != 1 or not figures["bag"]):

@@ -88,6 +88,13 @@ def run(
     adapter_latency: opt.AdapterLatency = 1.0,
     realtime: opt.Realtime = False,
     pin: opt.Pin = None,
+    avoid_collisions: Annotated[
+        bool,
+        typer.Option(
+            "--avoid-collisions",
+            help="Stop short of the table and of the arm itself. Otherwise you are only warned.",
+        ),
+    ] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
@@ -114,6 +121,7 @@ def run(
         adapter_latency=adapter_latency,
         realtime=realtime,
         pin=-1 if pin is None else pin,
+        avoid_collisions=avoid_collisions,
     )
     raise typer.Exit(drive(options, as_json))
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def drive(options: Options, as_json: bool) -> int:
     if options.port and port_source(options.port) != "virtual" and not options.yes:
         check_options(options)
         typesupport.load()
-        confirm(inspect_rig(options, output), options.port, output)
+        confirm(*inspect_rig(options, output), options.port, output)
         options = dataclasses.replace(options, yes=True)
     exit_code, result = supervise(options, output)
     if "joints" in result:
@@ -118,14 +119,14 @@ def _announce(options: Options, namespace: str, title: str, output: Output) -> N
 def print_dry_run(options: Options, as_json: bool) -> int:
     output = Output(as_json)
     check_options(dataclasses.replace(options, out=""))
-    info = inspect_rig(options, output)
+    info, _ = inspect_rig(options, output)
     result = _print_rehearsal(info, output)
     output.json(result | {"source": info.source, "model": info.model.name})
     return 1 if result["problems"] else 0
 
 
-def inspect_rig(options: Options, output: Output) -> RunInfo:
-    """Read the rig, and write nothing to it."""
+def inspect_rig(options: Options, output: Output) -> tuple[RunInfo, tuple[str, ...]]:
+    """Read the rig, and write nothing to it. Also returns what the user must be asked."""
     rig = load_rig(options.rig, options.calibration or None)
     if options.port:
         bus = Bus(options.port, rig.baud)
@@ -139,9 +140,9 @@ def inspect_rig(options: Options, output: Output) -> RunInfo:
     model = load_model(options.model) if options.model else None
     sweep = load_sweep(options.sweep, rig) if options.mode == "sweep" else None
     info = describe_run(rig, survey, bus.source, options.rate, model, sweep)
-    for warning in (*survey.warnings, *info.caveats()):
+    for warning in (*survey.warnings, *info.caveats(), *survey.questions):
         output.note(f"warning: {warning}")
-    return info
+    return info, survey.questions
 
 
 def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
@@ -168,9 +169,11 @@ def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
     return result
 
 
-def confirm(info: RunInfo, port: str, output: Output) -> None:
+def confirm(info: RunInfo, questions: Sequence[str], port: str, output: Output) -> None:
     if info.sweep is not None and _print_rehearsal(info, output)["problems"]:
         raise BenchError("the sweep is not safe on this rig; nothing was moved")
+    for question in questions:
+        output.note(f"Check before you answer: {question}")
     output.confirm_motion(
         f"The {info.rig.name} on {port} is about to MOVE. Clear the space around it, and "
         "keep its power switch within reach."

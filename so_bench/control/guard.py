@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from so_bench.rig.rig import Rig
 from so_bench.state import Settings, Write
 
 MAX_COMMAND_AGE_S = 0.5
+TRACKING_LAG_S = 0.1  # how far a healthy joint at full speed trails its goal
 WRITABLE_SETTINGS = {
     "p": (1, 254),
     "i": (0, 254),
@@ -27,8 +28,10 @@ WRITABLE_SETTINGS = {
     "torque_limit": (0, 1000),
 }
 
-_TRACKING_LAG_S = 0.1  # how far a healthy joint at full speed trails its goal
 _WRITE_TRIES = 3
+
+# Given the last goal and the next, returns the next with some joints held at the last.
+StepCheck = Callable[[Floats, Floats], Floats]
 
 
 class RefusedError(BenchError):
@@ -40,6 +43,7 @@ class Guard:
 
     Attributes:
         goal: as it last went on the wire; before that, where the joint was found.
+        exact_goal: the same, before it was rounded to counts.
         torque_enabled, settings: as last written or read back.
         ignored_settings: those that a servo has failed to take.
         is_engaged: torque was taken, and goals may be sent.
@@ -48,11 +52,11 @@ class Guard:
 
     def __init__(self, bus: Bus, rig: Rig, survey: Survey, period_s: float) -> None:
         self._bus = bus
-        self._names = rig.joint_names
+        self.names = rig.joint_names
         self._ids = [joint.servo_id for joint in rig.joints]
         self._every = np.ones(len(self._ids), dtype=bool)
-        max_speed = np.array([joint.max_speed_rad_s for joint in rig.joints])
-        self._max_step, self._lag = max_speed * period_s, max_speed * _TRACKING_LAG_S
+        self.max_speed_rad_s = max_speed = np.array([joint.max_speed_rad_s for joint in rig.joints])
+        self._max_step, self._lag = max_speed * period_s, max_speed * TRACKING_LAG_S
         self._lead: tuple[tuple[int, ...], Floats] = ((), self._lag)  # after the gains it is for
         self._own_settings = survey.settings
         self.ignored_settings: set[str] = set()
@@ -61,7 +65,7 @@ class Guard:
         self.is_engaged = False
         self._trusted = self._every
         self.measured = survey.position_rad.copy()
-        self.goal = self._unrounded = survey.position_rad.copy()
+        self.goal = self.exact_goal = survey.position_rad.copy()
         self.torque_enabled = survey.torque_enabled.copy()
         self.settings = survey.settings
         self.bounded = ~self._every
@@ -75,15 +79,15 @@ class Guard:
     def admit(self, names: Sequence[str], values: Floats, age_s: float) -> Ints:
         """Check a command from outside, a column of `values` per name. Returns its joints."""
         for name in names:
-            if name not in self._names:
-                raise RefusedError(unknown("joint", name, self._names))
+            if name not in self.names:
+                raise RefusedError(unknown("joint", name, self.names))
         if not names or len(set(names)) != len(names) or values.shape[-1] != len(names):
             raise RefusedError("a command needs each joint's name once, and one position per name")
         if not (np.abs(values) <= math.tau).all():
             raise RefusedError("positions must be finite and within one turn: radians, not degrees")
         if age_s > MAX_COMMAND_AGE_S:
             raise RefusedError(f"the command is over {MAX_COMMAND_AGE_S} s old, by its stamp")
-        return np.array([self._names.index(name) for name in names], dtype=np.int64)
+        return np.array([self.names.index(name) for name in names], dtype=np.int64)
 
     def engage(self) -> None:
         """Take torque without moving: the goal goes first, since a stale one may be anywhere."""
@@ -102,27 +106,25 @@ class Guard:
             raise RefusedError(f"{', '.join(failed)} did not take torque")
         self.is_engaged = True
 
-    def move(self, goal: Floats) -> None:
+    def move(self, goal: Floats, check: StepCheck = lambda _, step: step) -> None:
         """Send one tick's goal, kept near the measured position, in limits and under top speed."""
         if not self.is_engaged:
             raise RefusedError("a goal would switch torque on; take torque first")
         if not all(map(math.isfinite, goal.tolist())):
             raise RefusedError(f"the goal is not finite: {goal}")
         self.bounded = (goal < self.lower) | (goal > self.upper)
-        lead, previous = self._max_lead(), self._unrounded
-        goal = _clip(goal, self.measured - lead, self.measured + lead)
-        goal = _clip(goal, previous - self._max_step, previous + self._max_step)
-        self._send(goal, self._trusted)
+        self._send(check(self.exact_goal, self._next_step(goal)), self._trusted)
 
     def relieve(self, joints: Bools) -> None:
         """Stop `joints` pushing, by setting their goals where they are. Limp ones stay limp."""
-        self._send_verified(self._steady_position(), joints & self.torque_enabled & self._trusted)
+        if (joints := joints & self.torque_enabled & self._trusted).any():
+            self._send_verified(self._steady_position(), joints)
 
     def torque_off(self) -> list[str]:
         """Switch every servo off, and keep it so. Returns the joints that did not confirm it."""
         self.is_engaged = False
         failed = self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 0))
-        self.torque_enabled = self.torque_enabled & [name in failed for name in self._names]
+        self.torque_enabled = self.torque_enabled & [name in failed for name in self.names]
         return failed
 
     def change_settings(self, wanted: Settings) -> list[str]:
@@ -134,7 +136,7 @@ class Guard:
                     continue
                 lowest, highest = WRITABLE_SETTINGS.get(name, (1, 0))
                 if not lowest <= value <= highest and value != getattr(self._own_settings, name)[k]:
-                    raise RefusedError(f"{self._names[k]}: {name} may not be set to {value}")
+                    raise RefusedError(f"{self.names[k]}: {name} may not be set to {value}")
                 changes.setdefault(name, []).append(k)
         if any(name not in ("acceleration", "torque_limit") for name in changes):
             self._lock()  # those two are in RAM; the others would be stored for good
@@ -161,12 +163,12 @@ class Guard:
             row[:] = [abs(values.get(each, old)) for each, old in zip(self._ids, row, strict=True)]
         self.torque_enabled = found[0] == 1
         self.settings = Settings(*map(tuple, found[1:].tolist()))
-        return [self._names[k] for k in np.flatnonzero((found != believed).any(axis=0))]
+        return [self.names[k] for k in np.flatnonzero((found != believed).any(axis=0))]
 
     def rezero(self, joint_map: JointMap) -> None:
         """Restate every angle from a new zero. Nothing moves."""
         shift = joint_map.to_radians(self.joint_map.zero_count)
-        self.goal, self._unrounded = self.goal + shift, self._unrounded + shift
+        self.goal, self.exact_goal = self.goal + shift, self.exact_goal + shift
         self.measured = self.measured + shift
         self._use_map(joint_map)
 
@@ -181,7 +183,7 @@ class Guard:
         if failed := self._write_verified(SETTING_REGISTERS[name], by_id):
             self.ignored_settings.add(name)
         for k in joints:
-            believed[k] = believed[k] if self._names[k] in failed else values[k]
+            believed[k] = believed[k] if self.names[k] in failed else values[k]
         self.settings = self.settings._replace(**{name: tuple(believed)})
         return [f"{joint} did not take its new {name}" for joint in failed]
 
@@ -200,13 +202,19 @@ class Guard:
         self._write_verified(reg.PHASE, phases)
         return [
             name
-            for name, each in zip(self._names, self._ids, strict=True)
+            for name, each in zip(self.names, self._ids, strict=True)
             if sum(not 0 <= found.get(each, 0) < reg.COUNTS_PER_TURN for found in readings) > 1
         ]
 
     def _use_map(self, joint_map: JointMap) -> None:
         self.joint_map = joint_map
         self.lower, self.upper = joint_map.lower_rad, joint_map.upper_rad
+
+    def _next_step(self, goal: Floats) -> Floats:
+        lead, previous = self._max_lead(), self.exact_goal
+        goal = _clip(goal, self.measured - lead, self.measured + lead)
+        goal = _clip(goal, previous - self._max_step, previous + self._max_step)
+        return _clip(goal, self.lower, self.upper)
 
     def _max_lead(self) -> Floats:
         """The error that gives full duty, plus a healthy lag. More only stores up a lunge."""
@@ -222,7 +230,7 @@ class Guard:
         counts = self.joint_map.to_counts(goal)
         values = counts.tolist()
         self._bus.sync_write(reg.GOAL_POSITION, {self._ids[k]: values[k] for k in chosen})
-        self._unrounded = np.where(joints, goal, self._unrounded)
+        self.exact_goal = np.where(joints, goal, self.exact_goal)
         self.goal = np.where(joints, self.joint_map.to_radians(counts), self.goal)
         self.torque_enabled = self.torque_enabled | joints
         self._log(reg.GOAL_POSITION, chosen, self.goal[joints].tolist())
@@ -234,7 +242,7 @@ class Guard:
             joints = joints & (self._read_angles(reg.GOAL_POSITION) != self.goal)
             if not joints.any():
                 break
-        return [self._names[k] for k in np.flatnonzero(joints)]
+        return [self.names[k] for k in np.flatnonzero(joints)]
 
     def _steady_position(self) -> Floats:
         """The median of three readings, so that one glitch cannot become a goal."""
@@ -260,13 +268,13 @@ class Guard:
             values = {each: value for each, value in values.items() if found.get(each) != value}
             if not values:
                 break
-        return [self._names[self._ids.index(each)] for each in values]
+        return [self.names[self._ids.index(each)] for each in values]
 
     def _read(self, register: Register) -> dict[int, int]:
         return self._bus.read_register(self._ids, register)
 
     def _log(self, register: Register, joints: Sequence[int], values: Sequence[float]) -> None:
-        names = tuple(map(self._names.__getitem__, joints))
+        names = tuple(map(self.names.__getitem__, joints))
         time_ns = self._bus.last_request_ns
         self._writes.append(Write(time_ns, register.address, names, tuple(map(float, values))))
 

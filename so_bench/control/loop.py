@@ -7,9 +7,11 @@ import numpy as np
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import PortError
 from so_bench.bus.telemetry import Telemetry
+from so_bench.control.collisions import CollisionCheck
 from so_bench.control.contact import ContactDetector
 from so_bench.control.guard import Guard
-from so_bench.control.maneuvers import FindObstacle, Maneuvers
+from so_bench.control.identity import OtherRigError, find_differences
+from so_bench.control.maneuvers import Maneuvers
 from so_bench.control.pilot import Pilot
 from so_bench.control.playback import Playback
 from so_bench.control.readings import Reader
@@ -24,6 +26,7 @@ from so_bench.state import NS_PER_S, Event, Level, State, Write
 _SUSPECT_SILENCE_S = 0.1
 _SUSPECT_TICKS = 3
 _REOPEN_INTERVAL_NS = 250_000_000
+_STRANGER_INTERVAL_NS = 2_000_000_000  # leaves another rig's port free for its own driver
 
 
 class TickLoop:
@@ -32,6 +35,7 @@ class TickLoop:
     Args:
         epoch_ns: added to the monotonic clock to give the states' stamps.
         playback: a sweep's segments. Without it, the rig follows commands.
+        avoid_collisions: commands stop short of the table and the arm itself, and not only warn.
 
     Attributes:
         events: what happened since the caller last emptied the list.
@@ -47,21 +51,22 @@ class TickLoop:
         *,
         epoch_ns: int = 0,
         playback: Playback | None = None,
-        find_obstacle: FindObstacle = lambda _: None,
+        avoid_collisions: bool = False,
     ) -> None:
         survey.check_rate(rate_hz)
         self.events: list[Event] = []
         self.ticks = self.late_ticks = self.invalid_samples = 0
         self.schedule = Schedule(rate_hz, clock)
         self.guard = Guard(bus, rig, survey, 1 / rate_hz)
-        self._maneuvers = Maneuvers(
-            rig, self.guard, survey, rate_hz, self.events.append, find_obstacle
-        )
-        self.pilot = Pilot(self._maneuvers, Monitor(rig, survey.supply_v), playback)
+        self._maneuvers = Maneuvers(rig, self.guard, survey, rate_hz, self.events.append)
+        self._contacts = ContactDetector(rig)
+        collisions = CollisionCheck(rig, self.events.append, avoid=avoid_collisions)
+        monitor = Monitor(rig, survey.supply_v)
+        self.pilot = Pilot(self._maneuvers, monitor, self._contacts, collisions, playback)
+        self._rig, self._survey, self._source = rig, survey, bus.source
         self._bus, self._names, self._clock, self._epoch_ns = bus, rig.joint_names, clock, epoch_ns
         self._reader = Reader(rig, survey.supply_v)
         self._reader.seed(survey.joint_map.to_counts(survey.position_rad), clock.now_ns())
-        self._contacts = ContactDetector(rig)
         self._missed = np.zeros(len(rig.joints), dtype=np.int64)
         self._suspect = np.zeros(len(rig.joints), dtype=bool)
         self._reported_bounded = np.zeros(len(rig.joints), dtype=bool)
@@ -93,8 +98,7 @@ class TickLoop:
 
     def plan(self, state: State) -> None:
         """The slow work, in the slack before the next deadline."""
-        self._try_reopening()
-        for step in (self._audit_returning, self.pilot.plan):
+        for step in (self._try_reopening, self._audit_returning, self.pilot.plan):
             try:
                 step(state)
             except BenchError as error:
@@ -135,7 +139,7 @@ class TickLoop:
 
     def _audit_returning(self, state: State) -> None:
         returning = self._suspect & state.valid
-        if not any(returning.tolist()):
+        if not any(returning.tolist()) or not self._is_same_rig():
             return
         changed = self.guard.audit()
         self._suspect &= ~returning
@@ -144,20 +148,41 @@ class TickLoop:
             text = f"{', '.join(changed)} rebooted and lost its settings; check the supply"
             self.pilot.trip(Stop("servo_reset", Reaction.HOLD, text, tuple(changed)))
 
-    def _try_reopening(self) -> None:
+    def _try_reopening(self, _state: State) -> None:
         if self._reopen_at_ns is None or self._clock.now_ns() < self._reopen_at_ns:
             return
         try:
             self._bus.reopen()
+            if not self._is_same_rig():
+                return
         except PortError:
-            self._reopen_at_ns = self._clock.now_ns() + _REOPEN_INTERVAL_NS
+            self._close_for(_REOPEN_INTERVAL_NS)
             return
         self._reopen_at_ns = None
         self._suspect[:] = True
         self.events.append(Event("port", "the port is back; call reset to move again"))
 
+    def _is_same_rig(self) -> bool:
+        """If not, or if nothing answers, the port is closed, so that no write can get through."""
+        differences = find_differences(self._bus, self._rig, self._survey)
+        if self._bus.source != self._source:
+            differences = [f"the port was {self._source}, and is {self._bus.source}"]
+        if differences == []:
+            return True
+        self._close_for(_STRANGER_INTERVAL_NS if differences else _REOPEN_INTERVAL_NS)
+        if differences:
+            text = (
+                f"another rig answers on this port, and gets no commands: {differences[0]}. "
+                "Plug the first one back in, or start again"
+            )
+            raise OtherRigError(text)
+        return False
+
+    def _close_for(self, wait_ns: int) -> None:
+        self._bus.close()  # an adapter that is held open comes back under another name
+        self._reopen_at_ns = self._clock.now_ns() + wait_ns
+
     def _stop_for(self, error: BenchError) -> None:
         if isinstance(error, PortError) and self._reopen_at_ns is None:
-            self._bus.close()  # an adapter that is held open comes back under another name
-            self._reopen_at_ns = self._clock.now_ns() + _REOPEN_INTERVAL_NS
+            self._close_for(_REOPEN_INTERVAL_NS)
         self.pilot.fail(error)

@@ -15,11 +15,13 @@ import numpy as np
 from so_bench.arrays import Floats
 from so_bench.bus import registers as reg
 from so_bench.control import zeroing
+from so_bench.control.contact import GRASP_ERROR_RAD
 from so_bench.control.guard import Guard, RefusedError
 from so_bench.control.segments import glide
 from so_bench.control.stops import STILL_RAD_S
 from so_bench.control.survey import Survey, outside_limits
 from so_bench.errors import FileError
+from so_bench.rig.clearance import ClearanceChecker
 from so_bench.rig.joint_map import RAD_PER_COUNT, resolve_joint_map
 from so_bench.rig.rig import Rig
 from so_bench.state import Event, Level, Settings, State
@@ -39,7 +41,6 @@ _REST_SCATTER_RAD = math.radians(0.5)
 _REST_TIMEOUT_S = 5.0
 _SAME_ZERO_RAD = math.radians(1.5)  # the passes' own scatter
 
-FindObstacle = Callable[[Floats], str | None]  # what is between a pose and the ready one
 Action = Callable[[], object] | None
 _Result = TypeVar("_Result")
 Program = Generator[Action, None, _Result]
@@ -57,9 +58,8 @@ class Maneuvers:
         survey: Survey,
         rate_hz: float,
         emit: Callable[[Event], None],
-        find_obstacle: FindObstacle,
     ) -> None:
-        self._find_obstacle = find_obstacle
+        self._find_obstacle = ClearanceChecker(rig).find_obstacle
         self.rig, self.guard, self.rate_hz, self.emit = rig, guard, rate_hz, emit
         self.phase = "resting"
         self.ready = np.array([joint.ready_rad for joint in rig.joints])
@@ -142,17 +142,21 @@ class Maneuvers:
 
     def park(self) -> Program[bool]:
         """Retrace the unfolding and ease torque off. Returns False if it had to keep holding."""
-        self.phase = "parking"
+        self.phase, guard = "parking", self.guard
         yield from self._loosen_grasp()
         self.change_settings(self.own_settings)
         if self._rest is None:
             return self._keep_holding("where it rests is unknown")
-        if not self.guard.is_engaged:  # found holding, and stopped before it was taken over
-            self.guard.engage()
+        if not guard.is_engaged:  # found holding, and stopped before it was taken over
+            guard.engage()
+        # A jaw keeps what it holds until the arm is down.
+        grasps = ~self._carrying & (guard.measured - guard.goal > GRASP_ERROR_RAD)
+        grasps &= np.abs(self.state.velocity) < STILL_RAD_S
         if self._via_ready and self.rig.is_arm:
-            yield from self.glide(self.ready)
+            yield from self.glide(np.where(grasps, guard.goal, self.ready))
         self.is_unfolded = self._via_ready = False
-        yield from self.glide(self._rest)
+        yield from self.glide(np.where(grasps, guard.goal, self._rest))
+        guard.relieve(grasps)
         return (yield from self.ease_off())
 
     def ease_off(self) -> Program[bool]:

@@ -3,17 +3,23 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.bus.port import PortError
+from so_bench.control.cautions import Cautions
+from so_bench.control.collisions import CollisionCheck
 from so_bench.control.commands import Commands
-from so_bench.control.guard import WRITABLE_SETTINGS, RefusedError
+from so_bench.control.contact import ContactDetector
+from so_bench.control.guard import MAX_COMMAND_AGE_S, WRITABLE_SETTINGS, RefusedError
+from so_bench.control.identity import OtherRigError
 from so_bench.control.maneuvers import Action, Maneuvers, Program
 from so_bench.control.playback import Playback, SweepError
 from so_bench.control.segments import Segment
-from so_bench.control.stops import Monitor, Reaction, Stop
+from so_bench.control.stops import STILL_RAD_S, Monitor, Reaction, Stop
+from so_bench.control.trajectory import plan_trajectory
 from so_bench.errors import BenchError
 from so_bench.state import NS_PER_S, Event, Level, State
 
@@ -21,6 +27,8 @@ from so_bench.state import NS_PER_S, Event, Level, State
 STOP_GRACE_S = 3.0
 
 _BY_JOINT = ("stall", "over_current")  # a further joint that does this needs relief as well
+_PREVIEW_FROM_S = 0.5  # a shorter trajectory is soon warned of anyway, step by step
+_PREVIEW_POSES = 20
 
 
 class Pilot:
@@ -34,16 +42,25 @@ class Pilot:
         done: nothing more will be written.
     """
 
-    def __init__(self, rig: Maneuvers, monitor: Monitor, playback: Playback | None) -> None:
+    def __init__(
+        self,
+        rig: Maneuvers,
+        monitor: Monitor,
+        contacts: ContactDetector,
+        collisions: CollisionCheck,
+        playback: Playback | None,
+    ) -> None:
         self.stops: dict[str, Stop] = {}
         self.failure: Stop | None = None
         self.done = False
         self.playback = playback
         self._rig, self._guard, self._monitor = rig, rig.guard, monitor
+        self._contacts, self._collisions, self._cautions = contacts, collisions, Cautions(rig.rig)
         self._program: Program[object] | None = None
         self._action: Action = None
         self._commands: Commands | None = None
         self.is_active = self._engaged = self._parking = self._finishing = False
+        self._was_parking = False  # when a stop interrupted it
 
     @property
     def is_idle(self) -> bool:
@@ -66,6 +83,8 @@ class Pilot:
     def plan(self, state: State) -> None:
         """Take in a tick's readings, and work out the next tick."""
         self._rig.state = state
+        for warning in self._cautions.check(state, self._contacts.pressing):
+            self._rig.emit(warning)
         for stop in self._monitor.check(state):
             self.trip(stop)
         if self.playback is not None:
@@ -82,13 +101,21 @@ class Pilot:
 
     def fail(self, error: BenchError) -> None:
         """Stop for an error that `act` or `plan` raised."""
-        kind = "port_lost" if isinstance(error, PortError) else "refused"
+        kinds = {PortError: "port_lost", OtherRigError: "other_rig", BenchError: "refused"}
+        kind = next(name for cause, name in kinds.items() if isinstance(error, cause))
+        self._was_parking |= self._parking
         self._start(None)
         with contextlib.suppress(BenchError):  # the reaction may need the bus that just failed
             self.trip(Stop(kind, Reaction.HOLD, str(error), exit_code=2))
         self._finishing |= self.playback is not None and self.is_idle
 
     def activate(self) -> None:
+        reactions = {stop.reaction for stop in self.stops.values()}
+        if reactions == {Reaction.PARK} and self.has_torque and not self._engaged:
+            # Found holding and in trouble, it has only waited for leave to move.
+            self.is_active = self._engaged = True
+            self._start_parking()
+            return
         self._refuse_if_stopped()
         self.is_active = True
         self.take_torque()
@@ -143,7 +170,11 @@ class Pilot:
             raise RefusedError(f"there is still no reading from {', '.join(silent)}")
         self._guard.audit()
         if self.has_torque and any(s.reaction is Reaction.RELEASE for s in self.stops.values()):
-            self._rig.release()  # a servo that was silent then
+            if self._guard.torque_enabled.all():  # and whoever supported the rig has let go
+                text = "the release reached no servo, so the rig still holds; call release again"
+                self._rig.say("holding", text, Level.WARNING)
+            else:
+                self._rig.release()  # a servo that was silent then
         self.stops.clear()
         self._monitor.reset()
         self._rig.say("reset", "the stop is cleared")
@@ -154,10 +185,11 @@ class Pilot:
         if self._engaged and self.has_torque:
             self._rig.change_settings(self._rig.own_settings)
             self._guard.engage()
-            if self.is_active and not self._finishing:
+            if self.is_active and not (self._finishing or self._was_parking):
                 self._start(self._follow() if self._rig.is_unfolded else self._work())
             else:
                 self._start_parking()
+        self._was_parking = False
         return cleared
 
     def finish(self) -> None:
@@ -187,18 +219,13 @@ class Pilot:
             # A rig that was told to hold does not start moving again by itself.
             text = f"{stop.text}. It may fall: support it and cut the power, or call reset to park"
             stop = replace(stop, reaction=Reaction.HOLD, text=text)
-        self.stops[stop.kind] = stop
-        self.failure = self.failure or stop
-        data = {"cause": stop.kind, "reaction": str(stop.reaction), "joints": stop.joints}
-        joint = stop.joints[0] if len(stop.joints) == 1 else ""
-        text = f"stopped ({stop.kind}; {stop.reaction}): {stop.text}"
-        self._rig.emit(Event("stop", text, Level.ERROR, joint, data))
+        self._latch(stop)
         if stop.reaction is Reaction.HOLD:
+            self._was_parking |= self._parking
             self._start(self._hold())
             self._rig.stiffen()
             self._rig.phase = "stopped"
-            if stop.kind in _BY_JOINT:
-                self._guard.relieve(np.isin(self._rig.rig.joint_names, stop.joints))
+            self._halt(stop.joints if stop.kind in _BY_JOINT else ())
             return
         self._finishing |= self.playback is not None
         if stop.reaction is Reaction.PARK:
@@ -236,13 +263,44 @@ class Pilot:
         age_s: float,
     ) -> None:
         """Follow points from now, or from a stamp in the future. No points means hold here."""
+        guard, commands = self._guard, self._accepting()
         if not len(offsets_s):
-            goal = self._guard.goal
-            self._accepting().set_target(np.arange(len(goal)), goal)
+            commands.set_target(np.arange(len(guard.goal)), guard.goal)
             return
-        joints = self._guard.admit(names, positions, age_s)
-        start_s = self._now_s() + max(-age_s, 0)
-        self._accepting().set_trajectory(joints, start_s, offsets_s, positions, velocities)
+        joints = guard.admit(names, positions, age_s)
+        wait_s = max(-age_s, 0)
+        if offsets_s.tolist() == [0] and not wait_s:  # one untimed point is a plain command
+            commands.set_target(joints, positions[0])
+            return
+        start_s = self._now_s() + wait_s
+        commands.set_trajectory(
+            plan_trajectory(guard, joints, start_s, offsets_s, positions, velocities)
+        )
+        if wait_s > MAX_COMMAND_AGE_S:
+            text = f"a trajectory will start in {wait_s:.1f} s, by its stamp"
+            self._rig.say("warning", text, Level.WARNING)
+        if offsets_s[-1] + wait_s > _PREVIEW_FROM_S:
+            path = commands.preview(start_s + np.linspace(0, offsets_s[-1], _PREVIEW_POSES))
+            self._collisions.check_path(self._rig.state, guard.exact_goal, path)
+
+    def _latch(self, stop: Stop) -> None:
+        self.stops[stop.kind] = stop
+        self.failure = self.failure or stop
+        data = {"cause": stop.kind, "reaction": str(stop.reaction), "joints": stop.joints}
+        joint = stop.joints[0] if len(stop.joints) == 1 else ""
+        text = f"stopped ({stop.kind}; {stop.reaction}): {stop.text}"
+        self._rig.emit(Event("stop", text, Level.ERROR, joint, data))
+
+    def _halt(self, names: Sequence[str]) -> None:
+        """A goal that leads its joint would go on moving it, or pushing.
+
+        The other joints keep their goals, since that lead is what holds a load or a grasp.
+        """
+        joints = np.isin(self._guard.names, names)
+        if self._guard.is_engaged:
+            is_moving = np.abs(self._rig.state.velocity) >= STILL_RAD_S
+            joints |= is_moving | self._contacts.pressing | self._monitor.stalling
+        self._guard.relieve(joints)
 
     def _accepting(self) -> Commands:
         self._refuse_if_stopped()
@@ -286,10 +344,15 @@ class Pilot:
     def _follow(self) -> Program[None]:
         self._rig.phase = "following"
         self._rig.say("following", "taking commands")
-        commands = self._commands = Commands(self._guard.goal)
+        commands = self._commands = Commands(self._guard.exact_goal)
         period_s = 1 / self._rig.rate_hz
+
+        def step() -> None:
+            check = partial(self._collisions.check_step, self._rig.state)
+            self._guard.move(commands.goal(self._now_s() + period_s), check)
+
         while True:
-            yield lambda: self._guard.move(commands.goal(self._now_s() + period_s))
+            yield step
 
     def _hold(self) -> Program[None]:
         """Write nothing more: the servos keep their goals, and one that rebooted stays limp."""
@@ -305,6 +368,9 @@ class Pilot:
         except BenchError as error:
             text = f"the servos' settings were not put back: {error}. The next run will do it"
             self._rig.say("setting", text, Level.WARNING)
+        if self.failure is None and (unmoved := self._cautions.unmoved):
+            text = f"{', '.join(unmoved)} was commanded and never moved; free it, or replace it"
+            self._latch(Stop("no_motion", Reaction.PARK, text, unmoved))
         if self.failure is None and self.playback is not None and not self.playback.is_complete:
             self.failure = Stop("cut_short", Reaction.PARK, "the sweep was cut short", exit_code=2)
         if self.has_torque:

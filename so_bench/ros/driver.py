@@ -26,7 +26,6 @@ from so_bench.control.survey import take_survey
 from so_bench.control.sweep import load_sweep
 from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError, Interrupts
-from so_bench.model.clearance import ClearanceChecker
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
 from so_bench.ros.cdr import Part
@@ -103,7 +102,7 @@ class Driver(Source):
         model, sweep = self.parameter("model", ""), self.parameter("sweep", "")
         self._model = load_model(model) if model else None
         self._sweep = load_sweep(sweep, self._rig) if sweep else None
-        self._clearance = ClearanceChecker(self._rig)
+        self._avoids_collisions = self.parameter("avoid_collisions", False)
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
         self._pending: State | None = None
@@ -227,7 +226,7 @@ class Driver(Source):
             info = describe_run(
                 self._rig, survey, bus.source, self._rate_hz, self._model, self._sweep
             )
-            for warning in (*survey.warnings, *info.caveats()):
+            for warning in (*survey.warnings, *info.caveats(), *survey.questions):
                 self.emit(Event("warning", warning, Level.WARNING))
             info = info.model_copy(update={"run_id": self.run_id, "arguments": self.arguments})
             self.connect(info, ["shadow", "recorder", *(["sweep"] if self._sweep else [])])
@@ -241,7 +240,7 @@ class Driver(Source):
             SystemClock(),
             epoch_ns=self.epoch_ns,
             playback=Playback() if self._sweep else None,
-            find_obstacle=self._clearance.find_obstacle,
+            avoid_collisions=self._avoids_collisions,
         )
 
     def _deactivate(self) -> None:

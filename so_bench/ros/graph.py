@@ -197,6 +197,7 @@ def build_graph(options: Options) -> Graph:
             "wait_for_port": link is not None,
             "rate": float(options.rate),
             "yes": options.yes,
+            "avoid_collisions": options.avoid_collisions,
             "sweep": options.sweep if options.mode == "sweep" else "",
         }
         processes.append(Process("driver", "so_bench.ros.driver", source))

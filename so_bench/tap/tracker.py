@@ -7,6 +7,7 @@ import numpy as np
 from so_bench.arrays import Bools
 from so_bench.bus import registers as reg
 from so_bench.bus.telemetry import decode_telemetry
+from so_bench.control.cautions import Cautions
 from so_bench.control.contact import ContactDetector
 from so_bench.control.readings import Reader
 from so_bench.control.stops import Monitor, Stop
@@ -45,6 +46,7 @@ class Tracker:
         self._mirror = Mirror(self._reader.ids, survey.tables)
         self._reader.seed(np.array(self._mirror.position_counts), 0)
         self._contacts, self._monitor = ContactDetector(rig), Monitor(rig, survey.supply_v)
+        self._cautions = Cautions(rig)
         self._writes: list[Write] = []
         self._troubled_ns: dict[tuple[str, str], int] = {}  # by kind and joint
         self._keeper = FrameKeeper(rig, self._mirror, survey.joint_map, port, link)
@@ -141,6 +143,7 @@ class Tracker:
         return np.asarray(joints | ~is_known | leans | (is_near.size > 0 and is_near.all()))
 
     def _warn(self, state: State) -> None:
+        self.events += self._cautions.check(state, self._contacts.pressing)
         for stop in self._monitor.check(state):
             keys = [(stop.kind, joint) for joint in stop.joints]
             if any(key not in self._troubled_ns for key in keys):

@@ -186,7 +186,7 @@ def test_a_blocked_pendulum_is_released():
         ("hot,joint=elbow_flex,celsius=67", "over_temperature"),
         ("supply,volts=5.5", "under_voltage"),
         ("supply,volts=9.3", "over_voltage"),
-        ("overload,joint=wrist_flex", "servo_error"),
+        ("overload,joint=wrist_flex", "overload"),
     ],
 )
 def test_heat_voltage_and_error_bits_park_and_release_every_servo(fault, kind):
@@ -331,12 +331,12 @@ def test_a_stop_while_torque_fades_gives_the_torque_back():
     assert all(run.torque)
 
 
-def test_every_joint_that_stalls_is_relieved():
+def test_every_joint_that_pushes_is_relieved_and_the_first_to_stall_is_named():
     run = Run(
         faults=["blocked,joint=shoulder_pan,deg=10", "blocked,joint=wrist_roll,deg=10"]
     ).start()
     run.command(shoulder_pan=60).wait(1).command(wrist_roll=60).wait(4)
-    assert run.pilot.stops["stall"].joints == ("shoulder_pan", "wrist_roll")
+    assert run.pilot.stops["stall"].joints == ("shoulder_pan",)
     assert np.abs(run.states[-1].load[[0, 4]]).max() < 0.1
 
 
@@ -393,3 +393,47 @@ def test_a_slipped_horn_is_invisible_to_the_encoder():
         0, abs=0.3
     )
     assert slipped.stops == []
+
+
+@pytest.mark.parametrize("name", ["homing_offset", "min_position", "max_position"])
+@pytest.mark.parametrize("gap", ["unplug,for=1", "silent,joint=all,for=1"])
+def test_another_arm_under_the_same_device_name_gets_no_write(name, gap):
+    run = Run(rate_hz=50).start()
+    own = run.servos.register(reg.REGISTERS[name])[2]
+    run.inject(gap)
+    run.wait(0.7).inject(f"register,joint=elbow_flex,name={name},value={own - 9},for=3")
+    run.wait(1)
+    for request in (run.pilot.reset, run.pilot.release):
+        with pytest.raises(BenchError):
+            request()
+    assert f"elbow_flex has {name} {own - 9}" in run.pilot.stops["other_rig"].text
+    assert not any(state.writes for state in run.wait(1).states[-120:])
+    assert all(run.torque)
+    assert run.wait(4).states[-1].valid.all()  # the first arm is back
+
+
+def test_reset_after_a_release_that_reached_no_servo_does_not_drop_the_arm():
+    run = Run(rate_hz=50).start()
+    run.inject("silent,joint=all,for=0.3")
+    run.wait(0.05).pilot.release()
+    run.wait(1).pilot.reset()
+    assert all(run.wait(0.2).torque)
+    assert "reached no servo" in run.said("holding")
+
+
+def test_parking_that_was_stopped_goes_on_after_reset():
+    run = Run(rate_hz=50).start()
+    run.pilot.park()
+    run.wait(1.5).pilot.stop()
+    run.wait(0.2).pilot.reset()
+    run.until(lambda state: state.phase in ("resting", "following")).assert_parked()
+
+
+def test_a_hot_arm_found_holding_is_parked_when_it_is_activated_by_hand():
+    killed = Run(rate_hz=50).start()
+    killed.inject("hot,celsius=67")
+    after = Run(bench=killed.bench, rate_hz=50).wait(1)
+    assert not any(state.writes for state in after.states)
+    after.pilot.activate()
+    after.until(lambda state: not state.torque_enabled.any()).interrupt()
+    killed.assert_parked()

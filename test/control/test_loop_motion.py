@@ -11,7 +11,7 @@ from so_bench.control.guard import RefusedError
 from so_bench.control.journal import state_dir
 from so_bench.control.playback import UNDERRUN_LIMIT_S
 from so_bench.control.schedule import Schedule
-from so_bench.model.clearance import ClearanceChecker
+from so_bench.rig.clearance import ClearanceChecker
 from so_bench.state import GOAL_ADDRESS
 
 

@@ -39,7 +39,7 @@ def trips(changes, seconds=3.0, *, rig=ARM, joint=2, supply_v=12.0, p=16, when=l
         ("temperature", 64, 65, "over_temperature", 0.5, Reaction.PARK),
         ("voltage", 9.7, 9.5, "under_voltage", 0.5, Reaction.PARK),
         ("voltage", 14.3, 14.5, "over_voltage", 0.3, Reaction.PARK),
-        ("status", 0, Status.OVERLOAD, "servo_error", 0.3, Reaction.PARK),
+        ("status", 0, Status.OVERLOAD, "overload", 0.3, Reaction.PARK),
         ("status", 0, Status.VOLTAGE, "servo_error", 0.3, Reaction.PARK),
     ],
 )
@@ -112,3 +112,32 @@ def test_no_real_motion_trips_a_stop(data_dir):
         monitor = Monitor(case.rig, 12)
         stops = [stop for state in case.recording.states() for stop in monitor.check(state)]
         assert stops[:1] == [], case.recording.name
+
+
+def test_a_joint_stalls_as_the_firmware_would_have_it_after_one_peak_of_duty():
+    def stops(later_duty, travel_rad):
+        monitor, state = Monitor(ARM, 7.4), resting_state(ARM)
+        for tick in range(190):
+            state.time_ns = tick * 10**7
+            state.load[1] = later_duty if tick else 0.81
+            state.position[1] = state.goal[1] = travel_rad * (tick > 0)
+            found = monitor.check(state)
+        return [stop.kind for stop in found]
+
+    assert stops(0.2, 0.076) == ["stall"]
+    assert stops(0.19, 0.076) == stops(0.79, 0.077) == []
+
+
+def test_a_servo_s_own_fault_is_named():
+    assert "reports a voltage fault" in trips({"status": Status.VOLTAGE})[0][0].text
+
+
+def test_a_timer_runs_until_its_condition_has_been_absent_for_as_long():
+    from so_bench.control.stops import Timers
+
+    timers, state = Timers(1, [0.2]), resting_state(PENDULUM)
+    running = []
+    for tick, holds in enumerate([True] * 4 + [False] * 2):
+        timers.update(replace(state, time_ns=tick * 10**8), [[holds]])
+        running.append(timers.is_running(0, 0))
+    assert running == [False, True, True, True, True, False]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from virtual_bench import Bench
 
-from so_bench.model.clearance import ClearanceChecker
+from so_bench.rig.clearance import ClearanceChecker
 
 pytestmark = pytest.mark.parametrize("kind", ["so101", "so100"])
 

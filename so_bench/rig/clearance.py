@@ -9,7 +9,10 @@ from so_bench.arrays import Floats
 from so_bench.rig.mjcf import TABLE_GEOM, build_spec
 from so_bench.rig.rig import Rig
 
+TABLE_MARGIN_M = 0.02
+
 _FAR_M = 1.0
+_ROUNDING_M = 1e-9
 _UNFOLDING_SLACK_M = 0.015  # the shapes are boxes, and a folded arm rests on its own links
 _UNFOLDING_POSES = 40
 
@@ -21,6 +24,18 @@ class Clearance(NamedTuple):
     table_link: str
     overlap_m: float  # the deepest between two links; 0 if none touch
     overlap_links: str
+
+    def worst(self, other: "Clearance") -> "Clearance":
+        return Clearance(*min(self[:2], other[:2]), *max(self[2:], other[2:]))
+
+    def problem(self, before: "Clearance | None" = None) -> str:
+        """What is too close, unless it was as close `before`. Empty if nothing is."""
+        table_m, overlap_m = (before.table_m, before.overlap_m) if before else (_FAR_M, 0.0)
+        if self.table_m < min(TABLE_MARGIN_M, table_m - _ROUNDING_M):
+            return f"{self.table_link} within {1000 * TABLE_MARGIN_M:.0f} mm of the table"
+        if self.overlap_m > overlap_m + _ROUNDING_M:
+            return f"{self.overlap_links} into a collision"
+        return ""
 
 
 class ClearanceChecker:
