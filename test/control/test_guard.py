@@ -246,3 +246,22 @@ def test_a_new_zero_changes_the_angles_and_not_the_counts():
     bench.sleep(0.01)
     assert bench.servos.register(reg.GOAL_POSITION) == counts
     assert guard.goal == pytest.approx(angles_before - 100 * RAD_PER_COUNT)
+
+
+def test_relief_sets_the_chosen_goals_where_the_joints_are():
+    bench, guard = guarded("blocked,joint=all")
+    start = guard.goal
+    guard.move(start + STEP_RAD)
+    guard.relieve(np.arange(6) == 0)
+    assert on_the_wire(bench, guard)[[0, 4]] - start[[0, 4]] == pytest.approx(
+        [0, STEP_RAD], abs=3 * RAD_PER_COUNT
+    )
+
+
+def test_with_no_joint_to_relieve_or_to_trust_the_wire_stays_quiet():
+    bench, guard = guarded()
+    before_ns = bench.bus.last_request_ns
+    guard.relieve(~EVERY)
+    guard.observe(guard.measured, EVERY, trusted=~EVERY)
+    guard.move(guard.goal)
+    assert bench.bus.last_request_ns == before_ns

@@ -192,3 +192,16 @@ def test_the_lifecycle_parks_frees_the_port_and_starts_again(bench, daemon):
     assert [state.tick for state in read_bag(bench.bag)["divergence"]] == list(
         range(result["ticks"])
     )
+
+
+def test_avoid_collisions_keeps_a_command_off_the_table(bench, client):
+    process = bench.start("run", "--rig=so101", "--out=bag", "--rate=25", "--avoid-collisions")
+    client.until(lambda state: state.phase == "following", "the daemon")
+    names = ["shoulder_lift", "elbow_flex", "wrist_flex"]
+    client.send(JointState(name=names, position=[0.7, 0.17, 0.7]))
+    client.until(lambda state: state.goal[1] > 0, "the command")
+    client.wait_ticks(20)
+    assert client.state.goal[1] < 0.3
+    process.send_signal(signal.SIGINT)
+    code, _, err = bench.finish(process)
+    assert (code, "the arm stops short" in err) == (0, True), err

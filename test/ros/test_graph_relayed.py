@@ -46,3 +46,14 @@ def test_the_taps_link_is_not_the_virtual_rig(bench):
     assert result["source"] == "relayed"
     tap.send_signal(signal.SIGINT)
     assert bench.finish(tap)[0] == 0
+
+
+def test_a_supply_that_may_harm_the_servos_is_put_to_the_user(bench):
+    port = bench.serve("zeroed.yaml", "supply,volts=11.9", "register,name=max_voltage,value=120")
+    with bridged(port, bench.folder / "link") as sent:
+        code, _, err = bench.run("run", *RIG, "--port=link")
+    question, prompt = err.splitlines()[-3:-1]
+    assert (code, "can burn out a 7.4 V one" in question, "Go on?" in prompt) == (2, True, True), (
+        err
+    )
+    assert set(instructions(sent)) <= READS
