@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
-from so_bench.control.sweep import load_sweep
 from so_bench.gate.baseline import Baseline
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
@@ -21,6 +20,7 @@ from so_bench.gate.standard import Rules
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
 from so_bench.simulation import simulate_sweep
+from so_bench.sweep.plan import load_sweep
 from so_bench.virtual.unit import _DEVIATIONS
 
 _RIG = load_rig("so101")

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 from running import ENVIRONMENT, SO_BENCH
 
-from so_bench.recording import bag_reader
-from so_bench.recording.bag_writer import McapBagWriter, Topic
-from so_bench.recording.mcap_file import Channel, McapFile
-from so_bench.recording.messages import nanoseconds
-from so_bench.ros.cdr_fields import stamp
+from so_bench.recording.bag import reader as bag_reader
+from so_bench.recording.bag.mcap_file import Channel, McapFile
+from so_bench.recording.bag.messages import nanoseconds
+from so_bench.recording.bag.writer import McapBagWriter, Topic
+from so_bench.ros.runtime.cdr_fields import stamp
 from so_bench.state import NS_PER_S
 
 _TICK_OFFSET = 20  # in a message whose header has no frame

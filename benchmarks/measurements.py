@@ -15,8 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.control.sweep import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
-from so_bench.control.waveforms import Hold
 from so_bench.measure import step, torque
 from so_bench.measure.backlash import dead_band_deg
 from so_bench.measure.catalogue import QUANTITIES, measure
@@ -24,11 +22,13 @@ from so_bench.measure.method import UnmeasurableError, steady_stretches
 from so_bench.measure.quantities import friction_name
 from so_bench.measure.traces import Loads, Servo, Trace, cut_traces
 from so_bench.model.servo import DUTY_PER_RAD, friction_budget
-from so_bench.recording import bam_log
 from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.importers import bam_log
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
 from so_bench.simulation import simulate_sweep
+from so_bench.sweep.plan import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
+from so_bench.sweep.waveforms import Hold
 from so_bench.virtual import power
 from so_bench.virtual.schedule import Schedule
 from so_bench.virtual.unit import assemble

@@ -20,7 +20,7 @@ from model_runs import PEER_PYTHON, run_ours
 from serving import parse_and_keep_awake, serving
 
 from so_bench.control.priority import PRIORITIES
-from so_bench.recording import bag_reader
+from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
 

@@ -1,10 +1,10 @@
 """From a surveyed rig to the description of a run on it."""
 
 from so_bench.control.survey import Survey
-from so_bench.control.sweep import Sweep
 from so_bench.model.parameters import ServoModel, default_model_name, load_model
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.rig.rig import Rig
+from so_bench.sweep.plan import Sweep
 
 
 def describe_run(

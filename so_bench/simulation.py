@@ -8,13 +8,13 @@ from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
 from so_bench.control.schedule import DEFAULT_RATE_HZ
 from so_bench.control.survey import take_survey
-from so_bench.control.sweep import Sweep, compile_sweep
 from so_bench.model.parameters import ServoModel
 from so_bench.recording.case import Case
 from so_bench.recording.recording import RecordingBuilder
 from so_bench.rig.rig import Rig
 from so_bench.run_description import describe_run
 from so_bench.state import NS_PER_S, Event
+from so_bench.sweep.plan import Sweep, compile_sweep
 from so_bench.virtual.simulated import SimulatedBus, simulated_bus
 
 
@@ -56,8 +56,8 @@ def simulate_sweep(
     )
     segments = compile_sweep(sweep, rig, rate_hz)
     for segment in segments:
-        loop.pilot.add_segment(rig.joint_names, segment, segments[-1].end_tick)
-    loop.pilot.activate()
+        loop.machine.add_segment(rig.joint_names, segment, segments[-1].end_tick)
+    loop.machine.activate()
     builder, events = RecordingBuilder(rig.joint_names), list[tuple[int, Event]]()
     while True:
         state = loop.tick()
@@ -68,7 +68,7 @@ def simulate_sweep(
         loop.events.clear()
         if state.last:
             break
-    failure = loop.pilot.failure
+    failure = loop.machine.failure
     outcome = {"ticks": loop.ticks, "problem": failure and failure.text}
     events.append((state.tick, Event("finished", "the run is over", data=outcome)))
     info = info.model_copy(update={"calibration": loop.guard.joint_map})

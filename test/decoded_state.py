@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from so_bench.recording.messages import nanoseconds
+from so_bench.recording.bag.messages import nanoseconds
 from so_bench.state import SIGNALS, Settings, State, Write
 
 

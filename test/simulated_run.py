@@ -6,9 +6,9 @@ from so_bench.bus import registers as reg
 from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
 from so_bench.control.survey import take_survey
-from so_bench.control.sweep import compile_sweep, load_sweep, parse_sweep
 from so_bench.rig.load import load_rig
 from so_bench.run_description import describe_run
+from so_bench.sweep.plan import compile_sweep, load_sweep, parse_sweep
 from so_bench.virtual.simulated import simulated_bus
 
 WIGGLE = {"segments": [{"kind": "steps", "together": True, "levels_deg": [8], "dwell_s": 0.4}]}
@@ -51,7 +51,7 @@ class Run:
             playback=playback,
             **loop_options,
         )
-        self.pilot, self.events = self.loop.pilot, self.loop.events
+        self.machine, self.events = self.loop.machine, self.loop.events
         self.states = []
         self.segments = [] if sweep is None else compile_sweep(sweep, self.rig, rate_hz)
         if send:
@@ -61,7 +61,7 @@ class Run:
 
     def send(self, segments):
         for segment in segments:
-            self.pilot.add_segment(self.rig.joint_names, segment, self.segments[-1].end_tick)
+            self.machine.add_segment(self.rig.joint_names, segment, self.segments[-1].end_tick)
 
     def tick(self):
         state = self.loop.tick()
@@ -83,19 +83,19 @@ class Run:
 
     def start(self, phase=None):
         """Activate, and go on until the rig is at work."""
-        self.pilot.activate()
-        phase = phase or ("following" if self.pilot.playback is None else "sweeping")
+        self.machine.activate()
+        phase = phase or ("following" if self.machine.playback is None else "sweeping")
         return self.until(lambda state: state.phase == phase)
 
     def to_end(self, limit_s=60):
         return self.until(lambda state: state.last, limit_s)
 
     def interrupt(self):
-        self.pilot.finish()
+        self.machine.finish()
         return self.to_end()
 
     def command(self, **degrees):
-        self.pilot.command(list(degrees), np.radians(list(degrees.values())), age_s=0)
+        self.machine.command(list(degrees), np.radians(list(degrees.values())), age_s=0)
         return self
 
     def column(self, name):
@@ -118,7 +118,7 @@ class Run:
 
     @property
     def stops(self):
-        return list(self.pilot.stops)
+        return list(self.machine.stops)
 
     def assert_parked(self):
         assert not any(self.torque)

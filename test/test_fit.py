@@ -14,8 +14,8 @@ from so_bench.model import servo
 from so_bench.model.parameters import Body, Surface, load_model
 from so_bench.model.records import write_parameters
 from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.importers.samples import from_samples
 from so_bench.recording.recording import RecordingBuilder
-from so_bench.recording.samples import from_samples
 from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig

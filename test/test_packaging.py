@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 
 import so_bench
 from so_bench.errors import BenchError
-from so_bench.ros import typesupport
+from so_bench.ros.runtime import typesupport
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -233,7 +233,7 @@ def test_a_wheel_without_messages_has_no_part_of_ros(wheel_without_ros):
 
 LOAD = """
 from so_bench.errors import BenchError
-from so_bench.ros import typesupport
+from so_bench.ros.runtime import typesupport
 try:
     typesupport.load()
 except BenchError as error:
@@ -249,7 +249,9 @@ def test_an_install_without_messages_says_why_and_what_to_do(wheel_without_ros):
 
 
 def test_typesupport_imports_no_ros(tmp_path):
-    modules = python("import sys, so_bench.ros.typesupport; print(*sys.modules)", tmp_path).split()
+    modules = python(
+        "import sys, so_bench.ros.runtime.typesupport; print(*sys.modules)", tmp_path
+    ).split()
     assert not {"rclpy", "so_bench.msg"} & set(modules)
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from simulated_run import Run
 
-from so_bench.control.sweep import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
-from so_bench.preflight import PAUSE_ABOVE_C, rehearse
 from so_bench.rig.load import load_rig
+from so_bench.sweep.plan import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
+from so_bench.sweep.preflight import PAUSE_ABOVE_C, rehearse
 
 STRETCHED = {"shoulder_lift": 70, "elbow_flex": -75, "wrist_flex": 0}
 
@@ -110,7 +110,7 @@ def test_a_long_sweep_pauses_to_cool_parked_with_torque_off():
     assert cooling.sum() / 10 == sum(each.cool_before_s for each in segments) > 0
     assert not run.column("torque_enabled")[cooling].any()
     assert np.degrees(np.abs(run.column("position")[cooling] - run.rest_rad)).max() < 3
-    assert run.pilot.failure is None
+    assert run.machine.failure is None
 
 
 def test_one_segment_that_overheats_by_itself_is_refused():

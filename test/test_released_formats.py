@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from so_bench.recording.bag_reader import BagReader
+from so_bench.recording.bag.reader import BagReader
 
 FOLDERS = sorted(Path(__file__).with_name("released").iterdir())
 

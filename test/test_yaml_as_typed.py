@@ -2,9 +2,9 @@
 
 import pytest
 
-from so_bench.control.sweep import load_sweep
 from so_bench.errors import FileError
 from so_bench.rig.load import load_rig
+from so_bench.sweep.plan import load_sweep
 
 HOLD = "segments: [{kind: hold, duration_s: 1}]"
 

@@ -15,7 +15,7 @@ from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry,
 
 __all__ = ["Bus", "Reply", "Stats"]
 
-_LENGTH_CHOICES = 8  # a read may ask for up to 7 bytes more than it needs; see ledger.py
+_LENGTH_CHOICES = 8  # a read may ask for up to 7 bytes more than it needs; see pending_replies.py
 _LONGEST_READ = 64  # bytes; longer ones are split, to leave room for that choice
 _MOST_IDS = 128  # in one sync read
 _ACKNOWLEDGEMENT_LENGTH = 0
@@ -82,7 +82,7 @@ class Bus:
         """The servo's error byte, or None if it does not answer."""
         request = requests.ping(servo_id)
         self._wire.catch_up()
-        if not self._wire.ledger.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
+        if not self._wire.pending.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
             outcome = self._wire.exchange(request, [servo_id], _ACKNOWLEDGEMENT_LENGTH)
             if outcome.replies or not outcome.echoed:
                 return outcome.replies[servo_id][0] if outcome.replies else None
@@ -133,7 +133,7 @@ class Bus:
         """
         request = requests.write(servo_id, register.address, register.encode(value))
         self._wire.catch_up()
-        if self._wire.ledger.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
+        if self._wire.pending.is_taken(servo_id, _ACKNOWLEDGEMENT_LENGTH):
             # Acknowledgements all look alike. A read in between sees the earlier one out.
             self._insist([servo_id], registers.ID.address, 1, tries=2, sync=False)
         outcome = self._wire.exchange(request, [servo_id], _ACKNOWLEDGEMENT_LENGTH)
@@ -204,9 +204,9 @@ class Bus:
         lengths = range(count, min(count + _LENGTH_CHOICES, len(area) + 1))
         for _ in range(2):
             wire.catch_up()
-            length = wire.ledger.choose(ids, lengths, wire.silent)
+            length = wire.pending.choose(ids, lengths, wire.silent)
             if len(lengths) < _LENGTH_CHOICES and any(
-                wire.ledger.is_taken(each, length) for each in ids
+                wire.pending.is_taken(each, length) for each in ids
             ):  # there is no room for another length, so a read in between frees this one
                 self._read_at_least(ids, 0, _LENGTH_CHOICES, sync, patient)
             start = min(address, area.stop - length)

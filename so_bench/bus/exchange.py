@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from so_bench.bus.doze import Doze
-from so_bench.bus.ledger import Ledger
 from so_bench.bus.parser import FRAME_OVERHEAD, Frame, Replies, ReplyParser
+from so_bench.bus.pending_replies import PendingReplies
 from so_bench.bus.port import Port
 from so_bench.bus.registers import BITS_PER_BYTE
 
@@ -53,12 +53,12 @@ class Exchanger:
     def __init__(self, port: Port, doze: Doze | None = None) -> None:
         self.port = port
         self._doze = doze
-        self.ledger = Ledger()
+        self.pending = PendingReplies()
         self.stats = Stats()
         self.silent: set[int] = set()  # did not answer last time
         self.last_request_ns = 0
         self.meanwhile: Callable[[], None] | None = None  # to do once while replies are due
-        self._parser = ReplyParser(self.ledger.is_taken)
+        self._parser = ReplyParser(self.pending.is_taken)
         self._wire_free_ns = 0
         self._latency_ns: float | None = None
 
@@ -68,7 +68,7 @@ class Exchanger:
             for frame in self._parser.feed(received):
                 self._note(frame.servo_id, len(frame.data))
                 self.stats.stale += 1
-        self.ledger.forget_old(self.port.now_ns())
+        self.pending.forget_old(self.port.now_ns())
 
     def send(self, request: bytes) -> None:
         """Send without waiting for a reply."""
@@ -87,7 +87,7 @@ class Exchanger:
         Servos in `patient` are given the full wait even if they were silent last time.
         """
         self._parser.clear()
-        believable = self.ledger.sent(ids, length, self.port.now_ns())
+        believable = self.pending.sent(ids, length, self.port.now_ns())
         self.send(request)
         if job := self.meanwhile:
             self.meanwhile = None
@@ -99,7 +99,7 @@ class Exchanger:
         if len(believable) == len(ids) and self.silent.isdisjoint(ids):
             received, heard_ns = self._gather(ids, reply_bytes, due_ns)
             if replies := self._parser.take_whole(received, ids, length):
-                self.ledger.all_received(ids, length)
+                self.pending.all_received(ids, length)
                 self._parser.forget_echoes()
                 self._learn_latency(heard_ns - due_ns)
                 return Outcome(replies, believable)
@@ -186,7 +186,7 @@ class Exchanger:
         self.stats.stale += 1
 
     def _note(self, servo_id: int, length: int) -> None:
-        self.ledger.received(servo_id, length)
+        self.pending.received(servo_id, length)
         self.silent.discard(servo_id)  # even a late reply earns it patience again
 
     def _learn_latency(self, latency_ns: int) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 HEADER = b"\xff\xff"
 FRAME_OVERHEAD = 6  # bytes around the data
-_REMEMBERED_REQUESTS = 4096  # more than fit in the time for which the ledger expects a reply
+_REMEMBERED_REQUESTS = 4096  # more than fit in the time for which a reply is expected
 
 Replies = dict[int, tuple[int, bytes]]  # by ID: the error byte and the data
 

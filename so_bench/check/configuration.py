@@ -4,19 +4,19 @@ import os
 from collections.abc import Iterator
 
 from so_bench.check.review import Finding, Subject
-from so_bench.control.sweep import compile_sweep, parse_sweep
 from so_bench.errors import BenchError
 from so_bench.files import read_yaml, unknown
 from so_bench.model.parameters import load_model
 from so_bench.rig.calibration import ARM_JOINTS, LEADER_FINDING, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT
 from so_bench.rig.load import load_rig
+from so_bench.sweep.plan import compile_sweep, parse_sweep
 
 _RATE_HZ = 100.0  # a sweep's, unless --rate says otherwise
 
 
 def calibration(subject: Subject) -> Iterator[Finding]:
-    if subject.rig and not subject.rig.is_arm:
+    if subject.rig and not subject.rig.uses_calibration:
         yield Finding("calibration", "a pendulum takes no calibration; check --rig")
     loaded = load_calibration(subject.path)
     if is_leader(loaded):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from so_bench.recording.samples import ARM_JOINT_SPELLINGS
+from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
 from so_bench.rig.directions import Axis
 
 _MAX_BACKLASH_RAD = math.radians(5)

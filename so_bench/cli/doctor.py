@@ -14,9 +14,9 @@ from so_bench.errors import BenchError, FileError
 if TYPE_CHECKING:
     from so_bench.bus.port import Port
     from so_bench.cli.output import Output
-    from so_bench.control.findings import Finding
     from so_bench.doctor.examine import Examination
     from so_bench.doctor.scan import Progress
+    from so_bench.inspection.findings import Finding
 
 _PORT_HELP = "The servos' serial port. Without it: every USB serial adapter."
 _RIG_HELP = "pendulum, so101, so100 or a rig file. Without it: inferred from the IDs found."
@@ -42,9 +42,9 @@ def doctor(
     from so_bench.bus.registers import BAUD_RATES
     from so_bench.bus.source import port_source
     from so_bench.cli.output import Output, describe_source
-    from so_bench.control.findings import WHOLE, exit_code
     from so_bench.doctor.examine import USUAL_ARM, Examination, examine
     from so_bench.doctor.ports import port_finding, usb_adapters
+    from so_bench.inspection.findings import WHOLE, exit_code
     from so_bench.rig.load import load_rig
     from so_bench.rig.locate import is_there
     from so_bench.state import Level

@@ -57,7 +57,7 @@ def gate(
     """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
     from so_bench.cli.gate_request import GateRequest
     from so_bench.cli.gating import run_gate
-    from so_bench.ros.graph import Options
+    from so_bench.ros.runtime.graph import Options
 
     graph = Options(
         "sweep",

@@ -12,7 +12,6 @@ from so_bench.cli.gate_request import GateRequest
 from so_bench.cli.output import Output
 from so_bench.cli.supervise import confirm, inspect_rig, supervise
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
-from so_bench.control.sweep import Sweep, compile_sweep, load_sweep, parse_sweep
 from so_bench.errors import BenchError
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.judge import judge_start
@@ -21,8 +20,9 @@ from so_bench.gate.standard import Rules
 from so_bench.gate.verdict import Verdict
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
-from so_bench.ros import typesupport
-from so_bench.ros.graph import check_options
+from so_bench.ros.runtime import typesupport
+from so_bench.ros.runtime.graph import check_options
+from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 
 MAX_GATE_SWEEP_S = 60.0
 

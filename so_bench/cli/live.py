@@ -44,7 +44,7 @@ def sweep(
     """Run a rig through a sweep, shadow it, and record a bag."""
     with uninterrupted():
         from so_bench.cli.supervise import drive, print_dry_run
-        from so_bench.ros.graph import Options
+        from so_bench.ros.runtime.graph import Options
 
     options = Options(
         "sweep",
@@ -100,7 +100,7 @@ def run(
     """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
     with uninterrupted():
         from so_bench.cli.supervise import drive
-        from so_bench.ros.graph import Options
+        from so_bench.ros.runtime.graph import Options
 
     options = Options(
         "run",
@@ -137,7 +137,7 @@ def follow(
     """Shadow and record a run that another host started with --remote."""
     with uninterrupted():
         from so_bench.cli.supervise import drive
-        from so_bench.ros.graph import Options
+        from so_bench.ros.runtime.graph import Options
 
     options = Options(
         "follow",

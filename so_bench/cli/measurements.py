@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from so_bench.cli.output import Output, describe_source
-from so_bench.control.sweep import parse_sweep
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.results import Measurement
-from so_bench.recording import bag_reader
+from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.run_info import parse_run_info
+from so_bench.sweep.plan import parse_sweep
 
 _COLUMNS = 3  # of figures, which is what fits in 80 characters
 

@@ -39,7 +39,7 @@ def replay(
     from so_bench.cli.replaying import replay_all
     from so_bench.errors import BenchError
     from so_bench.recording.case import CaseMaker
-    from so_bench.ros.graph import Options
+    from so_bench.ros.runtime.graph import Options
 
     if out and not live:
         raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")

@@ -13,7 +13,7 @@ from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import overall_source
 from so_bench.replay import replay_case, write_csv
-from so_bench.ros.graph import Options
+from so_bench.ros.runtime.graph import Options
 
 
 def replay_all(

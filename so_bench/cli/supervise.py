@@ -10,16 +10,16 @@ from so_bench.bus.bus import Bus
 from so_bench.bus.source import port_source
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.control.survey import take_survey
-from so_bench.control.sweep import load_sweep
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.model.parameters import load_model
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.load import load_rig
-from so_bench.ros import typesupport
-from so_bench.ros.children import started
-from so_bench.ros.graph import Options, build_graph, check_options
+from so_bench.ros.runtime import typesupport
+from so_bench.ros.runtime.children import started
+from so_bench.ros.runtime.graph import Options, build_graph, check_options
 from so_bench.run_description import describe_run
+from so_bench.sweep.plan import load_sweep
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 
@@ -78,7 +78,7 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
         output.note(line)
 
     with started(graph, interrupts) as children, output.progress() as progress:
-        from so_bench.ros.supervisor import Supervisor
+        from so_bench.ros.runtime.supervisor import Supervisor
 
         _announce(options, graph.namespace, title, output)
         task = progress.add_task(f"{title}: starting", total=None)
@@ -146,7 +146,7 @@ def inspect_rig(options: Options, output: Output) -> tuple[RunInfo, tuple[str, .
 
 
 def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
-    from so_bench.preflight import rehearse
+    from so_bench.sweep.preflight import rehearse
 
     result = rehearse(info).as_json()
     output.table(

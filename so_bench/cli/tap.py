@@ -32,7 +32,7 @@ def tap(
     """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
     with uninterrupted():
         from so_bench.cli.supervise import drive
-        from so_bench.ros.graph import Options
+        from so_bench.ros.runtime.graph import Options
         from so_bench.virtual.link import Link
 
     link = link.expanduser().absolute()

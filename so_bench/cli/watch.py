@@ -23,12 +23,12 @@ def watch(
     from rich.live import Live
 
     from so_bench.cli.watch_table import render
-    from so_bench.ros import typesupport
-    from so_bench.ros.graph import absolute_namespace
+    from so_bench.ros.runtime import typesupport
+    from so_bench.ros.runtime.graph import absolute_namespace
 
     namespace = absolute_namespace(namespace)
     typesupport.load()
-    from so_bench.ros.watcher import pictures
+    from so_bench.ros.view.watcher import pictures
 
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_interactive:

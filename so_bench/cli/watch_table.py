@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from so_bench.cli.output import describe_source
-from so_bench.ros.picture import (
+from so_bench.ros.view.picture import (
     HISTORY_SLOTS,
     SILENT_AFTER_S,
     SLOT_S,

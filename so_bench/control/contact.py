@@ -29,7 +29,7 @@ class ContactDetector:
     """
 
     def __init__(self, rig: Rig) -> None:
-        self._is_arm = rig.is_arm
+        self._can_touch = rig.pendulum is None  # a pendulum swings free
         self._is_gripper = [joint.is_gripper for joint in rig.joints]
         self._gravity = Gravity(rig)
         self._free_ns = [0] * len(rig.joints)
@@ -49,7 +49,7 @@ class ContactDetector:
             # A sweep is planned to touch nothing. What holds it back is a fault, and is scored.
             if is_on_stop or grasps or (presses and state.phase != "sweeping"):
                 self._until_ns[k] = now_ns + _HOLD_OFF_NS
-        return np.array([self._is_arm and now_ns < until_ns for until_ns in self._until_ns])
+        return np.array([self._can_touch and now_ns < until_ns for until_ns in self._until_ns])
 
     def _is_blocked(self, state: State, k: int) -> bool:
         if not (state.torque_enabled[k] and abs(state.velocity[k]) < STILL_RAD_S):

@@ -12,10 +12,10 @@ from so_bench.control.contact import ContactDetector
 from so_bench.control.guard import Guard
 from so_bench.control.identity import OtherRigError, find_differences
 from so_bench.control.maneuvers import Maneuvers
-from so_bench.control.pilot import Pilot
 from so_bench.control.playback import Playback
 from so_bench.control.readings import Reader
 from so_bench.control.schedule import Clock, Schedule
+from so_bench.control.state_machine import StateMachine
 from so_bench.control.stops import Monitor, Reaction, Stop
 from so_bench.control.survey import Survey
 from so_bench.errors import BenchError
@@ -62,7 +62,7 @@ class TickLoop:
         self._contacts = ContactDetector(rig)
         collisions = CollisionCheck(rig, self.events.append, avoid=avoid_collisions)
         monitor = Monitor(rig, survey.supply_v)
-        self.pilot = Pilot(self._maneuvers, monitor, self._contacts, collisions, playback)
+        self.machine = StateMachine(self._maneuvers, monitor, self._contacts, collisions, playback)
         self._rig, self._survey, self._source = rig, survey, bus.source
         self._bus, self._names, self._clock, self._epoch_ns = bus, rig.joint_names, clock, epoch_ns
         self._reader = Reader(rig, survey.supply_v)
@@ -75,10 +75,10 @@ class TickLoop:
     def tick(self, before_write: Callable[[], None] = lambda: None) -> State:
         """Wait for the deadline, run `before_write`, write, and read."""
         deadline_ns = self.schedule.wait()
-        last = self.pilot.done
+        last = self.machine.done
         try:
             before_write()
-            self.pilot.act()
+            self.machine.act()
         except BenchError as error:
             self._stop_for(error)
         read_ns = self._clock.now_ns()
@@ -98,7 +98,7 @@ class TickLoop:
 
     def plan(self, state: State) -> None:
         """The slow work, in the slack before the next deadline."""
-        for step in (self._try_reopening, self._audit_returning, self.pilot.plan):
+        for step in (self._try_reopening, self._audit_returning, self.machine.plan):
             try:
                 step(state)
             except BenchError as error:
@@ -109,7 +109,7 @@ class TickLoop:
         self._reported_bounded = self.guard.bounded
 
     def _state(self, replies: dict[int, Telemetry], read_ns: int, lateness_ns: int) -> State:
-        guard, playback = self.guard, self.pilot.playback
+        guard, playback = self.guard, self.machine.playback
         readings = self._reader.convert(replies, read_ns, guard.joint_map)
         if all(readings.valid.tolist()):
             self._missed.fill(0)
@@ -146,7 +146,7 @@ class TickLoop:
         self.guard.observe(state.position, state.valid, ~self._suspect)
         if changed:
             text = f"{', '.join(changed)} rebooted and lost its settings; check the supply"
-            self.pilot.trip(Stop("servo_reset", Reaction.HOLD, text, tuple(changed)))
+            self.machine.trip(Stop("servo_reset", Reaction.HOLD, text, tuple(changed)))
 
     def _try_reopening(self, _state: State) -> None:
         if self._reopen_at_ns is None or self._clock.now_ns() < self._reopen_at_ns:
@@ -185,4 +185,4 @@ class TickLoop:
     def _stop_for(self, error: BenchError) -> None:
         if isinstance(error, PortError) and self._reopen_at_ns is None:
             self._close_for(_REOPEN_INTERVAL_NS)
-        self.pilot.fail(error)
+        self.machine.fail(error)

@@ -80,7 +80,11 @@ class Maneuvers:
         """Whether the rig may be leaning on something, or its zero is still being found."""
         if self.phase in ("zeroing", "touching"):
             return True
-        if not self.rig.is_arm or self._rest is None or self.phase in ("sweeping", "following"):
+        if (
+            self.rig.parking == "hang"
+            or self._rest is None
+            or self.phase in ("sweeping", "following")
+        ):
             return False
         return self._distance_from(self._rest) < _FOLDED_RAD
 
@@ -125,7 +129,7 @@ class Maneuvers:
             self.say("outside_limits", warning, Level.WARNING)
         if obstacle := self._find_obstacle(pose):
             raise RefusedError(obstacle)
-        if not self.rig.is_arm:
+        if self.rig.parking == "hang":
             self._rest = np.zeros(1)
         elif not guard.torque_enabled[self._carrying].any():
             self._rest = pose
@@ -152,7 +156,7 @@ class Maneuvers:
         # A jaw keeps what it holds until the arm is down.
         grasps = ~self._carrying & (guard.measured - guard.goal > GRASP_ERROR_RAD)
         grasps &= np.abs(self.state.velocity) < STILL_RAD_S
-        if self._via_ready and self.rig.is_arm:
+        if self._via_ready and self.rig.parking == "fold":
             yield from self.glide(np.where(grasps, guard.goal, self.ready))
         self.is_unfolded = self._via_ready = False
         yield from self.glide(np.where(grasps, guard.goal, self._rest))
@@ -178,7 +182,7 @@ class Maneuvers:
                 return self._catch(rest)
         if not self.release():
             return False
-        if self.rig.is_arm and (yield from self._sinks(rest, allowed_rad, _WATCH_S)):
+        if self.rig.falls_when_limp and (yield from self._sinks(rest, allowed_rad, _WATCH_S)):
             return self._catch(rest)
         return True
 

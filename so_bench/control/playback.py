@@ -52,7 +52,7 @@ class Playback:
                 rig.phase = "catching"
                 yield guard.engage
                 yield from rig.glide(segment.goals[0], _CATCH_S)
-            elif not segment.torque_enabled and rig.rig.is_arm:
+            elif not segment.torque_enabled and rig.rig.falls_when_limp:
                 raise RefusedError("a sweep may not switch an arm's torque off")
             touching = segment.joint_of("touch", rig.rig.joint_names)
             rig.phase = "sweeping" if touching is None else "touching"

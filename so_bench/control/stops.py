@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.bus.registers import DUTY_PER_RAD, Status
-from so_bench.control.found_servo import fault_names
 from so_bench.control.survey import MAX_TEMPERATURE_C
+from so_bench.inspection.found_servo import fault_names
 from so_bench.rig.joint_map import RAD_PER_COUNT
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, State
@@ -52,8 +52,8 @@ class Stop:
 class _Rule(NamedTuple):
     kind: str
     sustained_s: float
-    arm_reaction: Reaction
-    pendulum_reaction: Reaction
+    reaction: Reaction
+    reaction_if_safe_limp: Reaction
     advice: str
 
 
@@ -115,7 +115,9 @@ class Monitor:
     def __init__(self, rig: Rig, idle_v: float) -> None:
         self._rig = rig
         self._idle_v = idle_v
-        self._stall_duty = min(_STALL_DUTY, _STALL_DRIVE_V / idle_v) if rig.is_arm else _STALL_DUTY
+        self._stall_duty = (
+            min(_STALL_DUTY, _STALL_DRIVE_V / idle_v) if rig.falls_when_limp else _STALL_DUTY
+        )
         self.reset()
 
     def reset(self) -> None:
@@ -174,7 +176,7 @@ class Monitor:
         advice = rule.advice.format(
             celsius=state.temperature[joints].max(), faults=" and ".join(fault_names(faults))
         )
-        reaction = rule.arm_reaction if self._rig.is_arm else rule.pendulum_reaction
+        reaction = rule.reaction if self._rig.falls_when_limp else rule.reaction_if_safe_limp
         exit_code = 2 if rule.kind == "silence" else 1
         return Stop(rule.kind, reaction, f"{who} {advice}", names, exit_code)
 

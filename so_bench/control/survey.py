@@ -12,13 +12,13 @@ from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.registers import Register, Status
 from so_bench.bus.telemetry import Telemetry
-from so_bench.control.findings import Finding, summarise
-from so_bench.control.found_servo import FoundServo, found_servos
-from so_bench.control.health_checks import MAX_TEMPERATURE_C as MAX_TEMPERATURE_C
-from so_bench.control.health_checks import check_health, rated_voltage
 from so_bench.control.journal import Journal
-from so_bench.control.register_checks import check_settings
 from so_bench.errors import BenchError
+from so_bench.inspection.findings import Finding, summarise
+from so_bench.inspection.found_servo import FoundServo, found_servos
+from so_bench.inspection.health_checks import MAX_TEMPERATURE_C as MAX_TEMPERATURE_C
+from so_bench.inspection.health_checks import check_health, rated_voltage
+from so_bench.inspection.register_checks import check_settings
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, Level, Settings
@@ -84,7 +84,7 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = F
     `in_arm` allows a rig of one servo to be part of an arm.
     """
     tables = _read_tables(bus, rig)
-    if not rig.is_arm and not in_arm:
+    if rig.pendulum is not None and not in_arm:
         _refuse_an_arm(bus, rig)
     readings, read_s = _typical_readings(bus, rig)
     calibration = [

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from so_bench.control.findings import WHOLE, Finding, Subject
 from so_bench.doctor.quality import Quality
 from so_bench.doctor.scan import Census
+from so_bench.inspection.findings import WHOLE, Finding, Subject
 from so_bench.rig.rig import Rig
 
 _SLOW_LATENCY_MS = 6.0  # healthy adapters take 1-3 ms, and a 100 Hz tick has 10

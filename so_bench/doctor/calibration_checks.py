@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from so_bench.bus import registers as reg
-from so_bench.control.findings import WHOLE, Finding
-from so_bench.control.found_servo import FoundServo
 from so_bench.control.survey import MAX_OUTSIDE_LIMITS_RAD
 from so_bench.errors import BenchError
+from so_bench.inspection.findings import WHOLE, Finding
+from so_bench.inspection.found_servo import FoundServo
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.joint_map import JointMap, calibrate_command, resolve_joint_map
@@ -29,7 +29,7 @@ def check_calibration(
     ]
     command = calibrate_command(rig, port)
     findings: list[Finding] = []
-    if rig.is_arm and not (rig.calibration and rig.calibration.is_old_format):
+    if rig.uses_calibration and not (rig.calibration and rig.calibration.is_old_format):
         findings += _check_arm(rig, Calibration.from_servos(rig, *stored), servos, command)
     # Whole turns have a finding of their own.
     counts = [servo.reading.position % reg.COUNTS_PER_TURN for servo in servos]
@@ -87,7 +87,7 @@ def _check_arm(
 def _refusal_finding(rig: Rig, first: FoundServo, refusal: str, command: str) -> Finding:
     """Whatever else would stop a run, so that the doctor never passes a rig that a run refuses."""
     problem = refusal.partition(". ")[0]
-    if not rig.is_arm:
+    if not rig.uses_calibration:
         return first.subject.finding("outside_limits", problem, fails=True)
     kind = "calibration_mismatch" if rig.calibration else "bad_calibration"
     return WHOLE.finding(kind, problem, calibrate=command)

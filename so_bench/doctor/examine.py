@@ -10,15 +10,15 @@ from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.bus.source import Source
-from so_bench.control.findings import Finding, exit_code
-from so_bench.control.found_servo import FoundServo, read_servo
-from so_bench.control.health_checks import check_health
-from so_bench.control.register_checks import check_settings
 from so_bench.doctor.bus_checks import check_census, check_quality, subject_of
 from so_bench.doctor.calibration_checks import check_calibration
 from so_bench.doctor.ports import latency_timer_ms
 from so_bench.doctor.quality import Quality, measure_quality
 from so_bench.doctor.scan import Census, Progress, switch_baud, take_census
+from so_bench.inspection.findings import Finding, exit_code
+from so_bench.inspection.found_servo import FoundServo, read_servo
+from so_bench.inspection.health_checks import check_health
+from so_bench.inspection.register_checks import check_settings
 from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.joint_map import JointMap
 from so_bench.rig.load import load_rig

@@ -5,7 +5,7 @@ from pathlib import Path
 from serial.tools import list_ports
 
 from so_bench.bus.port import PortBusyError, PortError, PortLostError, PortPermissionError
-from so_bench.control.findings import WHOLE, Finding
+from so_bench.inspection.findings import WHOLE, Finding
 
 SYSFS_USB_SERIAL = Path("/sys/bus/usb-serial/devices")
 

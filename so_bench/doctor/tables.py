@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
-from so_bench.control.findings import Finding
-from so_bench.control.found_servo import FoundServo, fault_names
 from so_bench.doctor.examine import Examination
+from so_bench.inspection.findings import Finding
+from so_bench.inspection.found_servo import FoundServo, fault_names
 
 Rows = list[list[str]]  # the headings come first
 
@@ -70,7 +70,7 @@ def rig_line(found: Examination) -> str:
         return f"{line}; their IDs fit no shipped rig, so give --rig to check a calibration."
     if not found.is_rig_inferred:
         return f"{line}, for the rig {found.rig.name}."
-    if found.rig.is_arm:
+    if found.rig.pendulum is None:
         return f"{line}; taken for an {found.rig.name} by their IDs (--rig)."
     return f"{line}; taken for a pendulum. If it is part of an arm, give --rig so101."
 

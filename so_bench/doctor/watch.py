@@ -5,10 +5,10 @@ from typing import Any
 
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
-from so_bench.control.found_servo import FoundServo, fault_names
 from so_bench.doctor.examine import Examination
 from so_bench.doctor.hints import joint_hints
 from so_bench.doctor.tables import Rows
+from so_bench.inspection.found_servo import FoundServo, fault_names
 
 _GAUGE_CELLS = 13
 _SLACK_COUNTS = 5  # a joint on its stop flickers around its limit

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.control.sweep import compile_sweep, load_sweep
 from so_bench.model import ratings
 from so_bench.model.equivalent import LinearServo, linear_servo
 from so_bench.model.parameters import ServoModel
 from so_bench.model.plant import Plant
 from so_bench.rig.rig import Rig
 from so_bench.state import Settings
+from so_bench.sweep.plan import compile_sweep, load_sweep
 
 TICK_S = 0.02
 

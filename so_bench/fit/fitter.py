@@ -103,7 +103,7 @@ class Fitter:
 
     def run(self) -> None:
         estimate, recipe = self.estimate, self._recipe
-        is_per_joint = self._rig.is_arm and "per_joint" not in recipe.without
+        is_per_joint = self._rig.pendulum is None and "per_joint" not in recipe.without
         # One servo for all joints would blame their differences on the links, so those wait.
         priors = {k: v for k, v in self._priors.items() if not (is_per_joint and _is_of_links(k))}
         smooth = _smooth(priors)
@@ -118,7 +118,7 @@ class Fitter:
                 if not searches:  # a scattered start may blow up; the first may not
                     raise
             estimate.shared = min(searches, key=lambda each: each.error_rad).values
-        if self._rig.is_arm and recipe.rung == "full" and "surface" not in recipe.without:
+        if self._rig.pendulum is None and recipe.rung == "full" and "surface" not in recipe.without:
             estimate.surface = self._set_contact_aside()
         elif self._body.surface is not None:
             self._set_contact_aside()
@@ -250,8 +250,8 @@ class Fitter:
             name=self._base.name,
             law=self._base.law,
             supply_v=self._base.supply_v,
-            servo=self._parameters("" if self._rig.is_arm else self._rig.joint_names[0]),
-            joints=joints if self._rig.is_arm else {},
+            servo=self._parameters("" if self._rig.pendulum is None else self._rig.joint_names[0]),
+            joints=joints if self._rig.pendulum is None else {},
             body=body.model_copy(update={"surface": estimate.surface or body.surface}),
             fitted=self._provenance(),
         )

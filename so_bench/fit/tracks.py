@@ -80,7 +80,7 @@ class Track:
 
 def body_terms(rig: Rig) -> list[tuple[str, str]]:
     """What a fit may change about the links: (field of `Body`, link or joint)."""
-    if not rig.is_arm:
+    if rig.pendulum is not None:
         return [("gyration_m2", ""), ("zero_rad", rig.joint_names[0])]
     links = {link.hinge.name: link.name for link in rig.description.links if link.hinge}
     lifting = [joint.name for joint in rig.joints[1:] if not joint.is_gripper]
@@ -174,7 +174,7 @@ def _loads(rig: Rig, time_s: Floats, position: Floats) -> tuple[Floats, Floats]:
     unit_links = links_of(model, data, rig.joint_names)
     model.body(PAYLOAD_BODY).mass = rig.payload_kg
     links = links_of(model, data, rig.joint_names)
-    if not rig.is_arm:  # one joint's load is the same function of its angle throughout
+    if len(rig.joints) == 1:  # one joint's load is the same function of its angle throughout
         position = np.zeros((1, 1))
     position[1:] = (position[1:] + position[:-1]) / 2  # a sample's load acts since the one before
     velocity, acceleration = _derivatives(time_s, position)

@@ -8,13 +8,13 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, model_validator
 
-from so_bench.control.sweep import parse_sweep
-from so_bench.control.waveforms import Overrides
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, read_text, read_yaml
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.limits import Limits
 from so_bench.gate.twin import Reference
+from so_bench.sweep.plan import parse_sweep
+from so_bench.sweep.waveforms import Overrides
 
 BASELINE_FORMAT = 1
 

@@ -8,8 +8,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 from so_bench.control.guard import WRITABLE_SETTINGS
-from so_bench.control.sweep import Sweep, parse_sweep
-from so_bench.control.waveforms import Overrides
 from so_bench.errors import BenchError
 from so_bench.files import Schema
 from so_bench.gate.trial import Trial
@@ -17,6 +15,8 @@ from so_bench.model.parameters import ServoModel
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.rig.rig import Rig
 from so_bench.state import Settings
+from so_bench.sweep.plan import Sweep, parse_sweep
+from so_bench.sweep.waveforms import Overrides
 
 JointSettings = dict[str, dict[str, int]]  # by joint, then by field of `Settings`
 
@@ -36,7 +36,7 @@ class Conditions(Schema):
 
     @classmethod
     def of_run(cls, source: Source, rig: Rig, model: ServoModel, info: RunInfo | None) -> Self:
-        calibration = info.calibration if info and rig.is_arm else None
+        calibration = info.calibration if info and rig.uses_calibration else None
         return cls(
             source=source,
             rig=rig.kind,

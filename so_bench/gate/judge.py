@@ -18,7 +18,7 @@ from so_bench.gate.verdict import Check, Findings, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
 
-_CUT_SHORT = "the sweep was cut short"  # as stored bags have it, whatever the pilot says now
+_CUT_SHORT = "the sweep was cut short"  # as stored bags have it, whatever the machine says now
 
 # When the guard ends a sweep for one of these, the rig has been tested, and has failed.
 _FAULTS_OF_THE_RIG = (

@@ -178,6 +178,4 @@ def load_limits(path: Path) -> Limits:
 
 def shipped_limits(rig: Rig) -> Limits:
     """Wide enough for any healthy rig under a shipped model."""
-    return load_limits(
-        DATA_DIR / "config" / "gates" / f"{'arm' if rig.is_arm else 'pendulum'}.yaml"
-    )
+    return load_limits(DATA_DIR / "config" / "gates" / f"{rig.family}.yaml")

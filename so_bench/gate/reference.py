@@ -39,7 +39,7 @@ def fit_reference(trials: Sequence[Trial], on_step: Callable[[], None]) -> Refer
     for joint in range(len(rig.joints)):
         fit.servo(joint, _SMOOTH)
         on_step()
-    if rig.is_arm:
+    if rig.pendulum is None:
         fit.surface()
     fit.links()
     for joint in range(len(rig.joints)):

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from so_bench.arrays import Bools, Floats, Ints
-from so_bench.control.bench_motions import Grip, Touch
-from so_bench.control.sweep import Sweep, compile_plays, compile_sweep, parse_sweep
 from so_bench.model.plant import Plant
 from so_bench.recording.case import Case
 from so_bench.recording.run_info import RunInfo
 from so_bench.replay import Replay, replay_case
+from so_bench.sweep.measuring_motions import Grip, Touch
+from so_bench.sweep.plan import Sweep, compile_plays, compile_sweep, parse_sweep
 
 _AT_LIMIT_RAD = math.radians(5)
 

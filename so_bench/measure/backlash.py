@@ -8,7 +8,6 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import least_squares
 
 from so_bench.arrays import Floats, Ints
-from so_bench.control.waveforms import Steps
 from so_bench.measure.method import (
     MOTOR_CONSTANTS,
     Method,
@@ -20,6 +19,7 @@ from so_bench.measure.method import (
 from so_bench.measure.results import Curve
 from so_bench.measure.step import edges
 from so_bench.measure.traces import Trace
+from so_bench.sweep.waveforms import Steps
 
 _LEAST_LOAD_NM = 0.002
 _SURE_SHARE = 0.25  # of the largest load: nearer to balance, the model may have its sign wrong

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def measure(case: "Case") -> list[Measurement]:
     """The measurements that the recording's sweep asks for."""
-    from so_bench.control.sweep import parse_sweep
+    from so_bench.sweep.plan import parse_sweep
 
     info = case.recording.info
     if info is None or info.sweep is None or case.recording.sweep_tick is None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.bus.registers import Status
-from so_bench.control.bench_motions import Grip, Touch
 from so_bench.measure.method import Method, Reading, UnmeasurableError
 from so_bench.measure.results import Curve
 from so_bench.measure.traces import Trace
+from so_bench.sweep.measuring_motions import Grip, Touch
 
 _STILL_RAD = math.radians(0.3)  # three counts
 _LEAST_TRAVEL_RAD = math.radians(1)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.control.waveforms import FADE_S, Chirp
 from so_bench.measure.method import NO_WINDING, Method, Reading, UnmeasurableError, regress
 from so_bench.measure.results import Curve
 from so_bench.measure.traces import Trace
 from so_bench.rig.encoder import RAD_PER_COUNT
+from so_bench.sweep.waveforms import FADE_S, Chirp
 
 _HALF_POWER_DB = -3.0
 _WINDOW_CYCLES = 1.5

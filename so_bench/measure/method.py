@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
-from so_bench.control.bench_motions import Passes
 from so_bench.measure.results import Curve, Measurement, Quantity
 from so_bench.measure.traces import Trace, Traces
+from so_bench.sweep.measuring_motions import Passes
 
 NO_WINDING = (
     "This bus cannot measure the winding's electrical time constant: the current register is "

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.control.waveforms import Steps
 from so_bench.measure.method import NO_WINDING, Method, Reading, UnmeasurableError
 from so_bench.measure.results import Curve
 from so_bench.measure.traces import Trace
+from so_bench.sweep.waveforms import Steps
 
 _SMALLEST_RAD = math.radians(1)  # eleven counts; a tenth of less is below the encoder's step
 _SETTLED_SHARE = 0.25  # the end of a dwell, in which the joint must be at rest

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
-from so_bench.control.bench_motions import Passes
-from so_bench.control.waveforms import RaiseLower
 from so_bench.measure.method import (
     MOTOR_CONSTANTS,
     NO_WINDING,
@@ -22,6 +20,8 @@ from so_bench.measure.quantities import FRICTION_SPEEDS_RAD_S, FRICTION_WAYS, fr
 from so_bench.measure.results import Curve
 from so_bench.measure.traces import Trace
 from so_bench.model.servo import MAX_DUTY
+from so_bench.sweep.measuring_motions import Passes
+from so_bench.sweep.waveforms import RaiseLower
 
 _SAME_SPEED = 0.05
 _SPEED_TOLERANCE = 0.15

@@ -7,15 +7,15 @@ import mujoco
 import numpy as np
 
 from so_bench.arrays import Floats, Ints
-from so_bench.control.kinds import measurements_of
-from so_bench.control.sweep import Play, Sweep, compile_plays
-from so_bench.control.waveforms import Motion
 from so_bench.model import ratings
 from so_bench.model.parameters import ServoParameters, default_model_name, load_model
 from so_bench.model.plant import fitted_spec
 from so_bench.model.servo import MAX_DUTY
 from so_bench.recording.case import Case
 from so_bench.state import NS_PER_S
+from so_bench.sweep.kinds import measurements_of
+from so_bench.sweep.plan import Play, Sweep, compile_plays
+from so_bench.sweep.waveforms import Motion
 
 _LEAST_VALID_SHARE = 0.9
 _LONGEST_GAP_S = 0.15

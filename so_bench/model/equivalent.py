@@ -33,7 +33,9 @@ def linear_servo(
     plant.bank.set_settings(settings)
     plant.bank.set_supply(supply_v)
     plant.start_at(
-        np.array([joint.ready_rad if rig.is_arm else _PENDULUM_RAD for joint in rig.joints])
+        np.array(
+            [joint.ready_rad if rig.pendulum is None else _PENDULUM_RAD for joint in rig.joints]
+        )
     )
     loads_nm = np.abs(plant.data.qfrc_bias[plant.bank.dof_index])
     found = []

@@ -12,7 +12,7 @@ from so_bench.state import GOAL_ADDRESS, State
 
 def seeding_of(rig: Rig) -> Seeding:
     carries_links = np.array([not (j.is_gripper or j.name in rig.unscored) for j in rig.joints])
-    return Seeding(rig.is_arm, carries_links, np.ones_like(carries_links))
+    return Seeding(rig.falls_when_limp, carries_links, np.ones_like(carries_links))
 
 
 def blank_trace(ticks: int, joints: int) -> Trace:

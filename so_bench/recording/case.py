@@ -6,7 +6,7 @@ import numpy as np
 
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model_name, load_model
-from so_bench.recording.lerobot_units import LeRobotRecording
+from so_bench.recording.importers.lerobot_units import LeRobotRecording
 from so_bench.recording.recording import Recording
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig

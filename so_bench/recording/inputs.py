@@ -8,9 +8,10 @@ from typing import NamedTuple, Protocol
 
 from so_bench.errors import FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, read_json, read_text
-from so_bench.recording import bag_reader, bam_log, csv_table, lerobot, sage
+from so_bench.recording.bag import reader as bag_reader
+from so_bench.recording.importers import bam_log, csv_table, lerobot, sage
+from so_bench.recording.importers.samples import suffix_of
 from so_bench.recording.recording import Recording
-from so_bench.recording.samples import suffix_of
 
 MAX_FOLDER_DEPTH = 8
 MAX_FOLDER_ENTRIES = 20_000

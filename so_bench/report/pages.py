@@ -8,9 +8,9 @@ from so_bench.recording.case import Case
 from so_bench.recording.run_info import overall_source
 from so_bench.report.blocks import Notes, Page, Section, Tone, count, duration, number
 from so_bench.report.fit_results import describe_model
+from so_bench.report.overview import Survey
 from so_bench.report.provenance import facts_table
 from so_bench.report.render import render
-from so_bench.report.survey import Survey
 from so_bench.report.verdict import parse_verdict
 
 _BADGES = {"pass": "Pass", "marginal": "Marginal pass", "fail": "Fail", "error": "Could not test"}

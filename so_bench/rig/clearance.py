@@ -50,7 +50,7 @@ class ClearanceChecker:
         self._table = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, TABLE_GEOM)
         # The base stands on the table, and an arm's first link only turns above it.
         fixed = {0, model.body(rig.description.links[0].name).id}
-        if rig.is_arm:
+        if rig.pendulum is None:
             fixed.add(model.joint(rig.joint_names[0]).bodyid[0])
         movable = (g for g in range(model.ngeom) if model.geom_bodyid[g] not in fixed)
         self._moving = list(movable) if self._table >= 0 else []

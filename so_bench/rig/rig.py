@@ -75,7 +75,28 @@ class Rig(Schema):
 
     @property
     def is_arm(self) -> bool:
+        """For released programs. The properties below say what matters about a rig."""
         return self.kind != "pendulum"
+
+    @property
+    def falls_when_limp(self) -> bool:
+        """Whether torque may go off only at rest."""
+        return self.pendulum is None
+
+    @property
+    def parking(self) -> Literal["fold", "hang"]:
+        """Back through the ready pose to where it rested, or straight to angle zero."""
+        return "fold" if self.pendulum is None else "hang"
+
+    @property
+    def uses_calibration(self) -> bool:
+        """Whether its zeros and limits come from a LeRobot calibration."""
+        return self.pendulum is None
+
+    @property
+    def family(self) -> Literal["arm", "pendulum"]:
+        """Which of the shipped sweeps and limits suit it."""
+        return "arm" if self.pendulum is None else "pendulum"
 
     def caveats(self) -> list[str]:
         """Joints that a user's model turns the wrong way, unless `sign` makes up for it."""
@@ -96,7 +117,7 @@ class Rig(Schema):
 
     @model_validator(mode="after")
     def _check_joints(self) -> Self:
-        if self.is_arm == (self.pendulum is not None):
+        if (self.kind == "pendulum") != (self.pendulum is not None):
             raise ValueError("a pendulum, and only a pendulum, has the key 'pendulum'")
         hinges = self.description.hinges
         owners: dict[int, str] = {}

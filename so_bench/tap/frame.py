@@ -6,12 +6,12 @@ from collections.abc import Mapping
 
 from so_bench.bus import registers as reg
 from so_bench.bus.telemetry import Telemetry
-from so_bench.control.findings import summarise
-from so_bench.control.found_servo import found_servos
-from so_bench.control.health_checks import check_health
 from so_bench.control.journal import Journal
-from so_bench.control.register_checks import check_settings
 from so_bench.errors import BenchError
+from so_bench.inspection.findings import summarise
+from so_bench.inspection.found_servo import found_servos
+from so_bench.inspection.health_checks import check_health
+from so_bench.inspection.register_checks import check_settings
 from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
 from so_bench.rig.rig import Rig

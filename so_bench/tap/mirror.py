@@ -7,7 +7,7 @@ from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
 from so_bench.control.survey import SETTING_REGISTERS
 from so_bench.state import Settings
-from so_bench.tap.agenda import addressed, written
+from so_bench.tap.read_queue import addressed, written
 from so_bench.tap.records import Table
 from so_bench.virtual.protocol import Instruction, Request
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from so_bench.bus import requests
 from so_bench.bus.exchange import GRACE_NS
-from so_bench.bus.ledger import Ledger
 from so_bench.bus.parser import FRAME_OVERHEAD, ReplyParser
+from so_bench.bus.pending_replies import PendingReplies
 from so_bench.bus.registers import FACTORY_ADDRESSES, MAIN_ADDRESSES, TABLE_SIZE
 from so_bench.bus.telemetry import TELEMETRY_SIZE
 from so_bench.tap.client import Expected
@@ -94,8 +94,8 @@ class Poller:
         self.client_lengths: set[int] = set()
         self.silent: set[int] = set()
         self.heard_ns = 0
-        self._ledger = Ledger()
-        self._parser = ReplyParser(self._ledger.is_taken)
+        self._pending = PendingReplies()
+        self._parser = ReplyParser(self._pending.is_taken)
         self._open: _Open | None = None
         self._owed: list[tuple[int, int]] = []  # (ID, length), in the order they would come
         self._tables = {each: _TableReads() for each in ids}
@@ -128,8 +128,8 @@ class Poller:
         read = _TELEMETRY if table_of is None else self._tables[table_of].next_read
         lengths = read.lengths
         unused = [each for each in lengths if each not in self.client_lengths]
-        self._ledger.forget_old(sent_ns)
-        length = self._ledger.choose(ids, (unused or lengths)[:8], self.silent)
+        self._pending.forget_old(sent_ns)
+        length = self._pending.choose(ids, (unused or lengths)[:8], self.silent)
         if table_of is None:
             request = requests.sync_read(ids, read.end - length, length)
         else:
@@ -137,7 +137,7 @@ class Poller:
         self._parser.clear()
         self._parser.forget_echoes()
         self._parser.expect_echo(request)
-        expected, believable = Expected(ids, length), self._ledger.sent(ids, length, sent_ns)
+        expected, believable = Expected(ids, length), self._pending.sent(ids, length, sent_ns)
         replies_ns = (len(request) + expected.wire_bytes) * byte_ns
         deadline_ns = sent_ns + replies_ns + _PATIENCE_NS
         self._open = _Open(
@@ -154,9 +154,9 @@ class Poller:
             frames.append(held)
             self._parser.clear()
         for servo_id, _, data in frames:
-            if not self._ledger.is_taken(servo_id, len(data)):
+            if not self._pending.is_taken(servo_id, len(data)):
                 continue
-            self._ledger.received(servo_id, len(data))
+            self._pending.received(servo_id, len(data))
             self.silent.discard(servo_id)
             if (servo_id, len(data)) in self._owed:
                 del self._owed[: self._owed.index((servo_id, len(data))) + 1]

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 from so_bench.bus.exchange import GRACE_NS
 from so_bench.bus.registers import BITS_PER_BYTE
-from so_bench.tap.agenda import Agenda
 from so_bench.tap.client import Replies, Splitter, expected_replies
+from so_bench.tap.client_timing import ClientTiming
 from so_bench.tap.poll import Poller
+from so_bench.tap.read_queue import ReadQueue
 from so_bench.tap.records import Command, Notice, Record, Sample, Table
-from so_bench.tap.rhythm import Rhythm
 from so_bench.virtual.protocol import Instruction, Request
 
 _NS_PER_S = 1_000_000_000
@@ -59,9 +59,9 @@ class Relay:
         self.records: list[Record] = []
         self.is_polling = True
         self._port, self._to_client = port, to_client
-        self._splitter, self._replies, self._rhythm = Splitter(), Replies(), Rhythm()
+        self._splitter, self._replies, self._client_timing = Splitter(), Replies(), ClientTiming()
         self._poller = Poller(ids)
-        self._agenda = Agenda(ids, round(_NS_PER_S / rate_hz), now_ns)
+        self._read_queue = ReadQueue(ids, round(_NS_PER_S / rate_hz), now_ns)
         self._waiting: deque[_Piece] = deque()
         self._behind_poll: list[Record] = []
         self._servo_baud = port.baud  # the last at which a servo answered
@@ -75,7 +75,7 @@ class Relay:
         for piece, request in self._splitter.feed(data):
             self._waiting.append(_Piece(piece, request, baud, now_ns))
             if request is not None:
-                self._rhythm.note(request, now_ns)
+                self._client_timing.note(request, now_ns)
 
     def from_bus(self, data: bytes, now_ns: int) -> None:
         replies, was_ours = self._replies, not self._replies.are_next
@@ -92,7 +92,7 @@ class Relay:
     def client_left(self) -> None:
         """Its whole requests still go out, as they would have. Half of one does not."""
         self._has_client = False
-        self._splitter, self._rhythm = Splitter(), Rhythm()
+        self._splitter, self._client_timing = Splitter(), ClientTiming()
 
     def advance(self, now_ns: int) -> int:
         """Send whatever may be sent now. Returns when to call again, if nothing arrives."""
@@ -134,17 +134,19 @@ class Relay:
             impostors = self._poller.owing(expected.length)
             self._replies.expect(piece.data, expected, self._answered_until_ns, impostors)
         if request.instruction not in _READS:
-            self._agenda.note(request, now_ns)
+            self._read_queue.note(request, now_ns)
             records = self._behind_poll if self._poller.is_open else self.records
             records.append(Command(sent_ns, request))
 
     def _poll(self, now_ns: int) -> int:
-        agenda, poller = self._agenda, self._poller
-        is_starved = agenda.is_starved(now_ns)
-        table_of = None if is_starved else agenda.wanted_table(now_ns, poller.silent)
-        if table_of is None and now_ns < agenda.telemetry_due_ns:
-            return agenda.telemetry_due_ns
-        if self._rhythm.is_imminent(now_ns, poller.duration_ns, is_eager=agenda.has_new_goal):
+        read_queue, poller = self._read_queue, self._poller
+        is_starved = read_queue.is_starved(now_ns)
+        table_of = None if is_starved else read_queue.wanted_table(now_ns, poller.silent)
+        if table_of is None and now_ns < read_queue.telemetry_due_ns:
+            return read_queue.telemetry_due_ns
+        if self._client_timing.is_imminent(
+            now_ns, poller.duration_ns, is_eager=read_queue.has_new_goal
+        ):
             if not is_starved:
                 return now_ns + _LOOK_AGAIN_NS
             self._interruptions += 1
@@ -153,7 +155,7 @@ class Relay:
         elif not is_starved:
             self._interruptions = 0
         self._replies.give_way()
-        agenda.started(now_ns, table_of)
+        read_queue.started(now_ns, table_of)
         request = poller.start(max(now_ns, self._sent_until_ns), self._byte_ns, table_of)
         self._transmit(request, now_ns)
         return now_ns + 2 * _LOOK_AGAIN_NS
@@ -163,9 +165,9 @@ class Relay:
         if self._poller.is_open:
             return
         if isinstance(record, Sample):
-            self._agenda.doubt(self._poller.silent)  # they may be rebooting
+            self._read_queue.doubt(self._poller.silent)  # they may be rebooting
         elif isinstance(record, Table) and not self._behind_poll:
-            self._agenda.confirm(record.servo_id)
+            self._read_queue.confirm(record.servo_id)
         if record is not None:
             self.records.append(record)
         self.records += self._behind_poll

@@ -54,12 +54,12 @@ class Tracker:
         self._set_apart = np.array(
             [j.name in rig.unscored and not j.is_gripper for j in rig.joints]
         )
-        self._set_apart &= rig.is_arm
+        self._set_apart &= rig.parking == "fold"
         self._misaimed = np.zeros(len(rig.joints), dtype=bool)
         self._folded_rad = np.array([joint.folded_rad for joint in rig.joints])
         self._unfolding_rad = np.array([joint.ready_rad for joint in rig.joints]) - self._folded_rad
         self._folds = np.abs(self._unfolding_rad) > _FOLDING_RAD
-        self._folds &= [rig.is_arm and not joint.is_gripper for joint in rig.joints]
+        self._folds &= [rig.parking == "fold" and not joint.is_gripper for joint in rig.joints]
 
     @property
     def joint_map(self) -> JointMap:

@@ -46,7 +46,7 @@ class Fault:
     def joints(self, rig: Rig) -> list[int]:
         """The indices of the joints that suffer it."""
         name = self.joint or KINDS[self.kind].joint
-        if name in (None, "all") or not rig.is_arm:
+        if name in (None, "all") or len(rig.joints) == 1:
             return list(range(len(rig.joints)))
         return [rig.joint_names.index(name)]
 
@@ -63,7 +63,7 @@ def check_faults(rig: Rig, faults: Iterable[Fault]) -> None:
     """Refuse a fault that `rig` cannot have."""
     for fault in faults:
         kind = KINDS[fault.kind]
-        if kind.rig not in ("any", "arm" if rig.is_arm else "pendulum"):
+        if kind.rig not in ("any", rig.family):
             needs = "an arm" if kind.rig == "arm" else "the pendulum"
             raise FaultError(f"fault '{fault}': needs {needs}, and the rig is {rig.name!r}")
         if fault.joint not in (None, "all", *rig.joint_names):

@@ -40,7 +40,9 @@ class Mechanics:
             backlash_rad=np.radians([each.deviation.backlash_deg for each in assemblies]),
             stops_rad=np.array([each.travel_rad for each in assemblies]),
             table=rig.table_height_m is not None,
-            rest_rad=np.array([each.start_rad for each in assemblies]) if rig.is_arm else None,
+            rest_rad=np.array([each.start_rad for each in assemblies])
+            if rig.parking == "fold"
+            else None,
         )
         for name, assembly in zip(rig.joint_names, assemblies, strict=True):
             link = self.plant.model.joint(name).bodyid[0]

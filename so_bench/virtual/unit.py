@@ -73,7 +73,7 @@ def assemble(rig: Rig, schedule: Schedule, factory_offset: int) -> list[Assembly
     if rig.baud not in reg.BAUD_RATES:
         rates = ", ".join(map(str, reg.BAUD_RATES))
         raise BenchError(f"rig {rig.name!r}: an STS3215 has no baud rate {rig.baud}; use {rates}")
-    assemblies = _arm(rig) if rig.is_arm else [_pendulum(rig, factory_offset)]
+    assemblies = _arm(rig) if rig.pendulum is None else [_pendulum(rig, factory_offset)]
     for index, (joint, assembly) in enumerate(zip(rig.joints, assemblies, strict=True)):
         if schedule.active("uncalibrated", index):
             assembly.stored = {}

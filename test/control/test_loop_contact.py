@@ -15,7 +15,7 @@ def causes(run, kind="warning"):
 
 def ease(run, seconds, **degrees):
     goals = np.radians([list(degrees.values())])
-    run.pilot.trajectory(list(degrees), np.array([seconds]), goals, None, age_s=0)
+    run.machine.trajectory(list(degrees), np.array([seconds]), goals, None, age_s=0)
     return run.wait(seconds)
 
 
@@ -35,7 +35,7 @@ def test_a_joint_stepped_into_the_table_stalls_before_the_firmware_trips():
     run = Run(rate_hz=50).start().command(**ABOVE_THE_TABLE).wait(1)
     run.command(shoulder_lift=31).wait(5)
     assert run.stops == ["stall"]
-    assert run.pilot.stops["stall"].joints == ("shoulder_lift",)
+    assert run.machine.stops["stall"].joints == ("shoulder_lift",)
     assert not run.column("status").any()
     assert all(run.torque)
 
@@ -79,7 +79,7 @@ def test_an_overload_is_named():
 @pytest.mark.parametrize("fault", ["blocked,joint=elbow_flex", "blocked,joint=elbow_flex,deg=60"])
 def test_a_blocked_elbow_is_blamed_on_the_elbow(fault, volts):
     run = Run("so101", "quick", [f"supply,volts={volts}", fault], rate_hz=50)
-    run.pilot.activate()
+    run.machine.activate()
     run.to_end()
     assert {joint for _, joint in causes(run, "stop")} == {"elbow_flex"}
 
@@ -93,7 +93,7 @@ def test_a_jam_in_a_sweep_stays_scored():
 
 def test_a_jaw_that_never_moves_fails_the_sweep():
     run = Run("so101", "quick", ["blocked,joint=gripper"], rate_hz=25).start().to_end()
-    failure = run.pilot.failure
+    failure = run.machine.failure
     assert (failure.kind, failure.joints, failure.exit_code) == ("no_motion", ("gripper",), 1)
     assert causes(run, "stop") == causes(run) == [("no_motion", "gripper")]
     run.assert_parked()
@@ -104,21 +104,21 @@ def test_a_jaw_that_never_moves_fails_the_sweep():
 @pytest.mark.parametrize("joint", ["shoulder_pan", "wrist_flex", "wrist_roll"])
 def test_any_joint_that_never_moves_fails_a_sweep_on_the_weakest_supply(sweep, joint):
     run = Run("so101", sweep, ["supply,volts=5", f"blocked,joint={joint}"], rate_hz=25)
-    run.pilot.activate()
-    failure = run.to_end(120).pilot.failure
+    run.machine.activate()
+    failure = run.to_end(120).machine.failure
     assert (failure.joints, failure.exit_code) == ((joint,), 1)
 
 
 def test_a_joint_that_is_freed_in_time_does_not_fail_the_run():
     run = Run(faults=["blocked,joint=gripper,for=6"], rate_hz=25).start().wait(3).interrupt()
     assert causes(run) == [("no_motion", "gripper")]
-    assert run.pilot.failure is None
+    assert run.machine.failure is None
 
 
 def test_stop_ends_a_motion_and_a_push_and_keeps_a_grasp():
     faults = ["object,deg=15", "blocked,joint=wrist_roll,deg=10"]
     run = Run(faults=faults).start().command(gripper=0, wrist_roll=60).wait(0.8)
-    run.command(shoulder_pan=80).wait(0.25).pilot.stop()
+    run.command(shoulder_pan=80).wait(0.25).machine.stop()
     where = run.servos.position_rad.copy()
     state = run.wait(1).states[-1]
     assert abs(np.degrees(state.position[0] - where[0])) < 2
@@ -169,7 +169,7 @@ def test_with_avoidance_the_arm_stops_short_and_can_still_grip_and_back_off(pose
 def test_a_slow_trajectory_into_the_table_is_warned_of_before_it_starts():
     run = Run(rate_hz=25).start()
     goals = np.radians([list(INTO_THE_TABLE.values())])
-    run.pilot.trajectory(list(INTO_THE_TABLE), np.array([10.0]), goals, None, age_s=0)
+    run.machine.trajectory(list(INTO_THE_TABLE), np.array([10.0]), goals, None, age_s=0)
     assert "of the table" in run.said("collision")
 
 

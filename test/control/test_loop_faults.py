@@ -46,7 +46,7 @@ def test_a_joint_resting_outside_its_limits_is_announced_and_still_parks():
 
 def test_a_pendulum_at_the_seam_or_with_leftover_limits_is_not_swung():
     run = Run("pendulum", faults=["seam,deg=15"])
-    run.pilot.activate()
+    run.machine.activate()
     run.wait(1.5)
     assert "seam" in run.said("stop")
     assert np.abs(run.servos.position_rad - run.rest_rad).max() < 0.02
@@ -82,7 +82,7 @@ def test_a_sweep_finishes_on_a_bad_wire_with_no_wrong_value_marked_valid(faults)
 
     run.bench.bus.read_telemetry = spy
     run.start().to_end().assert_parked()
-    assert run.pilot.failure is None
+    assert run.machine.failure is None
     valid, position = run.column("valid"), run.column("position")
     assert np.isnan(position[~valid]).all()
     assert valid.mean() > 0.8
@@ -105,20 +105,20 @@ def test_a_silent_servo_holds_the_arm_and_costs_the_others_nothing(joint):
     run = Run().start()
     run.inject(f"silent,joint={joint}")
     run.wait(2)
-    assert run.pilot.stops["silence"].joints == (joint,)
+    assert run.machine.stops["silence"].joints == (joint,)
     assert run.column("valid")[-190:].sum(axis=0).tolist() == [
         0 if name == joint else 190 for name in run.rig.joint_names
     ]
     assert not run.column("late")[-150:].any()
     assert all(run.torque)
     with pytest.raises(RefusedError, match=f"still no reading from {joint}"):
-        run.pilot.reset()
+        run.machine.reset()
 
 
 def test_a_cable_that_breaks_at_an_angle_ends_a_sweep_holding():
     run = Run("so101", "quick", ["chain,joint=wrist_roll,beyond_deg=8"]).start().to_end()
-    assert run.pilot.failure.joints == ("wrist_roll", "gripper")
-    assert run.pilot.failure.exit_code == 2
+    assert run.machine.failure.joints == ("wrist_roll", "gripper")
+    assert run.machine.failure.exit_code == 2
     assert "still holding" in run.said("holding")
 
 
@@ -130,7 +130,7 @@ def test_a_servo_that_browns_out_stays_limp_until_reset(reading):
     assert run.stops == ["silence", "servo_reset"]
     assert run.torque == run.states[-1].torque_enabled.tolist() == [1, 1, 1, 0, 1, 1]
     where = run.servos.position_rad.copy()
-    run.pilot.reset()
+    run.machine.reset()
     run.wait(1)
     assert all(run.torque)
     assert np.degrees(np.abs(run.servos.position_rad - where)).max() < 1
@@ -149,7 +149,7 @@ def test_after_the_adapter_returns_reading_resumes_and_motion_waits_for_reset():
     with pytest.raises(RefusedError, match="call reset"):
         run.command(shoulder_pan=0)
     held = run.states[-1].position[0]
-    run.pilot.reset()
+    run.machine.reset()
     assert run.wait(0.5).states[-1].position[0] == pytest.approx(held, abs=0.01)
     run.command(shoulder_pan=-20).wait(1).interrupt().assert_parked()
     assert run.column("tick").tolist() == list(range(len(run.states)))
@@ -159,7 +159,7 @@ def test_a_sweep_whose_adapter_stays_away_ends_by_itself():
     run = Run("so101", WIGGLE | {"settings": {"p": 8}}).start()
     run.inject("unplug")
     run.to_end(10)
-    assert run.pilot.failure.kind == "port_lost"
+    assert run.machine.failure.kind == "port_lost"
     assert "not put back" in run.said("setting")
 
 
@@ -167,7 +167,7 @@ def test_a_sweep_whose_adapter_stays_away_ends_by_itself():
 def test_a_blocked_joint_stops_pushing_before_the_firmware_trips(volts):
     run = Run(faults=[f"supply,volts={volts}", "blocked,joint=shoulder_pan,deg=10"]).start()
     run.command(shoulder_pan=60).wait(4)
-    assert run.pilot.stops["stall"].joints == ("shoulder_pan",)
+    assert run.machine.stops["stall"].joints == ("shoulder_pan",)
     assert not run.column("status").any()
     assert abs(run.states[-1].load[0]) < 0.1
     assert all(run.torque)
@@ -194,8 +194,8 @@ def test_heat_voltage_and_error_bits_park_and_release_every_servo(fault, kind):
     run.inject(fault)
     run.to_end().assert_parked()
     assert kind in run.stops
-    assert run.pilot.failure.exit_code == 1
-    assert not run.pilot.playback.is_complete
+    assert run.machine.failure.exit_code == 1
+    assert not run.machine.playback.is_complete
 
 
 @pytest.mark.parametrize("clears", ["demand", "goal", "power"])
@@ -220,23 +220,23 @@ def test_a_jaw_that_heats_on_a_hard_stop_is_released_before_it_burns():
 
 def test_stop_holds_and_latches_and_release_lets_go():
     run = Run().start().command(shoulder_pan=80).wait(0.1)
-    run.pilot.stop()
+    run.machine.stop()
     run.wait(1)
     assert np.degrees(run.states[-1].position[0]) < 25
     assert run.states[-1].phase == "stopped"
-    run.pilot.release()
+    run.machine.release()
     run.wait(0.5)
     assert not any(run.torque)
     with pytest.raises(RefusedError, match="call reset"):
-        run.pilot.take_torque()
-    run.pilot.reset()
+        run.machine.take_torque()
+    run.machine.reset()
     assert not any(run.wait(2).torque)
     assert run.start().states[-1].torque_enabled.all()
 
 
 def test_a_stopped_arm_does_not_move_on_an_interrupt_or_a_later_fault():
     run = Run().start()
-    run.pilot.stop()
+    run.machine.stop()
     run.inject("hot,celsius=66")
     where = run.wait(1).servos.position_rad.copy()
     run.interrupt()
@@ -248,10 +248,10 @@ def test_a_stopped_arm_does_not_move_on_an_interrupt_or_a_later_fault():
 
 def test_a_stopped_sweep_parks_after_reset_and_does_not_pass():
     run = Run("so101", "quick").start().wait(1)
-    run.pilot.stop()
-    run.wait(5).pilot.reset()
+    run.machine.stop()
+    run.wait(5).machine.reset()
     run.to_end().assert_parked()
-    assert run.pilot.failure.kind == "stop"
+    assert run.machine.failure.kind == "stop"
 
 
 def test_the_next_run_undoes_what_a_killed_one_left():
@@ -310,9 +310,9 @@ def test_a_sweep_is_safe_under_the_other_reading_of_every_disputed_point(reading
     run = Run("so101", sweep, [f"disputed,{','.join(readings)}"]).start("unfolding").to_end()
     run.assert_parked()
     if "eeprom_writes=torque_off" in readings:  # a sweep at the wrong gain must not pass
-        assert "did not take the sweep's" in run.pilot.failure.text
+        assert "did not take the sweep's" in run.machine.failure.text
     else:
-        assert run.pilot.failure is None
+        assert run.machine.failure is None
     assert np.abs(run.column("position") - run.column("goal")).max() < np.radians(12)
 
 
@@ -325,8 +325,8 @@ def test_a_rate_that_the_adapter_cannot_hold_is_refused_with_one_that_it_can():
 
 def test_a_stop_while_torque_fades_gives_the_torque_back():
     run = Run().start()
-    run.pilot.park()
-    run.until(lambda state: state.settings.torque_limit[0] < 30).pilot.stop()
+    run.machine.park()
+    run.until(lambda state: state.settings.torque_limit[0] < 30).machine.stop()
     assert run.wait(0.1).registers() == run.found
     assert all(run.torque)
 
@@ -336,23 +336,23 @@ def test_every_joint_that_pushes_is_relieved_and_the_first_to_stall_is_named():
         faults=["blocked,joint=shoulder_pan,deg=10", "blocked,joint=wrist_roll,deg=10"]
     ).start()
     run.command(shoulder_pan=60).wait(1).command(wrist_roll=60).wait(4)
-    assert run.pilot.stops["stall"].joints == ("shoulder_pan",)
+    assert run.machine.stops["stall"].joints == ("shoulder_pan",)
     assert np.abs(run.states[-1].load[[0, 4]]).max() < 0.1
 
 
 def test_reset_after_a_release_that_missed_a_servo_switches_nothing_on():
     run = Run().start()
     run.inject("silent,joint=gripper,for=0.3")
-    run.wait(0.05).pilot.release()
+    run.wait(0.05).machine.release()
     assert run.torque == [0] * 5 + [1]
-    run.wait(2).pilot.reset()
+    run.wait(2).machine.reset()
     assert not any(run.wait(0.2).torque)
 
 
 def test_a_start_up_that_was_stopped_is_finished_after_reset():
     run = Run("pendulum", faults=["released,deg=9"]).start("zeroing").wait(1)
-    run.pilot.stop()
-    run.wait(0.1).pilot.reset()
+    run.machine.stop()
+    run.wait(0.1).machine.reset()
     run.until(lambda state: state.phase == "following")
     assert np.degrees(run.states[-1].position - run.servos.position_rad) == pytest.approx(0, abs=1)
 
@@ -361,7 +361,7 @@ def test_a_hot_arm_that_a_killed_run_left_holding_is_parked():
     killed = Run().start()
     killed.inject("hot,celsius=66")
     after = Run(bench=killed.bench)
-    after.pilot.activate()
+    after.machine.activate()
     after.until(lambda state: not state.torque_enabled.any()).interrupt()
     killed.assert_parked()
 
@@ -403,10 +403,10 @@ def test_another_arm_under_the_same_device_name_gets_no_write(name, gap):
     run.inject(gap)
     run.wait(0.7).inject(f"register,joint=elbow_flex,name={name},value={own - 9},for=3")
     run.wait(1)
-    for request in (run.pilot.reset, run.pilot.release):
+    for request in (run.machine.reset, run.machine.release):
         with pytest.raises(BenchError):
             request()
-    assert f"elbow_flex has {name} {own - 9}" in run.pilot.stops["other_rig"].text
+    assert f"elbow_flex has {name} {own - 9}" in run.machine.stops["other_rig"].text
     assert not any(state.writes for state in run.wait(1).states[-120:])
     assert all(run.torque)
     assert run.wait(4).states[-1].valid.all()  # the first arm is back
@@ -415,17 +415,17 @@ def test_another_arm_under_the_same_device_name_gets_no_write(name, gap):
 def test_reset_after_a_release_that_reached_no_servo_does_not_drop_the_arm():
     run = Run(rate_hz=50).start()
     run.inject("silent,joint=all,for=0.3")
-    run.wait(0.05).pilot.release()
-    run.wait(1).pilot.reset()
+    run.wait(0.05).machine.release()
+    run.wait(1).machine.reset()
     assert all(run.wait(0.2).torque)
     assert "reached no servo" in run.said("holding")
 
 
 def test_parking_that_was_stopped_goes_on_after_reset():
     run = Run(rate_hz=50).start()
-    run.pilot.park()
-    run.wait(1.5).pilot.stop()
-    run.wait(0.2).pilot.reset()
+    run.machine.park()
+    run.wait(1.5).machine.stop()
+    run.wait(0.2).machine.reset()
     run.until(lambda state: state.phase in ("resting", "following")).assert_parked()
 
 
@@ -434,6 +434,6 @@ def test_a_hot_arm_found_holding_is_parked_when_it_is_activated_by_hand():
     killed.inject("hot,celsius=67")
     after = Run(bench=killed.bench, rate_hz=50).wait(1)
     assert not any(state.writes for state in after.states)
-    after.pilot.activate()
+    after.machine.activate()
     after.until(lambda state: not state.torque_enabled.any()).interrupt()
     killed.assert_parked()

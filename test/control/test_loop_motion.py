@@ -24,7 +24,7 @@ def swept(tmp_path_factory):
 
 def test_a_sweep_ends_parked_with_every_setting_put_back(swept):
     swept.assert_parked()
-    assert swept.pilot.failure is None
+    assert swept.machine.failure is None
     phases = list(dict.fromkeys(swept.column("phase")))
     assert phases == ["resting", "unfolding", "sweeping", "parking", "easing"]
     assert swept.column("tick").tolist() == list(range(len(swept.states)))
@@ -97,7 +97,7 @@ def test_a_sweep_that_stops_coming_parks():
     run = Run("pendulum", WIGGLE, send=False)
     run.send(list(run.segments[0].pieces(20))[:1])
     run.start().to_end(UNDERRUN_LIMIT_S + 5).assert_parked()
-    assert run.pilot.failure.kind == "underrun"
+    assert run.machine.failure.kind == "underrun"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_sweep_that_stops_coming_parks():
 def test_an_interrupt_parks_from_anywhere(phase, after_s):
     run = Run("so101", "quick").start(phase).wait(after_s).interrupt()
     run.assert_parked()
-    assert run.pilot.failure.kind == "cut_short"
+    assert run.machine.failure.kind == "cut_short"
 
 
 def test_an_interrupt_while_the_pendulum_falls_leaves_it_limp():
@@ -119,8 +119,8 @@ def test_an_interrupt_while_the_pendulum_falls_leaves_it_limp():
 
 def test_a_second_interrupt_holds_at_once_and_says_so():
     run = Run().start()
-    run.pilot.finish()
-    run.wait(0.5).pilot.abort()
+    run.machine.finish()
+    run.wait(0.5).machine.abort()
     run.to_end(0.1)
     assert all(run.torque)
     assert "still holding" in run.said("holding")
@@ -132,7 +132,7 @@ def test_an_arm_that_cannot_get_back_to_rest_keeps_holding():
     run.interrupt()
     assert all(run.torque)
     assert "not back at rest (elbow_flex is" in run.said("holding")
-    assert run.pilot.failure.exit_code == 2
+    assert run.machine.failure.exit_code == 2
 
 
 @pytest.mark.parametrize("volts", [5, 12])
@@ -144,12 +144,12 @@ def test_an_arm_that_was_held_up_by_hand_is_caught_before_it_falls(volts):
         .wait(1.5)
     )
     run.inject("blocked,joint=all,for=1")  # the hand
-    run.pilot.release()
-    run.wait(0.1).pilot.reset()
+    run.machine.release()
+    run.wait(0.1).machine.reset()
     held = run.servos.position_rad.copy()
     run.start().interrupt()
     assert ("nothing supports it" if volts == 12 else "not back at rest") in run.said("holding")
-    assert run.pilot.failure.exit_code == 2
+    assert run.machine.failure.exit_code == 2
     assert all(run.torque)
     assert run.registers() == run.found
     run.bench.sleep(1)
@@ -158,8 +158,8 @@ def test_an_arm_that_was_held_up_by_hand_is_caught_before_it_falls(volts):
 
 def test_an_arm_that_is_still_falling_is_not_taken_to_be_at_rest():
     run = Run().start()
-    run.pilot.release()
-    run.wait(0.1).pilot.reset()
+    run.machine.release()
+    run.wait(0.1).machine.reset()
     run.start("unfolding")
     assert np.abs(run.column("position")[-40] - run.states[-1].position).max() < 0.02
 
@@ -167,7 +167,7 @@ def test_an_arm_that_is_still_falling_is_not_taken_to_be_at_rest():
 def test_an_obstacle_on_the_way_out_keeps_the_torque_off():
     run = Run()
     run.loop._maneuvers._find_obstacle = lambda _: "wrist would hit the table"
-    run.pilot.activate()
+    run.machine.activate()
     assert "hit the table" in run.wait(1).said("stop")
     assert not any(run.torque)
 
@@ -178,7 +178,7 @@ def test_commands_are_followed_and_the_arm_holds_when_they_stop():
     assert np.ptp(run.column("goal")[-200:], axis=0).max() == 0
     assert run.stops == []
     run.interrupt().assert_parked()
-    assert run.pilot.failure is None
+    assert run.machine.failure is None
 
 
 def test_a_command_beyond_a_limit_is_cut_and_reported_once():
@@ -191,7 +191,7 @@ def test_a_command_beyond_a_limit_is_cut_and_reported_once():
 @pytest.mark.parametrize(("velocities", "quarter"), [(None, 0.1), (np.zeros((1, 1)), 0.0625)])
 def test_a_trajectory_is_interpolated_from_the_present_goal(velocities, quarter):
     run = Run().start()
-    run.pilot.trajectory(["wrist_roll"], np.array([1.0]), np.array([[0.4]]), velocities, age_s=0)
+    run.machine.trajectory(["wrist_roll"], np.array([1.0]), np.array([[0.4]]), velocities, age_s=0)
     goals = run.wait(1.2).column("goal")[-120:, 4]
     assert goals[[24, 49, 99, -1]] == pytest.approx([quarter, 0.2, 0.4, 0.4], abs=0.004)
 
@@ -205,8 +205,8 @@ def test_commands_are_refused_until_the_arm_has_unfolded():
 def test_torque_is_only_taken_while_active():
     run = Run().wait(0.1)
     with pytest.raises(RefusedError, match="not active"):
-        run.pilot.take_torque()
-    run.start().pilot.deactivate()
+        run.machine.take_torque()
+    run.start().machine.deactivate()
     run.until(lambda state: state.phase == "resting")
     assert not any(run.torque)
     run.start().interrupt().assert_parked()
@@ -239,7 +239,7 @@ EVERYDAY = {
 )
 def test_shipped_sweeps_run_from_rest_on_every_supply(rig, sweep, volts):
     run = Run(rig, sweep, [f"supply,volts={volts}"], rate_hz=50).start().to_end(300)
-    assert (run.pilot.failure, run.said("clamped"), run.said("setting")) == (None, "", "")
+    assert (run.machine.failure, run.said("clamped"), run.said("setting")) == (None, "", "")
     run.assert_parked()
     checker = ClearanceChecker(run.rig)
     poses = run.column("position")[run.column("phase") == "sweeping"][::5]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from so_bench.errors import BenchError
-from so_bench.ros.graph import Options, build_graph
+from so_bench.ros.runtime.graph import Options, build_graph
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux offers them")
 

@@ -3,16 +3,16 @@ import math
 import numpy as np
 import pytest
 
-from so_bench.control.kinds import KINDS
-from so_bench.control.sweep import (
+from so_bench.errors import FileError
+from so_bench.rig.load import load_rig
+from so_bench.sweep.kinds import KINDS
+from so_bench.sweep.plan import (
     SHIPPED_SWEEPS,
     compile_sweep,
     load_sweep,
     parse_sweep,
     shipped_sweeps,
 )
-from so_bench.errors import FileError
-from so_bench.rig.load import load_rig
 
 ARM, PENDULUM = load_rig("so101"), load_rig("pendulum")
 EXAMPLES = {

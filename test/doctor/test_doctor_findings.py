@@ -7,9 +7,9 @@ import pytest
 from doctor_bench import READS, Bench
 
 from so_bench.bus import registers as reg
-from so_bench.control.findings import KINDS
 from so_bench.doctor import ports
 from so_bench.doctor.examine import examine
+from so_bench.inspection.findings import KINDS
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.load import load_rig
 

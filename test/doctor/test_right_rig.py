@@ -86,7 +86,7 @@ def test_a_sweep_runs_on_servos_whose_acceleration_cap_is_read_only():
     run = Run("so101", WIGGLE | {"settings": settings}, faults).start().wait(0.05)
     assert run.states[-1].settings.acceleration == (50,) * 6
     run.to_end().assert_parked()
-    assert run.pilot.failure is None
+    assert run.machine.failure is None
 
 
 def test_the_probe_does_not_spin_a_servo_that_was_turned_across_the_seam():

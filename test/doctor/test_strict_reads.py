@@ -23,7 +23,7 @@ def test_a_sweep_runs(fault):
     run = Run("so101", WIGGLE | {"settings": {"max_acceleration": 200}}, [fault])
     assert run.survey.settings.max_acceleration == (254,) * 6
     run.start().to_end().assert_parked()
-    assert run.pilot.failure is None
+    assert run.machine.failure is None
     assert run.column("valid").all()
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cache
 
-from so_bench.control.sweep import parse_sweep
 from so_bench.files import parse
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
@@ -12,6 +11,7 @@ from so_bench.gate.standard import Rules
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
 from so_bench.simulation import simulate_sweep
+from so_bench.sweep.plan import parse_sweep
 
 ARM = load_rig("so101")
 _HANGING = load_rig("pendulum")

@@ -6,7 +6,7 @@ from importing import notes_of, read_all, read_one
 
 from so_bench.errors import BenchError, FileError
 from so_bench.recording.case import CaseMaker
-from so_bench.recording.samples import ARM_JOINTS
+from so_bench.recording.importers.samples import ARM_JOINTS
 from so_bench.replay import replay_case, write_csv
 
 ROWS = "0.00,0.1,0.05\n0.02,0.2,0.15\n0.04,-0.3,-0.001\n"

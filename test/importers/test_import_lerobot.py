@@ -12,8 +12,8 @@ from importing import notes_of, read_all
 
 from so_bench.errors import FileError
 from so_bench.recording.case import CaseMaker
-from so_bench.recording.lerobot_units import TYPICAL_TRAVEL_COUNTS
-from so_bench.recording.samples import ARM_JOINTS
+from so_bench.recording.importers.lerobot_units import TYPICAL_TRAVEL_COUNTS
+from so_bench.recording.importers.samples import ARM_JOINTS
 
 RAD_PER_COUNT = math.tau / 4096
 NAMES = [f"{name}.pos" for name in ARM_JOINTS]

@@ -11,7 +11,7 @@ from test_import_sage import CONTROL, STATE
 
 from so_bench.errors import BenchError, FileError
 from so_bench.recording.case import CaseMaker
-from so_bench.recording.samples import ARM_JOINTS
+from so_bench.recording.importers.samples import ARM_JOINTS
 
 TIME_S = np.arange(200) / 100
 # Under 6.28°, so that nothing but the heading tells degrees from radians.

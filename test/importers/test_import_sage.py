@@ -6,7 +6,7 @@ import pytest
 from importing import notes_of, read_one
 
 from so_bench.errors import FileError
-from so_bench.recording.samples import ARM_JOINTS
+from so_bench.recording.importers.samples import ARM_JOINTS
 
 VECTOR = '"[0.1, 0.2, 0.3, 0.4, 0.5, 1.0]"'
 CONTROL = "type,timestamp,positions\n" + "".join(f"C,{t},{VECTOR}\n" for t in (5.5, 20005.5))

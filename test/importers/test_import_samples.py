@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from so_bench.errors import FileError
-from so_bench.recording.samples import from_samples, name_of
+from so_bench.recording.importers.samples import from_samples, name_of
 
 TIME_S = np.arange(20) / 100
 STILL = np.zeros((20, 1))

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from so_bench.control.kinds import KINDS
-from so_bench.control.sweep import parse_sweep
 from so_bench.measure.catalogue import measure
 from so_bench.measure.traces import Servo, Trace
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
 from so_bench.simulation import simulate_sweep
+from so_bench.sweep.kinds import KINDS
+from so_bench.sweep.plan import parse_sweep
 
 MOTOR = load_model("sts3215-7v4").servo
 SETTINGS = {"p": 16, "i": 0, "d": 0, "acceleration": 254, "max_acceleration": 254}

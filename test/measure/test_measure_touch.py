@@ -71,7 +71,7 @@ def test_an_interrupted_touch_does_not_lunge():
 def test_a_joint_that_gives_way_gets_its_torque_back():
     level = TOUCH | {"pose_deg": {"pendulum": 60}, "torque_limit": 20}
     rig = Run(zeroed_pendulum(), {"segments": [level]}, rate_hz=50).start("touching").to_end()
-    assert "gave way" in rig.pilot.failure.text
+    assert "gave way" in rig.machine.failure.text
     touching = rig.column("phase") == "touching"
     assert rig.column("position")[touching].min() > math.radians(50)
     assert not any(rig.torque)
@@ -82,5 +82,5 @@ def test_an_interrupted_grasp_does_not_tighten():
     grip = {"kind": "grip", "open_deg": 5, "speed_deg_s": 90}
     run = Run("so101", {"segments": [grip]}, faults, rate_hz=50).start()
     run.until(lambda state: state.position[5] - state.goal[5] > np.radians(20))
-    run.pilot.finish()
+    run.machine.finish()
     assert np.abs(run.wait(0.5).column("load")[:, 5]).max() == pytest.approx(0.5, abs=0.01)

@@ -9,7 +9,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from so_bench.model.parameters import load_model
 from so_bench.model.shadow import Shadow
 from so_bench.paths import DATA_DIR
-from so_bench.recording.bag_writer import McapBagWriter, Topic
+from so_bench.recording.bag.writer import McapBagWriter, Topic
 from so_bench.recording.case import Case
 from so_bench.recording.recording import RecordingBuilder
 from so_bench.recording.run_info import RunInfo

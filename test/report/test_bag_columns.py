@@ -12,8 +12,8 @@ from mcap.writer import CompressionType, Writer
 from page_parts import lose
 
 from so_bench.errors import FileError
-from so_bench.recording import bag_reader
-from so_bench.recording.mcap_file import McapFile
+from so_bench.recording.bag import reader as bag_reader
+from so_bench.recording.bag.mcap_file import McapFile
 from so_bench.recording.recording import PER_JOINT, RecordingBuilder
 from so_bench.rig.load import load_rig
 from so_bench.state import GOAL_ADDRESS, Event, Settings, Write

@@ -14,10 +14,11 @@ from page_parts import Parsed, check, lose, verdict
 from so_bench.errors import BenchError
 from so_bench.model.parameters import load_model
 from so_bench.paths import DATA_DIR
-from so_bench.recording import bag_reader
+from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
-from so_bench.report import measurements, shadowed, survey
+from so_bench.report import measurements, shadowed
+from so_bench.report import overview as survey
 from so_bench.report.pages import gate_page, recordings_page
 from so_bench.report.timeline import Timeline
 from so_bench.rig.load import load_rig

@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 
 from so_bench.errors import BenchError
-from so_bench.recording.bag_reader import BagReader
-from so_bench.recording.mcap_file import McapFile
-from so_bench.ros import cdr, typesupport
+from so_bench.recording.bag.mcap_file import McapFile
+from so_bench.recording.bag.reader import BagReader
+from so_bench.ros.runtime import cdr, typesupport
 
 SO_BENCH = [sys.executable, "-P", "-m", "so_bench.cli.main"]
 SHORT = "segments: [{kind: steps, together: true, levels_deg: [8], dwell_s: 0.4, gains: [{p: 20}]}]"

@@ -8,7 +8,7 @@ import json
 import sys
 import time
 
-from so_bench.ros import typesupport
+from so_bench.ros.runtime import typesupport
 
 typesupport.load()
 

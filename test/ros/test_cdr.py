@@ -16,9 +16,9 @@ from sensor_msgs.msg import JointState
 
 from so_bench import msg
 from so_bench.model.shadow import Divergence
-from so_bench.recording.bag_writer import _types
-from so_bench.recording.messages import nanoseconds
-from so_bench.ros import cdr
+from so_bench.recording.bag.messages import nanoseconds
+from so_bench.recording.bag.writer import _types
+from so_bench.ros.runtime import cdr
 from so_bench.state import SIGNALS, Level, Settings, State, Write
 
 # Names and arrays of every length, so that each field meets every alignment.

@@ -12,7 +12,7 @@ need_ros()
 
 NODE = """import time
 from rclpy.node import Node
-from so_bench.ros.node import start_ros
+from so_bench.ros.runtime.node import start_ros
 start_ros()
 node = Node("alone")
 time.sleep(120)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 
 PRELUDE = """
 import atexit, os, signal, subprocess, sys, threading, time
-from so_bench.ros.forking import Fork, prepare_to_fork
+from so_bench.ros.runtime.forking import Fork, prepare_to_fork
 """
 
 

@@ -19,7 +19,7 @@ from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from so_bench.msg import BenchState
-from so_bench.ros.graph import Options, build_graph
+from so_bench.ros.runtime.graph import Options, build_graph
 
 
 class Client:

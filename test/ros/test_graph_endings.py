@@ -66,7 +66,7 @@ def test_forked_nodes_need_no_standard_output_and_leave_no_file(bench):
     process = bench.start("run", *options, preexec_fn=lambda: os.close(1))
     bench.wait_for_phase("following")
     title = Path(f"/proc/{bench.pid('driver')}/cmdline").read_text().strip("\0 ")
-    assert title == "python -m so_bench.ros.driver"
+    assert title == "python -m so_bench.ros.nodes.driver"
     process.send_signal(signal.SIGINT)
     assert bench.finish(process)[0] == 0
     assert list(scratch.iterdir()) == []

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.xdist_group("graph")
 import numpy as np
 
 from so_bench.bus import registers as reg
-from so_bench.recording import bag_reader
+from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
 from so_bench.rig.load import load_rig

@@ -15,8 +15,8 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
-from so_bench.ros.inbox import Inbox
-from so_bench.ros.node import STREAM, start_ros
+from so_bench.ros.runtime.inbox import Inbox
+from so_bench.ros.runtime.node import STREAM, start_ros
 
 start_ros()
 node = Node("inbox")

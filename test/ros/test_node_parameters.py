@@ -15,7 +15,7 @@ def test_a_whole_number_is_a_float_and_another_type_gets_a_message(tmp_path, rat
     (tmp_path / "parameters.yaml").write_text(text)
     arguments = ["--ros-args", "--params-file", tmp_path / "parameters.yaml"]
     result = subprocess.run(
-        [sys.executable, "-P", "-m", "so_bench.ros.tap", *arguments],
+        [sys.executable, "-P", "-m", "so_bench.ros.nodes.tap", *arguments],
         env=os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"},
         capture_output=True,
         text=True,

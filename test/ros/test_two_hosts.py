@@ -120,10 +120,11 @@ def test_a_follower_does_not_rely_on_the_events_executor_for_the_one_run_info(be
     """That executor misses a message which arrives while it takes the subscription on."""
     script = """
 from unittest import mock
-from so_bench.ros import typesupport
+from so_bench.ros.runtime import typesupport
 typesupport.load()
 from so_bench import msg
-from so_bench.ros import follower, node
+from so_bench.ros.runtime import listener as follower
+from so_bench.ros.runtime import node
 follower.fast_executor, follower.parse_run_info = mock.Mock(), lambda text, _: text
 node.start_ros(["--ros-args", "-p", "run_id:=ours"])
 shadow = follower.Follower("shadow", node.Interrupts())

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from so_bench.rig.load import load_rig
 from so_bench.rig.mjcf import TOOL_SITE, build_spec
-from so_bench.ros import scene
-from so_bench.ros.layouts import camera, plotjuggler_layout, rviz_layout
+from so_bench.ros.view import scene
+from so_bench.ros.view.layouts import camera, plotjuggler_layout, rviz_layout
 
 RIGS = ["pendulum", "so101", "so100"]
 

@@ -10,8 +10,8 @@ need_ros()
 
 from so_bench import msg
 from so_bench.cli.watch_table import render
-from so_bench.ros import convert
-from so_bench.ros.picture import Health, Picture
+from so_bench.ros.runtime import convert
+from so_bench.ros.view.picture import Health, Picture
 
 
 def state(run_id="a", name="shoulder_lift", **fields):

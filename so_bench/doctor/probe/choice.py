@@ -1,10 +1,10 @@
 """Which servo may be probed."""
 
 from so_bench.bus import registers as reg
-from so_bench.control.found_servo import FoundServo
 from so_bench.doctor.examine import Examination
 from so_bench.errors import BenchError
 from so_bench.files import unknown
+from so_bench.inspection.found_servo import FoundServo
 from so_bench.state import Level
 
 UNLOADED_JOINTS = ("wrist_roll", "gripper")
@@ -26,7 +26,7 @@ def choose_servo(found: Examination, joint: str = "") -> FoundServo:
         raise BenchError("no servo can be probed until the errors above are mended")
     if joint and rig is not None and joint not in rig.joint_names:
         raise BenchError(f"--joint: {unknown('joint', joint, rig.joint_names)}")
-    if rig is not None and rig.is_arm:
+    if rig is not None and rig.falls_when_limp:
         if joint not in UNLOADED_JOINTS:
             raise BenchError(
                 "this is an assembled arm, and the probe needs a servo that carries no load. Give "

@@ -5,11 +5,11 @@ import statistics
 from collections.abc import Iterator
 
 from so_bench.bus import registers as reg
-from so_bench.control.health_checks import rated_voltage
 from so_bench.doctor.probe.guard import MAX_DUTY_LIMIT
 from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import RAMP_S, STEP_COUNTS, WORKING_DUTY_LIMIT, Sample, Shaft
 from so_bench.errors import BenchError
+from so_bench.inspection.health_checks import rated_voltage
 
 _KICK_S = 0.06  # about the time in which back-EMF takes the current down
 _FEWEST_CURRENT_UNITS = 3

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from so_bench.bus import registers as reg
 from so_bench.bus.exchange import PATIENCE_NS
 from so_bench.bus.port import Port, PortError
-from so_bench.control.found_servo import FoundServo, fault_names
 from so_bench.doctor.examine import Examination
 from so_bench.doctor.listening import listen
 from so_bench.doctor.probe import motion, protections, protocol
@@ -15,6 +14,7 @@ from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import Sample, Shaft
 from so_bench.doctor.scan import Progress
 from so_bench.errors import BenchError
+from so_bench.inspection.found_servo import FoundServo, fault_names
 from so_bench.interrupts import deferred_interrupts
 
 Experiment = Callable[[Shaft], Iterable[Reading]]

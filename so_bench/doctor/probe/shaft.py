@@ -13,13 +13,13 @@ from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.bus.registers import Register
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
-from so_bench.control.found_servo import FoundServo, read_servo
-from so_bench.control.health_checks import MAX_TEMPERATURE_C
 from so_bench.control.survey import take_survey
 from so_bench.doctor.examine import lone_servo_rig
 from so_bench.doctor.listening import listen, now_s
 from so_bench.doctor.probe.guard import ProbeGuard
 from so_bench.errors import BenchError
+from so_bench.inspection.found_servo import FoundServo, read_servo
+from so_bench.inspection.health_checks import MAX_TEMPERATURE_C
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.rig import Rig
 

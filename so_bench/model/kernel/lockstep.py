@@ -53,7 +53,7 @@ class Trace(NamedTuple):
 class Seeding(NamedTuple):
     """What decides where the shadow takes a measured position."""
 
-    is_arm: int
+    falls_when_limp: int
     carries_links: Bools1
     is_waiting: Bools1  # for its next valid reading
 
@@ -89,7 +89,7 @@ class Lockstep(NamedTuple):
 
 
 def _is_unmodelled(seeding: Seeding, ticks: Ticks, k: int, joint: int) -> bool:
-    is_limp = seeding.is_arm != 0 and not ticks.torque_enabled[k, joint]
+    is_limp = seeding.falls_when_limp != 0 and not ticks.torque_enabled[k, joint]
     return bool(ticks.contact[k, joint] or is_limp)
 
 

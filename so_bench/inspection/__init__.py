@@ -1,0 +1,1 @@
+"""Judges the servos' registers and readings, for `doctor`, the driver and the tap."""

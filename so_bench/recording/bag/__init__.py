@@ -1,0 +1,1 @@
+"""Reads and writes our bags, without ROS."""

@@ -1,0 +1,1 @@
+"""Reads other people's recordings. Each format has one module."""

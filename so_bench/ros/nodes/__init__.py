@@ -1,0 +1,1 @@
+"""The nodes, one to a module."""

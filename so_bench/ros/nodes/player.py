@@ -1,0 +1,91 @@
+"""The player: publishes a recording as `state`, at the pace it was recorded."""
+
+import itertools
+import time
+from pathlib import Path
+
+import numpy as np
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+
+from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
+from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.inputs import find_inputs
+from so_bench.recording.run_info import RunInfo
+from so_bench.ros.runtime.node import main
+from so_bench.ros.runtime.source import Source
+from so_bench.state import NS_PER_S, Event, Level
+
+_LONGEST_PAUSE_S = 1.0
+
+
+class Player(Source):
+    """Stands where the driver stands, so the shadow and the recorder cannot tell the difference."""
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        super().__init__(Node("player"), interrupts)
+        self._maker = CaseMaker.of_options(
+            self.parameter("rig", ""),
+            self.parameter("calibration", ""),
+            self.parameter("model", ""),
+            supply_v=self.parameter("supply", 0.0) or None,
+            gains=self.parameter("gains", ""),
+        )
+        self._input = Path(self.parameter("input", ""))
+        self._index = self.parameter("index", 0)
+
+    def run(self) -> int:
+        recordings = (r for found in find_inputs([self._input]) for r in found.read())
+        recording = next(itertools.islice(recordings, max(self._index, 0), None), None)
+        if recording is None:
+            raise BenchError(f"{self._input} holds no recording with the index {self._index}")
+        case = self._maker.make(recording)
+        with self.spinning(SingleThreadedExecutor()):
+            self.connect(self._describe(case), ["shadow", "recorder"])
+            for note in case.recording.notes:
+                self.emit(Event("note", note))
+            return self._play(case)
+
+    def _describe(self, case: Case) -> RunInfo:
+        recording, first = case.recording, next(case.recording.states())
+        return RunInfo(
+            run_id=self.run_id,
+            source="virtual" if recording.source == "virtual" else "recording",
+            rate_hz=(len(recording) - 1) / max(float(recording.time_s[-1]), 1e-9),
+            rig=case.rig,
+            model=case.model,
+            supply_v=first.supply_v,
+            settings=first.settings._asdict(),
+            calibration=recording.info.calibration if recording.info else None,
+            arguments=self.arguments,
+        )
+
+    def _play(self, case: Case) -> int:
+        recording = case.recording
+        # One shift for every stamp leaves the intervals, and so the shadow, as they were.
+        shift_ns = self.now_ns() - int(recording.time_ns[0])
+        pauses_s = np.diff(recording.time_ns, prepend=recording.time_ns[0]) / NS_PER_S
+        deadlines_s = time.monotonic() + np.minimum(pauses_s, _LONGEST_PAUSE_S).cumsum()
+        for state, deadline_s in zip(recording.states(), deadlines_s, strict=True):
+            time.sleep(max(deadline_s - time.monotonic(), 0))
+            state.time_ns += shift_ns
+            state.writes = tuple(w._replace(time_ns=w.time_ns + shift_ns) for w in state.writes)
+            state.phase = "replaying"
+            state.last |= self.is_interrupted
+            self.publish(state)
+            if self.diagnostics_are_due():
+                values = {"sweep_ticks_played": self.published, "sweep_ticks": len(recording)}
+                self.diagnose({"loop": (Level.INFO, state.phase, values)}, self.info.source)
+            if state.last:
+                break
+        problem = None if self.published == len(recording) else "the replay was cut short"
+        invalid = int((~recording.valid[: self.published]).sum())
+        self.finish(
+            problem or "the replay is over", late_ticks=0, invalid_samples=invalid, problem=problem
+        )
+        return 2 if problem else 0
+
+
+if __name__ == "__main__":
+    main(Player)

@@ -1,0 +1,186 @@
+"""The recorder: every topic of the run into a bag, as the bytes came off the wire."""
+
+import os
+import select
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from trajectory_msgs.msg import JointTrajectory
+
+from so_bench import msg
+from so_bench.errors import BenchError, FileError
+from so_bench.files import unknown
+from so_bench.interrupts import Interrupts
+from so_bench.recording.bag.writer import BagWriter, Topic, check_bag_path, describe_type
+from so_bench.recording.run_info import BAG_FORMAT
+from so_bench.ros.runtime import cdr
+from so_bench.ros.runtime.inbox import Arrival, Inbox
+from so_bench.ros.runtime.listener import Listener
+from so_bench.ros.runtime.node import LATCHED, RECEIVED, STREAM, main
+from so_bench.ros.runtime.writers import WRITERS, default_writer
+from so_bench.state import Event, Level
+
+# rosbag2 does not report a failed write, so the recorder stops while the bag can still be closed.
+MIN_FREE_BYTES = 8 * 2**20
+
+_LATCHED_TOPICS = {"run_info": msg.RunInfo, "events": msg.Event}
+_TICK_TOPICS = {
+    "state": msg.BenchState,
+    "divergence": msg.Divergence,
+    "joint_states": JointState,
+    "shadow/joint_states": JointState,
+    "divergence/joint_states": JointState,
+}
+_OTHER_TOPICS = {
+    "segments": msg.SweepSegment,
+    "command": JointState,
+    "joint_trajectory": JointTrajectory,
+    "/diagnostics": DiagnosticArray,
+}
+_MOST_EARLY_MESSAGES = 10_000
+# Waking for each message takes twice the CPU, and takes it just when the shadow needs it.
+_TURN_S = 0.05
+
+
+class Recorder(Listener):
+    """Opens the bag at the first tick, so that a run that never starts leaves nothing behind."""
+
+    is_urgent = False
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        super().__init__("recorder", interrupts)
+        self._path = Path(self.parameter("out", "bag"))
+        self._writer_name = self.parameter(
+            "writer", os.environ.get("SO_BENCH_WRITER") or default_writer()
+        )
+        if self._writer_name not in WRITERS:
+            raise BenchError(unknown("bag writer", self._writer_name, WRITERS))
+        self._writer: BagWriter | None = None
+        self._topics = {
+            RECEIVED.get(topic, topic): Topic(  # the bag has an input under its own name
+                self.node.resolve_topic_name(topic),
+                f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}",
+                topic in _LATCHED_TOPICS,
+            )
+            for topic, kind in (_LATCHED_TOPICS | _TICK_TOPICS | _OTHER_TOPICS).items()
+        }
+        self._inbox = Inbox(self.node, self.now_ns)
+        self._unwritten: list[Arrival] = []
+        self._counts: Counter[str] = Counter()
+        self._kept_events: set[str] = set()
+
+    def run(self) -> int:
+        try:
+            check_bag_path(self._path)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._check_room()
+            try:
+                self._record()
+            finally:
+                self._close()
+        except (OSError, RuntimeError) as error:  # rosbag2 raises the latter
+            reason = getattr(error, "strerror", None) or error
+            raise FileError(f"cannot write the bag {self._path}: {reason}") from None
+        outcome = self.outcome
+        if outcome is not None and (missing := self._missing(outcome["ticks"])):
+            raise BenchError(f"the bag {self._path} lacks {missing}")
+        return 0
+
+    def _record(self) -> None:
+        for topic, kind in _LATCHED_TOPICS.items():
+            self._inbox.subscribe(kind, topic, LATCHED)
+        if self._writer_name == "mcap":
+            for each in self._topics.values():
+                describe_type(each.type)
+        if self.await_run_info() is None:
+            return
+        # Not before: until then, these topics could be another run's.
+        for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
+            self._inbox.subscribe(kind, RECEIVED.get(topic, topic), STREAM)
+        self.settle()
+        self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
+        self.spin_until(self._is_complete, self._take_turn)
+
+    def _take_turn(self) -> None:
+        select.select([], [], [], _TURN_S)  # time.sleep fails under libfaketime
+        self._executor.spin_once(timeout_sec=0)
+        for arrival in filter(self._is_ours, self._inbox.take()):
+            if arrival.topic in _TICK_TOPICS:
+                self.note_tick()
+            if self._has_seen_tick or len(self._unwritten) < _MOST_EARLY_MESSAGES:
+                self._unwritten.append(arrival)
+        self._write()
+        if self._writer is not None and self._info is not None and self.diagnostics_are_due():
+            values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
+            self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)
+
+    def _is_ours(self, arrival: Arrival) -> bool:
+        if arrival.topic == "/diagnostics":
+            return bool(cdr.frame_id(arrival.serialized) == self.node.get_namespace())
+        if arrival.topic not in _LATCHED_TOPICS:
+            return True
+        message = deserialize_message(arrival.serialized, _LATCHED_TOPICS[arrival.topic])
+        is_ours = bool(message.run_id == self.run_id)
+        if is_ours and arrival.topic == "events":
+            self.hear(message)  # sooner than the executor, which takes one message a turn
+            self._kept_events.add(message.kind)
+        return is_ours
+
+    def _write(self) -> None:
+        if not (self._has_seen_tick and self._unwritten):
+            return
+        messages, self._unwritten = self._unwritten, []
+        writer = self._writer or self._open()
+        for topic, serialized, time_ns in messages:
+            writer.write(self._topics[topic].name, serialized, time_ns)
+            self._counts[topic] += 1
+
+    def _open(self) -> BagWriter:
+        assert self._info is not None
+        custom_data = {
+            "so_bench_format": str(BAG_FORMAT),
+            "so_bench_source": self._info.source,
+            "so_bench_run_id": self.run_id,
+        }
+        self._writer = WRITERS[self._writer_name](self._path, custom_data)
+        for topic in self._topics.values():
+            self._writer.add_topic(topic)
+        return self._writer
+
+    def _close(self) -> None:
+        try:
+            self._write()
+        finally:
+            if self._writer is not None:
+                self._writer.close()
+
+    def _is_complete(self) -> bool:
+        outcome = self._kept_events >= {"finished", "summary"} and self.outcome
+        return bool(outcome and not self._missing(outcome["ticks"]))
+
+    def _missing(self, ticks: int) -> str:
+        short = {topic: ticks - self._counts[topic] for topic in _TICK_TOPICS}
+        return ", ".join(
+            f"{count} of {ticks} ticks of {topic}" for topic, count in short.items() if count > 0
+        )
+
+    def _check_room(self) -> int:
+        folder = self._path if self._path.is_dir() else self._path.parent
+        if not os.access(folder, os.W_OK):
+            raise FileError(
+                f"cannot write the bag {self._path}: no permission; choose another --out"
+            )
+        free_bytes = shutil.disk_usage(folder).free
+        if free_bytes < MIN_FREE_BYTES:
+            raise FileError(
+                f"the disk that holds {self._path} is full; make room, or choose another --out"
+            )
+        return free_bytes
+
+
+if __name__ == "__main__":
+    main(Recorder)

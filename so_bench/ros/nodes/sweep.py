@@ -1,0 +1,74 @@
+"""The sweep node: checks a sweep in the model, then feeds it to the driver ahead of time."""
+
+from collections import deque
+
+from diagnostic_msgs.msg import DiagnosticArray
+
+from so_bench import msg
+from so_bench.control.segments import Segment
+from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
+from so_bench.ros.runtime import cdr, convert
+from so_bench.ros.runtime.listener import Listener
+from so_bench.ros.runtime.node import STREAM, main
+from so_bench.state import Event
+from so_bench.sweep.preflight import rehearse
+
+LEAD_S = 4.0  # how far ahead of the driver the goals are sent
+
+_PIECE_S = 2.0  # each one that arrives holds up a tick
+
+
+class SweepNode(Listener):
+    """Takes the sweep, and the rig as the driver found it, from `run_info`."""
+
+    def __init__(self, interrupts: Interrupts) -> None:
+        super().__init__("sweep", interrupts)
+        self._pieces: deque[Segment] = deque()
+        self._total_ticks = 0
+        self._segments = self.publisher(msg.SweepSegment, "segments")
+
+    def run(self) -> int:
+        if (info := self.await_run_info()) is None:
+            return 0
+        self.use_fast_executor()
+        rehearsal = rehearse(info)
+        if rehearsal.problems:
+            raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
+        for segment in rehearsal.segments:
+            self._pieces.extend(segment.pieces(round(_PIECE_S * info.rate_hz)))
+        self._total_ticks = rehearsal.segments[-1].end_tick
+        self.node.create_subscription(
+            DiagnosticArray, "/diagnostics", self._on_diagnostics, STREAM, raw=True
+        )
+        if not self.spin_until(lambda: self.is_connected(["driver", "recorder"])):
+            return 0
+        self._send_ahead_of(0)
+        text = f"the sweep takes {rehearsal.duration_s:.0f} s, and passed its check in the model"
+        self.settle()
+        self.emit(Event("ready", text, data=rehearsal.as_json()))
+        self.spin_until(lambda: self.outcome is not None)
+        return 0
+
+    def _on_diagnostics(self, serialized: bytes) -> None:
+        """They tell how far the driver is, often enough and far more cheaply than `state`."""
+        parts = cdr.decode_diagnostics(serialized, self.node.get_namespace())
+        if "loop" in parts:
+            _, _, figures = parts["loop"]
+            self.note_tick()
+            self.tick = int(figures["ticks"]) - 1
+            self._send_ahead_of(int(figures["sweep_ticks_played"]))
+
+    def _send_ahead_of(self, sweep_tick: int) -> None:
+        assert self._info is not None
+        horizon = sweep_tick + LEAD_S * self._info.rate_hz
+        while self._pieces and self._pieces[0].first_tick <= horizon:
+            names = self._info.rig.joint_names
+            piece = self._pieces.popleft()
+            self._segments.publish(
+                convert.segment_message(piece, self._total_ticks, names, self.now_ns(), self.run_id)
+            )
+
+
+if __name__ == "__main__":
+    main(SweepNode)

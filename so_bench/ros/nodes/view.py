@@ -1,0 +1,120 @@
+"""The view node: opens the viewers, and publishes what only they need."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+
+from so_bench import msg
+from so_bench.errors import BenchError
+from so_bench.interrupts import Interrupts
+from so_bench.recording.run_info import RunInfo, parse_run_info
+from so_bench.ros.runtime import dds
+from so_bench.ros.runtime.node import GLANCE, LATCHED, fast_executor, start_ros
+from so_bench.ros.view.layouts import CURVE_TOPICS, DIVERGENCE_CURVES, STATE_CURVES
+from so_bench.ros.view.markers import Markers
+from so_bench.ros.view.viewers import VIEWERS, Viewer
+from so_bench.streams import ignore_output_errors
+
+_FRAME_S = 0.05
+_NICENESS = 10  # the viewers inherit it
+
+
+class View:
+    """Takes its rig from `run_info`, so that a replay or another host's run needs no `--rig`."""
+
+    def __init__(self, interrupts: Interrupts, environment: Mapping[str, str]) -> None:
+        self._interrupts, self._environment = interrupts, environment
+        self._node = node = Node("view")
+        self._run_id = node.declare_parameter("run_id", "").value
+        self._wanted = [name for name in VIEWERS if node.declare_parameter(name, False).value]
+        self._info: RunInfo | None = None
+        self._undrawn: Any = None
+        self._curves = {
+            name: node.create_publisher(JointState, CURVE_TOPICS[name], GLANCE.depth)
+            for name in STATE_CURVES | DIVERGENCE_CURVES
+        }
+        node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
+
+    def run(self) -> None:
+        """Stays after its viewers are closed, so that they can be opened again by hand."""
+        while self._info is None:
+            if self._interrupts.count:
+                return
+            rclpy.spin_once(self._node, timeout_sec=_FRAME_S)
+        executor = fast_executor(self._node)
+        markers = Markers(self._node, self._info)
+        self._node.create_subscription(
+            msg.BenchState, "state", partial(self._relay, STATE_CURVES), GLANCE
+        )
+        self._node.create_subscription(msg.Divergence, "divergence", self._on_divergence, GLANCE)
+        with contextlib.ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="so_bench_view_")))
+            viewers = self._open(self._info, folder, stack)
+            while not self._interrupts.count:
+                frame_end_s = time.monotonic() + _FRAME_S
+                while (left_s := frame_end_s - time.monotonic()) > 0:
+                    executor.spin_once(timeout_sec=left_s)
+                if self._undrawn is not None:
+                    markers.draw(self._undrawn)
+                    self._undrawn = None
+                for viewer in list(viewers):
+                    if (ending := viewer.ending()) and not self._interrupts.count:
+                        viewers.remove(viewer)
+                        self._node.get_logger().warning(ending)
+
+    def _open(self, info: RunInfo, folder: Path, stack: contextlib.ExitStack) -> list[Viewer]:
+        viewers, namespace = [], self._node.get_namespace()
+        for name in self._wanted:
+            try:
+                viewers.append(Viewer(name, info, namespace, folder, self._environment))
+                stack.callback(viewers[-1].close)
+            except (BenchError, OSError) as error:
+                self._node.get_logger().warning(f"cannot open {name}: {error}; the run goes on")
+        return viewers
+
+    def _on_run_info(self, message: Any) -> None:
+        if self._run_id in ("", message.run_id):
+            self._run_id, self._info = message.run_id, parse_run_info(message.json, "run_info")
+
+    def _on_divergence(self, message: Any) -> None:
+        if message.run_id == self._run_id:
+            self._undrawn = message
+            self._relay(DIVERGENCE_CURVES, message)
+
+    def _relay(self, fields: Mapping[str, str], message: Any) -> None:
+        """As JointState, the one type whose curves PlotJuggler names by joint."""
+        for name, field in fields.items():
+            if self._curves[name].get_subscription_count():
+                values = getattr(message, field)
+                self._curves[name].publish(
+                    JointState(header=message.header, name=message.name, position=values)
+                )
+
+
+def main() -> None:
+    interrupts = Interrupts()
+    ignore_output_errors()
+    os.nice(_NICENESS)
+    network = dds.is_network_run()
+    environment = os.environ | dds.discovery_range(network)  # before our DDS profile is in it
+    start_ros(network=network)
+    try:
+        View(interrupts, environment).run()
+    except BenchError as error:
+        print(f"warning: no view: {error}", file=sys.stderr)
+    interrupts.ignore()
+    rclpy.try_shutdown()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""The driver's input topics and services."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory
+
+from so_bench import msg
+from so_bench.control.guard import RefusedError
+from so_bench.control.state_machine import StateMachine
+from so_bench.errors import BenchError
+from so_bench.recording.bag.messages import nanoseconds
+from so_bench.ros.runtime import convert, services
+from so_bench.ros.runtime.mailbox import Mailbox
+from so_bench.ros.runtime.node import RECEIVED, STREAM, Member
+from so_bench.state import NS_PER_S, Event, Level
+
+_REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
+
+
+class Inputs:
+    """Passes each request to the state machine, on the tick loop's thread."""
+
+    def __init__(
+        self, member: Member, mailbox: Mailbox, machine: Callable[[], StateMachine]
+    ) -> None:
+        self._member, self._mailbox, self._machine = member, mailbox, machine
+        self._refused_s = -_REFUSAL_INTERVAL_S
+        self.refused = 0
+        node = member.node
+        # Groups of their own, so that `stop` gets through while `deactivate` is still parking.
+        topics, calls = MutuallyExclusiveCallbackGroup(), MutuallyExclusiveCallbackGroup()
+        for kind, topic, handler in (
+            (JointState, "command", self._command),
+            (JointTrajectory, "joint_trajectory", self._trajectory),
+        ):
+            receive = self._receiver(kind, topic, self._poster(handler))
+            node.create_subscription(kind, topic, receive, 10, callback_group=topics, raw=True)
+        node.create_subscription(
+            msg.SweepSegment, "segments", self._poster(self._segment), STREAM, callback_group=topics
+        )
+        for kind, name, answer in (
+            (Trigger, "stop", lambda _: services.stop(machine())),
+            (Trigger, "release", lambda _: services.release(machine())),
+            (Trigger, "reset", lambda _: services.reset(machine())),
+            (SetBool, "torque", lambda request: services.torque(machine(), enable=request.data)),
+        ):
+            node.create_service(kind, name, self._server(answer), callback_group=calls)
+
+    def _receiver(
+        self, kind: Any, topic: str, post: Callable[[Any], None]
+    ) -> Callable[[Any], None]:
+        """Passes a copy on to the recorder, byte for byte."""
+        copies = self._member.publisher(kind, RECEIVED[topic])
+
+        def receive(serialized: bytes) -> None:
+            post(deserialize_message(serialized, kind))
+            copies.publish(serialized)
+
+        return receive
+
+    def _poster(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
+        def post(message: Any) -> None:
+            self._mailbox.post(lambda: handler(message)).add_done_callback(self._report)
+
+        return post
+
+    def _server(self, answer: Callable[[Any], str]) -> Callable[[Any, Any], Any]:
+        def serve(request: Any, response: Any) -> Any:
+            try:
+                response.message = self._mailbox.call(lambda: answer(request))
+                response.success = True
+            except BenchError as error:
+                response.success, response.message = False, str(error)
+            return response
+
+        return serve
+
+    def _report(self, future: Future[object]) -> None:
+        if (error := future.exception()) is None:
+            return
+        self.refused += 1
+        if time.monotonic() - self._refused_s >= _REFUSAL_INTERVAL_S:
+            self._refused_s = time.monotonic()
+            text = f"refused a command: {error}"
+            self._member.emit(Event("refused", text, Level.WARNING, data={"total": self.refused}))
+
+    def _age_s(self, message: Any) -> float:
+        """An empty stamp means now."""
+        stamp_ns = nanoseconds(message.header.stamp)
+        return float((time.time_ns() - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
+
+    def _command(self, message: Any) -> None:
+        self._machine().command(message.name, np.array(message.position), self._age_s(message))
+
+    def _trajectory(self, message: Any) -> None:
+        points = message.points
+        if len({(len(each.positions), len(each.velocities)) for each in points}) > 1:
+            raise RefusedError("every point needs the same number of positions and velocities")
+        self._machine().trajectory(
+            message.joint_names,
+            np.array([nanoseconds(each.time_from_start) / NS_PER_S for each in points]),
+            np.array([each.positions for each in points]),
+            np.array([each.velocities for each in points])
+            if points and points[0].velocities
+            else None,
+            self._age_s(message),
+        )
+
+    def _segment(self, message: Any) -> None:
+        if message.run_id != self._member.run_id:
+            return
+        try:
+            segment = convert.segment_from_message(message)
+        except ValueError as error:
+            raise RefusedError(f"the segment's arrays do not fit each other: {error}") from None
+        self._machine().add_segment(message.name, segment, message.total_ticks)

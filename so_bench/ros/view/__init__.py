@@ -1,0 +1,1 @@
+"""What rviz, PlotJuggler and `so-bench watch` show."""

@@ -1,0 +1,49 @@
+"""Every kind of segment, and the measurements that each can be asked for."""
+
+from so_bench.errors import FileError
+from so_bench.files import unknown
+from so_bench.sweep import measuring_motions, waveforms
+from so_bench.sweep.waveforms import Motion
+
+KINDS: dict[str, type[Motion]] = {
+    "steps": waveforms.Steps,
+    "chirp": waveforms.Chirp,
+    "ramped_sine": waveforms.RampedSine,
+    "raise_lower": waveforms.RaiseLower,
+    "ripple": waveforms.Ripple,
+    "hold": waveforms.Hold,
+    "multisine": waveforms.Multisine,
+    "lift_and_drop": waveforms.LiftAndDrop,
+    "passes": measuring_motions.Passes,
+    "grip": measuring_motions.Grip,
+    "touch": measuring_motions.Touch,
+}
+
+# The kinds of segment that each measurement can be read from.
+MEASURABLE = {
+    "step": ("steps",),
+    "frequency": ("chirp",),
+    "backlash": ("passes",),
+    "dead_band": ("passes", "steps"),
+    "friction": ("passes",),
+    "stiffness": ("passes", "raise_lower"),
+    "inertia": ("chirp", "multisine", "ramped_sine"),
+    "heating": ("hold",),
+    "grip": ("grip",),
+    "touch": ("touch",),
+}
+
+
+def measurements_of(motion: Motion) -> tuple[str, ...]:
+    """A grip and a touch are there to be measured, so they need not ask."""
+    implied = (motion.kind,) if motion.kind in MEASURABLE else ()
+    return tuple(dict.fromkeys(motion.measure or implied))
+
+
+def check_measurements(motion: Motion, where: str) -> None:
+    for name in motion.measure or ():
+        if name not in MEASURABLE:
+            raise FileError(f"{where}: {unknown('measurement', name, MEASURABLE)}")
+        if motion.kind not in MEASURABLE[name]:
+            kinds = " or ".join(MEASURABLE[name])
+            raise FileError(f"{where}: {name} is measured on {kinds}, not on {motion.kind}")

@@ -1,0 +1,89 @@
+"""What the tap wants to read next: the telemetry, or a table that may have changed."""
+
+import itertools
+from collections.abc import Collection, Sequence
+
+from so_bench.bus.registers import GOAL_POSITION
+from so_bench.virtual.protocol import BROADCAST_ID, Instruction, Request
+
+# A client that never pauses would leave no bag at all, so it is interrupted this often.
+STARVED_NS = 200_000_000
+_ROUND_NS = 250_000_000  # between two tables read in turn: servos also change by themselves
+_TABLE_STARVED_NS = 1_000_000_000  # where there is room for one poll a cycle, a table may take it
+_GOAL_BYTES = range(GOAL_POSITION.address, GOAL_POSITION.address + GOAL_POSITION.size)
+
+
+def written(request: Request, ids: Sequence[int]) -> dict[int, bytes]:
+    """The bytes that a write of any kind holds for each of `ids`. Its address is parameter 0."""
+    servo_id, instruction, parameters = request
+    if instruction == Instruction.SYNC_WRITE and len(parameters) >= 2:
+        count = parameters[1]
+        entries = (
+            (parameters[start], parameters[start + 1 : start + 1 + count])
+            for start in reversed(range(2, len(parameters) - count, count + 1))
+        )
+        return {each: data for each, data in entries if each in addressed(request, ids)}
+    if instruction in (Instruction.WRITE, Instruction.HELD_WRITE) and parameters:
+        return {each: parameters[1:] for each in ids if servo_id in (each, BROADCAST_ID)}
+    return {}
+
+
+def addressed(request: Request, ids: Sequence[int]) -> Sequence[int]:
+    if request.servo_id == BROADCAST_ID:
+        return ids
+    return [each for each in ids if each == request.servo_id]
+
+
+class ReadQueue:
+    """Telemetry is due after each goal, and otherwise once a period. Tables fill the rest."""
+
+    def __init__(self, ids: Sequence[int], period_ns: int, now_ns: int) -> None:
+        self.telemetry_due_ns = now_ns
+        self._ids, self._period_ns = ids, period_ns
+        self._doubted = dict.fromkeys(ids)  # an ordered set
+        self._in_turn = itertools.cycle(ids)
+        self._telemetry_ns = self._table_ns = self._round_ns = now_ns
+        self.has_new_goal = False  # since the last telemetry
+
+    def note(self, request: Request, now_ns: int) -> None:
+        """Follow a request of the client's that is no read."""
+        writes = written(request, self._ids)
+        for servo_id, data in writes.items():
+            span = range(request.parameters[0], request.parameters[0] + len(data))
+            if _GOAL_BYTES.start in span:
+                self.telemetry_due_ns, self.has_new_goal = now_ns, True
+            if span != _GOAL_BYTES:
+                self._doubted[servo_id] = None
+        if request.instruction == Instruction.ACTION:
+            self.telemetry_due_ns, self.has_new_goal = now_ns, True
+        if not writes:
+            self.doubt(addressed(request, self._ids))
+
+    def doubt(self, ids: Collection[int]) -> None:
+        self._doubted |= dict.fromkeys(ids)
+
+    def confirm(self, servo_id: int) -> None:
+        self._doubted.pop(servo_id, None)
+
+    def is_starved(self, now_ns: int) -> bool:
+        return now_ns - self._telemetry_ns >= STARVED_NS
+
+    def wanted_table(self, now_ns: int, silent: Collection[int]) -> int | None:
+        """The servo whose table goes next, if any does. At a high rate the two take turns."""
+        if now_ns - self._round_ns >= _ROUND_NS:
+            self._round_ns = now_ns
+            self._doubted[next(self._in_turn)] = None
+        if self.has_new_goal and now_ns - self._table_ns < _TABLE_STARVED_NS:
+            return None
+        if now_ns >= self.telemetry_due_ns and self._table_ns >= self._telemetry_ns:
+            return None
+        return next((each for each in self._doubted if each not in silent), None)
+
+    def started(self, now_ns: int, table_of: int | None) -> None:
+        if table_of is not None:  # to the back, so that one that fails holds up no other
+            self._doubted[table_of] = self._doubted.pop(table_of)
+            self._table_ns = now_ns
+            return
+        self._telemetry_ns, self.has_new_goal = now_ns, False
+        is_on_time = now_ns - self.telemetry_due_ns < self._period_ns // 2
+        self.telemetry_due_ns = (self.telemetry_due_ns if is_on_time else now_ns) + self._period_ns
