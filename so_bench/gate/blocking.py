@@ -15,7 +15,9 @@ _STILL_DEG = 0.5
 _FAR_DEG = 8.0  # short of a goal that stands still too
 _SHORT_DEG = 3.0  # short of a goal that has moved this much meanwhile
 _LEAST_DUTY = 0.05  # a joint that is not driven is not held either
-_JAMMED_FRICTION = 8.0  # times the reference's: how the fit imitates a joint that never moves
+# Times the reference's friction: how the fit imitates a jam. The lower one is enough for a joint
+# that is stuck in most of what was fitted.
+_JAMMED_FRICTION, _HIGH_FRICTION = 8.0, 3.0
 _STOPS = {stop_label(cause) for cause in ("stall", "overload", "no_motion")}
 
 
@@ -35,7 +37,10 @@ def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> I
         misfit_deg = changes.misfit_deg(joint)[rows]
         is_unfitted = np.isnan(misfit_deg)  # outside the sweep, or in a contact that was meant
         is_misfit = minimum_filter1d(np.nan_to_num(misfit_deg), window) > _SHORT_DEG
-        is_jammed = changes.friction_ratio(joint) > _JAMMED_FRICTION
+        is_mostly_stuck = 2 * (stuck & ~is_unfitted).sum() > (~is_unfitted).sum()
+        is_jammed = changes.friction_ratio(joint) > (
+            _HIGH_FRICTION if is_mostly_stuck else _JAMMED_FRICTION
+        )
         has_stopped = any(check.label in _STOPS for check in own)
         for found, doubt in (
             (stuck & ~is_unfitted & (is_misfit | is_jammed), ""),

@@ -32,7 +32,7 @@ def rank_causes(
     """What was read off the rig comes before what had to be fitted."""
     failed = [check for check in checks if check.status == "fail"]
     # Other motions than a sweep leave too much error to tell when a change began.
-    if failed and trial.sweep is not None and not _is_explained(failed):
+    if failed and trial.sweep is not None and not _is_plain_backlash(failed):
         changes = changes.narrowed()
     read = [*blocked_joints(trial, failed, changes), *_stops(failed), *_slip(checks, baseline)]
     read += [*_settings(failed), *supply_cause(checks, baseline)]
@@ -48,10 +48,10 @@ def rank_causes(
     return read + fitted or [nothing]
 
 
-def _is_explained(failed: Sequence[Check]) -> bool:
-    """By a change that lasted the whole run."""
+def _is_plain_backlash(failed: Sequence[Check]) -> bool:
+    """Backlash shows in only a part of a sweep even if it was there throughout."""
     names = {check.name for check in failed}
-    return bool(names & FITTED_KINDS.keys()) and not names & {"unexplained_deg", "shift_deg"}
+    return "backlash_change_deg" in names and not names & {"unexplained_deg", "shift_deg"}
 
 
 def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
@@ -176,11 +176,13 @@ def _fitted(
             status = None if changes.span_s else statuses.get(key)  # checks are of the whole run
             if is_large if status is None else status != "pass":
                 weights_deg[key] = max(changes.explained_deg(key), 0.0)
+    rattling = set()
     for key, left_deg in _unexplained_deg(readings, statuses, baseline).items():
         # A loose link rattles, and no model follows each bounce.
         loose = Key("backlash_change_deg", key.joint)
         if loose in weights_deg and left_deg < _RATTLE * (readings[loose].value or 0.0):
             weights_deg[loose] += left_deg
+            rattling.add(loose)
         else:
             weights_deg[key] = left_deg
     total_deg = sum(weights_deg.values())
@@ -194,6 +196,8 @@ def _fitted(
         if key.name in FITTED_KINDS:
             kind, unit = FITTED_KINDS[key.name], SIGNALS[key.name].unit
             text = _describe(key, value)
+            if key in rattling:
+                text += " (it rattles, so that is a rough figure)"
             if changes.span_s:
                 text += ", seen from {:.0f} to {:.0f} s".format(*changes.span_s)
             causes.append(Cause(kind, key.joint, value, unit, share, trial.recording.name, text))

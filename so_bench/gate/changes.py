@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from so_bench.arrays import Floats
 from so_bench.fit.tracks import Track
@@ -84,9 +85,14 @@ class Changes:
 
     @cached_property
     def found(self) -> Floats:
-        changes = self._scanned(self._refined(self._unchanged))
+        changes = self._scanned(self._refined(self._unchanged, self._widths))
         for _ in range(_STEPS):
-            changes = self._refined(changes)
+            changes = self._refined(changes, self._widths)
+        # The prior that steadies a small backlash would understate one that is plainly large.
+        is_backlash = np.array([key.name == "backlash_change_deg" for key in self.keys])
+        if (is_loose := is_backlash & (changes > self._widths)).any():
+            for _ in range(_STEPS):
+                changes = self._refined(changes, np.where(is_loose, self._most, self._widths))
         return changes
 
     def misfit_deg(self, joint: str) -> Floats:
@@ -109,7 +115,8 @@ class Changes:
         found there improve on it.
         """
         before = self._total_error_deg(self._unchanged)
-        gain = before - before.sum() / max(np.count_nonzero(before), 1)
+        lasting = uniform_filter1d(before, self._trial.samples_in(_LEAST_SPAN_S))
+        gain = lasting - before.sum() / max(np.count_nonzero(before), 1)
         time_s, part = self._trial.time_s, self
         for _ in range(2):
             rows = _best_stretch(gain)
@@ -117,7 +124,8 @@ class Changes:
             counts = (time_s >= span_s[0]) & (time_s <= span_s[1])
             tracks = [replace(track, weight=track.weight * counts) for track in self._tracks]
             part = Changes(self._trial, self._reference, tracks)
-            if span_s[1] - span_s[0] < _LEAST_SPAN_S or part.keys != self.keys:
+            is_nearly_all = np.count_nonzero(before[rows]) > np.count_nonzero(before) / _BETTER
+            if span_s[1] - span_s[0] < _LEAST_SPAN_S or is_nearly_all or part.keys != self.keys:
                 return self
             part.span_s = span_s
             gain = before - self._total_error_deg(part.found)
@@ -234,10 +242,10 @@ class Changes:
             changes[k] = min(costs, key=costs.__getitem__)
         return changes
 
-    def _refined(self, changes: Floats) -> Floats:
+    def _refined(self, changes: Floats, prior_widths: Floats) -> Floats:
         """One reweighted Gauss-Newton step. Wide differences see past the error's roughness."""
         size = len(changes)
-        curvature, slope = np.diag(self._widths**-2), changes / self._widths**2
+        curvature, slope = np.diag(prior_widths**-2), changes / prior_widths**2
         for j in range(len(self._tracks)):
             own = [*range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1)), size - 1]
             errors, weight = self._errors(j, changes)

@@ -60,13 +60,22 @@ def first_cause(kind, case):
 @pytest.mark.parametrize(
     ("kind", "fault", "cause", "joint", "size"),
     [
+        ("pendulum", "payload,kg=0.1,at=2.5", "payload", None, 100),
         ("pendulum", "supply,volts=6.6,at=3.5", "supply", None, -0.8),
+        ("so101", "backlash,joint=shoulder_pan,deg=8", "backlash", "shoulder_pan", 7.5),
     ],
 )
 def test_a_late_or_large_change_leads_with_its_size(kind, fault, cause, joint, size):
     first = first_cause(kind, run(kind, fault, seed=8))
     assert (first.kind, first.joint) == (cause, joint)
     assert first.size == pytest.approx(size, rel=0.25)
+
+
+def test_a_link_that_rattles_is_backlash_of_a_rough_size():
+    first = first_cause("so101", run("so101", "backlash,joint=shoulder_pan,deg=14", seed=8))
+    assert (first.kind, first.joint) == ("backlash", "shoulder_pan")
+    assert first.size > 7
+    assert "rough figure" in first.text
 
 
 def test_a_weak_supply_is_named_with_its_sag():
@@ -82,6 +91,7 @@ def test_a_weak_supply_is_named_with_its_sag():
     [
         ("blocked,joint=gripper,at=4", "gripper"),
         ("blocked,joint=wrist_roll,at=4,for=0.6", "wrist_roll"),
+        ("blocked,joint=wrist_roll,at=4,for=2.5", "wrist_roll"),
     ],
 )
 def test_a_jam_is_named_even_if_it_is_flagged_as_contact(fault, joint):
