@@ -11,7 +11,7 @@ from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Cause, Check, stop_label
 
 _LASTING_S = 0.2
-_STILL_DEG = 0.5
+_STILL_DEG = 0.8  # the link of a jammed joint still has its backlash
 _FAR_DEG = 8.0  # short of a goal that stands still too
 _SHORT_DEG = 3.0  # short of a goal that has moved this much meanwhile
 _LEAST_DUTY = 0.05  # a joint that is not driven is not held either
@@ -64,6 +64,6 @@ def _is_stuck(position_deg: Floats, goal_deg: Floats, window: int) -> Bools:
     short_deg = minimum_filter1d(np.abs(goal_deg - position_deg), window)
     stuck = np.zeros(len(position_deg), dtype=bool)
     for (still,) in find_objects(label(travel_deg < _STILL_DEG)[0]):
-        has_moved = np.ptp(goal_deg[still]) > _SHORT_DEG
+        has_moved = np.ptp(goal_deg[still]) - np.ptp(position_deg[still]) > _SHORT_DEG
         stuck[still] = short_deg[still] > (_SHORT_DEG if has_moved else _FAR_DEG)
     return stuck

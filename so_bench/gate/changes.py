@@ -118,14 +118,14 @@ class Changes:
         lasting = uniform_filter1d(before, self._trial.samples_in(_LEAST_SPAN_S))
         gain = lasting - before.sum() / max(np.count_nonzero(before), 1)
         time_s, part = self._trial.time_s, self
-        for _ in range(2):
+        for least_s in (0.0, _LEAST_SPAN_S):
             rows = _best_stretch(gain)
             span_s = float(time_s[rows][0]), float(time_s[rows][-1])
             counts = (time_s >= span_s[0]) & (time_s <= span_s[1])
             tracks = [replace(track, weight=track.weight * counts) for track in self._tracks]
             part = Changes(self._trial, self._reference, tracks)
             is_nearly_all = np.count_nonzero(before[rows]) > np.count_nonzero(before) / _BETTER
-            if span_s[1] - span_s[0] < _LEAST_SPAN_S or is_nearly_all or part.keys != self.keys:
+            if span_s[1] - span_s[0] < least_s or is_nearly_all or part.keys != self.keys:
                 return self
             part.span_s = span_s
             gain = before - self._total_error_deg(part.found)
