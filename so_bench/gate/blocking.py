@@ -36,7 +36,7 @@ def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> I
         stuck &= ~(np.abs(recording.load[rows, k]) < _LEAST_DUTY)  # NaN if it was not recorded
         misfit_deg = changes.misfit_deg(joint)[rows]
         is_unfitted = np.isnan(misfit_deg)  # outside the sweep, or in a contact that was meant
-        is_misfit = minimum_filter1d(np.nan_to_num(misfit_deg), window) > _SHORT_DEG
+        is_misfit = minimum_filter1d(np.nan_to_num(misfit_deg), window // 2) > _SHORT_DEG
         is_mostly_stuck = 2 * (stuck & ~is_unfitted).sum() > (~is_unfitted).sum()
         is_jammed = changes.friction_ratio(joint) > (
             _HIGH_FRICTION if is_mostly_stuck else _JAMMED_FRICTION
