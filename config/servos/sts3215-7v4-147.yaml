@@ -1,0 +1,15 @@
+# The 7.4 V STS3215 geared 1:147 (C046): the SO-101 leader's wrist and trigger.
+part: STS3215
+model_number: 777
+credit: Feetech's data sheet, as its sellers quote it
+gear_ratio: 147
+rated_v: 7.4
+supply_range_v: [4.0, 8.4]
+factory_limits_v: [4.0, 8.0]  # assumed to be those of the 1:345
+stall_torque_nm: 1.41
+continuous_torque_nm: 0.47
+no_load_speed_rad_s: 11.2
+stall_current_a: 3.8  # assumed to be that of the 1:191
+max_current_a: 2.0  # assumed to be that of the 1:345
+model: sts3215-7v4
+model_source: data_sheet
