@@ -11,7 +11,7 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from so_bench.errors import FileError
-from so_bench.paths import DATA_DIR
+from so_bench.recording.bag.messages import typestore
 
 # A crash loses the open chunk. This is about 0.15 s of an arm at 100 Hz.
 CHUNK_BYTES = 32 * 1024
@@ -63,20 +63,9 @@ class TypeDescription(NamedTuple):
 @functools.cache
 def describe_type(name: str) -> TypeDescription:
     """Slow the first time, so a recorder asks before the first tick."""
-    types = _types()
+    types = typestore()
     definition, _ = types.generate_msgdef(name, ros_version=2)
     return TypeDescription(definition.encode(), types.hash_rihs01(name))
-
-
-@functools.cache
-def _types() -> Any:
-    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-
-    types, ours = get_typestore(Stores.ROS2_JAZZY), dict[str, Any]()
-    for file in sorted((DATA_DIR / "msg").glob("*.msg")):
-        ours |= get_types_from_msg(file.read_text(), f"so_bench/msg/{file.stem}")
-    types.register(ours)
-    return types
 
 
 class McapBagWriter:

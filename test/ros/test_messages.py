@@ -1,11 +1,10 @@
-"""Our own bytes for the messages of every tick, judged by ROS's and by the rosbags library's."""
+"""Our plain types as messages, judged by what ROS itself reads and writes."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
-from decoded_state import state_from_message
 from graph_runs import need_ros
 
 need_ros()
@@ -15,11 +14,12 @@ from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import JointState
 
 from so_bench import msg
+from so_bench.control.segments import Segment
 from so_bench.model.shadow import Divergence
-from so_bench.recording.bag.messages import nanoseconds
-from so_bench.recording.bag.writer import _types
-from so_bench.ros.runtime import cdr
-from so_bench.state import SIGNALS, Level, Settings, State, Write
+from so_bench.recording.bag import messages
+from so_bench.recording.bag.diagnostics import decode_diagnostics, encode_diagnostics
+from so_bench.recording.bag.messages import nanoseconds, state_from_message
+from so_bench.state import SIGNALS, Event, Level, Settings, State, Write
 
 # Names and arrays of every length, so that each field meets every alignment.
 pytestmark = pytest.mark.parametrize("count", range(1, 10))
@@ -27,12 +27,12 @@ TIME_NS = 1_800_000_000_123_456_789
 
 
 def run_of(count):
-    return cdr.Run("r" * count, "virtual", tuple(f"é{'j' * k}" for k in range(count)))
+    return messages.Run("r" * count, "virtual", tuple(f"é{'j' * k}" for k in range(count)))
 
 
 def both_read(serialized, kind):
     name = f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
-    return deserialize_message(serialized, kind), _types().deserialize_cdr(serialized, name)
+    return deserialize_message(serialized, kind), messages.decode(serialized, name)
 
 
 def random_state(count, chance):
@@ -64,53 +64,16 @@ def random_state(count, chance):
 def test_a_state_is_read_as_written_and_ross_own_bytes_too(count):
     state, run = random_state(count, np.random.default_rng(count)), run_of(count)
     state.position[0] = math.nan
-    ross, rosbagss = both_read(cdr.encode_state(state, run), msg.BenchState)
+    state.load = np.repeat(state.load, 2)[::2]  # as a column of a table is
+    ross, rosbagss = both_read(messages.encode_state(state, run), msg.BenchState)
     for message in (ross, rosbagss):
         assert (message.run_id, message.source, tuple(message.name)) == run
         np.testing.assert_equal(asdict(state_from_message(message)), asdict(state))
-    for serialized in (cdr.encode_state(state, run), serialize_message(ross)):
-        decoded, decoded_run = cdr.StateDecoder()(serialized)
+    for serialized in (messages.encode_state(state, run), serialize_message(ross)):
+        decoded, decoded_run = messages.decode_state(serialized)
         assert decoded_run == run
         np.testing.assert_equal(asdict(decoded), asdict(state))
         assert decoded.valid.dtype == bool
-
-
-def test_one_decoder_reads_each_state_of_a_stream_whatever_changes(count):
-    chance, decode = np.random.default_rng(count), cdr.StateDecoder()
-    settings = random_state(count, chance).settings
-    for _ in range(60):
-        state, run = random_state(count, chance), run_of(count)
-        match chance.integers(8):  # none of these changes the message's size
-            case 0:
-                settings = state.settings
-            case 1:
-                state.phase = state.phase.upper()
-            case 2:
-                run = run._replace(run_id=run.run_id.upper())
-            case 3:
-                state.writes = tuple(each._replace(address=7) for each in state.writes)
-            case 4:
-                state.goal, state.load = state.goal[1:], np.append(state.load, 1.0)
-        state.settings = settings
-        decoded, decoded_run = decode(cdr.encode_state(state, run))
-        assert decoded_run == run
-        np.testing.assert_equal(asdict(decoded), asdict(state))
-
-
-def test_arrays_of_uneven_lengths_are_read_each_by_its_own(count):
-    message = msg.BenchState(name=run_of(count).names, goal=[0.5] * count, load=[1.0] * 37)
-    decoded, run = cdr.StateDecoder()(serialize_message(message))
-    assert (list(decoded.goal), len(decoded.position)) == ([0.5] * count, 0)
-    assert list(decoded.load) == [1.0] * 37
-    # 37 is the code of %, which the encoder's template must not take for a field.
-    assert (
-        list(deserialize_message(cdr.encode_state(decoded, run), msg.BenchState).load) == [1] * 37
-    )
-
-
-def test_an_array_of_another_width_is_refused(count):
-    with pytest.raises(TypeError, match="size"):
-        cdr.encode_joint_state(0, run_of(count).names, np.ones(count, np.float32), np.ones(count))
 
 
 def test_a_divergence_is_read_as_written(count):
@@ -127,7 +90,7 @@ def test_a_divergence_is_read_as_written(count):
     expected |= {"run_id": run.run_id, "name": run.names, "last": count % 3 == 0}
     assert {"header", *expected} == set(msg.Divergence.get_fields_and_field_types())
     for message in both_read(
-        cdr.encode_divergence(result, run, last=count % 3 == 0), msg.Divergence
+        messages.encode_divergence(result, run, last=count % 3 == 0), msg.Divergence
     ):
         assert nanoseconds(message.header.stamp) == TIME_NS
         for name, value in expected.items():
@@ -140,7 +103,7 @@ def test_a_joint_state_leaves_out_joints_without_a_position(count, lost):
     velocity = -position
     position[:lost] = math.nan
     for message in both_read(
-        cdr.encode_joint_state(TIME_NS, names, position, velocity), JointState
+        messages.encode_joint_state(TIME_NS, names, position, velocity), JointState
     ):
         assert (nanoseconds(message.header.stamp), tuple(message.name)) == (TIME_NS, names[lost:])
         assert list(message.position) == list(position[lost:])
@@ -153,12 +116,11 @@ def test_diagnostics_are_read_as_written(count):
         "bus": (Level.ERROR, "é" * count, {"k" * count: 0.25, "n": 3}),
         "x": (Level.INFO, "", {}),
     }
-    serialized = cdr.encode_diagnostics(TIME_NS, namespace, parts, "virtual")
-    assert cdr.frame_id(serialized) == namespace
+    serialized = encode_diagnostics(TIME_NS, namespace, parts, "virtual")
     ross = serialize_message(deserialize_message(serialized, DiagnosticArray))
-    assert cdr.decode_diagnostics(ross, namespace) == parts
-    assert cdr.decode_diagnostics(ross, "/other") == {}
-    assert cdr.decode_diagnostics(ross.replace(b"0.25", b"warm"), namespace) == {}
+    assert decode_diagnostics(ross, namespace) == parts
+    assert decode_diagnostics(ross, "/other") == {}
+    assert decode_diagnostics(ross.replace(b"0.25", b"warm"), namespace) == {}
     for message in both_read(serialized, DiagnosticArray):
         bus, other = message.status
         assert (message.header.frame_id, other.name) == (namespace, f"{namespace}/x")
@@ -171,3 +133,19 @@ def test_diagnostics_are_read_as_written(count):
             ("k" * count, "0.25"),
             ("n", "3"),
         ]
+
+
+def test_an_event_is_read_as_written_but_for_bytes_that_are_no_text(count):
+    event = Event("k" * count, "bag \udcff", Level.WARNING, "é", {"total": count})
+    for message in both_read(messages.encode_event(event, 7, TIME_NS, "run", "node"), msg.Event):
+        assert messages.event_from_message(message) == replace(event, text="bag ?")
+        assert (message.tick, message.run_id, message.node) == (7, "run", "node")
+
+
+def test_a_segment_is_read_as_written(count):
+    run, goals = run_of(count), np.random.default_rng(count).random((count, 3)).T
+    overrides = tuple((name, "torque_limit", 300) for name in run.names[1:])
+    segment = Segment(5, "l" * count, goals, False, overrides, 2.5)
+    for message in both_read(messages.encode_segment(segment, 9, run, TIME_NS), msg.SweepSegment):
+        np.testing.assert_equal(asdict(messages.segment_from_message(message)), asdict(segment))
+        assert (message.total_ticks, tuple(message.name)) == (9, run.names)
