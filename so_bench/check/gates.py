@@ -22,8 +22,8 @@ def check_limits(subject: Subject) -> Iterator[Finding]:
 def check_baseline(subject: Subject) -> Iterator[Finding]:
     baseline = load_baseline(subject.path)
     conditions = baseline.conditions
-    if subject.rig and subject.rig.kind != conditions.rig:
-        yield Finding("rig", f"is of a {conditions.rig}, not a {subject.rig.kind}")
+    if subject.rig and subject.rig.design != conditions.rig:
+        yield Finding("rig", f"is of a {conditions.rig}, not a {subject.rig.design}")
     else:
         yield from _unknown_joints(baseline.limits, subject)
     text = (

@@ -62,7 +62,7 @@ def export(
     result = importlib.import_module(f"so_bench.export.{file_format}").export(subject)
     save(out, result.text)
 
-    for caveat in loaded.caveats(subject.supply_v, [settings], machine.kind):
+    for caveat in loaded.caveats(subject.supply_v, [settings], machine.design):
         output.note(f"warning: {caveat}")
     for note in (*ignored_by(loaded, gains=gains), *result.notes):
         output.note(f"note: {note}")

@@ -58,7 +58,7 @@ def _fit(request: FitRequest, output: Output) -> tuple[ServoModel, list[str]]:
     cases, validation = (
         [request.maker.make(r) for each in inputs for r in each.read()] for inputs in found
     )
-    if len({(case.rig.kind, case.rig.joint_names) for case in cases + validation}) > 1:
+    if len({(case.rig.design, case.rig.joint_names) for case in cases + validation}) > 1:
         raise BenchError("the recordings are of different kinds of rig; fit each kind on its own")
     notes = _notes(cases + validation)
     for note in notes:

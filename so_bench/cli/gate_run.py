@@ -75,7 +75,7 @@ def _check_port(port: str, is_virtual: bool) -> None:
 
 
 def _sweep(name: str, conditions: Conditions | None, rig: Rig, rate_hz: float) -> Sweep:
-    if conditions is not None and conditions.rig != rig.kind:
+    if conditions is not None and conditions.rig != rig.design:
         conditions = None  # the check of the start says so
     if not name and conditions is not None and conditions.sweep is not None:
         sweep = parse_sweep(conditions.sweep, "the baseline's sweep")

@@ -60,7 +60,7 @@ def predict(
         output.note("note: assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*pid))
     for note in ignored_by(servo_model, gains=gains):
         output.note(f"note: {note}")
-    for caveat in (*loaded.caveats(), *servo_model.caveats(supply_v, [settings], loaded.kind)):
+    for caveat in (*loaded.caveats(), *servo_model.caveats(supply_v, [settings], loaded.design)):
         output.note(f"warning: {caveat}")
 
     prediction = predict_hold(loaded, servo_model, pose_rad, settings, supply_v)

@@ -34,7 +34,7 @@ def export(subject: Subject) -> Export:
                 "high": servo.delay_s + delay_s,
             },
         }
-    factors = model.body_for(rig.kind).link_mass
+    factors = model.body_for(rig.design).link_mass
     content = {
         "format": RANGES_FORMAT,
         "ranges_of": model.name,

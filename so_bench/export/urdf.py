@@ -7,7 +7,7 @@ from so_bench.rig.urdf import to_urdf
 
 
 def export(subject: Subject) -> Export:
-    rig, body = subject.rig, subject.model.body_for(subject.rig.kind)
+    rig, body = subject.rig, subject.model.body_for(subject.rig.design)
     links = []
     for link in rig.description.links:
         factor = body.link_mass.get(link.name, 1.0)

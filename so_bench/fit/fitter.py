@@ -77,7 +77,7 @@ class Fitter:
         self._cases, self._counts = cases, counts
         # Rescaling keeps all else of the start model. Any other rung finds its own links and ramp.
         self._keeps_start = recipe.rung == "scales"
-        self._body = recipe.start.body_for(self._rig.kind) if self._keeps_start else Body()
+        self._body = recipe.start.body_for(self._rig.design) if self._keeps_start else Body()
         self._terms = body_terms(self._rig)
         self._random = np.random.default_rng(recipe.seed)
         self._tracks = []  # by recording, then by joint
@@ -266,7 +266,7 @@ class Fitter:
         used = settings_in_use(each for r in recordings for each in r.settings or ())
         digests = (hashlib.sha256(r.goal.tobytes() + r.position.tobytes()) for r in recordings)
         return Provenance(
-            rig=self._rig.kind,
+            rig=self._rig.design,
             rung=self._recipe.rung,
             seed=self._recipe.seed,
             source=overall_source(each.source for each in recordings),

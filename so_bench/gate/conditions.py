@@ -39,7 +39,7 @@ class Conditions(Schema):
         calibration = info.calibration if info and rig.uses_calibration else None
         return cls(
             source=source,
-            rig=rig.kind,
+            rig=rig.design,
             rig_digests=(_rig_digest(rig),),
             zero_counts=calibration.zero_count if calibration else None,
             model=model.name,

@@ -32,7 +32,7 @@ class Reference(Schema):
     @staticmethod
     def of_model(model: ServoModel, rig: Rig) -> "Reference":
         joints = {name: model.for_joint(name) for name in rig.joint_names}
-        return Reference(law=model.law, joints=joints, body=model.body_for(rig.kind))
+        return Reference(law=model.law, joints=joints, body=model.body_for(rig.design))
 
 
 def twin_tracks(trial: Trial, reference: Reference) -> list[Track]:

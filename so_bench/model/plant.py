@@ -66,7 +66,7 @@ class Plant:
         else:
             for geom in spec.geoms:
                 geom.contype, geom.conaffinity = (0, 1) if geom.name == TABLE_GEOM else (1, 0)
-        if surface and (found := servo_model.body_for(rig.kind).surface):
+        if surface and (found := servo_model.body_for(rig.design).surface):
             _add_surface(spec, found)
         for k, name in enumerate(rig.joint_names):
             if stops_rad is not None:
@@ -139,7 +139,7 @@ def fitted_spec(
     rig: Rig, model: ServoModel, *, shapes: bool = False, table: bool = False
 ) -> mujoco.MjSpec:
     """The rig's links, with the masses, payload and zeros that `model` found for them."""
-    body = model.body_for(rig.kind)
+    body = model.body_for(rig.design)
     spec = build_spec(
         rig.description,
         shapes=shapes,

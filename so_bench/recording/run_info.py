@@ -63,7 +63,7 @@ class RunInfo(Schema):
         return [
             *self.rig.caveats(),
             *(self.calibration.caveats if self.calibration else ()),
-            *self.model.caveats(self.supply_v, [Settings(**self.settings)], self.rig.kind),
+            *self.model.caveats(self.supply_v, [Settings(**self.settings)], self.rig.design),
         ]
 
 

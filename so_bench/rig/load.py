@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from so_bench.bus.servo_type import load_servo_type
 from so_bench.errors import FileError
 from so_bench.files import parse, read_own_yaml, unknown
 from so_bench.paths import DATA_DIR
@@ -35,7 +36,7 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
     shipped = _shipped_file(file.kind)
     _check_keys_suit_kind(file, shipped, path)
     sections = {
-        name: section.model_copy(update=_given(file.joints.get(name)))
+        name: section.model_copy(update={"servo": file.servo} | _given(file.joints.get(name)))
         for name, section in shipped.joints.items()
     }
 
@@ -200,6 +201,7 @@ def _joint(
     return {
         "name": name,
         "servo_id": section.servo_id,
+        "servo": load_servo_type(section.servo, path.parent) if section.servo else None,
         "sign": section.sign or 1,
         "trim_rad": math.radians(section.trim_deg or 0.0),
         "is_gripper": is_gripper,

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from so_bench.bus.servo_type import ServoType
 from so_bench.errors import BenchError
 from so_bench.files import Schema, parse, unknown
 from so_bench.rig.calibration import Calibration
@@ -41,6 +42,7 @@ class RigJoint(Schema):
 
     name: Name
     servo_id: int = Field(ge=0, le=253)
+    servo: ServoType | None = None  # None leaves it to what the servo reports
     sign: Literal[1, -1] = 1
     trim_rad: float = 0.0
     is_gripper: bool = False
@@ -72,6 +74,11 @@ class Rig(Schema):
     def joint_names(self) -> tuple[str, ...]:
         """The order of every per-joint array."""
         return tuple(joint.name for joint in self.joints)
+
+    @property
+    def design(self) -> str:
+        """Which robot this is a unit of. Models, baselines and bags are matched to rigs by it."""
+        return self.kind
 
     @property
     def is_arm(self) -> bool:

@@ -53,6 +53,7 @@ class JointSection(_Section):
     """One entry under `joints`."""
 
     servo_id: int | None = Field(default=None, ge=0, le=253)
+    servo: str | None = Field(default=None, min_length=1)
     sign: int | None = None
     trim_deg: float | None = Field(default=None, ge=-180, le=180)
     max_speed_rad_s: float | None = Field(default=None, gt=0)
@@ -111,6 +112,7 @@ class RigFile(_Section):
     kind: Kind
     name: str | None = Field(default=None, min_length=1)
     baud: int | None = None
+    servo: str | None = Field(default=None, min_length=1)
     table_height_m: float | None = Field(default=None, ge=-3, le=0.5)
     payload_kg: float | None = Field(default=None, ge=0, le=5)
     calibration: str | None = Field(default=None, min_length=1)
