@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.bus.registers import DUTY_PER_RAD
-from so_bench.control.contact import HOLDING_NM_PER_V
+from so_bench.control.contact import ContactDetector
 from so_bench.rig.clearance import Clearance, ClearanceChecker
-from so_bench.rig.gravity import Gravity
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, Event, Level, State
 
@@ -19,8 +17,10 @@ _QUIET_NS = 2 * NS_PER_S  # a collision that is back sooner is the same collisio
 class CollisionCheck:
     """Warns of every collision. With `avoid`, it also holds the goal short of it."""
 
-    def __init__(self, rig: Rig, emit: Callable[[Event], None], *, avoid: bool) -> None:
-        self._checker, self._gravity = ClearanceChecker(rig), Gravity(rig)
+    def __init__(
+        self, rig: Rig, contacts: ContactDetector, emit: Callable[[Event], None], *, avoid: bool
+    ) -> None:
+        self._checker, self._contacts = ClearanceChecker(rig), contacts
         self._is_gripper = np.array([joint.is_gripper for joint in rig.joints])
         self._emit, self._avoids = emit, avoid
         self._found_ns = -math.inf
@@ -51,8 +51,7 @@ class CollisionCheck:
 
     def _clearance(self, state: State, goal_rad: Floats) -> Clearance:
         """The worse of the goal, where a stiff arm would be, and of the pose that sags from it."""
-        volts_per_rad = DUTY_PER_RAD * np.maximum(state.settings.p, 1) * state.supply_v
-        sag_rad = self._gravity.holding_torque(goal_rad) / (HOLDING_NM_PER_V * volts_per_rad)
+        sag_rad = self._contacts.sag_rad(state, goal_rad)
         return self._checker.check(goal_rad).worst(self._checker.check(goal_rad - sag_rad))
 
     def _warn(self, state: State, problem: str) -> None:

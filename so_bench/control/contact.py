@@ -5,14 +5,15 @@ import math
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
+from so_bench.bus.registers import DUTY_PER_RAD
 from so_bench.control.stops import STILL_RAD_S
 from so_bench.rig.gravity import Gravity
 from so_bench.rig.rig import Rig
 from so_bench.state import State
 
 GRASP_ERROR_RAD = math.radians(3)
-HOLDING_NM_PER_V = 0.4  # of drive, at a standstill, where friction helps the motor
 
+_HOLDING_NM_PER_V = 0.4  # of drive, at a standstill, where friction helps the motor
 _STOP_MARGIN_RAD = math.radians(2)
 _PRESSING_V = 2.0  # of drive beyond what weight explains; friction alone leaves under 1
 _HEAVIEST_PAYLOAD_KG = 1.0
@@ -51,6 +52,15 @@ class ContactDetector:
                 self._until_ns[k] = now_ns + _HOLD_OFF_NS
         return np.array([self._can_touch and now_ns < until_ns for until_ns in self._until_ns])
 
+    def sag_rad(self, state: State, pose_rad: Floats) -> Floats:
+        """How far the rig's own weight pulls each joint from its goal."""
+        return self._gravity.holding_torque(pose_rad) / _HOLDING_NM_PER_V / _volts_per_rad(state)
+
+    def carrying_lead_rad(self, state: State, pose_rad: Floats) -> Floats:
+        """As much of each goal's lead over its joint as may be holding up a weight."""
+        lowest_rad, highest_rad = self._weight_v(pose_rad) / _volts_per_rad(state)
+        return np.asarray((state.goal - pose_rad).clip(lowest_rad, highest_rad))
+
     def _is_blocked(self, state: State, k: int) -> bool:
         if not (state.torque_enabled[k] and abs(state.velocity[k]) < STILL_RAD_S):
             return False
@@ -59,8 +69,16 @@ class ContactDetector:
         drive_v = state.load[k] * state.supply_v
         if not (abs(drive_v) > _PRESSING_V and state.valid.all()):
             return False
-        lowest_v, highest_v = sorted(
-            self._gravity.holding_torque(state.position, payload_kg)[k] / HOLDING_NM_PER_V
-            for payload_kg in (0, _HEAVIEST_PAYLOAD_KG)
-        )
+        lowest_v, highest_v = self._weight_v(state.position)[:, k]
         return not lowest_v - _PRESSING_V < drive_v < highest_v + _PRESSING_V
+
+    def _weight_v(self, pose_rad: Floats) -> Floats:
+        """The least and the most drive that holds each joint, whatever the payload."""
+        torques_nm = [
+            self._gravity.holding_torque(pose_rad, kg) for kg in (0, _HEAVIEST_PAYLOAD_KG)
+        ]
+        return np.sort(torques_nm, axis=0) / _HOLDING_NM_PER_V
+
+
+def _volts_per_rad(state: State) -> Floats:
+    return DUTY_PER_RAD * np.maximum(state.settings.p, 1) * state.supply_v

@@ -89,14 +89,14 @@ class Guard:
             raise RefusedError(f"the command is over {MAX_COMMAND_AGE_S} s old, by its stamp")
         return np.array([self.names.index(name) for name in names], dtype=np.int64)
 
-    def engage(self) -> None:
-        """Take torque without moving: the goal goes first, since a stale one may be anywhere."""
+    def engage(self, *, check_turns: bool = True) -> list[str]:
+        """Take torque without moving: the goal goes first, since a stale one may be anywhere.
+
+        Returns the joints whose count of turns could not be checked.
+        """
+        self.is_engaged = False
         self._lock()
-        if turned := self._a_turn_out(~self.torque_enabled):
-            raise RefusedError(
-                f"{', '.join(turned)} was turned across the encoder's seam while limp, and would "
-                "spin a whole turn with torque on; turn it back, or power-cycle the servos"
-            )
+        unchecked = self._refuse_turned_across_seam(~self.torque_enabled & check_turns)
         position, held = self._steady_position(), self._read_angles(reg.GOAL_POSITION)
         # A joint that holds a load keeps its goal. Starting from its position would drop it.
         keeps = self.torque_enabled & (np.abs(held - position) <= self._max_lead())
@@ -105,6 +105,7 @@ class Guard:
         if failed := self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 1)):
             raise RefusedError(f"{', '.join(failed)} did not take torque")
         self.is_engaged = True
+        return unchecked
 
     def move(self, goal: Floats, check: StepCheck = lambda _, step: step) -> None:
         """Send one tick's goal, kept near the measured position, in limits and under top speed."""
@@ -115,10 +116,10 @@ class Guard:
         self.bounded = (goal < self.lower) | (goal > self.upper)
         self._send(check(self.exact_goal, self._next_step(goal)), self._trusted)
 
-    def relieve(self, joints: Bools) -> None:
+    def relieve(self, joints: Bools, lead_rad: Floats | float = 0.0) -> None:
         """Stop `joints` pushing, by setting their goals where they are. Limp ones stay limp."""
         if (joints := joints & self.torque_enabled & self._trusted).any():
-            self._send_verified(self._steady_position(), joints)
+            self._send_verified(self._steady_position() + lead_rad, joints)
 
     def torque_off(self) -> list[str]:
         """Switch every servo off, and keep it so. Returns the joints that did not confirm it."""
@@ -187,8 +188,8 @@ class Guard:
         self.settings = self.settings._replace(**{name: tuple(believed)})
         return [f"{joint} did not take its new {name}" for joint in failed]
 
-    def _a_turn_out(self, joints: Bools) -> list[str]:
-        """Those of the limp `joints` that were turned across the encoder's seam.
+    def _refuse_turned_across_seam(self, joints: Bools) -> list[str]:
+        """Returns those of the limp `joints` whose firmware does not allow the check.
 
         The controller counts turns even where the position register does not, so "stay where you
         are" would be a whole turn away. Phase's multi-turn bit shows that count, moving nothing.
@@ -197,14 +198,20 @@ class Guard:
         if not phases:
             return []
         counting = {each: phase | int(Phase.MULTI_TURN) for each, phase in phases.items()}
-        self._write_verified(reg.PHASE, counting)
+        unchecked = self._write_verified(reg.PHASE, counting)
         readings = [self._bus.read_register(phases, reg.PRESENT_POSITION) for _ in range(3)]
-        self._write_verified(reg.PHASE, phases)
-        return [
-            name
-            for name, each in zip(self.names, self._ids, strict=True)
-            if sum(not 0 <= found.get(each, 0) < reg.COUNTS_PER_TURN for found in readings) > 1
-        ]
+        if failed := self._write_verified(reg.PHASE, phases):
+            raise RefusedError(f"{', '.join(failed)} did not take its Phase back; power-cycle it")
+        for k in np.flatnonzero(joints):
+            counts = [found[self._ids[k]] for found in readings if self._ids[k] in found]
+            if not counts:
+                raise RefusedError(f"{self.names[k]} gives no position; check its cables")
+            if not 0 <= statistics.median(counts) < reg.COUNTS_PER_TURN:
+                raise RefusedError(
+                    f"{self.names[k]} was turned across the encoder's seam while limp, and would "
+                    "spin a whole turn with torque on; turn it back, or power-cycle the servos"
+                )
+        return unchecked
 
     def _use_map(self, joint_map: JointMap) -> None:
         self.joint_map = joint_map

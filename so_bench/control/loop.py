@@ -60,7 +60,7 @@ class TickLoop:
         self.guard = Guard(bus, rig, survey, 1 / rate_hz)
         self._maneuvers = Maneuvers(rig, self.guard, survey, rate_hz, self.events.append)
         self._contacts = ContactDetector(rig)
-        collisions = CollisionCheck(rig, self.events.append, avoid=avoid_collisions)
+        collisions = CollisionCheck(rig, self._contacts, self.events.append, avoid=avoid_collisions)
         monitor = Monitor(rig, survey.supply_v)
         self.machine = StateMachine(self._maneuvers, monitor, self._contacts, collisions, playback)
         self._rig, self._survey, self._source = rig, survey, bus.source

@@ -119,6 +119,14 @@ class Maneuvers:
             self.guard.put_back_lock(self._original_lock)
             self._remember(original={}, written=())
 
+    def engage(self) -> None:
+        if unchecked := self.guard.engage():
+            text = (
+                f"{', '.join(unchecked)} does not show its count of turns. After turning a limp "
+                "joint past the encoder's seam, power-cycle it, or it spins when it gets torque"
+            )
+            self.say("warning", text, Level.WARNING)
+
     def unfold(self) -> Program[None]:
         """Note the rest pose, take torque there, and move slowly to the ready pose."""
         guard = self.guard
@@ -137,7 +145,7 @@ class Maneuvers:
         self._remember_rest()
         self.change_settings(self.own_settings)
         self.is_unfolded = False
-        guard.engage()
+        self.engage()
         self.say("torque", "torque is on", enabled=True)
         if self._needs_zero:
             yield from self._find_zero()
@@ -152,7 +160,7 @@ class Maneuvers:
         if self._rest is None:
             return self._keep_holding("where it rests is unknown")
         if not guard.is_engaged:  # found holding, and stopped before it was taken over
-            guard.engage()
+            self.engage()
         # A jaw keeps what it holds until the arm is down.
         grasps = ~self._carrying & (guard.measured - guard.goal > GRASP_ERROR_RAD)
         grasps &= np.abs(self.state.velocity) < STILL_RAD_S
@@ -238,7 +246,7 @@ class Maneuvers:
     def _catch(self, rest: Floats) -> bool:
         reason = f"nothing supports it ({self._furthest(rest)})"
         self.change_settings(self.own_settings)
-        self.guard.engage()
+        self.guard.engage(check_turns=False)  # it is falling, and has been limp for under a second
         self._rest = None
         self._remember(rest_counts=None)
         return self._keep_holding(reason)

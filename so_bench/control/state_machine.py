@@ -1,6 +1,7 @@
 """Decides what the rig does next: work, park, or stay stopped."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +28,7 @@ from so_bench.state import NS_PER_S, Event, Level, State
 STOP_GRACE_S = 3.0
 
 _BY_JOINT = ("stall", "over_current")  # a further joint that does this needs relief as well
+_LEFT_TO_ARRIVE_RAD = math.radians(10)  # a stop lets a joint this near its goal get there
 _PREVIEW_FROM_S = 0.5  # a shorter trajectory is soon warned of anyway, step by step
 _PREVIEW_POSES = 20
 
@@ -175,6 +177,10 @@ class StateMachine:
                 self._rig.say("holding", text, Level.WARNING)
             else:
                 self._rig.release()  # a servo that was silent then
+        goes_on = self._engaged and self.has_torque
+        if goes_on:  # first, since a refusal must leave the stop latched
+            self._rig.change_settings(self._rig.own_settings)
+            self._rig.engage()
         self.stops.clear()
         self._monitor.reset()
         self._rig.say("reset", "the stop is cleared")
@@ -182,9 +188,7 @@ class StateMachine:
         self._finishing |= self.playback is not None
         if self.playback is None:
             self.failure = None
-        if self._engaged and self.has_torque:
-            self._rig.change_settings(self._rig.own_settings)
-            self._guard.engage()
+        if goes_on:
             if self.is_active and not (self._finishing or self._was_parking):
                 self._start(self._follow() if self._rig.is_unfolded else self._work())
             else:
@@ -294,13 +298,19 @@ class StateMachine:
     def _halt(self, names: Sequence[str]) -> None:
         """A goal that leads its joint would go on moving it, or pushing.
 
-        The other joints keep their goals, since that lead is what holds a load or a grasp.
+        The joints in `names` lose all of that lead. The others keep what may be carrying a load.
         """
-        joints = np.isin(self._guard.names, names)
-        if self._guard.is_engaged:
-            is_moving = np.abs(self._rig.state.velocity) >= STILL_RAD_S
-            joints |= is_moving | self._contacts.pressing | self._monitor.stalling
-        self._guard.relieve(joints)
+        guard, stalled = self._guard, np.isin(self._guard.names, names)
+        if not guard.is_engaged:
+            guard.relieve(stalled)
+            return
+        state = self._rig.state
+        is_moving = np.abs(state.velocity) >= STILL_RAD_S
+        is_moving &= np.abs(guard.goal - guard.measured) > _LEFT_TO_ARRIVE_RAD
+        lead_rad = self._contacts.carrying_lead_rad(state, guard.measured) * ~stalled
+        guard.relieve(
+            stalled | is_moving | self._contacts.pressing | self._monitor.stalling, lead_rad
+        )
 
     def _accepting(self) -> Commands:
         self._refuse_if_stopped()
@@ -368,7 +378,7 @@ class StateMachine:
         except BenchError as error:
             text = f"the servos' settings were not put back: {error}. The next run will do it"
             self._rig.say("setting", text, Level.WARNING)
-        if self.failure is None and (unmoved := self._cautions.unmoved):
+        if self.failure is None and (unmoved := self._cautions.motion.unmoved):
             text = f"{', '.join(unmoved)} was commanded and never moved; free it, or replace it"
             self._latch(Stop("no_motion", Reaction.PARK, text, unmoved))
         if self.failure is None and self.playback is not None and not self.playback.is_complete:

@@ -66,7 +66,8 @@ def plan_trajectory(
     speeds_rad_s = np.diff(path_rad, axis=0) / np.diff(times_s)[:, None]
     # Senders start from the measured position, which trails the goal, so the lead-in has slack.
     lead_in_s = times_s[_SAMPLES_A_SEGMENT] - times_s[0]
-    speeds_rad_s[:_SAMPLES_A_SEGMENT] *= lead_in_s / (lead_in_s + TRACKING_LAG_S)
+    trailing_s = (np.abs(guard.goal - guard.measured) / guard.max_speed_rad_s)[joints]
+    speeds_rad_s[:_SAMPLES_A_SEGMENT] *= lead_in_s / (lead_in_s + TRACKING_LAG_S + trailing_s)
     _check_speed(guard, joints, speeds_rad_s, "its points are too close in time, and give")
     _check_limits(guard, joints, path_rad)
     return trajectory

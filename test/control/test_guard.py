@@ -265,3 +265,36 @@ def test_with_no_joint_to_relieve_or_to_trust_the_wire_stays_quiet():
     guard.observe(guard.measured, EVERY, trusted=~EVERY)
     guard.move(guard.goal)
     assert bench.bus.last_request_ns == before_ns
+
+
+def dropping_phase_writes(bench, value):
+    write = bench.bus.sync_write
+    bench.bus.sync_write = lambda register, values: (
+        None if register is reg.PHASE and value in values.values() else write(register, values)
+    )
+
+
+def test_servos_that_do_not_show_their_turns_are_named_and_get_torque():
+    bench, guard = guarded(engage=False)
+    dropping_phase_writes(bench, 28)
+    assert guard.engage() == list(ARM.joint_names)
+    assert guard.is_engaged
+
+
+def test_a_phase_that_is_not_put_back_keeps_the_torque_off():
+    bench, guard = guarded(engage=False)
+    dropping_phase_writes(bench, 12)
+    with pytest.raises(RefusedError, match="did not take its Phase back; power-cycle"):
+        guard.engage()
+    assert not any(bench.servos.register(reg.TORQUE_ENABLE))
+
+
+def test_a_count_of_turns_that_cannot_be_read_keeps_the_torque_off():
+    bench, guard = guarded(engage=False)
+    read = bench.bus.read_register
+    bench.bus.read_register = lambda ids, register: (
+        {} if register is reg.PRESENT_POSITION else read(ids, register)
+    )
+    with pytest.raises(RefusedError, match="shoulder_pan gives no position"):
+        guard.engage()
+    assert not any(bench.servos.register(reg.TORQUE_ENABLE))

@@ -204,3 +204,13 @@ def test_a_real_arm_presses_only_where_it_touches_and_gets_no_other_warning(data
     assert len(heights_m) > 1000
     assert max(heights_m) < -0.045  # that arm is mounted 50 mm above its bench
     assert (others, warned) == ({"single_joint_wrist_roll"}, {"contact"})
+
+
+@pytest.mark.parametrize("kg", [0, 0.2])
+def test_stop_does_not_drop_an_arm_that_is_lifting(kg):
+    run = Run(faults=[f"payload,kg={kg}"], rate_hz=50).start()
+    run.command(shoulder_lift=20, elbow_flex=-40, wrist_flex=0).wait(1.5)
+    run.machine.trajectory(["shoulder_lift"], np.array([2.0]), np.zeros((1, 1)), None, age_s=0)
+    run.wait(1).machine.stop()
+    where = run.servos.position_rad.copy()
+    assert np.degrees(run.wait(1).servos.position_rad - where)[1:4].max() < 0.5

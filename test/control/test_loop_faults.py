@@ -437,3 +437,16 @@ def test_a_hot_arm_found_holding_is_parked_when_it_is_activated_by_hand():
     after.machine.activate()
     after.until(lambda state: not state.torque_enabled.any()).interrupt()
     killed.assert_parked()
+
+
+def test_a_refused_reset_stays_latched_and_an_interrupt_then_moves_nothing():
+    run = Run(faults=["zero_offset,joint=wrist_roll,deg=40"], rate_hz=25).start()
+    run.inject("brownout,joint=wrist_roll")
+    run.wait(1.5)
+    for degrees in range(0, 151, 5):
+        run.servos.mechanics.plant.place(np.array([4]), np.radians([degrees]))
+        run.tick()
+    with pytest.raises(RefusedError, match="turned across the encoder's seam"):
+        run.wait(2).machine.reset()
+    assert "servo_reset" in run.stops
+    assert np.degrees(run.interrupt().servos.position_rad[4]) == pytest.approx(150, abs=1)

@@ -75,3 +75,10 @@ def test_a_trajectory_stamped_well_ahead_is_announced_and_waits(run):
     assert "will start in 1.0 s" in run.said("warning")
     assert np.degrees(run.states[-1].goal[0]) == pytest.approx(29, abs=0.1)
     assert np.degrees(run.wait(0.7).states[-1].goal[0]) == pytest.approx(40, abs=0.1)
+
+
+def test_a_trajectory_may_start_from_where_a_grasping_jaw_stands(run):
+    run.inject("object,deg=15")
+    jaw_deg = np.degrees(run.command(gripper=-5).wait(0.6).states[-1].position[5])
+    send(run, [0, 3], [jaw_deg, jaw_deg], joint="gripper").wait(0.3)
+    assert np.degrees(run.states[-1].goal[5]) == pytest.approx(jaw_deg, abs=0.1)
