@@ -19,7 +19,6 @@ from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.bag.mcap_file import Channel, McapFile
 from so_bench.recording.bag.messages import nanoseconds
 from so_bench.recording.bag.writer import McapBagWriter, Topic
-from so_bench.ros.runtime.cdr_fields import stamp
 from so_bench.state import NS_PER_S
 
 _TICK_OFFSET = 20  # in a message whose header has no frame
@@ -41,6 +40,11 @@ class Cost(NamedTuple):
     cpu_s: float
     wall_s: float
     peak_mb: float
+
+
+def stamp(time_ns: int) -> bytes:
+    """As it stands in a serialised message."""
+    return struct.pack("<iI", *divmod(time_ns, NS_PER_S))
 
 
 def repeat(short: Path, long: Path, ticks: int) -> None:

@@ -107,9 +107,10 @@ class RunConfig:
         info = describe_run(rig, survey, source, options.rate, self.model, self.sweep)
         return info.model_copy(update={"run_id": self.run_id, "arguments": asdict(options)})
 
-    def confirmed(self) -> Self:
-        """The same run, with permission to move hardware."""
-        return replace(self, options=replace(self.options, yes=True))
+    def confirmed(self, shown: RunInfo | None = None) -> Self:
+        """With permission to move hardware, and the model of the run that the user was `shown`."""
+        model = shown.model if shown else self.model
+        return replace(self, options=replace(self.options, yes=True), model=model)
 
     def to_json(self) -> str:
         content = {

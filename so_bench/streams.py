@@ -22,7 +22,7 @@ class _Descriptor(io.FileIO):
             return len(data)
 
 
-def open_output(descriptor: int) -> TextIO:
+def _open_output(descriptor: int) -> TextIO:
     """What the locale lacks, such as a degree sign, becomes `?`."""
     buffer = io.BufferedWriter(_Descriptor(descriptor, "w", closefd=False))
     encoding = sys.__stdout__.encoding if sys.__stdout__ else None
@@ -32,9 +32,9 @@ def open_output(descriptor: int) -> TextIO:
 def ignore_output_errors() -> None:
     """Call it as a process starts. A stream that a caller has redirected is left alone."""
     if sys.stdout and sys.stdout is sys.__stdout__:
-        sys.stdout = open_output(1)
+        sys.stdout = _open_output(1)
     if sys.stderr and sys.stderr is sys.__stderr__:
-        sys.stderr = open_output(2)
+        sys.stderr = _open_output(2)
 
 
 def is_output_lost() -> bool:

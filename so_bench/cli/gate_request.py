@@ -6,7 +6,7 @@ from pathlib import Path
 
 from so_bench.bus.source import port_source
 from so_bench.errors import BenchError
-from so_bench.ros.runtime.graph import Options
+from so_bench.run_config import Options
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,13 @@
 
 import contextlib
 import dataclasses
-import json
 import os
-import tempfile
 from pathlib import Path
 
 from so_bench.bus.source import port_source
 from so_bench.cli.gate_request import GateRequest
 from so_bench.cli.output import Output
-from so_bench.cli.supervise import confirm, inspect_rig, supervise
+from so_bench.cli.supervise import check_runnable, confirm, inspect_rig, supervise
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.errors import BenchError
 from so_bench.gate.conditions import Conditions
@@ -20,8 +18,7 @@ from so_bench.gate.standard import Rules
 from so_bench.gate.verdict import Verdict
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
-from so_bench.ros.runtime import typesupport
-from so_bench.ros.runtime.graph import check_options
+from so_bench.run_config import configure
 from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 
 MAX_GATE_SWEEP_S = 60.0
@@ -39,15 +36,13 @@ def run_for_gate(
     rate_hz = check_rate(usual_hz if request.rate_hz is None else request.rate_hz)
     sweep = _sweep(options.sweep, conditions, rig, rate_hz)
     verdict.rig, verdict.sweep = rig.name, sweep.name
+    options = dataclasses.replace(options, rate=rate_hz, out=str(bag))
+    config = configure(options, rig=rig, sweep=sweep)
+    check_runnable(config)
     with contextlib.ExitStack() as stack:
-        sweep_file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sweep.json")
-        sweep_file.write_text(json.dumps(sweep.as_json()), encoding="utf-8")
-        options = dataclasses.replace(options, sweep=str(sweep_file), rate=rate_hz, out=str(bag))
-        check_options(options)
-        typesupport.load()
         if options.port:
             stack.enter_context(locked(options.port))
-        info, questions = inspect_rig(options, output)
+        info, questions = inspect_rig(config, output)
         verdict.model = info.model.name
         start = judge_start(info, rules.standard_for(rig))
         if start.problems:
@@ -56,7 +51,7 @@ def run_for_gate(
             return
         if info.source != "virtual" and not options.yes:
             confirm(info, questions, options.port, output)
-        exit_code, figures = supervise(dataclasses.replace(options, yes=True), output)
+        exit_code, figures = supervise(config.confirmed(info), output)
     # Code 1 is the guard's judgement of the rig, which the bag holds too.
     if exit_code and (exit_code != 1 or not figures["bag"]):
         verdict.problems.append(figures["error"])

@@ -1,6 +1,8 @@
 """`so-bench sweep`, `run` and `follow`."""
 
-from typing import Annotated
+# ruff: noqa: ARG001 (`_start` reads each command's parameters from its context)
+
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
@@ -9,6 +11,7 @@ from so_bench.interrupts import uninterrupted
 
 
 def sweep(
+    context: typer.Context,
     rig: opt.Rig,
     port: opt.Port = "",
     sweep: Annotated[
@@ -42,35 +45,11 @@ def sweep(
     as_json: opt.Json = False,
 ) -> None:
     """Run a rig through a sweep, shadow it, and record a bag."""
-    with uninterrupted():
-        from so_bench.cli.supervise import drive, print_dry_run
-        from so_bench.ros.runtime.graph import Options
-
-    options = Options(
-        "sweep",
-        rig=rig,
-        port=port,
-        sweep=sweep,
-        rate=rate,
-        model=model,
-        out=str(out or ""),
-        calibration=calibration,
-        namespace=namespace,
-        network=network,
-        remote=remote,
-        rviz=rviz,
-        plotjuggler=plotjuggler,
-        yes=yes,
-        seed=seed,
-        fault=tuple(fault or ()),
-        adapter_latency=adapter_latency,
-        realtime=realtime,
-        pin=-1 if pin is None else pin,
-    )
-    raise typer.Exit((print_dry_run if dry_run else drive)(options, as_json))
+    _start("sweep", context)
 
 
 def run(
+    context: typer.Context,
     rig: opt.Rig,
     port: opt.Port = "",
     rate: opt.Rate = 100.0,
@@ -98,35 +77,11 @@ def run(
     as_json: opt.Json = False,
 ) -> None:
     """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
-    with uninterrupted():
-        from so_bench.cli.supervise import drive
-        from so_bench.ros.runtime.graph import Options
-
-    options = Options(
-        "run",
-        rig=rig,
-        port=port,
-        rate=rate,
-        model=model,
-        out=str(out or ""),
-        calibration=calibration,
-        namespace=namespace,
-        network=network,
-        remote=remote,
-        rviz=rviz,
-        plotjuggler=plotjuggler,
-        yes=yes,
-        seed=seed,
-        fault=tuple(fault or ()),
-        adapter_latency=adapter_latency,
-        realtime=realtime,
-        pin=-1 if pin is None else pin,
-        avoid_collisions=avoid_collisions,
-    )
-    raise typer.Exit(drive(options, as_json))
+    _start("run", context)
 
 
 def follow(
+    context: typer.Context,
     out: opt.Out = None,
     namespace: opt.Namespace = "bench",
     network: opt.Network = False,
@@ -135,16 +90,13 @@ def follow(
     as_json: opt.Json = False,
 ) -> None:
     """Shadow and record a run that another host started with --remote."""
-    with uninterrupted():
-        from so_bench.cli.supervise import drive
-        from so_bench.ros.runtime.graph import Options
+    _start("follow", context)
 
-    options = Options(
-        "follow",
-        out=str(out or ""),
-        namespace=namespace,
-        network=network,
-        rviz=rviz,
-        plotjuggler=plotjuggler,
-    )
-    raise typer.Exit(drive(options, as_json))
+
+def _start(mode: Literal["sweep", "run", "follow"], context: typer.Context) -> NoReturn:
+    with uninterrupted():
+        from so_bench.cli.supervise import drive, print_dry_run
+        from so_bench.run_config import Options
+
+    command = print_dry_run if context.params.get("dry_run") else drive
+    raise typer.Exit(command(Options.of(mode, context.params), context.params["as_json"]))

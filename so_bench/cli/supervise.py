@@ -7,19 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from so_bench.bus.bus import Bus
-from so_bench.bus.source import port_source
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError
-from so_bench.interrupts import Interrupts
-from so_bench.model.parameters import load_model
+from so_bench.interrupts import Interrupts, uninterrupted
 from so_bench.recording.run_info import RunInfo
-from so_bench.rig.load import load_rig
-from so_bench.ros.runtime import typesupport
 from so_bench.ros.runtime.children import started
-from so_bench.ros.runtime.graph import Options, build_graph, check_options
-from so_bench.run_description import describe_run
-from so_bench.sweep.plan import load_sweep
+from so_bench.ros.runtime.graph import Graph, check_installed
+from so_bench.run_config import Options, RunConfig, configure
+from so_bench.virtual.simulated import simulated_bus
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 
@@ -27,12 +23,14 @@ _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 def drive(options: Options, as_json: bool) -> int:
     """Run a sweep or the daemon, and return the exit code."""
     output = Output(as_json)
-    if options.port and port_source(options.port) != "virtual" and not options.yes:
-        check_options(options)
-        typesupport.load()
-        confirm(*inspect_rig(options, output), options.port, output)
-        options = dataclasses.replace(options, yes=True)
-    exit_code, result = supervise(options, output)
+    with uninterrupted():
+        config = configure(options)
+    if options.port and not options.is_virtual and not options.yes:
+        check_runnable(config)
+        info, questions = inspect_rig(config, output)
+        confirm(info, questions, options.port, output)
+        config = config.confirmed(info)
+    exit_code, result = supervise(config, output)
     if "joints" in result:
         output.errors(result, result["source"], result["model"])
     if "ticks" in result:
@@ -61,14 +59,17 @@ def _measured(bag: Path, output: Output) -> dict[str, Any]:
     return {"measurements": list(map(dataclasses.asdict, measurements))} if measurements else {}
 
 
-def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
+def check_runnable(config: RunConfig) -> None:
+    """Raises what `supervise` would for missing software. Call it before asking the user."""
+    check_installed(config)
+
+
+def supervise(config: RunConfig | Options, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
-    interrupts = Interrupts()
-    graph = build_graph(options)
-    is_virtual = options.mode not in ("replay", "follow") and (
-        not options.port or port_source(options.port) == "virtual"
-    )
-    title = "virtual rig" if is_virtual else options.port or options.input or graph.namespace
+    config = configure(config) if isinstance(config, Options) else config
+    interrupts, options, bag = Interrupts(), config.options, config.bag
+    graph, is_virtual = Graph(config), options.is_virtual
+    title = "virtual rig" if is_virtual else options.port or options.input or config.namespace
     errors = []
 
     def show(line: str) -> None:
@@ -78,9 +79,9 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
         output.note(line)
 
     with started(graph, interrupts) as children, output.progress() as progress:
-        from so_bench.ros.runtime.supervisor import Supervisor
+        from so_bench.ros.runtime.supervisor import Supervisor  # needs ROS
 
-        _announce(options, graph.namespace, title, output)
+        _announce(options, config.namespace, title, output)
         task = progress.add_task(f"{title}: starting", total=None)
 
         def advance(phase: str, played: int, planned: int) -> None:
@@ -98,7 +99,7 @@ def supervise(options: Options, output: Output) -> tuple[int, dict[str, Any]]:
         unsaid = "was interrupted" if interrupts.count else "did not get to its end"
         show(f"error: {result.outcome.get('problem') or f'the run {unsaid}'}")
     figures = {"source": "virtual" if is_virtual else None} | result.summary | result.outcome
-    figures["bag"] = str(graph.bag) if graph.bag and any(graph.bag.glob("*.mcap")) else None
+    figures["bag"] = str(bag) if bag and any(bag.glob("*.mcap")) else None
     figures.pop("problem", None)
     if result.exit_code:
         figures["error"] = errors[0]
@@ -118,28 +119,23 @@ def _announce(options: Options, namespace: str, title: str, output: Output) -> N
 
 def print_dry_run(options: Options, as_json: bool) -> int:
     output = Output(as_json)
-    check_options(dataclasses.replace(options, out=""))
-    info, _ = inspect_rig(options, output)
+    info, _ = inspect_rig(configure(dataclasses.replace(options, out="")), output)
     result = _print_rehearsal(info, output)
     output.json(result | {"source": info.source, "model": info.model.name})
     return 1 if result["problems"] else 0
 
 
-def inspect_rig(options: Options, output: Output) -> tuple[RunInfo, tuple[str, ...]]:
+def inspect_rig(config: RunConfig, output: Output) -> tuple[RunInfo, tuple[str, ...]]:
     """Read the rig, and write nothing to it. Also returns what the user must be asked."""
-    rig = load_rig(options.rig, options.calibration or None)
+    rig, options = config.connected_rig, config.options
     if options.port:
         bus = Bus(options.port, rig.baud)
     else:
-        from so_bench.virtual.simulated import simulated_bus
-
         bus = simulated_bus(rig, options.fault, options.seed).bus
     with bus:
         survey = take_survey(bus, rig, options.port or None)
     survey.check_rate(options.rate)
-    model = load_model(options.model) if options.model else None
-    sweep = load_sweep(options.sweep, rig) if options.mode == "sweep" else None
-    info = describe_run(rig, survey, bus.source, options.rate, model, sweep)
+    info = config.describe(survey, bus.source)
     for warning in (*survey.warnings, *info.caveats(), *survey.questions):
         output.note(f"warning: {warning}")
     return info, survey.questions

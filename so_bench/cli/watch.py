@@ -24,7 +24,7 @@ def watch(
 
     from so_bench.cli.watch_table import render
     from so_bench.ros.runtime import typesupport
-    from so_bench.ros.runtime.graph import absolute_namespace
+    from so_bench.run_config import absolute_namespace
 
     namespace = absolute_namespace(namespace)
     typesupport.load()

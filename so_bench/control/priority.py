@@ -36,8 +36,15 @@ def check_cpu(cpu: int) -> None:
         raise BenchError(f"cannot pin to CPU {cpu}; choose from {choices}")
 
 
+def priority_for(process: str, is_realtime: bool) -> int:
+    """0 is the ordinary priority."""
+    return PRIORITIES.get(process, 0) if is_realtime else 0
+
+
 def cpus_for(process: str, pinned_cpu: int) -> list[int]:
-    """The driver gets the pinned CPU, and the other processes keep off it if they can."""
+    """The driver gets the pinned CPU, and the others keep off it if they can. -1 pins nothing."""
+    if pinned_cpu == -1:
+        return []
     others = sorted(os.sched_getaffinity(0) - {pinned_cpu})
     return [pinned_cpu] if process == "driver" or not others else others
 
@@ -54,14 +61,14 @@ def hurry(priority: int, cpus: Collection[int], *, others: int | None = None) ->
     if (priority or others) and not _THREADS.is_dir():
         return "real-time priority needs Linux, so the run goes on without it"
     refusal = None
-    for thread in thread_ids() if cpus else ():
+    for thread in _thread_ids() if cpus else ():
         try:
             os.sched_setaffinity(thread, cpus)
         except ProcessLookupError:  # it has just ended
             continue
         except OSError as error:
             refusal = f"cannot pin to a CPU ({error.strerror}), so the run goes on without it"
-    for thread in thread_ids():
+    for thread in _thread_ids():
         if not (level := priority if thread == threading.get_native_id() else others):
             continue
         try:
@@ -106,7 +113,7 @@ def keep_cpus_awake() -> None:
 
 def stop_hurrying() -> None:
     """Before tidying up, where a thread may spin until one of a lower priority has finished."""
-    for thread in thread_ids():
+    for thread in _thread_ids():
         with contextlib.suppress(OSError):
             os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
 
@@ -131,6 +138,6 @@ def _text_of(path: Path) -> str:
         return ""
 
 
-def thread_ids() -> list[int]:
+def _thread_ids() -> list[int]:
     """Of this process, those that Python did not start included. Empty except on Linux."""
     return [int(entry.name) for entry in _THREADS.iterdir()] if _THREADS.is_dir() else []

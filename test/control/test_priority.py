@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from so_bench.control.priority import cpus_for, priority_for
 from so_bench.errors import BenchError
-from so_bench.ros.runtime.graph import Options, build_graph
+from so_bench.run_config import Options, configure
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux offers them")
 
@@ -115,16 +116,14 @@ def test_a_virtual_machine_is_kept_awake_at_idle_priority_until_the_run_dies(
 
 def test_the_driver_gets_the_pinned_cpu_and_the_others_keep_off_it(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2, 5})
-    graph = build_graph(Options("sweep", rig="pendulum", realtime=True, pin=2))
-    virtual, *nodes = graph.processes
-    assert {"--priority=37", "--cpus=0 5"} <= set(virtual.arguments)
-    assert {
-        each.name: (each.parameters["priority"], each.parameters["cpus"]) for each in nodes
-    } == {
-        "driver": (35, "2"),
-        "shadow": (33, "0 5"),
-        "recorder": (31, "0 5"),
-        "sweep": (0, "0 5"),
+    assert (priority_for("driver", False), cpus_for("driver", -1)) == (0, [])
+    names = ("virtual", "driver", "shadow", "recorder", "sweep")
+    assert {name: (priority_for(name, True), cpus_for(name, 2)) for name in names} == {
+        "virtual": (37, [0, 5]),
+        "driver": (35, [2]),
+        "shadow": (33, [0, 5]),
+        "recorder": (31, [0, 5]),
+        "sweep": (0, [0, 5]),
     }
 
 
@@ -139,4 +138,4 @@ def test_the_driver_gets_the_pinned_cpu_and_the_others_keep_off_it(monkeypatch):
 )
 def test_what_cannot_be_had_is_refused_before_anything_starts(given, message):
     with pytest.raises(BenchError, match=message):
-        build_graph(Options("run", rig="pendulum", **given))
+        configure(Options("run", rig="pendulum", **given))

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from decoded_state import state_from_message
 from made_up import swinging_states
 from made_up_bags import run_messages, serialized, state_message, write_bag
 from mcap.stream_reader import StreamReader
@@ -14,6 +13,7 @@ from page_parts import lose
 from so_bench.errors import FileError
 from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.bag.mcap_file import McapFile
+from so_bench.recording.bag.messages import state_from_message
 from so_bench.recording.recording import PER_JOINT, RecordingBuilder
 from so_bench.rig.load import load_rig
 from so_bench.state import GOAL_ADDRESS, Event, Settings, Write

@@ -17,8 +17,9 @@ import pytest
 
 from so_bench.errors import BenchError
 from so_bench.recording.bag.mcap_file import McapFile
+from so_bench.recording.bag.messages import decode_state
 from so_bench.recording.bag.reader import BagReader
-from so_bench.ros.runtime import cdr, typesupport
+from so_bench.ros.runtime import typesupport
 
 SO_BENCH = [sys.executable, "-P", "-m", "so_bench.cli.main"]
 SHORT = "segments: [{kind: steps, together: true, levels_deg: [8], dwell_s: 0.4, gains: [{p: 20}]}]"
@@ -121,7 +122,7 @@ class Bench:
             with contextlib.suppress(ValueError, struct.error):  # it is still being written
                 for _, serialized in McapFile(file, ["so_bench/msg/BenchState"]).messages():
                     latest = serialized
-        return latest and cdr.StateDecoder()(bytes(latest))[0]
+        return latest and decode_state(bytes(latest))[0]
 
     def wait_for_phase(self, phase):
         already_ended = [each for each in self._started if each.poll() is not None]

@@ -13,10 +13,10 @@ from made_up import swinging_states
 need_ros()
 
 from so_bench.errors import FileError
+from so_bench.recording.bag import messages
 from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.bag.writer import Topic
 from so_bench.rig.load import load_rig
-from so_bench.ros.runtime import cdr
 from so_bench.ros.runtime.writers import WRITERS
 
 ARM = load_rig("so101")
@@ -36,7 +36,7 @@ def fill(writer):
     writer.add_topic(Topic("/bench/state", "so_bench/msg/BenchState"))
     writer.add_topic(Topic("/bench/events", "so_bench/msg/Event", latched=True))
     for state in STATES:
-        message = cdr.encode_state(state, cdr.Run("run", "virtual", ARM.joint_names))
+        message = messages.encode_state(state, messages.Run("run", "virtual", ARM.joint_names))
         writer.write("/bench/state", message, state.time_ns)
     return writer
 

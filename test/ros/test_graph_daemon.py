@@ -19,7 +19,8 @@ from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from so_bench.msg import BenchState
-from so_bench.ros.runtime.graph import Options, build_graph
+from so_bench.ros.runtime.graph import Graph
+from so_bench.run_config import Options, configure
 
 
 class Client:
@@ -149,13 +150,14 @@ def test_only_the_driver_listens_to_the_inputs_and_the_bag_has_what_it_got(bench
 
 def test_use_sim_time_neither_lets_a_stale_command_in_nor_dates_the_bag(bench, client):
     started_s = time.time()
-    graph = build_graph(Options("run", str(bench.folder / "zeroed.yaml"), out=str(bench.bag)))
+    graph = Graph(configure(Options("run", str(bench.folder / "zeroed.yaml"), out=str(bench.bag))))
     ros = ["--ros-args", "-r", "__ns:=/bench", "-p", "use_sim_time:=true"]
     processes = {
         each.name: bench.start(*(ros + each.ros_arguments) * each.is_node, command=each.command)
         for each in graph.processes
     }
     client.until(lambda state: state.phase == "following", "the daemon")
+    graph.remove_files()
     stale, fresh = (JointState(name=["pendulum"], position=[goal]) for goal in (-0.4, 0.2))
     stale.header.stamp = Time(sec=int(started_s) - 1)
     fresh.header.stamp = Time(sec=int(time.time()) + 2)

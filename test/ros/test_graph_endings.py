@@ -6,7 +6,6 @@ import resource
 import signal
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from graph_runs import UNHURRIED, need_ros, read_bag, wait_for
@@ -58,21 +57,19 @@ def test_a_pinned_real_time_run_ends_as_any_other(bench):
     assert any("rtprio" in text for text in warnings) != is_real_time
 
 
-def test_forked_nodes_need_no_standard_output_and_leave_no_file(bench):
+def test_nodes_need_no_standard_output_and_leave_no_file(bench):
     scratch = bench.folder / "scratch"
     scratch.mkdir()
     bench.environment |= {"TMPDIR": str(scratch), "OPENBLAS_NUM_THREADS": "1"}
     options = ("--rig=zeroed.yaml", "--out=bag", UNHURRIED)
     process = bench.start("run", *options, preexec_fn=lambda: os.close(1))
     bench.wait_for_phase("following")
-    title = Path(f"/proc/{bench.pid('driver')}/cmdline").read_text().strip("\0 ")
-    assert title == "python -m so_bench.ros.nodes.driver"
     process.send_signal(signal.SIGINT)
     assert bench.finish(process)[0] == 0
     assert list(scratch.iterdir()) == []
 
 
-@pytest.mark.parametrize("module", ["cli/output.py", "model/shadow.py"])
+@pytest.mark.parametrize("module", ["cli/output.py", "run_config.py"])
 def test_ctrl_c_during_the_imports_starts_nothing(bench, module):
     script = f"""
 import signal, sys

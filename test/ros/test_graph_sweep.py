@@ -154,8 +154,8 @@ def test_a_run_that_cannot_start_says_why_once_and_leaves_nothing(bench, argumen
 
 def test_a_supervisor_that_hears_no_event_takes_the_result_from_the_bag(bench):
     deaf = (
-        "from so_bench.ros import typesupport; typesupport.load()\n"
-        "from so_bench.ros import supervisor\n"
+        "from so_bench.ros.runtime import typesupport; typesupport.load()\n"
+        "from so_bench.ros.runtime import supervisor\n"
         "supervisor.Node.create_subscription = lambda *_, **__: None\n"
         "from so_bench.cli.main import main; main()"
     )

@@ -9,7 +9,7 @@ need_ros()
 
 SCRIPT = """
 import json, sys, time
-from so_bench.ros import typesupport; typesupport.load()
+from so_bench.ros.runtime import typesupport; typesupport.load()
 import rclpy
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -19,7 +19,8 @@ from so_bench.ros.runtime.inbox import Inbox
 from so_bench.ros.runtime.node import STREAM, start_ros
 
 start_ros()
-node = Node("inbox")
+node, executor = Node("inbox"), rclpy.get_global_executor()
+executor.add_node(node)
 inbox, publishers = Inbox(node, time.monotonic_ns), {}
 for topic in "ab":
     inbox.subscribe(String, topic, STREAM)
@@ -38,10 +39,10 @@ def send(*texts):
     return spans
 
 def take():
-    return [(t, deserialize_message(m, String).data, ns) for t, m, ns in inbox.take()]
+    return [(t, deserialize_message(m, String).data, ns) for t, m, ns in inbox.take(executor)]
 
 seen = {"spans": send("b1", "a2", "b3")}
-rclpy.spin_once(node, timeout_sec=0.1)
+executor.spin_once(timeout_sec=0.1)
 seen |= {"first": take(), "again": take()}
 wall_ns = time.time_ns
 for name, step_s in (("ahead", 3600), ("back", -3600)):

@@ -116,26 +116,6 @@ def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, 
     assert times_s == pytest.approx([topics["state"][0].header.stamp.sec] * len(times_s), abs=600)
 
 
-def test_a_follower_does_not_rely_on_the_events_executor_for_the_one_run_info(bench):
-    """That executor misses a message which arrives while it takes the subscription on."""
-    script = """
-from unittest import mock
-from so_bench.ros.runtime import typesupport
-typesupport.load()
-from so_bench import msg
-from so_bench.ros.runtime import listener as follower
-from so_bench.ros.runtime import node
-follower.fast_executor, follower.parse_run_info = mock.Mock(), lambda text, _: text
-node.start_ros(["--ros-args", "-p", "run_id:=ours"])
-shadow = follower.Follower("shadow", node.Interrupts())
-publisher = shadow.publisher(msg.RunInfo, "run_info", node.LATCHED)
-for run_id in ("ours", "theirs"):
-    publisher.publish(msg.RunInfo(run_id=run_id, json=run_id))
-print(shadow.await_run_info())
-"""
-    assert bench.run(command=[sys.executable, "-P", "-c", script])[1] == "ours\n"
-
-
 def test_by_default_another_host_can_neither_see_nor_command_the_rig(bench, hosts):
     rig, desk = hosts
     inviting = ("ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET", f"ROS_STATIC_PEERS={desk.address}")
@@ -206,7 +186,8 @@ def test_a_second_follower_is_refused_and_a_watcher_is_not(bench, hosts):
 @pytest.mark.slow
 def test_a_dds_that_ignores_the_loopback_profile_is_refused(bench, hosts):
     script = (
-        "import os, rclpy; from so_bench.ros import dds; dds.set_reach(False, 'rmw_fastrtps_cpp');"
+        "import os, rclpy; from so_bench.ros.runtime import dds;"
+        "dds.set_reach(False, 'rmw_fastrtps_cpp');"
         "del os.environ['FASTRTPS_DEFAULT_PROFILES_FILE'];"
         "rclpy.init(); node = rclpy.create_node('open'); dds.check_reach()"
     )

@@ -8,9 +8,11 @@ from rich.console import Console
 
 need_ros()
 
+from rclpy.time import Time
+from std_msgs.msg import Header
+
 from so_bench import msg
 from so_bench.cli.watch_table import render
-from so_bench.ros.runtime import convert
 from so_bench.ros.view.picture import Health, Picture
 
 
@@ -22,7 +24,7 @@ def state(run_id="a", name="shoulder_lift", **fields):
 
 def divergence(error_deg, time_s=0.0, band_deg=1.0):
     return msg.Divergence(
-        header=convert.header(int(time_s * 1e9)),
+        header=Header(stamp=Time(nanoseconds=int(time_s * 1e9)).to_msg()),
         run_id="a",
         name=["shoulder_lift"],
         error=[math.radians(error_deg)],

@@ -20,7 +20,7 @@ CHUNK_BYTES = 32 * 1024
 FILE_BYTES = 128 * 2**20
 
 _FLUSH_INTERVAL_S = 0.25
-_METADATA_VERSION = 9
+METADATA_VERSION = 9
 _FOREVER = {"sec": 9223372036, "nsec": 854775807}
 
 
@@ -113,7 +113,7 @@ class McapBagWriter:
         for span in self._spans:
             whole.add(span.first_ns, span.last_ns, span.messages)
         information = {
-            "version": _METADATA_VERSION,
+            "version": METADATA_VERSION,
             "storage_identifier": "mcap",
             **whole.as_metadata(),
             "topics_with_message_count": list(self._topics.values()),
@@ -182,6 +182,11 @@ class _Span:
             "duration": {"nanoseconds": self.last_ns - self.first_ns},
             "message_count": self.messages,
         }
+
+
+def qos_yaml(latched: bool) -> str:
+    """A topic's `offered_qos_profiles`, as rosbag2 stores them."""
+    return _dump([_qos(latched)])
 
 
 def _qos(latched: bool) -> dict[str, Any]:

@@ -9,8 +9,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
@@ -20,28 +18,21 @@ from so_bench.control.guard import RefusedError
 from so_bench.control.journal import stable_port_name
 from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
-from so_bench.control.schedule import DEFAULT_RATE_HZ, SystemClock, check_rate
+from so_bench.control.schedule import SystemClock
 from so_bench.control.state_machine import StateMachine
 from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError, Interrupts
-from so_bench.model.parameters import load_model
-from so_bench.rig.load import load_rig
-from so_bench.ros.runtime.cdr import Part
+from so_bench.recording.bag.driver_status import closing_events, driver_health, finished_event
 from so_bench.ros.runtime.executor import ServingExecutor
-from so_bench.ros.runtime.health import driver_health
+from so_bench.ros.runtime.graph import virtual_port
 from so_bench.ros.runtime.inputs import Inputs
 from so_bench.ros.runtime.mailbox import Mailbox
 from so_bench.ros.runtime.node import main
 from so_bench.ros.runtime.source import Source
-from so_bench.run_description import describe_run
-from so_bench.state import Event, Level, State
-from so_bench.sweep.plan import load_sweep
+from so_bench.state import Event, Level
 
 _PORT_TIMEOUT_S = 90.0
-_PUBLISHING_NS = 400_000  # with planning the next tick
-# For the kernel thread that carries a request to a terminal, and which we may outrank.
-_HEAD_START_S = 0.0001
 
 
 class _Lifecycle(LifecycleNode):
@@ -94,19 +85,9 @@ class Driver(Source):
             }
         )
         super().__init__(node, interrupts)
-        self._rig = load_rig(self.parameter("rig", ""), self.parameter("calibration", "") or None)
-        self._port = self.parameter("port", "")
-        self._waits_for_port = self.parameter("wait_for_port", False)
-        self._rate_hz = check_rate(self.parameter("rate", DEFAULT_RATE_HZ))
-        self._is_confirmed = self.parameter("yes", False)
-        model, sweep = self.parameter("model", ""), self.parameter("sweep", "")
-        self._model = load_model(model) if model else None
-        self._sweep = load_sweep(sweep, self._rig) if sweep else None
-        self._avoids_collisions = self.parameter("avoid_collisions", False)
+        self._rig, self._options = self.config.connected_rig, self.config.options
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
-        self._pending: State | None = None
-        self._health: Callable[[], dict[str, Part]] | None = None
         self._has_started = threading.Event()
         self._inputs = Inputs(self, mailbox, self._machine)
 
@@ -125,11 +106,10 @@ class Driver(Source):
                 self._mailbox.close()
                 if self._bus is not None:
                     self._bus.close()
-                self._publish_pending()  # after a crash, the tick that caused it
 
     def _autostart(self) -> None:
         if self.node.trigger_configure() == TransitionCallbackReturn.SUCCESS:
-            if self._is_confirmed or self.info.source == "virtual":
+            if self._options.yes or self.info.source == "virtual":
                 self.node.trigger_activate()
             else:
                 text = (
@@ -146,7 +126,7 @@ class Driver(Source):
             interrupts = max(self.interrupts.count, self.is_interrupted or self._must_finish)
             if loop is None or bus is None:  # cleaned up
                 if interrupts:
-                    self.finish("the run is over", late_ticks=0, invalid_samples=0, problem=None)
+                    self.finish(finished_event("the run is over", self.published, self.info.source))
                     return 0
                 self._mailbox.run_pending()
                 time.sleep(0.01)
@@ -154,40 +134,21 @@ class Driver(Source):
             if interrupts > interrupts_seen and loop.ticks:
                 self._mailbox.post(loop.machine.abort if interrupts_seen else loop.machine.finish)
                 interrupts_seen += 1
-            bus.while_next_waiting(self._catch_up)
             state = loop.tick(self._mailbox.run_pending)
-            self._catch_up()  # in case nothing was read
             if self._loop is not loop:
                 continue
             state.tick = self.published  # ticks run on through a cleanup and a new configure
-            self._pending = state
-            if state.last or loop.schedule.has_room_for(_PUBLISHING_NS):
-                self._publish_pending()
+            self.publish(state)
             if not state.last:
                 loop.plan(state)
             self._pass_on_events(loop)
             if state.last or self.diagnostics_are_due():
-                self._health = partial(driver_health, loop, state, self._rig.joint_names, bus.stats)
+                health = driver_health(loop, state, self._rig.joint_names, bus.stats)
+                self.diagnose(health, self.info.source)
             if state.last:
-                self._catch_up()
                 return self._conclude(loop)
 
-    def _catch_up(self) -> None:
-        """What was put off until a read is on the wire, which is time that no tick can use."""
-        self._publish_pending()
-        health, self._health = self._health, None
-        if health is not None:
-            time.sleep(_HEAD_START_S)
-            self.diagnose(health(), self.info.source)
-
-    def _publish_pending(self) -> None:
-        state, self._pending = self._pending, None
-        if state is not None:
-            self.publish(state)
-
     def _pass_on_events(self, loop: TickLoop) -> None:
-        if loop.events:
-            self._publish_pending()  # an event bears the number of the latest tick
         for event in loop.events:
             self.emit(event)
         loop.events.clear()
@@ -195,17 +156,11 @@ class Driver(Source):
             self.announce(self.info.model_copy(update={"calibration": loop.guard.joint_map}))
 
     def _conclude(self, loop: TickLoop) -> int:
+        *warnings, finished = closing_events(loop, self.published, self.info.source)
+        for warning in warnings:
+            self.emit(warning)
+        self.finish(finished)
         failure = loop.machine.failure
-        if (late_share := loop.late_ticks / loop.ticks) > 0.1:
-            text = f"{late_share:.0%} of the ticks were late; lower --rate, or free the machine"
-            self.emit(Event("warning", text, Level.WARNING))
-        self.finish(
-            "the run is over" if failure is None else f"the run failed: {failure.text}",
-            late_ticks=loop.late_ticks,
-            invalid_samples=loop.invalid_samples,
-            problem=failure and failure.text,
-            holding=loop.machine.has_torque,
-        )
         return 0 if failure is None else failure.exit_code
 
     def _machine(self) -> StateMachine:
@@ -214,33 +169,32 @@ class Driver(Source):
         return self._loop.machine
 
     def _configure(self) -> None:
-        deadline_s = time.monotonic() + _PORT_TIMEOUT_S * self._waits_for_port
-        while not Path(self._port).exists() and time.monotonic() < deadline_s:
+        link = virtual_port(self.config)
+        port = str(link or self._options.port)
+        deadline_s = time.monotonic() + _PORT_TIMEOUT_S
+        while link and not link.exists() and time.monotonic() < deadline_s:
             if self.is_interrupted:
                 raise InterruptedStartError
             time.sleep(0.02)
         with contextlib.ExitStack() as on_failure:
-            bus = on_failure.enter_context(Bus(stable_port_name(self._port), self._rig.baud))
-            survey = take_survey(bus, self._rig, self._port)
-            survey.check_rate(self._rate_hz)
-            info = describe_run(
-                self._rig, survey, bus.source, self._rate_hz, self._model, self._sweep
-            )
+            bus = on_failure.enter_context(Bus(stable_port_name(port), self._rig.baud))
+            survey = take_survey(bus, self._rig, port)
+            survey.check_rate(self._options.rate)
+            info = self.config.describe(survey, bus.source)
             for warning in (*survey.warnings, *info.caveats(), *survey.questions):
                 self.emit(Event("warning", warning, Level.WARNING))
-            info = info.model_copy(update={"run_id": self.run_id, "arguments": self.arguments})
-            self.connect(info, ["shadow", "recorder", *(["sweep"] if self._sweep else [])])
+            self.connect(info, ["shadow", "recorder", *(["sweep"] if self.config.sweep else [])])
             on_failure.pop_all()
         self._bus = bus
         self._loop = TickLoop(
             bus,
             self._rig,
             survey,
-            self._rate_hz,
+            self._options.rate,
             SystemClock(),
             epoch_ns=self.epoch_ns,
-            playback=Playback() if self._sweep else None,
-            avoid_collisions=self._avoids_collisions,
+            playback=Playback() if self.config.sweep else None,
+            avoid_collisions=self._options.avoid_collisions,
         )
 
     def _deactivate(self) -> None:
@@ -254,7 +208,7 @@ class Driver(Source):
             raise RefusedError("the rig could not park, and is still holding")
 
     def _cleanup(self) -> None:
-        if self._sweep is not None:
+        if self.config.sweep is not None:
             raise RefusedError("a sweep cannot be taken up again; stop the run instead")
         self._machine().put_back()
         if self._bus is not None:

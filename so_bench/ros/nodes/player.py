@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from rclpy.node import Node
 
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
+from so_bench.recording.bag.diagnostics import Diagnostic
+from so_bench.recording.bag.driver_status import finished_event
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import RunInfo
@@ -25,22 +28,17 @@ class Player(Source):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__(Node("player"), interrupts)
-        self._maker = CaseMaker.of_options(
-            self.parameter("rig", ""),
-            self.parameter("calibration", ""),
-            self.parameter("model", ""),
-            supply_v=self.parameter("supply", 0.0) or None,
-            gains=self.parameter("gains", ""),
-        )
-        self._input = Path(self.parameter("input", ""))
-        self._index = self.parameter("index", 0)
 
     def run(self) -> int:
-        recordings = (r for found in find_inputs([self._input]) for r in found.read())
-        recording = next(itertools.islice(recordings, max(self._index, 0), None), None)
+        options = self.config.options
+        maker = CaseMaker.of_options(
+            options.rig, options.calibration, options.model, options.supply or None, options.gains
+        )
+        recordings = (r for found in find_inputs([Path(options.input)]) for r in found.read())
+        recording = next(itertools.islice(recordings, max(options.index, 0), None), None)
         if recording is None:
-            raise BenchError(f"{self._input} holds no recording with the index {self._index}")
-        case = self._maker.make(recording)
+            raise BenchError(f"{options.input} holds no recording with the index {options.index}")
+        case = maker.make(recording)
         with self.spinning(SingleThreadedExecutor()):
             self.connect(self._describe(case), ["shadow", "recorder"])
             for note in case.recording.notes:
@@ -58,7 +56,7 @@ class Player(Source):
             supply_v=first.supply_v,
             settings=first.settings._asdict(),
             calibration=recording.info.calibration if recording.info else None,
-            arguments=self.arguments,
+            arguments=asdict(self.config.options),
         )
 
     def _play(self, case: Case) -> int:
@@ -76,13 +74,15 @@ class Player(Source):
             self.publish(state)
             if self.diagnostics_are_due():
                 values = {"sweep_ticks_played": self.published, "sweep_ticks": len(recording)}
-                self.diagnose({"loop": (Level.INFO, state.phase, values)}, self.info.source)
+                health = {"loop": Diagnostic(Level.INFO, state.phase, values)}
+                self.diagnose(health, self.info.source)
             if state.last:
                 break
         problem = None if self.published == len(recording) else "the replay was cut short"
         invalid = int((~recording.valid[: self.published]).sum())
+        text, source = problem or "the replay is over", self.info.source
         self.finish(
-            problem or "the replay is over", late_ticks=0, invalid_samples=invalid, problem=problem
+            finished_event(text, self.published, source, invalid_samples=invalid, problem=problem)
         )
         return 2 if problem else 0
 

@@ -4,43 +4,30 @@ import os
 import select
 import shutil
 from collections import Counter
-from pathlib import Path
 
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import JointState
-from trajectory_msgs.msg import JointTrajectory
-
-from so_bench import msg
 from so_bench.errors import BenchError, FileError
 from so_bench.files import unknown
 from so_bench.interrupts import Interrupts
-from so_bench.recording.bag.writer import BagWriter, Topic, check_bag_path, describe_type
-from so_bench.recording.run_info import BAG_FORMAT
-from so_bench.ros.runtime import cdr
+from so_bench.recording.bag.diagnostics import Diagnostic, decode_diagnostics
+from so_bench.recording.bag.messages import decode
+from so_bench.recording.bag.topics import (
+    LATCHED_TOPICS,
+    OTHER_TOPICS,
+    TICK_TOPICS,
+    bag_topics,
+    custom_data,
+)
+from so_bench.recording.bag.writer import BagWriter, check_bag_path, describe_type
 from so_bench.ros.runtime.inbox import Arrival, Inbox
 from so_bench.ros.runtime.listener import Listener
-from so_bench.ros.runtime.node import LATCHED, RECEIVED, STREAM, main
+from so_bench.ros.runtime.node import LATCHED, RECEIVED, STREAM, main, message_class
+from so_bench.ros.runtime.parameters import parameter
 from so_bench.ros.runtime.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
 
 # rosbag2 does not report a failed write, so the recorder stops while the bag can still be closed.
 MIN_FREE_BYTES = 8 * 2**20
 
-_LATCHED_TOPICS = {"run_info": msg.RunInfo, "events": msg.Event}
-_TICK_TOPICS = {
-    "state": msg.BenchState,
-    "divergence": msg.Divergence,
-    "joint_states": JointState,
-    "shadow/joint_states": JointState,
-    "divergence/joint_states": JointState,
-}
-_OTHER_TOPICS = {
-    "segments": msg.SweepSegment,
-    "command": JointState,
-    "joint_trajectory": JointTrajectory,
-    "/diagnostics": DiagnosticArray,
-}
 _MOST_EARLY_MESSAGES = 10_000
 # Waking for each message takes twice the CPU, and takes it just when the shadow needs it.
 _TURN_S = 0.05
@@ -53,20 +40,16 @@ class Recorder(Listener):
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__("recorder", interrupts)
-        self._path = Path(self.parameter("out", "bag"))
-        self._writer_name = self.parameter(
-            "writer", os.environ.get("SO_BENCH_WRITER") or default_writer()
-        )
+        assert self.config.bag is not None
+        self._path = self.config.bag
+        default = os.environ.get("SO_BENCH_WRITER") or default_writer()
+        self._writer_name = parameter(self.node, "writer", default)
         if self._writer_name not in WRITERS:
             raise BenchError(unknown("bag writer", self._writer_name, WRITERS))
         self._writer: BagWriter | None = None
-        self._topics = {
-            RECEIVED.get(topic, topic): Topic(  # the bag has an input under its own name
-                self.node.resolve_topic_name(topic),
-                f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}",
-                topic in _LATCHED_TOPICS,
-            )
-            for topic, kind in (_LATCHED_TOPICS | _TICK_TOPICS | _OTHER_TOPICS).items()
+        self._topics = {  # the bag has an input under its own name
+            RECEIVED.get(name, name): topic._replace(name=self.node.resolve_topic_name(name))
+            for name, topic in bag_topics(self.node.get_namespace()).items()
         }
         self._inbox = Inbox(self.node, self.now_ns)
         self._unwritten: list[Arrival] = []
@@ -91,42 +74,42 @@ class Recorder(Listener):
         return 0
 
     def _record(self) -> None:
-        for topic, kind in _LATCHED_TOPICS.items():
-            self._inbox.subscribe(kind, topic, LATCHED)
+        for topic in LATCHED_TOPICS:
+            self._inbox.subscribe(message_class(topic), topic, LATCHED)
         if self._writer_name == "mcap":
             for each in self._topics.values():
                 describe_type(each.type)
         if self.await_run_info() is None:
             return
         # Not before: until then, these topics could be another run's.
-        for topic, kind in (_TICK_TOPICS | _OTHER_TOPICS).items():
-            self._inbox.subscribe(kind, RECEIVED.get(topic, topic), STREAM)
+        for topic in TICK_TOPICS | OTHER_TOPICS:
+            self._inbox.subscribe(message_class(topic), RECEIVED.get(topic, topic), STREAM)
         self.settle()
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
         self.spin_until(self._is_complete, self._take_turn)
 
     def _take_turn(self) -> None:
         select.select([], [], [], _TURN_S)  # time.sleep fails under libfaketime
-        self._executor.spin_once(timeout_sec=0)
-        for arrival in filter(self._is_ours, self._inbox.take()):
-            if arrival.topic in _TICK_TOPICS:
+        for arrival in filter(self._is_ours, self._inbox.take(self._executor)):
+            if arrival.topic in TICK_TOPICS:
                 self.note_tick()
             if self._has_seen_tick or len(self._unwritten) < _MOST_EARLY_MESSAGES:
                 self._unwritten.append(arrival)
         self._write()
         if self._writer is not None and self._info is not None and self.diagnostics_are_due():
             values = {"messages": self._counts.total(), "free_mib": self._check_room() / 2**20}
-            self.diagnose({"recorder": (Level.INFO, str(self._path), values)}, self._info.source)
+            health = Diagnostic(Level.INFO, str(self._path), values)
+            self.diagnose({"recorder": health}, self._info.source)
 
     def _is_ours(self, arrival: Arrival) -> bool:
         if arrival.topic == "/diagnostics":
-            return bool(cdr.frame_id(arrival.serialized) == self.node.get_namespace())
-        if arrival.topic not in _LATCHED_TOPICS:
+            return bool(decode_diagnostics(arrival.serialized, self.node.get_namespace()))
+        if arrival.topic not in LATCHED_TOPICS:
             return True
-        message = deserialize_message(arrival.serialized, _LATCHED_TOPICS[arrival.topic])
+        message = decode(arrival.serialized, LATCHED_TOPICS[arrival.topic])
         is_ours = bool(message.run_id == self.run_id)
         if is_ours and arrival.topic == "events":
-            self.hear(message)  # sooner than the executor, which takes one message a turn
+            self.hear(message)  # the node's other subscription to `events` may be behind
             self._kept_events.add(message.kind)
         return is_ours
 
@@ -141,12 +124,7 @@ class Recorder(Listener):
 
     def _open(self) -> BagWriter:
         assert self._info is not None
-        custom_data = {
-            "so_bench_format": str(BAG_FORMAT),
-            "so_bench_source": self._info.source,
-            "so_bench_run_id": self.run_id,
-        }
-        self._writer = WRITERS[self._writer_name](self._path, custom_data)
+        self._writer = WRITERS[self._writer_name](self._path, custom_data(self._info))
         for topic in self._topics.values():
             self._writer.add_topic(topic)
         return self._writer
@@ -163,7 +141,7 @@ class Recorder(Listener):
         return bool(outcome and not self._missing(outcome["ticks"]))
 
     def _missing(self, ticks: int) -> str:
-        short = {topic: ticks - self._counts[topic] for topic in _TICK_TOPICS}
+        short = {topic: ticks - self._counts[topic] for topic in TICK_TOPICS}
         return ", ".join(
             f"{count} of {ticks} ticks of {topic}" for topic, count in short.items() if count > 0
         )

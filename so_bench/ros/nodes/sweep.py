@@ -4,11 +4,11 @@ from collections import deque
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from so_bench import msg
 from so_bench.control.segments import Segment
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
-from so_bench.ros.runtime import cdr, convert
+from so_bench.recording.bag.diagnostics import decode_diagnostics
+from so_bench.recording.bag.messages import Run, encode_segment
 from so_bench.ros.runtime.listener import Listener
 from so_bench.ros.runtime.node import STREAM, main
 from so_bench.state import Event
@@ -26,12 +26,11 @@ class SweepNode(Listener):
         super().__init__("sweep", interrupts)
         self._pieces: deque[Segment] = deque()
         self._total_ticks = 0
-        self._segments = self.publisher(msg.SweepSegment, "segments")
+        self._segments = self.publisher("segments")
 
     def run(self) -> int:
         if (info := self.await_run_info()) is None:
             return 0
-        self.use_fast_executor()
         rehearsal = rehearse(info)
         if rehearsal.problems:
             raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
@@ -52,7 +51,7 @@ class SweepNode(Listener):
 
     def _on_diagnostics(self, serialized: bytes) -> None:
         """They tell how far the driver is, often enough and far more cheaply than `state`."""
-        parts = cdr.decode_diagnostics(serialized, self.node.get_namespace())
+        parts = decode_diagnostics(serialized, self.node.get_namespace())
         if "loop" in parts:
             _, _, figures = parts["loop"]
             self.note_tick()
@@ -63,11 +62,8 @@ class SweepNode(Listener):
         assert self._info is not None
         horizon = sweep_tick + LEAD_S * self._info.rate_hz
         while self._pieces and self._pieces[0].first_tick <= horizon:
-            names = self._info.rig.joint_names
-            piece = self._pieces.popleft()
-            self._segments.publish(
-                convert.segment_message(piece, self._total_ticks, names, self.now_ns(), self.run_id)
-            )
+            piece, run = self._pieces.popleft(), Run.of(self._info)
+            self._segments.publish(encode_segment(piece, self._total_ticks, run, self.now_ns()))
 
 
 if __name__ == "__main__":

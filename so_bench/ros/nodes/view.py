@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
@@ -19,10 +20,11 @@ from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros.runtime import dds
-from so_bench.ros.runtime.node import GLANCE, LATCHED, fast_executor, start_ros
+from so_bench.ros.runtime.node import GLANCE, LATCHED, start_ros
+from so_bench.ros.runtime.parameters import receive_config
 from so_bench.ros.view.layouts import CURVE_TOPICS, DIVERGENCE_CURVES, STATE_CURVES
 from so_bench.ros.view.markers import Markers
-from so_bench.ros.view.viewers import VIEWERS, Viewer
+from so_bench.ros.view.viewers import Viewer
 from so_bench.streams import ignore_output_errors
 
 _FRAME_S = 0.05
@@ -35,8 +37,8 @@ class View:
     def __init__(self, interrupts: Interrupts, environment: Mapping[str, str]) -> None:
         self._interrupts, self._environment = interrupts, environment
         self._node = node = Node("view")
-        self._run_id = node.declare_parameter("run_id", "").value
-        self._wanted = [name for name in VIEWERS if node.declare_parameter(name, False).value]
+        config = receive_config(node)
+        self._run_id, self._wanted = config.run_id, config.options.viewers
         self._info: RunInfo | None = None
         self._undrawn: Any = None
         self._curves = {
@@ -45,13 +47,13 @@ class View:
         }
         node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
 
-    def run(self) -> None:
+    def run(self, executor: SingleThreadedExecutor) -> None:
         """Stays after its viewers are closed, so that they can be opened again by hand."""
+        executor.add_node(self._node)
         while self._info is None:
             if self._interrupts.count:
                 return
-            rclpy.spin_once(self._node, timeout_sec=_FRAME_S)
-        executor = fast_executor(self._node)
+            executor.spin_once(timeout_sec=_FRAME_S)
         markers = Markers(self._node, self._info)
         self._node.create_subscription(
             msg.BenchState, "state", partial(self._relay, STATE_CURVES), GLANCE
@@ -109,7 +111,8 @@ def main() -> None:
     environment = os.environ | dds.discovery_range(network)  # before our DDS profile is in it
     start_ros(network=network)
     try:
-        View(interrupts, environment).run()
+        with SingleThreadedExecutor() as executor:
+            View(interrupts, environment).run(executor)
     except BenchError as error:
         print(f"warning: no view: {error}", file=sys.stderr)
     interrupts.ignore()

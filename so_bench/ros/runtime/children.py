@@ -8,17 +8,13 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
-from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError, Interrupts
-from so_bench.ros.runtime import typesupport
-from so_bench.ros.runtime.forking import Fork, prepare_to_fork
 from so_bench.ros.runtime.graph import Graph, Process
 
 QUIET_LOGGING = ("--log-level", "warn", "--disable-external-lib-logs")
 
-Child: TypeAlias = "subprocess.Popen[str] | Fork"
+Child = subprocess.Popen[str]
 
 _PR_SET_PDEATHSIG = 1
 # Linux may send it once for each of our threads, and a second SIGTERM would stop the parking.
@@ -27,24 +23,19 @@ _ORPHANED = signal.SIGHUP
 
 @contextlib.contextmanager
 def started(graph: Graph, interrupts: Interrupts) -> Iterator[dict[str, Child]]:
-    """The graph's processes by name, each with its output in `stdout`. ROS is then loaded."""
+    """The graph's processes by name, each with its output in `stdout`."""
     os.environ.update(graph.environment, RCUTILS_CONSOLE_OUTPUT_FORMAT="{severity}: {message}")
-    if not (is_forking := prepare_to_fork()):
-        typesupport.load()
-    if interrupts.count:
-        raise InterruptedStartError
-    start = _fork if is_forking else _spawn
     children: dict[str, Child] = {}
     try:
+        if interrupts.count:
+            raise InterruptedStartError
         for process in graph.processes:
-            children[process.name] = start(process, _ros_arguments(process, graph.namespace))
-        typesupport.load()  # not sooner, since it starts threads
+            children[process.name] = _spawn(process, graph.config.namespace)
         yield children
     finally:
         for child in children.values():  # any that nobody has watched to its end
             child.send_signal(signal.SIGTERM)
-        if graph.link is not None:
-            graph.link.unlink(missing_ok=True)
+        graph.remove_files()
 
 
 def end_with_parent(number: signal.Signals) -> Callable[[], object]:
@@ -54,15 +45,10 @@ def end_with_parent(number: signal.Signals) -> Callable[[], object]:
     return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, number)
 
 
-def _ros_arguments(process: Process, namespace: str) -> list[str]:
-    if not process.is_node:
-        return []
-    return ["--ros-args", "-r", f"__ns:={namespace}", *QUIET_LOGGING, *process.ros_arguments]
-
-
-def _spawn(process: Process, ros_arguments: list[str]) -> Child:
+def _spawn(process: Process, namespace: str) -> Child:
+    ros = ["--ros-args", "-r", f"__ns:={namespace}", *QUIET_LOGGING, *process.ros_arguments]
     return subprocess.Popen(
-        [*process.command, *ros_arguments],
+        process.command + ros if process.is_node else process.command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -72,15 +58,3 @@ def _spawn(process: Process, ros_arguments: list[str]) -> Child:
         # Even if we are killed outright, the nodes park the rig and leave.
         preexec_fn=end_with_parent(_ORPHANED),  # noqa: PLW1509
     )
-
-
-def _fork(process: Process, ros_arguments: list[str]) -> Child:
-    def prepare() -> None:
-        end_with_parent(_ORPHANED)()
-        if process.is_node:
-            try:
-                typesupport.load()
-            except BenchError as error:  # the parent is about to find the same, and say so
-                sys.exit(error.exit_code)
-
-    return Fork(process.module, [*process.arguments, *ros_arguments], prepare)

@@ -10,8 +10,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from so_bench import msg
-from so_bench.ros.runtime import convert
+from so_bench.recording.bag.messages import encode_event
 from so_bench.ros.runtime.graph import SOURCES
+from so_bench.state import Event
 
 # A topic each way: DDS queues by the senders' clocks, so one host's beats could starve the other's.
 FROM_RIG, FROM_FOLLOWERS = "heartbeat/rig", "heartbeat/followers"
@@ -40,9 +41,9 @@ class Heartbeat:
         is_over = threading.Event()
 
         def beat() -> None:
-            message = msg.Event(run_id=self._run_id, node=self._name, kind="heartbeat")
+            event = Event("heartbeat", "")
             while not is_over.wait(_INTERVAL_S):
-                message.header = convert.header(self._now_ns())
+                message = encode_event(event, 0, self._now_ns(), self._run_id, self._name)
                 self._publisher.publish(message)
 
         thread = threading.Thread(target=beat, daemon=True)

@@ -6,9 +6,12 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.executors import Executor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+
+_IDLE_SPINS = 4  # in a row, for an empty queue: a spin may serve another of the node's callbacks
+_MOST_MESSAGES = 2000  # in a batch, so that a flood cannot keep the node from its other work
 
 
 class Arrival(NamedTuple):
@@ -19,15 +22,8 @@ class Arrival(NamedTuple):
     time_ns: int
 
 
-class _LeftAlone(ReentrantCallbackGroup):
-    """Keeps an executor free for the node's other subscriptions."""
-
-    def can_execute(self, _entity: Any) -> bool:
-        return False
-
-
 class Inbox:
-    """Messages wait in DDS until `take`, so that none wakes the interpreter.
+    """Messages wait in DDS until `take`, so that the node need not wake for each.
 
     Args:
         now_ns: the clock that arrivals are given in.
@@ -35,27 +31,19 @@ class Inbox:
 
     def __init__(self, node: Node, now_ns: Callable[[], int]) -> None:
         self._node, self._now_ns = node, now_ns
-        self._subscriptions: dict[str, Any] = {}
         self._latest_ns: dict[str, int] = {}
         self._arrivals: list[Arrival] = []
 
     def subscribe(self, kind: Any, topic: str, qos: QoSProfile) -> None:
-        keep = partial(self._keep, topic)  # for an executor that ignores callback groups
         self._latest_ns[topic] = self._now_ns()
-        self._subscriptions[topic] = self._node.create_subscription(
-            kind, topic, keep, qos, callback_group=_LeftAlone(), raw=True
-        )
+        self._node.create_subscription(kind, topic, partial(self._keep, topic), qos, raw=True)
 
-    def take(self) -> list[Arrival]:
-        """What has come since the last call, oldest first."""
-        for topic, subscription in self._subscriptions.items():
-            handle, kind = subscription.handle, subscription.msg_type
-            with handle:
-                # No more than DDS holds, so that a flood on one topic cannot shut out the others.
-                for _ in range(subscription.qos_profile.depth):
-                    if (taken := handle.take_message(kind, True)) is None:
-                        break
-                    self._keep(topic, *taken)
+    def take(self, executor: Executor) -> list[Arrival]:
+        """What has come since the last call, oldest first. `executor` has the node."""
+        idle_spins = 0
+        while idle_spins < _IDLE_SPINS and (count := len(self._arrivals)) < _MOST_MESSAGES:
+            executor.spin_once(timeout_sec=0)
+            idle_spins = 0 if len(self._arrivals) > count else idle_spins + 1
         arrivals, self._arrivals = self._arrivals, []
         return sorted(arrivals, key=attrgetter("time_ns"))
 

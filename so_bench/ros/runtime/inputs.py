@@ -16,8 +16,8 @@ from so_bench import msg
 from so_bench.control.guard import RefusedError
 from so_bench.control.state_machine import StateMachine
 from so_bench.errors import BenchError
-from so_bench.recording.bag.messages import nanoseconds
-from so_bench.ros.runtime import convert, services
+from so_bench.recording.bag.messages import nanoseconds, segment_from_message
+from so_bench.ros.runtime import services
 from so_bench.ros.runtime.mailbox import Mailbox
 from so_bench.ros.runtime.node import RECEIVED, STREAM, Member
 from so_bench.state import NS_PER_S, Event, Level
@@ -58,7 +58,7 @@ class Inputs:
         self, kind: Any, topic: str, post: Callable[[Any], None]
     ) -> Callable[[Any], None]:
         """Passes a copy on to the recorder, byte for byte."""
-        copies = self._member.publisher(kind, RECEIVED[topic])
+        copies = self._member.publisher(RECEIVED[topic])
 
         def receive(serialized: bytes) -> None:
             post(deserialize_message(serialized, kind))
@@ -118,7 +118,7 @@ class Inputs:
         if message.run_id != self._member.run_id:
             return
         try:
-            segment = convert.segment_from_message(message)
+            segment = segment_from_message(message)
         except ValueError as error:
             raise RefusedError(f"the segment's arrays do not fit each other: {error}") from None
         self._machine().add_segment(message.name, segment, message.total_ticks)

@@ -9,16 +9,9 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch_ros.actions import Node
 
 from so_bench.errors import BenchError
-from so_bench.ros.runtime import typesupport
-from so_bench.ros.runtime.graph import (
-    SHUTDOWN_TIMEOUT_S,
-    SOURCES,
-    Graph,
-    Options,
-    Process,
-    build_graph,
-)
+from so_bench.ros.runtime.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
 from so_bench.ros.runtime.launch_errors import COULD_NOT_RUN, Fail, check_names, failing
+from so_bench.run_config import Options, configure
 
 HELP = {
     "rig": "pendulum, so101, so100 or a rig file",
@@ -75,11 +68,10 @@ def describe(mode: Literal["sweep", "run", "replay", "follow"]) -> Any:
         texts = context.launch_configurations
         fail = failing(context)
         try:
-            typesupport.load()
             values = {name: _from_text(name, texts[name]) for name in _ARGUMENTS[mode]}
             if values.get(required) == "":
                 raise BenchError(f"{required}:= is missing; it is {HELP[required]}")
-            graph = build_graph(Options(mode, **values))
+            graph = Graph(configure(Options(mode, **values)))
         except BenchError as error:
             fail(str(error), error.exit_code)
         failures: dict[str, int] = {}
@@ -108,6 +100,8 @@ def _action(
 ) -> Any:
     def on_exit(event: Any, context: Any) -> list[Any]:
         running.discard(process.name)
+        if not running:
+            graph.remove_files()
         has_failed = event.returncode and not process.is_optional
         if has_failed:
             failures[process.name] = event.returncode
@@ -139,6 +133,6 @@ def _action(
         ros_arguments=process.ros_arguments,
         name=process.name,
         exec_name=process.name,
-        namespace=graph.namespace,
+        namespace=graph.config.namespace,
         **shared,
     )

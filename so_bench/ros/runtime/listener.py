@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from rclpy import executors
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from so_bench import msg
@@ -13,7 +13,7 @@ from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros.runtime.heartbeat import SILENCE_S, Heartbeat
 from so_bench.ros.runtime.joining import find_run
-from so_bench.ros.runtime.node import LATCHED, Member, fast_executor
+from so_bench.ros.runtime.node import LATCHED, Member
 from so_bench.state import Event
 
 # After a signal, a node stays to see the run out, unless the driver has been quiet this long.
@@ -29,7 +29,7 @@ class Listener(Member):
         self.receivers = () if name == "recorder" else ("recorder",)
         self._active_s = -QUIET_S  # when the run last showed life
         self._has_seen_tick = False
-        self._executor = executors.SingleThreadedExecutor()
+        self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self._asked_to_finish = False
         self._info: RunInfo | None = None
@@ -44,15 +44,8 @@ class Listener(Member):
         self.spin_until(lambda: self._info is not None)
         return self._info
 
-    def use_fast_executor(self) -> None:
-        """Safe only once `run_info` has come."""
-        self._executor.remove_node(self.node)
-        self._executor.shutdown()
-        self._executor = fast_executor(self.node)
-
     def close(self) -> None:
-        if isinstance(self._executor, executors.SingleThreadedExecutor):
-            self._executor.shutdown()  # left to the collector, it prints a traceback
+        self._executor.shutdown()  # left to the collector, it prints a traceback
 
     def note_tick(self) -> None:
         self._active_s, self._has_seen_tick = time.monotonic(), True

@@ -2,16 +2,15 @@
 
 import contextlib
 import gc
+import importlib
 import json
 import sys
 import time
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.msg import ParameterDescriptor
-from rclpy import executors
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import (
@@ -24,12 +23,27 @@ from rclpy.qos import (
 from rclpy.signals import SignalHandlerOptions
 
 from so_bench import msg
-from so_bench.control.priority import hurry, is_permitted, keep_cpus_awake, stop_hurrying
+from so_bench.control.priority import (
+    cpus_for,
+    hurry,
+    is_permitted,
+    keep_cpus_awake,
+    priority_for,
+    stop_hurrying,
+)
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
-from so_bench.ros.runtime import cdr, convert, dds
+from so_bench.recording.bag.diagnostics import (
+    DIAGNOSTICS_INTERVAL_S,
+    Diagnostic,
+    encode_diagnostics,
+)
+from so_bench.recording.bag.messages import encode_event
+from so_bench.recording.bag.topics import LATCHED_TOPICS, TOPIC_TYPES
+from so_bench.ros.runtime import dds
 from so_bench.ros.runtime.graph import SOURCES
 from so_bench.ros.runtime.heartbeat import Heartbeat
+from so_bench.ros.runtime.parameters import receive_config
 from so_bench.state import Event, Level
 from so_bench.streams import ignore_output_errors
 
@@ -38,14 +52,12 @@ STREAM = QoSProfile(depth=2000)
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # For viewers: a publisher neither waits for such a subscriber nor sends it anything twice.
 GLANCE = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
-DIAGNOSTICS_INTERVAL_S = 0.5
 # Where the driver repeats each input. No other node of ours may subscribe to the input itself:
 # `ros2 topic pub --once` sends as soon as it has found one subscriber, whichever that is.
 RECEIVED = {topic: f"received/{topic}" for topic in ("command", "joint_trajectory")}
 
 _FLUSH_S = 4.0
 _EVENTS_FLUSH_S = 2.0
-_Value = TypeVar("_Value")
 
 
 def start_ros(arguments: list[str] | None = None, *, network: bool = False) -> None:
@@ -54,19 +66,14 @@ def start_ros(arguments: list[str] | None = None, *, network: bool = False) -> N
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
 
 
-def fast_executor(node: Node) -> Any:
-    """The events executor where rclpy has one: a quarter of the CPU per message.
+def message_class(topic: str) -> Any:
+    """The rclpy class for one of the run's topics."""
+    module, name = TOPIC_TYPES[topic.removeprefix("received/")].replace("/", ".").rsplit(".", 1)
+    return getattr(importlib.import_module(module), name)
 
-    It is for streams. A message that arrives while it takes a subscription on goes unnoticed
-    until the next one comes, and a latched message may have no next one.
-    """
-    try:
-        from rclpy.experimental import EventsExecutor as Executor
-    except ImportError:
-        Executor = executors.SingleThreadedExecutor  # noqa: N806
-    executor = Executor()
-    executor.add_node(node)
-    return executor
+
+def qos_of(topic: str) -> QoSProfile:
+    return LATCHED if topic in LATCHED_TOPICS else STREAM
 
 
 def _epoch_ns() -> int:
@@ -97,9 +104,9 @@ class Member:
         dds.check_reach()
         self.node = node
         self.interrupts = interrupts
-        self.run_id = self.parameter("run_id", "")
-        self.priority = self.parameter("priority", 0)
-        self._cpus = [int(each) for each in self.parameter("cpus", "").split()]
+        self.config = receive_config(node)
+        self.run_id = self.config.run_id
+        self.priority = priority_for(node.get_name(), self.config.options.realtime)
         self.heartbeat: Heartbeat | None = None
         self.problem = ""
         self.epoch_ns = _epoch_ns()
@@ -109,7 +116,7 @@ class Member:
         self.has_heard_interrupt = False
         self.outcome: dict[str, Any] | None = None
         self._publishers: list[Any] = []
-        self._events = self.publisher(msg.Event, "events", LATCHED)
+        self._events = self.publisher("events")
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._diagnosed_s = -DIAGNOSTICS_INTERVAL_S
         node.create_subscription(msg.Event, "events", self.hear, LATCHED)
@@ -128,18 +135,11 @@ class Member:
         """The run's time: that of the rig's host, on whichever host this node is."""
         return int(self.epoch_ns + time.monotonic_ns())
 
-    def parameter(self, name: str, default: _Value) -> _Value:
-        descriptor = ParameterDescriptor(read_only=True, dynamic_typing=True)
-        value = self.node.declare_parameter(name, default, descriptor).value
-        kind: Any = type(default)
-        if type(value) is not kind and (type(value), kind) != (int, float):  # `rate: 50` is 50.0
-            raise BenchError(f"the parameter {name} takes a {kind.__name__}, got {value!r}")
-        typed: _Value = kind(value)
-        return typed
-
-    def publisher(self, kind: Any, topic: str, qos: QoSProfile = STREAM) -> Any:
-        self._publishers.append(self.node.create_publisher(kind, topic, qos))
-        return self._publishers[-1]
+    def publisher(self, topic: str) -> Any:
+        """One that `is_connected` and `flush` wait for. It is given serialised messages."""
+        publisher = self.node.create_publisher(message_class(topic), topic, qos_of(topic))
+        self._publishers.append(publisher)
+        return publisher
 
     def hear(self, message: Any) -> None:
         if message.run_id == self.run_id:
@@ -150,7 +150,7 @@ class Member:
 
     def emit(self, event: Event) -> None:
         name, now_ns = self.node.get_name(), self.now_ns()
-        self._events.publish(convert.event_message(event, self.tick, now_ns, self.run_id, name))
+        self._events.publish(encode_event(event, self.tick, now_ns, self.run_id, name))
         logger = self.node.get_logger()
         # rclpy ties each call site to one severity, hence three of them.
         if event.level is Level.ERROR:
@@ -181,10 +181,10 @@ class Member:
     def diagnostics_are_due(self) -> bool:
         return time.monotonic() - self._diagnosed_s >= DIAGNOSTICS_INTERVAL_S
 
-    def diagnose(self, parts: Mapping[str, cdr.Part], source: str) -> None:
+    def diagnose(self, parts: Mapping[str, Diagnostic], source: str) -> None:
         self._diagnosed_s = time.monotonic()
         namespace = self.node.get_namespace()
-        self._diagnostics.publish(cdr.encode_diagnostics(self.now_ns(), namespace, parts, source))
+        self._diagnostics.publish(encode_diagnostics(self.now_ns(), namespace, parts, source))
 
     def settle(self) -> None:
         """Call it between starting up and the first tick."""
@@ -192,9 +192,10 @@ class Member:
         is_source = self.node.get_name() in SOURCES  # once a run is enough
         if is_source and self.priority and is_permitted(self.priority):
             keep_cpus_awake()  # first, or its process would inherit our priority and our CPU
+        cpus = cpus_for(self.node.get_name(), self.config.options.pin)
         own = self.priority if self.is_urgent else 0
         # A follower that outranks its DDS thread cuts in on it, only to wait for its locks.
-        refusal = hurry(own, self._cpus, others=None if is_source else self.priority)
+        refusal = hurry(own, cpus, others=None if is_source else self.priority)
         if is_source and refusal:
             self.emit(Event("warning", refusal, Level.WARNING))
 

@@ -1,26 +1,24 @@
-"""The publishing side of whatever produces `state`: the driver, or a recording's player."""
+"""The publishing side of whatever produces `state`: the driver, the tap or the player."""
 
 import contextlib
 import hashlib
-import json
 import math
 import socket
 import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from rclpy.node import Node
-from sensor_msgs.msg import JointState
 
-from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError, Interrupts
-from so_bench.recording.run_info import BAG_FORMAT, RunInfo
-from so_bench.ros.runtime import cdr, convert
+from so_bench.recording.bag.messages import Run, encode_run_info, encode_tick
+from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.heartbeat import SILENCE_S, Heartbeat
-from so_bench.ros.runtime.node import LATCHED, Member
+from so_bench.ros.runtime.node import Member
 from so_bench.state import Event, Level, State
 
 _DISCOVERY_TIMEOUT_S = 90.0
@@ -36,13 +34,12 @@ class Source(Member):
 
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
         super().__init__(node, interrupts)
-        self.arguments = json.loads(self.parameter("arguments", "{}"))
         self.published = 0
         self._claim = self._claim_namespace()
-        self._state = self.publisher(msg.BenchState, "state")
-        self._joint_states = self.publisher(JointState, "joint_states")
-        self._run_info = self.publisher(msg.RunInfo, "run_info", LATCHED)
-        if self.arguments.get("remote"):
+        self._ticks = {topic: self.publisher(topic) for topic in ("state", "joint_states")}
+        self._state = self._ticks["state"]
+        self._run_info = self.publisher("run_info")
+        if self.config.options.remote:
             self.heartbeat = Heartbeat(node, self.run_id, self.now_ns)
         if node.get_parameter("use_sim_time").value:
             text = "use_sim_time is ignored: the run, and commands' stamps, go by the system clock"
@@ -76,21 +73,13 @@ class Source(Member):
             executor.shutdown(timeout_sec=1)
 
     def announce(self, info: RunInfo) -> None:
-        self.info, self._run = info, cdr.Run(self.run_id, info.source, info.rig.joint_names)
-        self._run_info.publish(
-            msg.RunInfo(
-                header=convert.header(self.now_ns()),
-                run_id=self.run_id,
-                format=BAG_FORMAT,
-                json=info.model_dump_json(),
-            )
-        )
+        self.info, self._run = info, Run.of(info)
+        self._run_info.publish(encode_run_info(info, self.now_ns()))
 
     def connect(self, info: RunInfo, followers: Collection[str]) -> None:
         """Return once `followers` would miss no tick."""
-        timeout_s = (
-            math.inf if self.heartbeat else _DISCOVERY_TIMEOUT_S
-        )  # someone has to start them
+        # Someone has to start another host's nodes by hand.
+        timeout_s = math.inf if self.heartbeat else _DISCOVERY_TIMEOUT_S
         self._wait(lambda: self.is_connected(followers, [self._run_info]), followers, timeout_s)
         if self.node.count_publishers(self._state.topic_name) > 1:
             raise self._namespace_taken()  # by another machine
@@ -115,17 +104,14 @@ class Source(Member):
 
     def publish(self, state: State) -> None:
         self.tick = state.tick
-        self._state.publish(cdr.encode_state(state, self._run))
-        self._joint_states.publish(
-            cdr.encode_joint_state(state.time_ns, self._run.names, state.position, state.velocity)
-        )
+        for topic, serialized in encode_tick(state, self._run).items():
+            self._ticks[topic].publish(serialized)
         self.published += 1
 
-    def finish(self, text: str, **figures: Any) -> None:
-        data = {"ticks": self.published, "source": self.info.source, **figures}
-        if self.problem:
-            data["problem"] = self.problem
-        self.emit(Event("finished", text, data=data))
+    def finish(self, finished: Event) -> None:
+        """Send the `finished` event, which also tells of a lost remote node."""
+        lost = {"problem": self.problem} if self.problem else {}
+        self.emit(replace(finished, data={**finished.data, **lost}))
 
     def _check_receivers(self) -> None:
         if self.heartbeat is None or self.problem:

@@ -18,7 +18,9 @@ from rclpy.node import Node
 from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
-from so_bench.ros.runtime import cdr
+from so_bench.recording.bag.diagnostics import decode_diagnostics
+from so_bench.recording.bag.messages import EVENT
+from so_bench.recording.bag.reader import BagReader
 from so_bench.ros.runtime.children import QUIET_LOGGING, Child
 from so_bench.ros.runtime.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph
 from so_bench.ros.runtime.node import LATCHED, start_ros
@@ -53,7 +55,7 @@ class Supervisor:
         on_line: Callable[[str], None],
         on_progress: Callable[[str, int, int], None],
     ) -> None:
-        self._graph, self._on_line, self._on_progress = graph, on_line, on_progress
+        self._config, self._on_line, self._on_progress = graph.config, on_line, on_progress
         self._running = dict(children)
         self._optional = {process.name for process in graph.processes if process.is_optional}
         self._relays: list[threading.Thread] = []
@@ -97,16 +99,14 @@ class Supervisor:
                 return
         for _ in range(20):  # the last events may still be queued
             executor.spin_once(timeout_sec=0)
-        if self._graph.bag is None and self._result.outcome and not self._result.exit_code:
+        if self._config.bag is None and self._result.outcome and not self._result.exit_code:
             self._await_remote_summary(executor)
 
     def _catch_up_from_bag(self) -> None:
         """No node waits for us, so a short run can end unheard. They do wait for the recorder."""
-        from so_bench.recording.bag.reader import EVENT_TYPE, BagReader
-
-        if self._graph.bag is not None and self._graph.bag.is_dir():
+        if self._config.bag is not None and self._config.bag.is_dir():
             with contextlib.suppress(BenchError, OSError):
-                for _, _, message in BagReader(self._graph.bag).messages([EVENT_TYPE]):
+                for _, _, message in BagReader(self._config.bag).messages([EVENT]):
                     self._on_event(message)
 
     def _await_remote_summary(self, executor: Any) -> None:
@@ -164,8 +164,8 @@ class Supervisor:
 
     @contextlib.contextmanager
     def _listening(self) -> Iterator[Any]:
-        start_ros(["--ros-args", *QUIET_LOGGING], network=self._graph.network)
-        node = Node("supervisor", namespace=self._graph.namespace, start_parameter_services=False)
+        start_ros(["--ros-args", *QUIET_LOGGING], network=self._config.options.network)
+        node = Node("supervisor", namespace=self._config.namespace, start_parameter_services=False)
         node.create_subscription(msg.Event, "events", self._on_event, LATCHED)
         node.create_subscription(
             DiagnosticArray, "/diagnostics", self._on_diagnostics, 10, raw=True
@@ -180,7 +180,7 @@ class Supervisor:
             rclpy.try_shutdown()
 
     def _on_event(self, message: Any) -> None:
-        if self._graph.run_id not in ("", message.run_id):
+        if self._config.run_id not in ("", message.run_id):
             return
         self._has_ticked |= message.kind in ("torque", "reseed", "finished")
         if message.kind == "finished":
@@ -189,7 +189,7 @@ class Supervisor:
             self._result.summary = json.loads(message.data)
 
     def _on_diagnostics(self, serialized: bytes) -> None:
-        parts = cdr.decode_diagnostics(serialized, self._graph.namespace)
+        parts = decode_diagnostics(serialized, self._config.namespace)
         if "loop" in parts:
             _, phase, figures = parts["loop"]
             self._on_progress(

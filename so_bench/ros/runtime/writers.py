@@ -8,10 +8,12 @@ from pathlib import Path
 from so_bench.recording.bag.writer import (
     CHUNK_BYTES,
     FILE_BYTES,
+    METADATA_VERSION,
     BagWriter,
     McapBagWriter,
     Topic,
     check_bag_path,
+    qos_yaml,
 )
 
 
@@ -42,7 +44,7 @@ class Rosbag2Writer:
         self._writer.open(options, rosbag2_py.ConverterOptions("cdr", "cdr"))
 
     def add_topic(self, topic: Topic) -> None:
-        qos = self._rosbag2._storage.QoS(10).reliable()
+        qos = self._rosbag2.to_rclcpp_qos_vector(qos_yaml(topic.latched), METADATA_VERSION)
         self._topic_count += 1
         self._writer.create_topic(
             self._rosbag2.TopicMetadata(
@@ -50,7 +52,7 @@ class Rosbag2Writer:
                 name=topic.name,
                 type=topic.type,
                 serialization_format="cdr",
-                offered_qos_profiles=[qos.transient_local() if topic.latched else qos],
+                offered_qos_profiles=qos,
             )
         )
 

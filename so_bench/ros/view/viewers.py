@@ -1,54 +1,34 @@
-"""Finds, opens and closes rviz and PlotJuggler. Imports no ROS."""
+"""Opens and closes rviz and PlotJuggler. Imports no ROS."""
 
-import os
-import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from so_bench.errors import BenchError
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.rig import Rig
 from so_bench.ros.runtime.children import end_with_parent
+from so_bench.ros.runtime.viewer_programs import find_viewer
 from so_bench.ros.view.layouts import plotjuggler_layout, rviz_layout
 
 _CLOSE_S = 0.2  # for each; `ros2 launch` reports an error if the view node takes 1 s
 
 
 class _Program(NamedTuple):
-    executable: str
-    package: str
     layout: Callable[[Rig, str], str]
     suffix: str
     options: tuple[str, ...]  # the last takes the layout; {title} names the run
 
 
-VIEWERS = {
-    "rviz": _Program("rviz2", "ros-jazzy-rviz2", rviz_layout, ".rviz", ("-d",)),
+_PROGRAMS = {
+    "rviz": _Program(rviz_layout, ".rviz", ("-d",)),
     "plotjuggler": _Program(
-        "plotjuggler",
-        "ros-jazzy-plotjuggler-ros",
         plotjuggler_layout,
         ".xml",
         ("--nosplash", "--window_title", "PlotJuggler: {title}", "--layout"),
     ),
 }
-
-
-def find_viewer(name: str) -> str:
-    """A sourced ROS's own build comes first, since it has the ROS plug-ins."""
-    program = VIEWERS[name]
-    prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
-    folders = [str(Path(prefix, "lib", program.executable)) for prefix in prefixes]
-    found = shutil.which(program.executable, path=os.pathsep.join([*folders, *os.get_exec_path()]))
-    if found is None:
-        raise BenchError(
-            f"{program.executable} is not installed, or its ROS is not sourced; install "
-            f"{program.package}, or leave out the {name} option and use `so-bench watch`"
-        )
-    return found
 
 
 class Viewer:
@@ -57,7 +37,7 @@ class Viewer:
     def __init__(
         self, name: str, info: RunInfo, namespace: str, folder: Path, environment: Mapping[str, str]
     ) -> None:
-        program = VIEWERS[name]
+        program = _PROGRAMS[name]
         layout = folder / f"{namespace.strip('/').replace('/', '_')}{program.suffix}"
         layout.write_text(program.layout(info.rig, namespace), encoding="utf-8")
         title = f"{namespace} {info.source.upper()}"

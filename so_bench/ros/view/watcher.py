@@ -7,12 +7,13 @@ from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from so_bench import msg
 from so_bench.interrupts import Interrupts
-from so_bench.ros.runtime.node import GLANCE, LATCHED, fast_executor, start_ros
+from so_bench.ros.runtime.node import GLANCE, LATCHED, start_ros
 from so_bench.ros.view.picture import Health, Picture
 
 _LATCHED_GLANCE = QoSProfile(
@@ -45,7 +46,8 @@ def pictures(namespace: str, network: bool, interval_s: float) -> Iterator[Pictu
         (DiagnosticArray, "/diagnostics", on_diagnostics, GLANCE),
     ):
         node.create_subscription(kind, topic, handler, qos)
-    executor = fast_executor(node)
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
     try:
         while not interrupts.count:
             yield picture
@@ -54,4 +56,5 @@ def pictures(namespace: str, network: bool, interval_s: float) -> Iterator[Pictu
                 executor.spin_once(timeout_sec=min(left_s, 0.1))
     finally:
         interrupts.ignore()
+        executor.shutdown()
         rclpy.try_shutdown()
