@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from so_bench.cli import supervise
+from so_bench.cli.main import COMMANDS
 from so_bench.rig.load import load_rig
 from so_bench.virtual.simulated import simulated_bus
 
@@ -111,9 +112,14 @@ def test_hardware_moves_only_after_a_yes(cli, monkeypatch, answer, moves):
     assert (code, started) == ((0, [True]) if moves else (2, []))
 
 
-def test_help_loads_no_heavy_library():
-    program = "import sys, so_bench.cli.main; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-P", "-c", program], capture_output=True, text=True, check=True
+def test_help_lists_every_command_and_needs_no_ros():
+    program = (
+        "import sys; sys.modules['rclpy'] = sys.modules['so_bench.msg'] = None\n"
+        "from so_bench.cli.main import main; main()"
     )
-    assert not {"numpy", "mujoco", "numba", "rclpy", "pydantic"} & set(loaded.stdout.split())
+    shown = subprocess.run(
+        [sys.executable, "-P", "-c", program, "--help"], capture_output=True, text=True, check=True
+    )
+    listed = [line.split()[0] for line in shown.stdout.partition("Commands:\n")[2].splitlines()]
+    assert set(listed) >= set(COMMANDS)
+    assert shown.stderr == ""

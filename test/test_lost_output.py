@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from so_bench.cli import fitting, gate_results, gating
+from so_bench import results
+from so_bench.cli import gate_results, gating
+from so_bench.fit import job
 from so_bench.interrupts import ENDING_SIGNALS, Interrupts
 
 ROOT = Path(__file__).parents[1]
@@ -99,8 +101,8 @@ def test_a_gate_under_nohup_outlasts_its_terminal(cli, monkeypatch):
 
 
 def test_a_fit_whose_terminal_closes_keeps_its_model(cli, monkeypatch):
-    signalling(monkeypatch, sys.modules["so_bench.fit.job"], "calibrate", signal.SIGHUP)
-    signalling(monkeypatch, fitting, "save", signal.SIGHUP)
+    signalling(monkeypatch, job, "calibrate", signal.SIGHUP)
+    signalling(monkeypatch, results, "save", signal.SIGHUP)
     assert cli("fit", BAG, "--rung=scales", "--out=model.json")[0] == 0
     assert json.loads(Path("model.json").read_text())["fitted"]["results"]["interrupted"]
 

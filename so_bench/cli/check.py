@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
+from so_bench.check.kinds import review_file
 from so_bench.cli import options as opt
+from so_bench.cli.output import Output
+from so_bench.rig.load import load_rig
 
 _FILES_HELP = "Calibration, rig, sweep, model or MJCF files, or a LeRobot calibration's id."
 _RIG_HELP = "The rig that sweeps and models must suit: pendulum, so101, so100 or a rig file."
@@ -20,10 +23,6 @@ def check(
     as_json: opt.Json = False,
 ) -> None:
     """Say what is wrong with files, and how to mend it."""
-    from so_bench.check.kinds import review_file
-    from so_bench.cli.output import Output
-    from so_bench.rig.load import load_rig
-
     output = Output(as_json)
     loaded = load_rig(rig, calibration or None) if rig else None
     if calibration and not rig:

@@ -4,19 +4,30 @@ import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from rich.console import Console
 
+from so_bench.bus.port import Port, PortError, SerialPort
+from so_bench.bus.registers import BAUD_RATES
+from so_bench.bus.source import port_source
 from so_bench.cli import options as opt
+from so_bench.cli.output import Output, describe_source
+from so_bench.doctor import tables
+from so_bench.doctor.examine import USUAL_ARM, Examination, examine
+from so_bench.doctor.ports import port_finding, usb_adapters
+from so_bench.doctor.probe.choice import choose_servo
+from so_bench.doctor.probe.report import full_report, new_report_file, summary
+from so_bench.doctor.probe.run import run_probe
+from so_bench.doctor.probe.shaft import STEP_DEG
+from so_bench.doctor.scan import Progress
+from so_bench.doctor.watch_screen import show_live
 from so_bench.errors import BenchError, FileError
-
-if TYPE_CHECKING:
-    from so_bench.bus.port import Port
-    from so_bench.cli.output import Output
-    from so_bench.doctor.examine import Examination
-    from so_bench.doctor.scan import Progress
-    from so_bench.inspection.findings import Finding
+from so_bench.inspection.findings import WHOLE, Finding, exit_code
+from so_bench.rig.load import load_rig
+from so_bench.rig.locate import is_there
+from so_bench.state import Level
 
 _PORT_HELP = "The servos' serial port. Without it: every USB serial adapter."
 _RIG_HELP = "pendulum, so101, so100 or a rig file. Without it: inferred from the IDs found."
@@ -38,17 +49,6 @@ def doctor(
     as_json: opt.Json = False,
 ) -> None:
     """Find the servos, and say what is wrong and how to mend it. Only --probe writes to them."""
-    from so_bench.bus.port import PortError, SerialPort
-    from so_bench.bus.registers import BAUD_RATES
-    from so_bench.bus.source import port_source
-    from so_bench.cli.output import Output, describe_source
-    from so_bench.doctor.examine import USUAL_ARM, Examination, examine
-    from so_bench.doctor.ports import port_finding, usb_adapters
-    from so_bench.inspection.findings import WHOLE, exit_code
-    from so_bench.rig.load import load_rig
-    from so_bench.rig.locate import is_there
-    from so_bench.state import Level
-
     if watch and probe:
         raise BenchError("--watch is for limp joints and --probe moves one; give one of them")
     if joint and not probe:
@@ -106,7 +106,7 @@ def doctor(
 
 
 @contextlib.contextmanager
-def _progress(output: "Output") -> Iterator["Progress"]:
+def _progress(output: Output) -> Iterator[Progress]:
     """A bar on a terminal, and elsewhere a line for each stage."""
     with output.progress() as bar:
         task = bar.add_task("Asking the servos", total=None)
@@ -119,9 +119,7 @@ def _progress(output: "Output") -> Iterator["Progress"]:
         yield report
 
 
-def _show(found: "Examination", output: "Output", with_tables: bool) -> None:
-    from so_bench.doctor import tables
-
+def _show(found: Examination, output: Output, with_tables: bool) -> None:
     if found.servos:
         output.line(tables.rig_line(found))
     if found.servos and with_tables:
@@ -132,31 +130,17 @@ def _show(found: "Examination", output: "Output", with_tables: bool) -> None:
     _show_findings(found.findings, output)
 
 
-def _show_findings(findings: list["Finding"], output: "Output") -> None:
-    from so_bench.doctor.tables import finding_lines
-
-    for line in finding_lines(findings):
+def _show_findings(findings: list[Finding], output: Output) -> None:
+    for line in tables.finding_lines(findings):
         output.line(line)
 
 
-def _watch(port: "Port", found: "Examination", as_json: bool) -> dict[str, Any]:
-    from rich.console import Console
-
-    from so_bench.cli.output import describe_source
-    from so_bench.doctor.watch_screen import show_live
-
+def _watch(port: Port, found: Examination, as_json: bool) -> dict[str, Any]:
     title = f"{found.device} ({describe_source(port.source)})"
     return {"joints": show_live(port, found, title, Console(stderr=as_json))}
 
 
-def _probe(
-    port: "Port", found: "Examination", joint: str, yes: bool, output: "Output"
-) -> dict[str, Any]:
-    from so_bench.doctor.probe.choice import choose_servo
-    from so_bench.doctor.probe.report import full_report, new_report_file, summary
-    from so_bench.doctor.probe.run import run_probe
-    from so_bench.doctor.probe.shaft import STEP_DEG
-
+def _probe(port: Port, found: Examination, joint: str, yes: bool, output: Output) -> dict[str, Any]:
     servo = choose_servo(found, joint)
     if not yes:
         output.confirm_motion(

@@ -1,12 +1,19 @@
 """`so-bench fit`."""
 
+import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from so_bench import api
 from so_bench.cli import options as opt
 from so_bench.cli.command import Command
+from so_bench.cli.output import Output, describe_source, number
+from so_bench.errors import BenchError, FileError
+from so_bench.interrupts import deferred_interrupts, interruptible
+from so_bench.recording.inputs import find_inputs
+from so_bench.saving import can_save
 
 _RUNG_HELP = "full; the simpler pd, dc, m1 … m6; or scales: two factors, on gain and friction."
 
@@ -63,11 +70,89 @@ def fit(
     as_json: opt.Json = False,
 ) -> None:
     """Fit a servo model to recordings, for `--model FILE`. Ctrl-C keeps the best so far."""
-    from so_bench.cli.fitting import FitRequest, run_fit
-    from so_bench.recording.case import CaseMaker
+    output = Output(as_json)
+    with deferred_interrupts():  # no signal may come between a model and its file
+        try:
+            with interruptible(), output.following("fitting", log_stages=True) as progress:
+                _check_out(out, inputs + (validate or []))
+                fitted = api.fit(
+                    inputs,
+                    validate=validate,
+                    rung=rung,
+                    without=without,
+                    model=model,
+                    seed=seed,
+                    progress=progress,
+                    **opt.rig_keywords(rig, calibration, supply, gains),
+                )
+        except KeyboardInterrupt:
+            raise BenchError("interrupted before the first step, so nothing was written") from None
+        fitted.save(out)
+        _print_fit(fitted, out, output)
 
-    maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
-    effects = tuple(each.strip().lower() for each in without.split(",") if each.strip())
-    run_fit(
-        FitRequest(inputs, validate or [], maker, model, rung.lower(), effects, seed, out), as_json
+
+def _check_out(out: Path, inputs: list[Path]) -> None:
+    """Now, rather than after minutes of fitting."""
+    if out.resolve() in {each.path.resolve() for each in find_inputs(inputs)}:
+        raise FileError(f"{out} is one of the recordings; choose another --out")
+    if not can_save(out):
+        raise FileError(f"cannot write a file at {out}; choose another --out")
+
+
+def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
+    model, results = fitted._model, fitted.as_json()
+    assert model.fitted is not None
+    shared = results["intervals"].get("shared", {})
+    output.table(
+        ("shared by all joints" if model.joints else "parameter", "value", "90 % interval"),
+        (
+            (name, f"{row['value']:.4g}", f"{row['low']:.3g} to {row['high']:.3g}")
+            for name, row in shared.items()
+        ),
     )
+    if model.fitted.rung == "scales":
+        output.line(f"This is {results['start']} with its gain and friction rescaled.")
+    if surface := model.body.surface:
+        output.line(
+            f"The tip pressed on a surface at {1000 * surface.height_m:.0f} mm; the shadow has it."
+        )
+    wanted: dict[str, list[str]] = {}
+    for each in results["unidentified"]:
+        is_some = 0 < len(each["joints"]) < len(results["against_start"])
+        where = f" ({', '.join(each['joints'])})" if is_some else ""
+        wanted.setdefault(each["sweep"], []).append(each["name"] + where)
+    if wanted:
+        output.line("\nNot identified, and the sweep that would:")
+    for sweep, names in wanted.items():
+        output.line(f"  {sweep}: {', '.join(names)}")
+    output.line("")
+    output.table(
+        (f"against {results['start']}", "gain ×", "friction ×"),
+        (
+            (name, *map(number, row.values(), (3, 3)))
+            for name, row in results["against_start"].items()
+        ),
+    )
+    models = results.get("held_out", {}).get("models", {})
+    if models and models["fitted"]["mae_deg"] is not None:
+        output.line(f"\nMean error in degrees on {results['held_out']['what']}:")
+        _print_errors(models, output)
+    if results["interrupted"]:
+        output.note("warning: interrupted; the file holds the best model so far, unjudged")
+    source = describe_source(results["source"])
+    output.line(f"Wrote {out} ({source}; {time.process_time():.0f} CPU seconds).")
+    output.json(results | {"out": str(out)})
+
+
+def _print_errors(models: dict[str, Any], output: Output) -> None:
+    rows = [
+        (
+            name,
+            *(number(each["joints"][name]["mae_deg"], 3) for each in models.values()),
+            "-" if row["band_coverage"] is None else f"{row['band_coverage']:.1%}",
+            f"{number(row['band_score_deg'])} / {number(row['constant_band_score_deg'])}",
+        )
+        for name, row in models["fitted"]["joints"].items()
+    ]
+    rows.append(("mae_deg", *(number(each["mae_deg"], 3) for each in models.values()), "", ""))
+    output.table(("joint", *models, "in band", "score / constant"), rows)

@@ -1,4 +1,4 @@
-"""`so-bench gate` and `baseline`."""
+"""`so-bench gate`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -77,23 +77,3 @@ def gate(
     )
     request = GateRequest(graph, virtual, rate, bag, supply, gains, limits, baseline, junit, out)
     raise typer.Exit(run_gate(request, as_json))
-
-
-def baseline(
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Good runs, or folders of them.")
-    ],
-    out: Annotated[Path, Option("--out", metavar="FILE", help="The baseline to write.")],
-    rig: opt.OptionalRig = "",
-    model: opt.Model = "",
-    supply: opt.Supply = None,
-    gains: opt.Gains = "",
-    calibration: opt.Calibration = "",
-    as_json: opt.Json = False,
-) -> None:
-    """Derive a gate's limits from a few good runs, and state the smallest fault they detect."""
-    from so_bench.cli.baselining import write_baseline
-    from so_bench.recording.case import CaseMaker
-
-    maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
-    write_baseline(inputs, maker, out, as_json)

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from so_bench.cli.gate_request import GateRequest
-from so_bench.cli.output import Output, save
+from so_bench.cli.output import Output
 from so_bench.errors import BenchError
 from so_bench.files import read_text
 from so_bench.gate.junit import junit_xml
 from so_bench.gate.summary import summary_markdown
 from so_bench.gate.verdict import Verdict
 from so_bench.recording.case import Case
+from so_bench.saving import save
 
 BAG = "bag"
 _MOST_LINES = 30

@@ -1,5 +1,6 @@
 """The entry point: lists the commands, and turns a user's mistake into one message."""
 
+import importlib
 import json
 import os
 import sys
@@ -8,51 +9,17 @@ from typing import Annotated
 import typer
 
 from so_bench import __version__
-from so_bench.cli import (
-    check,
-    doctor,
-    export,
-    fit,
-    gate,
-    live,
-    predict,
-    replay,
-    report,
-    tap,
-    virtual,
-    watch,
-)
 from so_bench.cli.command import Command
 from so_bench.errors import BenchError
+from so_bench.interrupts import uninterrupted
 from so_bench.streams import ignore_output_errors
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # importing rich would double the time that --help takes
+# In the order of --help. Each is a function of that name, in the module of that name.
+COMMANDS = (
+    *("sweep", "run", "follow", "virtual", "watch", "replay", "predict", "export"),
+    *("gate", "baseline", "report", "check", "doctor", "tap", "fit"),
 )
-for command in (
-    live.sweep,
-    live.run,
-    live.follow,
-    virtual.virtual,
-    watch.watch,
-    replay.replay,
-    predict.predict,
-    export.export,
-    gate.gate,
-    gate.baseline,
-    report.report,
-    check.check,
-    doctor.doctor,
-    tap.tap,
-    fit.fit,
-):
-    app.command(
-        cls=fit.FitCommand if command is fit.fit else Command,
-        short_help=(command.__doc__ or "").partition("\n")[0],  # or a long one is cut short
-    )(command)
+_SHARED_MODULES = dict.fromkeys(("sweep", "run", "follow"), "live")
 
 
 def _show_version(is_asked: bool) -> None:
@@ -61,7 +28,6 @@ def _show_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _about(
     _version: Annotated[
         bool,
@@ -74,11 +40,32 @@ def _about(
     """
 
 
+def _make_app(arguments: list[str]) -> typer.Typer:
+    """A command loads only its own module, and so only the libraries that it needs."""
+    app = typer.Typer(
+        callback=_about,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        module = importlib.import_module(f"so_bench.cli.{_SHARED_MODULES.get(name, name)}")
+        command = getattr(module, name)
+        app.command(
+            cls=module.FitCommand if name == "fit" else Command,
+            short_help=command.__doc__.partition("\n")[0],  # or a long one is cut short
+        )(command)
+    return app
+
+
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are tiny
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # finding none is slow
     ignore_output_errors()
     try:
+        with uninterrupted():
+            app = _make_app(sys.argv[1:])
         app(prog_name="so-bench")
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)

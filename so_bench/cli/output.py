@@ -2,9 +2,10 @@
 
 import contextlib
 import json
+import logging
+import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -13,7 +14,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from so_bench.errors import BenchError, FileError
+from so_bench.errors import BenchError
+from so_bench.notes import log
 
 _SOURCES = {
     "virtual": "VIRTUAL rig, not hardware",
@@ -86,6 +88,45 @@ class Output:
             refresh_per_second=4,
         )
 
+    @contextlib.contextmanager
+    def notes(self) -> Iterator[None]:
+        """Print the notes and warnings that `so_bench.api` logs meanwhile."""
+        handler = _NoteHandler(self.note)
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
+        try:
+            yield
+        finally:
+            log.removeHandler(handler)
+
+    @contextlib.contextmanager
+    def following(
+        self, title: str, log_stages: bool = False
+    ) -> Iterator[Callable[[str, float], None]]:
+        """`notes`, and a bar. Without a terminal, `log_stages` gives a line for each stage."""
+        with self.notes(), self.progress() as bar:
+            task, last_stage = bar.add_task(title, total=1), ""
+
+            def show(text: str, share: float) -> None:
+                nonlocal last_stage
+                bar.update(task, description=text, completed=share)
+                stage = re.sub(r", [\d.]+°$", "", text)  # a fit adds its error so far
+                if log_stages and bar.disable and stage != last_stage:
+                    self.note(f"{title}: {stage}")
+                last_stage = stage
+
+            yield show
+
+
+class _NoteHandler(logging.Handler):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = "warning" if record.levelno >= logging.WARNING else "note"
+        self._show(f"{kind}: {record.getMessage()}")
+
 
 def number(value: float | None, digits: int = 2) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
@@ -93,18 +134,3 @@ def number(value: float | None, digits: int = 2) -> str:
 
 def describe_source(source: str) -> str:
     return _SOURCES[source]
-
-
-def save(path: Path, text: str) -> None:
-    """Write a result whole or not at all, so that a failure leaves an older file as it was."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists() and not path.is_file():  # such as /dev/stdout
-            with contextlib.suppress(BrokenPipeError):  # its reader has seen enough
-                path.write_text(text, encoding="utf-8")
-            return
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from None

@@ -1,11 +1,22 @@
 """`so-bench replay`."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from so_bench import api
 from so_bench.cli import options as opt
+from so_bench.cli.output import Output, number
+from so_bench.cli.supervise import supervise
+from so_bench.errors import BenchError
+from so_bench.model.score import Figures
+from so_bench.recording.case import CaseMaker
+from so_bench.recording.inputs import find_inputs
+from so_bench.replay import replay_case, write_csv
+from so_bench.replay_summary import ReplaySummary
+from so_bench.ros.runtime.graph import Options
 
 
 def replay(
@@ -36,28 +47,66 @@ def replay(
     as_json: opt.Json = False,
 ) -> None:
     """Run the shadow over recordings, and print how far off it is."""
-    from so_bench.cli.replaying import replay_all
-    from so_bench.errors import BenchError
-    from so_bench.recording.case import CaseMaker
-    from so_bench.ros.runtime.graph import Options
-
     if out and not live:
         raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")
     if (network or remote or rviz or plotjuggler) and not live:
         raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
-    maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
-    graph = Options(
-        "replay",
-        rig=rig,
-        model=model,
-        out=str(out or ""),
-        supply=supply or 0.0,
-        gains=gains,
-        calibration=calibration,
-        namespace=namespace,
-        network=network,
-        remote=remote,
-        rviz=rviz,
-        plotjuggler=plotjuggler,
+    output = Output(as_json)
+    if live:
+        maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
+        graph = Options(
+            "replay",
+            rig=rig,
+            model=model,
+            out=str(out or ""),
+            supply=supply or 0.0,
+            gains=gains,
+            calibration=calibration,
+            namespace=namespace,
+            network=network,
+            remote=remote,
+            rviz=rviz,
+            plotjuggler=plotjuggler,
+        )
+        with output.notes():
+            figures = _replay_live(inputs, maker, csv, graph, output)
+    else:
+        options = opt.rig_keywords(rig, calibration, supply, gains)
+        with output.following("replaying") as progress:
+            result = api.replay(
+                inputs, model=model, csv=csv, band=band, progress=progress, **options
+            )
+        figures = result.as_json()
+    if len(figures["recordings"]) > 1:
+        rows = ((name, number(row["mae_deg"], 3)) for name, row in figures["recordings"].items())
+        output.table(("recording", "mae_deg"), rows)
+        output.line("")
+    output.errors(figures, figures["source"], figures["model"])
+    output.json(figures)
+
+
+def _replay_live(
+    paths: list[Path], maker: CaseMaker, csv: Path | None, live: Options, output: Output
+) -> Figures:
+    """Each recording goes through a graph of its own. The first that fails ends the command."""
+    summary = ReplaySummary()
+    recordings = (
+        (found, index, recording)
+        for found in find_inputs(paths)
+        for index, recording in enumerate(found.read())
     )
-    raise typer.Exit(replay_all(inputs, maker, csv, graph if live else None, as_json, band=band))
+    for count, (found, index, recording) in enumerate(recordings, 1):
+        case = maker.make(recording)
+        if csv is not None:
+            file = csv / f"{summary.name_for(case)}.csv"
+            write_csv(file, case.recording, replay_case(case).shadow_rad)
+        out = f"{live.out}_{count}" if live.out and count > 1 else live.out
+        graph = dataclasses.replace(live, input=str(found.path), index=index, out=out)
+        exit_code, figures = supervise(graph, output)
+        if exit_code:
+            output.json(figures)
+            raise typer.Exit(exit_code)
+        if figures["bag"]:
+            output.line(f"bag: {figures['bag']}")
+        summary.add(case, figures)
+    return summary.finish()

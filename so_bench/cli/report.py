@@ -8,6 +8,10 @@ import typer
 
 from so_bench.cli import options as opt
 from so_bench.errors import FileError
+from so_bench.cli.output import Output
+from so_bench.saving import can_save, save
+from so_bench.report.subject import page_for
+from so_bench.report.verdict import Arguments
 
 
 def report(
@@ -26,10 +30,6 @@ def report(
     calibration: opt.Calibration = "",
 ) -> None:
     """Write one HTML page that works offline, for a recording, a fit or a gate."""
-    from so_bench.cli.output import Output, save
-    from so_bench.report.subject import page_for
-    from so_bench.report.verdict import Arguments
-
     _check_out(out, [subject, *(Path(each) for each in (rig, model, calibration) if each)])
     output = Output()
     with output.progress() as progress:
@@ -46,8 +46,7 @@ def report(
 def _check_out(out: Path, inputs: list[Path]) -> None:
     """Before the work. An older page may be replaced, but no other kind of file."""
     try:
-        folder = next(each for each in out.absolute().parents if each.exists())
-        if out.is_dir() or not folder.is_dir() or not (out.exists() or os.access(folder, os.W_OK)):
+        if not can_save(out):
             raise FileError(f"cannot write a file at {out}; give --out a name like report.html")
         if not out.is_file():
             return

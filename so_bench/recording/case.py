@@ -93,14 +93,14 @@ class CaseMaker:
         rig: str | None = None,
         *,
         calibration: str | None = None,
-        model: str | None = None,
+        model: str | ServoModel | None = None,
         supply_v: float | None = None,
         gains: tuple[int, int, int] | None = None,
     ) -> None:
         self.rig = load_rig(rig, calibration, driven=False) if rig else None
         self._has_calibration = bool(calibration)
         self._rig_is_generic = rig is None or kind_name(rig) in KINDS
-        self._model = load_model(model) if model else None
+        self._model = load_model(model) if isinstance(model, str) else model
         self._supply_v = check_supply(supply_v)
         self._gains = gains
 
@@ -108,7 +108,7 @@ class CaseMaker:
     def of_options(
         rig: str | None,
         calibration: str | None,
-        model: str | None,
+        model: str | ServoModel | None,
         supply_v: float | None,
         gains: str | None,
     ) -> "CaseMaker":
@@ -152,7 +152,7 @@ class CaseMaker:
             recording.notes.append("ignored --gains: the recording states its own")
         case = Case(recording, rig, model).with_model(model)
         supply_v, in_use = float(np.median(recording.supply_v)), case.recording.settings or ()
-        recording.notes += model.caveats(supply_v, in_use, rig.kind)
+        recording.notes += model.caveats(supply_v, in_use, rig.design)
         return case
 
     def _is_calibration_of(self, recording: Recording) -> bool:
@@ -165,9 +165,9 @@ class CaseMaker:
         rig = self.rig
         if recording.info is not None and self._rig_is_generic:
             stored = recording.info.rig
-            if rig is not None and rig.kind != stored.kind:
+            if rig is not None and rig.design != stored.design:
                 raise BenchError(
-                    f"{recording.path} was recorded on the rig {stored.kind}, not {rig.kind}; "
+                    f"{recording.path} was recorded on the rig {stored.design}, not {rig.design}; "
                     "leave --rig out to use the bag's own"
                 )
             if rig is not None and rig.name != stored.name:

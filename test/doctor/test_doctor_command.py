@@ -64,7 +64,7 @@ def plugged(monkeypatch, terminal, adapters):
         bench = Bench(rig, *faults)
         adapters.append(adapter(terminal))
         monkeypatch.setattr(
-            "so_bench.bus.port.SerialPort", lambda *_: bench.port.reopen() or bench.port
+            "so_bench.cli.doctor.SerialPort", lambda *_: bench.port.reopen() or bench.port
         )
         return bench
 

@@ -1,0 +1,75 @@
+"""From a user's recordings and options to a fitted model: what is checked, assumed and told."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from so_bench.errors import BenchError
+from so_bench.fit import unknowns
+from so_bench.fit.fitter import Recipe
+from so_bench.fit.job import fit_model
+from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.notes import Progress, log
+from so_bench.recording.case import Case
+from so_bench.results import Model
+
+
+def check_rung(rung: str, without: Sequence[str]) -> None:
+    unknowns.chosen(rung, without)  # raises for a name that it does not know
+    in_rung = set(unknowns.chosen(rung, ()))
+    for effect in without:
+        is_absent = in_rung.isdisjoint(unknowns.EFFECTS[effect]) and effect != "per_joint"
+        if is_absent and rung != "full":
+            log.warning(f"ignored --without {effect}: the rung {rung} lacks it")
+
+
+def fit_cases(
+    cases: list[Case],
+    validation: list[Case],
+    start: ServoModel | None,
+    rung: str,
+    without: tuple[str, ...],
+    seed: int,
+    progress: Progress,
+) -> Model:
+    fitted_on = {(case.recording.path.resolve(), case.recording.name) for case in cases}
+    for each in (case.recording for case in validation):
+        if (each.path.resolve(), each.name) in fitted_on:
+            raise BenchError(
+                f"{each.path} is both an input and in --validate, so it would prove nothing"
+            )
+    if len({(case.rig.design, case.rig.joint_names) for case in cases + validation}) > 1:
+        raise BenchError("the recordings are of different kinds of rig; fit each kind on its own")
+    notes = _notes(cases + validation)
+    for note in notes:
+        log.info(note)
+    supply_v = float(np.median([np.median(case.recording.supply_v) for case in cases]))  # type: ignore[arg-type]
+    start = start or load_model(default_model_name(supply_v))
+    if start.law == "pd" and rung not in ("pd", "scales"):
+        raise BenchError(
+            f"{start.name} has no motor to start the rung {rung} from; leave out --model"
+        )
+
+    def show(stage: str, share: float, error_rad: float) -> None:
+        error = "" if math.isnan(error_rad) else f", {math.degrees(error_rad):.3f}°"
+        progress(stage + error, min(share, 0.99))
+
+    model = fit_model(cases, validation, Recipe(start, rung, without, seed), "fitted", show)
+    assert model.fitted is not None
+    results = model.fitted.results
+    models = results.get("held_out", {}).get("models", {})
+    figures = models.get("fitted", {"mae_deg": None, "joints": {}})
+    content = figures | results | {"source": model.fitted.source, "notes": notes}
+    return Model(figures["mae_deg"], results["interrupted"], model, _json=content)
+
+
+def _notes(cases: Sequence[Case]) -> list[str]:
+    # The shadow's own choice of model plays no part in a fit.
+    texts = (note for case in cases for note in case.recording.notes)
+    counts = Counter(note for note in texts if "--model" not in note and "extrapolated" not in note)
+    notes = [f"{note} ({count} of {len(cases)} recordings)" for note, count in counts.items()]
+    if dropped := sum(int((~case.recording.valid).sum()) for case in cases):
+        notes.append(f"left out {dropped} invalid samples in all")
+    return notes

@@ -1,0 +1,103 @@
+"""Turns the arguments of `so_bench.api` into cases: recordings with their rig and model."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from so_bench.errors import BenchError
+from so_bench.model.parameters import ServoModel, load_model
+from so_bench.recording import recording
+from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.inputs import find_inputs
+from so_bench.results import Model, Recording, StrPath
+
+Inputs = StrPath | Recording | Iterable[StrPath | Recording]
+ModelLike = StrPath | Model | None
+Gains = tuple[int, int, int] | str | None
+
+_Progress = Callable[[float], None] | None  # gets the share of the inputs that is done
+_ARRAYS = ("time_s", "goal", "position", "velocity", "load", "current", "temperature", "valid")
+
+
+class RigKeywords(TypedDict, total=False):
+    """The options --rig, --calibration, --supply (volts) and --gains (P, I, D)."""
+
+    rig: StrPath | None
+    calibration: StrPath | None
+    supply: float | None
+    gains: Gains
+
+
+class RigOptions(NamedTuple):
+    """`RigKeywords` as the command line spells them. Empty text means that one was not given."""
+
+    rig: str = ""
+    calibration: str = ""
+    supply: float | None = None
+    gains: str = ""
+
+    @staticmethod
+    def of(
+        rig: StrPath | None = None,
+        calibration: StrPath | None = None,
+        supply: float | None = None,
+        gains: Gains = None,
+    ) -> "RigOptions":
+        text = gains if isinstance(gains, str) else ",".join(map(str, gains or ()))
+        return RigOptions(os.fspath(rig or ""), os.fspath(calibration or ""), supply, text)
+
+    def case_maker(self, model: ServoModel | None) -> CaseMaker:
+        return CaseMaker.of_options(self.rig, self.calibration, model, self.supply, self.gains)
+
+
+def as_path(path: StrPath) -> Path:
+    return Path(path).expanduser()
+
+
+def as_model(model: ModelLike) -> ServoModel | None:
+    if isinstance(model, Model):
+        return model._model
+    return load_model(os.fspath(model)) if model else None
+
+
+def read_recordings(inputs: Inputs, options: RigOptions) -> Iterator[Recording]:
+    for case, as_read, used in _read(inputs, None, options, None):
+        made = case.recording
+        arrays = {name: getattr(made, name).view() for name in _ARRAYS}
+        for array in arrays.values():
+            array.flags.writeable = False  # a change might not reach a replay or a fit
+        about = made.name, made.source, made.joint_names, tuple(made.notes)
+        yield Recording(*about, **arrays, _as_read=as_read, _options=used)
+
+
+def read_cases(
+    inputs: Inputs, model: ServoModel | None, options: RigOptions, progress: _Progress = None
+) -> Iterator[Case]:
+    """One at a time, so that a large data set need not be in memory at once."""
+    return (case for case, _, _ in _read(inputs, model, options, progress))
+
+
+def _read(
+    inputs: Inputs, model: ServoModel | None, options: RigOptions, progress: _Progress
+) -> Iterator[tuple[Case, recording.Recording, RigOptions]]:
+    """Recordings come first, and then paths. `options` outrank those that were given to `read`."""
+    maker_for = functools.cache(lambda options: options.case_maker(model))
+    given = [inputs] if isinstance(inputs, str | os.PathLike | Recording) else list(inputs)
+    if not given:
+        raise BenchError("no recording was given")
+    sources = [
+        *(each for each in given if isinstance(each, Recording)),
+        *find_inputs([as_path(each) for each in given if not isinstance(each, Recording)]),
+    ]
+    for done, source in enumerate(sources):
+        if progress:
+            progress(done / len(sources))
+        if isinstance(source, Recording):
+            pairs = zip(options, source._options, strict=True)
+            used = RigOptions._make(old if new in ("", None) else new for new, old in pairs)
+            yield maker_for(used).make(source._as_read), source._as_read, used
+        else:
+            maker = maker_for(options)
+            yield from ((maker.make(each), each, options) for each in source.read())

@@ -1,0 +1,47 @@
+"""Sums up the replays of several recordings."""
+
+import itertools
+from collections import Counter
+
+from so_bench.errors import BenchError
+from so_bench.model.score import Figures, combine
+from so_bench.notes import log
+from so_bench.recording.case import Case
+from so_bench.recording.run_info import overall_source
+
+
+class ReplaySummary:
+    """Keeps only figures, so that a large data set need not be in memory at once."""
+
+    def __init__(self) -> None:
+        self._rows: dict[str, Figures] = {}
+        self._notes: Counter[str] = Counter()
+
+    def name_for(self, case: Case) -> str:
+        """Two inputs of one name must not share a row or a CSV file."""
+        name = case.recording.name
+        names = (name if count == 1 else f"{name}_{count}" for count in itertools.count(1))
+        return next(each for each in names if each not in self._rows)
+
+    def add(self, case: Case, figures: Figures) -> None:
+        about = {"source": case.recording.source, "model": case.model.name}
+        self._rows[self.name_for(case)] = figures | about
+        self._notes.update(case.recording.notes)
+
+    def finish(self) -> Figures:
+        """Log the recordings' notes, and return what `replay --json` prints."""
+        rows = list(self._rows.values())
+        for note, count in self._notes.items():
+            log.info(note + (f" ({count} of {len(rows)} recordings)" if len(rows) > 1 else ""))
+        figures = combine(rows)
+        if figures["mae_deg"] is None:
+            raise BenchError(
+                "no sample could be scored: all were invalid, or taken with torque off or in "
+                "contact"
+            )
+        return figures | {
+            "source": overall_source(row["source"] for row in rows),
+            "model": ", ".join(sorted({row["model"] for row in rows})),
+            "recordings": self._rows,
+            "notes": list(self._notes),
+        }
