@@ -4,7 +4,6 @@ Each function follows the command of the same name, and takes its options as key
 or needs ROS. Where the command exits with 2, the function raises `BenchError`.
 """
 
-import os
 from collections.abc import Iterable
 from typing import Unpack
 
@@ -13,9 +12,7 @@ import numpy as np
 from so_bench.errors import BenchError, FileError
 from so_bench.export.job import export_model
 from so_bench.notes import Progress, no_progress
-from so_bench.prediction import Pose, predict_pose
 from so_bench.reading import (
-    Gains,
     Inputs,
     ModelLike,
     RigKeywords,
@@ -31,7 +28,6 @@ from so_bench.results import (
     BaselineResult,
     ExportResult,
     Model,
-    PredictResult,
     Recording,
     ReplayResult,
     StrPath,

@@ -1,7 +1,7 @@
 """`predict`: how a rig holds a pose, in the figures that a user asks for."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from so_bench.model.ratings import rating
 from so_bench.notes import log
 from so_bench.reading import RigOptions
 from so_bench.recording.case import check_supply, ignored_by, parse_gains
-from so_bench.results import PredictResult
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.state import LEROBOT_GAINS, Settings

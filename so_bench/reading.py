@@ -84,6 +84,7 @@ def _read(
 ) -> Iterator[tuple[Case, recording.Recording, RigOptions]]:
     """Recordings come first, and then paths. `options` outrank those that were given to `read`."""
     maker_for = functools.cache(lambda options: options.case_maker(model))
+    maker = maker_for(options)
     given = [inputs] if isinstance(inputs, str | os.PathLike | Recording) else list(inputs)
     if not given:
         raise BenchError("no recording was given")
@@ -99,5 +100,4 @@ def _read(
             used = RigOptions._make(old if new in ("", None) else new for new, old in pairs)
             yield maker_for(used).make(source._as_read), source._as_read, used
         else:
-            maker = maker_for(options)
             yield from ((maker.make(each), each, options) for each in source.read())

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from so_bench.prediction import predict_pose
-from so_bench.reading import RigOptions, as_model
 from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.model.predict import SETTLING_S
+from so_bench.prediction import predict_pose
+from so_bench.reading import RigOptions, as_model
 
 _POSE_HELP = (
     "Joint angles: one per joint, or NAME=ANGLE, separated by commas. "
