@@ -31,9 +31,9 @@ def tap(
 ) -> None:
     """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
     with uninterrupted():
+        from so_bench.bus.servo_side.link import Link
         from so_bench.cli.supervise import drive
         from so_bench.ros.runtime.graph import Options
-        from so_bench.virtual.link import Link
 
     link = link.expanduser().absolute()
     if not port or Path(port).absolute() == link:

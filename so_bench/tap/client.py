@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from so_bench.bus.parser import FRAME_OVERHEAD, HEADER, ReplyParser
 from so_bench.bus.registers import TABLE_SIZE
-from so_bench.virtual.protocol import BROADCAST_ID, Instruction, Request, RequestParser
+from so_bench.bus.servo_side.request_parser import BROADCAST_ID, Instruction, Request, RequestParser
 
 _SLOT_GAP_BYTES = 3  # between two servos' replies
 _PATIENCE_NS = 60_000_000  # LeRobot gives a reply up after 50 ms, and Feetech's SDK after 34

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from so_bench.virtual.protocol import Request
+from so_bench.bus.servo_side.request_parser import Request
 
 _REMEMBERED_PAUSES = 16
 _MOST_KINDS = 1024

@@ -17,11 +17,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from so_bench.bus.port import PortError, SerialPort
+from so_bench.bus.servo_side.link import Link
+from so_bench.bus.servo_side.terminal import Terminal
 from so_bench.errors import BenchError
 from so_bench.tap.records import Command, Notice, Record, Sample
 from so_bench.tap.relay import Relay
-from so_bench.virtual.link import Link
-from so_bench.virtual.terminal import Terminal
 
 _STDIN, _STDOUT = 0, 1
 _LOOK_FOR_CLIENT_NS = 4_000_000  # a terminal that nobody has open cannot be waited on
@@ -119,7 +119,7 @@ class _Forwarder:
         elif had_client and not terminal.had_client:
             relay.client_left()
             relay.records.append(Notice("disconnected", "the client has closed the port"))
-            if not terminal.tidy() and self._outbox.is_read:
+            if not terminal.reset() and self._outbox.is_read:
                 self._terminal = Terminal()
                 self._link.point_at(self._terminal.path)
                 terminal.close()

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
+from so_bench.bus.servo_side.request_parser import Instruction, Request
 from so_bench.control.survey import SETTING_REGISTERS
 from so_bench.state import Settings
 from so_bench.tap.read_queue import addressed, written
 from so_bench.tap.records import Table
-from so_bench.virtual.protocol import Instruction, Request
 
 # The registers that decide which angle a count stands for, and whether it can be scored.
 _FRAME = (reg.MODEL, reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION, reg.PHASE)
@@ -68,10 +68,7 @@ class Mirror:
     def obey(self, request: Request) -> list[Change]:
         """Do as the servos will. Returns what is written now, by address."""
         instruction, index = request.instruction, self._ids.index
-        writes = {
-            index(each): (request.parameters[0], data)
-            for each, data in written(request, self._ids).items()
-        }
+        writes = {index(each): write for each, write in written(request, self._ids).items()}
         if instruction == Instruction.HELD_WRITE:
             self._held |= writes
             return []

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Sequence
 
 from so_bench.bus.registers import GOAL_POSITION
-from so_bench.virtual.protocol import BROADCAST_ID, Instruction, Request
+from so_bench.bus.servo_side.request_parser import BROADCAST_ID, Instruction, Request
 
 # A client that never pauses would leave no bag at all, so it is interrupted this often.
 STARVED_NS = 200_000_000
@@ -13,19 +13,9 @@ _TABLE_STARVED_NS = 1_000_000_000  # where there is room for one poll a cycle, a
 _GOAL_BYTES = range(GOAL_POSITION.address, GOAL_POSITION.address + GOAL_POSITION.size)
 
 
-def written(request: Request, ids: Sequence[int]) -> dict[int, bytes]:
-    """The bytes that a write of any kind holds for each of `ids`. Its address is parameter 0."""
-    servo_id, instruction, parameters = request
-    if instruction == Instruction.SYNC_WRITE and len(parameters) >= 2:
-        count = parameters[1]
-        entries = (
-            (parameters[start], parameters[start + 1 : start + 1 + count])
-            for start in reversed(range(2, len(parameters) - count, count + 1))
-        )
-        return {each: data for each, data in entries if each in addressed(request, ids)}
-    if instruction in (Instruction.WRITE, Instruction.HELD_WRITE) and parameters:
-        return {each: parameters[1:] for each in ids if servo_id in (each, BROADCAST_ID)}
-    return {}
+def written(request: Request, ids: Sequence[int]) -> dict[int, tuple[int, bytes]]:
+    """By ID, the address and the bytes that `request` writes."""
+    return {each: write for each in ids if (write := request.written_to(each))}
 
 
 def addressed(request: Request, ids: Sequence[int]) -> Sequence[int]:
@@ -48,8 +38,8 @@ class ReadQueue:
     def note(self, request: Request, now_ns: int) -> None:
         """Follow a request of the client's that is no read."""
         writes = written(request, self._ids)
-        for servo_id, data in writes.items():
-            span = range(request.parameters[0], request.parameters[0] + len(data))
+        for servo_id, (address, data) in writes.items():
+            span = range(address, address + len(data))
             if _GOAL_BYTES.start in span:
                 self.telemetry_due_ns, self.has_new_goal = now_ns, True
             if span != _GOAL_BYTES:

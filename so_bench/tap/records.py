@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from so_bench.virtual.protocol import Request
+from so_bench.bus.servo_side.request_parser import Request
 
 
 class Command(NamedTuple):

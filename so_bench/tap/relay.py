@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 
 from so_bench.bus.exchange import GRACE_NS
 from so_bench.bus.registers import BITS_PER_BYTE
+from so_bench.bus.servo_side.request_parser import Instruction, Request
 from so_bench.tap.client import Replies, Splitter, expected_replies
 from so_bench.tap.client_timing import ClientTiming
 from so_bench.tap.poll import Poller
 from so_bench.tap.read_queue import ReadQueue
 from so_bench.tap.records import Command, Notice, Record, Sample, Table
-from so_bench.virtual.protocol import Instruction, Request
 
 _NS_PER_S = 1_000_000_000
 _LOOK_AGAIN_NS = 1_000_000

@@ -7,7 +7,8 @@ from pathlib import Path
 from so_bench.control.priority import hurry
 from so_bench.errors import BenchError
 from so_bench.rig.load import load_rig
-from so_bench.virtual.faults import check_faults, check_latency, parse_fault
+from so_bench.virtual.faults import check_latency, parse_fault
+from so_bench.virtual.server import serve
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -27,10 +28,7 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         rig = load_rig(options.rig, options.calibration)
         faults = [parse_fault(text) for text in options.fault]
-        check_faults(rig, faults)
         latency_s = check_latency(options.adapter_latency) / 1e3
-        from so_bench.virtual.server import serve  # slow to import, so mistakes are told first
-
         cpus = [int(each) for each in options.cpus.split()]
         serve(
             rig,
@@ -44,7 +42,7 @@ def main(arguments: list[str] | None = None) -> int:
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
-    except KeyboardInterrupt:  # while still importing
+    except KeyboardInterrupt:  # before it serves
         pass
     return 0
 

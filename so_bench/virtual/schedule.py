@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from so_bench.rig.rig import Rig
 from so_bench.virtual.faults import Fault
 
-# Found in this state from the start, the rig would never hear the request that starts the clock.
+# These wait for the request that starts the clock, since they would keep the rig from hearing it.
 _WAITS_FOR_A_CLIENT = ("unplug", "brownout")
 
 
@@ -34,7 +34,7 @@ class Schedule:
     """The faults yet to come and those in force, in the order they began.
 
     Attributes:
-        kinds: those of the faults in force. A healthy rig's tick looks no further.
+        kinds: the kinds of the faults in force.
     """
 
     def __init__(self, rig: Rig, faults: Iterable[Fault]) -> None:
@@ -53,8 +53,6 @@ class Schedule:
 
     def update(self, now_ns: int) -> tuple[list[Scheduled], list[Scheduled]]:
         """Returns the faults that have just begun, and those that have just ended."""
-        if not (self._waiting or self._active):
-            return [], []
         ended = [entry for entry in self._active if now_ns >= entry.end_ns]
         begun = [entry for entry in self._waiting if now_ns >= entry.start_ns]
         if begun or ended:
@@ -64,16 +62,8 @@ class Schedule:
         return begun, ended
 
     def entries(self, kind: str) -> list[Scheduled]:
-        if kind not in self.kinds:
-            return []
         return [entry for entry in self._active if entry.fault.kind == kind]
 
     def active(self, kind: str, joint: int | None = None) -> list[Fault]:
         """The faults of `kind` in force, on `joint` if that is given."""
-        if kind not in self.kinds:
-            return []
-        return [
-            entry.fault
-            for entry in self._active
-            if entry.fault.kind == kind and (joint is None or joint in entry.joints)
-        ]
+        return [each.fault for each in self.entries(kind) if joint is None or joint in each.joints]

@@ -6,17 +6,17 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from so_bench.bus.servo_side.link import Link
+from so_bench.bus.servo_side.terminal import Terminal
 from so_bench.bus.source import claim_as_virtual
 from so_bench.interrupts import deferred_interrupts
 from so_bench.rig.rig import Rig
 from so_bench.virtual.faults import Fault, check_faults
-from so_bench.virtual.link import Link
 from so_bench.virtual.servos import VirtualServos
-from so_bench.virtual.terminal import Terminal
 from so_bench.virtual.wire import Wire
 
 _IDLE_NS = 10_000_000  # catching up on this much physics hides within the adapter's latency
-_DESCHEDULED_NS = 18_000_000
+_DESCHEDULED_NS = 18_000_000  # after a longer gap, requests may have piled up
 _LONGEST_CATCH_UP_NS = 250_000_000
 
 
@@ -33,13 +33,10 @@ def serve(
     """Serve at the symlink `link` until a signal ends it. Call it from the main thread.
 
     With `linger`, a signal takes effect only once no client has the port open, so that a driver
-    hit by the same Ctrl-C can still park. `settle` is called once the slow start is over.
+    hit by the same Ctrl-C can still park. `settle` is called just before serving begins.
     """
     check_faults(rig, faults)
-    with (
-        deferred_interrupts() as is_interrupted,
-        Link(Path(link)) as reserved,
-    ):
+    with deferred_interrupts() as is_interrupted, Link(Path(link)) as reserved:
         wire = Wire(VirtualServos(rig, faults, seed=seed), seed=seed, latency_s=latency_s)
         gc.freeze()  # a full collection would stall several ticks
         settle()
@@ -49,13 +46,15 @@ def serve(
 
 
 class _Server:
+    """Carries bytes between the terminal and the emulated wire, each at its time."""
+
     def __init__(self, wire: Wire, link: Link) -> None:
         self._wire, self._link = wire, link
         self._terminal: Terminal | None = None
         self._closing = contextlib.ExitStack()  # the terminal, and the claim that it is ours
         self._epoch_ns = time.monotonic_ns()
         self._last_ns = 0
-        self._in_turn_until_ns = 0
+        self._backlog_until_ns = 0
 
     def has_client(self) -> bool:
         return self._terminal is not None and self._terminal.is_open_elsewhere()
@@ -80,10 +79,11 @@ class _Server:
         data = terminal.read(wait_ns / 1e9)
         now_ns = self._now_ns()
         if data:
-            # A read is usually right behind a goal write. Obeying first would make it late.
+            # A read usually follows a goal write at once. Take it before simulating the write,
+            # or the time spent on that would count as the client's.
             if quiet_ns := wire.unanswered_ns(data):
                 data += terminal.read(quiet_ns / 1e9)
-            has_piled_up = self._now_ns() < self._in_turn_until_ns
+            has_piled_up = self._now_ns() < self._backlog_until_ns
             wire.send(data, now_ns, terminal.baud, in_turn=has_piled_up)
         if arrived := wire.deliver(self._now_ns()):
             terminal.write(arrived)
@@ -92,7 +92,7 @@ class _Server:
             wire.servos.advance(now_ns)
         if had_client and not terminal.had_client:
             wire.clear()
-            if not terminal.tidy():
+            if not terminal.reset():
                 self._new_terminal()
 
     def _new_terminal(self) -> Terminal:
@@ -111,5 +111,5 @@ class _Server:
         self._epoch_ns += skipped_ns
         self._last_ns = now_ns - skipped_ns
         if gap_ns > _DESCHEDULED_NS:
-            self._in_turn_until_ns = self._last_ns + _DESCHEDULED_NS
+            self._backlog_until_ns = self._last_ns + _DESCHEDULED_NS
         return self._last_ns

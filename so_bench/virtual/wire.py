@@ -3,29 +3,20 @@
 import random
 from collections import deque
 from dataclasses import dataclass
-from operator import attrgetter
 
 from so_bench.bus import registers as reg
+from so_bench.bus.servo_side.request_parser import Instruction, Request, RequestParser
 from so_bench.virtual.faults import Fault
-from so_bench.virtual.protocol import (
-    FRAME_OVERHEAD,
-    Answer,
-    Instruction,
-    Request,
-    RequestParser,
-    execute,
-)
+from so_bench.virtual.protocol import FRAME_OVERHEAD, Answer, execute
 from so_bench.virtual.servos import VirtualServos
 
 _USB_PACKET_BYTES = 32  # as on a CH340, so a reply often arrives in two parts
 _TIMER_PACKET_BYTES = 62  # an FTDI adapter sends this many without waiting for its timer
 _RETURN_DELAY_UNIT_NS = 2000
-_ACKNOWLEDGEMENT_BYTES = 6
 _MIXED_FIRMWARE_RATE = 0.1
-_START = attrgetter("start_ns")
 
 
-@dataclass(slots=True)
+@dataclass
 class _Packet:
     """Bytes that are on the wire from `start_ns` to `end_ns`, and reach the host at `due_ns`."""
 
@@ -35,7 +26,7 @@ class _Packet:
     due_ns: int = 0
 
 
-@dataclass(slots=True)
+@dataclass
 class _Burst:
     """What one servo, or several at once, put on the wire from `start_ns`."""
 
@@ -57,7 +48,6 @@ class Wire:
         self._packets: deque[_Packet] = deque()
         self._host_done_ns = self._servos_done_ns = 0
         self._byte_ns = 0
-        self._may_garble = servos.readings["mixed_firmware"] == "garbles"
 
     @property
     def is_unplugged(self) -> bool:
@@ -68,7 +58,7 @@ class Wire:
         return self._packets[0].due_ns if self._packets else None
 
     def clear(self) -> None:
-        """The host is gone, and with it whatever was under way."""
+        """Drop whatever is under way, as when the host closes its port."""
         self._packets.clear()
         self._parser.reset()
 
@@ -93,13 +83,8 @@ class Wire:
         """
         self._byte_ns = reg.BITS_PER_BYTE * 1_000_000_000 // (baud or self.servos.rig.baud)
         self.servos.schedule.start_clock(now_ns)
-        taken = 0
-        while (request := self._parser.take_whole(data, taken)) is not None:
-            start, taken = taken, taken + len(request.parameters) + FRAME_OVERHEAD
-            if self._transmit(bytearray(data[start:taken]), now_ns, in_turn):
-                self._answer(request, baud)
         sent = bytearray()
-        for byte in data[taken:]:
+        for byte in data:
             sent.append(byte)
             if (request := self._parser.feed(byte)) is not None:
                 if self._transmit(sent, now_ns, in_turn):
@@ -119,10 +104,9 @@ class Wire:
                 if packet.start_ns < self._host_done_ns and start_ns < packet.end_ns:
                     self._flip(packet.data)
                     is_hit = True
-        if self.servos.schedule.kinds:
-            if self._happens("echo"):
-                self._queue([_Burst(start_ns, sent)])
-            is_hit = is_hit or self._happens("collision") is not None
+        if self._happens("echo"):
+            self._queue([_Burst(start_ns, sent)])
+        is_hit = is_hit or self._happens("collision") is not None
         self.collisions += is_hit
         return not is_hit
 
@@ -137,14 +121,13 @@ class Wire:
                 bursts.append(burst)
             end_ns = bursts[-1].start_ns + len(bursts[-1].data) * self._byte_ns
         self._servos_done_ns = max(self._servos_done_ns, end_ns)
-        # Replies that overlap are damaged enough.
-        if (self.servos.schedule.kinds or self._may_garble) and len(bursts) == len(sent):
+        if len(bursts) == len(sent):  # replies that overlap are damaged enough
             for burst in bursts:
                 self._damage(burst)
         self._queue(bursts)
 
     def _bursts(self, answers: list[Answer]) -> list[_Burst]:
-        """In the order in which they begin."""
+        """The answers as they go on the wire, in the order in which they begin."""
         bursts = [
             _Burst(self._host_done_ns + slot * self._byte_ns, bytearray(frame), joint)
             for joint, slot, frame in answers
@@ -152,10 +135,10 @@ class Wire:
         if self.servos.readings["return_delay"] == "used":
             for burst in bursts:
                 burst.start_ns += self.servos[burst.joint][reg.RETURN_DELAY] * _RETURN_DELAY_UNIT_NS
-        return sorted(bursts, key=_START)
+        return sorted(bursts, key=lambda burst: burst.start_ns)
 
     def _overlay(self, first: _Burst, second: _Burst) -> None:
-        """Two talkers are never in step, and a low bit from either wins."""
+        """Mix `second` into `first`. Their bits are out of step, and a low bit from either wins."""
         offset = (second.start_ns - first.start_ns) // self._byte_ns
         first.data += b"\xff" * (offset + len(second.data) - len(first.data))
         skew_bits = self._chance.randint(1, 7)
@@ -165,16 +148,16 @@ class Wire:
 
     def _damage(self, burst: _Burst) -> None:
         data, index, chance = burst.data, burst.joint, self._chance
-        is_acknowledgement = len(data) == _ACKNOWLEDGEMENT_BYTES
+        is_acknowledgement = len(data) == FRAME_OVERHEAD
         late = self._happens("late", index)
         if late and (is_acknowledgement or "only" not in late.values):
             burst.delay_ns = round(late.number("ms") * 1e6)
-        twin = bytes(data) if self._happens("duplicate", index) else b""
+        copy = bytes(data) if self._happens("duplicate", index) else b""
         if self._happens("corrupt", index) or self._is_upset_by_mixed_firmware():
             self._flip(data)
         elif self._happens("drop", index):
             del data[chance.randrange(len(data))]
-        data += twin
+        data += copy
         if self._happens("noise", index):
             data[:0] = chance.randbytes(chance.randint(1, 4))
         if self._happens("lost", index):
@@ -182,18 +165,16 @@ class Wire:
 
     def _is_upset_by_mixed_firmware(self) -> bool:
         return (
-            self._may_garble
+            self.servos.readings["mixed_firmware"] == "garbles"
             and len({servo[reg.FIRMWARE_MINOR] for servo in self.servos}) > 1
             and self._chance.random() < _MIXED_FIRMWARE_RATE
         )
 
     def _happens(self, kind: str, index: int | None = None) -> Fault | None:
+        """Draw by chance whether an active fault of that kind strikes now."""
         for fault in self.servos.schedule.active(kind, index):
-            per_amp = float(fault.values.get("per_amp", 0))
-            if (
-                self._chance.random()
-                < fault.number("rate") + per_amp * self.servos.supply.current_a
-            ):
+            under_load = float(fault.values.get("per_amp", 0)) * self.servos.supply.current_a
+            if self._chance.random() < fault.number("rate") + under_load:
                 return fault
         return None
 
@@ -207,7 +188,7 @@ class Wire:
         packets: list[_Packet] = []
         room, byte_ns = 0, self._byte_ns
         for burst in bursts:
-            rest, at_ns, behind_ns = burst.data, burst.start_ns, self._latency_ns + burst.delay_ns
+            rest, at_ns, lag_ns = burst.data, burst.start_ns, self._latency_ns + burst.delay_ns
             if burst.delay_ns and rest:
                 room = 0
             while rest:
@@ -218,8 +199,7 @@ class Wire:
                 packet.data += part
                 room -= len(part)
                 packet.end_ns = at_ns = at_ns + len(part) * byte_ns
-                if at_ns + behind_ns > packet.due_ns:
-                    packet.due_ns = at_ns + behind_ns
+                packet.due_ns = max(packet.due_ns, at_ns + lag_ns)
         for packet in packets:
             if timers and len(packet.data) < size:
                 packet.due_ns += round(timers[-1].number("ms") * 1e6) - self._latency_ns

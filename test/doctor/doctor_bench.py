@@ -1,9 +1,9 @@
 """A simulated rig whose wire is overheard."""
 
 from so_bench.bus import registers as reg
+from so_bench.bus.servo_side.request_parser import Instruction, RequestParser
 from so_bench.doctor.examine import examine
 from so_bench.rig.load import load_rig
-from so_bench.virtual.protocol import Instruction, RequestParser
 from so_bench.virtual.simulated import simulated_bus
 
 READS = {Instruction.READ, Instruction.SYNC_READ}

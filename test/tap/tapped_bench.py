@@ -5,11 +5,11 @@ import math
 from so_bench.bus import registers as reg
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus
+from so_bench.bus.servo_side.request_parser import RequestParser
 from so_bench.rig.load import load_rig
 from so_bench.tap.first_read import rig_as_tapped, survey_for_tap
 from so_bench.tap.relay import Relay
 from so_bench.tap.tracker import Tracker
-from so_bench.virtual.protocol import RequestParser
 from so_bench.virtual.simulated import simulated_bus
 
 MS = 1_000_000

@@ -11,10 +11,10 @@ import serial
 from tapped_bench import frame
 
 from so_bench.bus import requests
+from so_bench.bus.servo_side.terminal import Terminal
 from so_bench.rig.load import load_rig
 from so_bench.tap.feed import Feed
 from so_bench.tap.records import Notice
-from so_bench.virtual.terminal import Terminal
 
 PING, ANSWER = requests.ping(1), frame(1, 0)
 

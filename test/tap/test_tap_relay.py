@@ -18,8 +18,8 @@ from tapped_bench import (
 
 from so_bench.bus import registers as reg
 from so_bench.bus import requests
+from so_bench.bus.servo_side.request_parser import Instruction
 from so_bench.rig.load import load_rig
-from so_bench.virtual.protocol import Instruction
 from so_bench.virtual.simulated import simulated_bus
 
 READ_MODELS = requests.sync_read(IDS, reg.MODEL.address, 2)

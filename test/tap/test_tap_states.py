@@ -5,10 +5,10 @@ import pytest
 from tapped_bench import IDS, Tapped, ask, frame, goal_write
 
 from so_bench.bus import registers as reg
+from so_bench.bus.servo_side.request_parser import Instruction
 from so_bench.model.parameters import load_model
 from so_bench.model.shadow import Shadow
 from so_bench.state import GOAL_ADDRESS
-from so_bench.virtual.protocol import Instruction
 
 GOAL = tuple(reg.GOAL_POSITION.encode(2100))
 CALIBRATION = (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)

@@ -17,10 +17,10 @@ from virtual_bench import IDS, JAW, LIFT, PAN, ROLL
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import PortLostError
+from so_bench.bus.servo_side.link import Link
 from so_bench.bus.source import port_source
 from so_bench.errors import BenchError
 from so_bench.virtual.__main__ import main
-from so_bench.virtual.link import Link
 
 
 def eventually(condition, timeout_s=60):

@@ -18,7 +18,11 @@ _UNSET_BAUD = 50
 
 
 class Terminal:
-    """Holds only the master end, so that it can tell when the last client has gone."""
+    """Holds only the master end, so that it can tell when the last client has gone.
+
+    Attributes:
+        had_client: whether a client had it open at the last `read`.
+    """
 
     def __init__(self) -> None:
         self._master, client_end = os.openpty()
@@ -29,7 +33,7 @@ class Terminal:
         termios.tcsetattr(client_end, termios.TCSANOW, attributes)
         os.close(client_end)
         os.set_blocking(self._master, False)
-        self.had_client = False  # at the last read
+        self.had_client = False
 
     @property
     def baud(self) -> int | None:
@@ -65,7 +69,7 @@ class Terminal:
         with contextlib.suppress(OSError):  # a client that does not read loses bytes
             os.write(self._master, data)
 
-    def tidy(self) -> bool:
+    def reset(self) -> bool:
         """Undo what the last client left behind. False if only a new terminal will do.
 
         A real port forgets its exclusive flag on the last close. A pseudo-terminal keeps it, and
