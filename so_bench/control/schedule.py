@@ -49,6 +49,11 @@ class Schedule:
         self._next_ns: int | None = None
         self._woke_ns = 0
 
+    @property
+    def time_left_s(self) -> float:
+        """Until the next deadline."""
+        return 0.0 if self._next_ns is None else (self._next_ns - self._clock.now_ns()) / NS_PER_S
+
     def has_room_for(self, work_ns: int) -> bool:
         """Whether this much more delays the next tick only a little, and not every tick more."""
         ends_ns = self._clock.now_ns() + work_ns

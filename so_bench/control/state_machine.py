@@ -69,6 +69,10 @@ class StateMachine:
         return self._program is None
 
     @property
+    def is_following(self) -> bool:
+        return self._commands is not None
+
+    @property
     def is_finishing(self) -> bool:
         return self._finishing
 

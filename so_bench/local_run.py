@@ -1,0 +1,176 @@
+"""A whole run in this process, with no ROS: the driver's tick loop, the shadow and the bag."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping
+
+from so_bench.arrays import Floats
+from so_bench.bus.bus import Bus
+from so_bench.control.journal import stable_port_name
+from so_bench.control.loop import TickLoop
+from so_bench.control.playback import Playback
+from so_bench.control.schedule import Clock, SystemClock
+from so_bench.control.segments import Segment
+from so_bench.control.survey import take_survey
+from so_bench.errors import BenchError, FileError
+from so_bench.model.shadow import Divergence
+from so_bench.recording.bag import messages
+from so_bench.recording.bag.diagnostics import DIAGNOSTICS_INTERVAL_S, encode_diagnostics
+from so_bench.recording.bag.driver_status import closing_events, driver_health
+from so_bench.recording.bag.live_shadow import LiveShadow
+from so_bench.recording.bag.topics import bag_topics, custom_data
+from so_bench.recording.bag.writer import McapBagWriter
+from so_bench.recording.run_info import RunInfo
+from so_bench.run_config import RunConfig
+from so_bench.state import Event, Level, State
+from so_bench.sweep.preflight import rehearse
+from so_bench.virtual.simulated import simulated_bus
+
+
+def open_bus(config: RunConfig) -> tuple[Bus, Clock]:
+    """Without a port, a virtual rig in this process, on whose clock waiting takes no time."""
+    options, rig = config.options, config.connected_rig
+    if options.port:
+        return Bus(stable_port_name(options.port), rig.baud), SystemClock()
+    latency_s = options.adapter_latency / 1000
+    virtual = simulated_bus(rig, options.fault, options.seed, latency_s=latency_s)
+    return virtual.bus, virtual
+
+
+def _checked_segments(info: RunInfo) -> list[Segment]:
+    rehearsal = rehearse(info)
+    if rehearsal.problems:
+        raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
+    return rehearsal.segments
+
+
+class LocalRun:
+    """Call `tick()` until `state.last`, and then `close()`. The first tick starts to take torque.
+
+    Attributes:
+        state, divergence: of the latest tick.
+        events: all so far. Each is also passed to `on_event` as it happens.
+        bag_error: why the bag stopped. The rig parks then.
+    """
+
+    state: State
+    divergence: Divergence
+
+    def __init__(self, config: RunConfig, on_event: Callable[[Event], None]) -> None:
+        self.events: list[Event] = []
+        self.bag_error: FileError | None = None
+        self._config, self._on_event = config, on_event
+        self._topics = bag_topics(config.namespace)
+        options, rig = config.options, config.connected_rig
+        with contextlib.ExitStack() as stack:
+            self._bus, self._clock = open_bus(config)
+            stack.enter_context(self._bus)
+            if self._bus.source != "virtual" and not options.yes:
+                raise BenchError(f"the rig on {options.port} would MOVE; pass yes=True to allow it")
+            survey = take_survey(self._bus, rig, options.port or None)
+            self.info = config.describe(survey, self._bus.source)
+            segments = _checked_segments(self.info) if config.sweep else []
+            self._run, self._shadow = messages.Run.of(self.info), LiveShadow(self.info)
+            self._epoch_ns = time.time_ns() - self._clock.now_ns()
+            self.loop = TickLoop(
+                self._bus,
+                rig,
+                survey,
+                options.rate,
+                self._clock,
+                epoch_ns=self._epoch_ns,
+                playback=Playback() if segments else None,
+                avoid_collisions=options.avoid_collisions,
+            )
+            self._bag = self._open_bag()
+            self._resources = stack.pop_all()
+        self._write({"run_info": messages.encode_run_info(self.info, self._now_ns())})
+        for warning in (*survey.warnings, *self.info.caveats(), *survey.questions):
+            self._emit("driver", Event("warning", warning, Level.WARNING))
+        for segment in segments:
+            total_ticks = segments[-1].end_tick
+            self.loop.machine.add_segment(rig.joint_names, segment, total_ticks)
+            encoded = messages.encode_segment(segment, total_ticks, self._run, self._now_ns())
+            self._write({"segments": encoded})
+        self.loop.machine.activate()
+
+    def tick(self) -> None:
+        """Wait for the deadline, drive, shadow and record."""
+        loop = self.loop
+        state = loop.tick()
+        if not state.last:
+            loop.plan(state)
+        self.state, self.divergence = state, self._shadow.step(state)
+        if self._bag is not None:
+            self._record_tick()
+        driver_events, loop.events[:] = loop.events.copy(), []
+        for node, events in (("driver", driver_events), ("shadow", self.divergence.events)):
+            for event in events:
+                self._emit(node, event)
+        if loop.guard.joint_map is not self.info.calibration:  # a pendulum has found its zero
+            self.info = self.info.model_copy(update={"calibration": loop.guard.joint_map})
+            self._write({"run_info": messages.encode_run_info(self.info, self._now_ns())})
+        if state.last:
+            for event in closing_events(loop, loop.ticks, self.info.source):
+                self._emit("driver", event)
+            self._emit("shadow", self._shadow.summary())
+
+    def command(self, names: list[str], positions_rad: Floats) -> None:
+        self.loop.machine.command(names, positions_rad, age_s=0.0)
+        no_velocity = positions_rad[:0]
+        encoded = messages.encode_joint_state(self._now_ns(), names, positions_rad, no_velocity)
+        self._write({"command": encoded})
+
+    def close(self) -> None:
+        """Free the port and finish the bag. This moves nothing."""
+        self._resources.close()
+        bag, self._bag = self._bag, None
+        try:
+            if bag is not None:
+                bag.close()
+        except OSError as error:
+            self.bag_error = self._cannot_write(error)
+
+    def _open_bag(self) -> McapBagWriter | None:
+        if self._config.bag is None:
+            return None
+        try:
+            bag = McapBagWriter(self._config.bag, custom_data(self.info))
+            for topic in self._topics.values():
+                bag.add_topic(topic)
+        except OSError as error:
+            raise self._cannot_write(error) from None
+        return bag
+
+    def _record_tick(self) -> None:
+        state, result = self.state, self.divergence
+        self._write(messages.encode_tick(state, self._run) | self._shadow.encode(state, result))
+        if state.last or state.tick % round(DIAGNOSTICS_INTERVAL_S * self.info.rate_hz) == 0:
+            parts = driver_health(self.loop, state, self._run.names, self._bus.stats)
+            parts |= self._shadow.health(result)
+            encoded = encode_diagnostics(
+                state.time_ns, self._config.namespace, parts, self.info.source
+            )
+            self._write({"/diagnostics": encoded})
+
+    def _emit(self, node: str, event: Event) -> None:
+        self.events.append(event)
+        tick, run_id = max(self.loop.ticks - 1, 0), self.info.run_id
+        self._write({"events": messages.encode_event(event, tick, self._now_ns(), run_id, node)})
+        self._on_event(event)
+
+    def _write(self, by_topic: Mapping[str, bytes]) -> None:
+        if self._bag is None or self.bag_error:
+            return
+        try:
+            for topic, serialized in by_topic.items():
+                self._bag.write(self._topics[topic].name, serialized, self._now_ns())
+        except OSError as error:
+            self.bag_error = self._cannot_write(error)
+            self.loop.machine.finish()
+
+    def _cannot_write(self, error: OSError) -> FileError:
+        return FileError(f"cannot write the bag {self._config.bag}: {error.strerror}")
+
+    def _now_ns(self) -> int:
+        return self._clock.now_ns() + self._epoch_ns

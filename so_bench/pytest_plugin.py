@@ -1,0 +1,46 @@
+"""The pytest fixture `so_bench_rig`: virtual by default, and real with `--so-bench-port`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from so_bench.connection import Bench
+
+_SOURCE = pytest.StashKey[str]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("so_bench").addoption
+    add("--so-bench-port", metavar="DEV", help="MOVE the real rig on this serial port.")
+    add("--so-bench-rig", metavar="R", default="so101", help="A rig's name or file (so101).")
+    add("--so-bench-calibration", metavar="FILE", help="A LeRobot calibration file, or its id.")
+    add("--so-bench-model", metavar="M", help="The shadow's model.")
+
+
+@pytest.fixture
+def so_bench_rig(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator["Bench"]:
+    """A rig at its ready pose. It records to `tmp_path / "so_bench_bag"`, and parks afterwards."""
+    from so_bench.connection import connect  # every pytest run loads this plugin, and few use it
+
+    option = request.config.option
+    with connect(
+        option.so_bench_rig,
+        option.so_bench_port,
+        out=tmp_path / "so_bench_bag",
+        model=option.so_bench_model,
+        calibration=option.so_bench_calibration,
+        yes=True,
+    ) as bench:
+        request.node.user_properties.append(("so_bench_source", bench.source))
+        request.config.stash[_SOURCE] = bench.source
+        yield bench
+
+
+def pytest_terminal_summary(
+    terminalreporter: pytest.TerminalReporter, config: pytest.Config
+) -> None:
+    if config.stash.get(_SOURCE, None) == "virtual":
+        terminalreporter.write_line("so_bench_rig was a VIRTUAL rig, not hardware")
