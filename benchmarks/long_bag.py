@@ -11,13 +11,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from running import ENVIRONMENT, SO_BENCH
 
 from so_bench.recording.bag import reader as bag_reader
-from so_bench.recording.bag.mcap_file import Channel, McapFile
-from so_bench.recording.bag.messages import nanoseconds
+from so_bench.recording.bag.messages import RUN_INFO, nanoseconds, typestore
 from so_bench.recording.bag.writer import McapBagWriter, Topic
 from so_bench.state import NS_PER_S
 
@@ -50,18 +49,16 @@ def stamp(time_ns: int) -> bytes:
 def repeat(short: Path, long: Path, ticks: int) -> None:
     (recording,) = bag_reader.read(short)
     lap_ns = int(recording.time_ns[-1] - recording.time_ns[0]) + NS_PER_S // 100
-    messages: list[tuple[Channel, bytes, Any]] = []
-    for path in sorted(short.glob("*.mcap")):
-        file = McapFile(path, None)
-        for channel, payload in file.messages():
-            message: Any = file.store.deserialize_cdr(payload, channel.type)
-            messages.append((channel, payload, message))
+    messages = [
+        (topic, kind, message, bytes(typestore().serialize_cdr(message, kind)))
+        for topic, kind, message in bag_reader.BagReader(short).messages()
+    ]
     writer = McapBagWriter(long, {})
-    for channel in {each for each, _, _ in messages}:
-        writer.add_topic(Topic(*channel))
+    for each in {Topic(topic, kind) for topic, kind, _, _ in messages}:
+        writer.add_topic(each)
     for lap in range(-(-ticks // len(recording))):
-        for channel, payload, message in messages:
-            if lap and channel.type == bag_reader.RUN_INFO_TYPE:
+        for topic, kind, message, payload in messages:
+            if lap and kind == RUN_INFO:
                 continue
             data = bytearray(payload)
             for part in (message.header, *getattr(message, "writes", ())):
@@ -72,7 +69,7 @@ def repeat(short: Path, long: Path, ticks: int) -> None:
                     break
                 struct.pack_into("<Q", data, _TICK_OFFSET, tick)
             time_ns = nanoseconds(message.header.stamp) + lap * lap_ns
-            writer.write(channel.topic, bytes(data), time_ns)
+            writer.write(topic, bytes(data), time_ns)
     writer.close()
 
 

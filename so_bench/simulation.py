@@ -10,7 +10,7 @@ from so_bench.control.schedule import DEFAULT_RATE_HZ
 from so_bench.control.survey import take_survey
 from so_bench.model.parameters import ServoModel
 from so_bench.recording.case import Case
-from so_bench.recording.recording import RecordingBuilder
+from so_bench.recording.recording import Recording
 from so_bench.rig.rig import Rig
 from so_bench.run_description import describe_run
 from so_bench.state import NS_PER_S, Event
@@ -58,10 +58,10 @@ def simulate_sweep(
     for segment in segments:
         loop.machine.add_segment(rig.joint_names, segment, segments[-1].end_tick)
     loop.machine.activate()
-    builder, events = RecordingBuilder(rig.joint_names), list[tuple[int, Event]]()
+    states, events = [], list[tuple[int, Event]]()
     while True:
         state = loop.tick()
-        builder.add(state)
+        states.append(state)
         if not state.last:
             loop.plan(state)
         events += [(state.tick, event) for event in loop.events]
@@ -73,5 +73,7 @@ def simulate_sweep(
     events.append((state.tick, Event("finished", "the run is over", data=outcome)))
     info = info.model_copy(update={"calibration": loop.guard.joint_map})
     name = f"{sweep.name}_{seed}"
-    recording = builder.build(name, Path(name), source="virtual", info=info, events=tuple(events))
+    recording = Recording.from_states(
+        states, rig.joint_names, name, Path(name), source="virtual", info=info, events=tuple(events)
+    )
     return Case(recording, rig, info.model)

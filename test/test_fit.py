@@ -15,7 +15,7 @@ from so_bench.model.parameters import Body, Surface, load_model
 from so_bench.model.records import write_parameters
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.importers.samples import from_samples
-from so_bench.recording.recording import RecordingBuilder
+from so_bench.recording.recording import Recording
 from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
@@ -133,12 +133,17 @@ def test_ctrl_c_keeps_the_best_so_far(worn_runs):
 
 
 def recorded(run):
-    builder = RecordingBuilder(run.rig.joint_names)
-    for state in run.states:
-        builder.add(state)
     firsts = {each.first_tick for each in run.segments}
     events = tuple((s.tick, Event("segment", "")) for s in run.states if s.sweep_tick in firsts)
-    recording = builder.build("run", "run", source="virtual", info=run.info, events=events)
+    recording = Recording.from_states(
+        run.states,
+        run.rig.joint_names,
+        "run",
+        "run",
+        source="virtual",
+        info=run.info,
+        events=events,
+    )
     return Case(recording, run.rig, NOMINAL)
 
 

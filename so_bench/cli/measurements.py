@@ -7,6 +7,7 @@ from so_bench.cli.output import Output, describe_source
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.results import Measurement
 from so_bench.recording.bag import reader as bag_reader
+from so_bench.recording.bag.messages import RUN_INFO
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.run_info import parse_run_info
 from so_bench.sweep.plan import parse_sweep
@@ -16,7 +17,7 @@ _COLUMNS = 3  # of figures, which is what fits in 80 characters
 
 def measure_bag(bag: Path) -> tuple[list[Measurement], str]:
     """Its measurements and source. A bag that asks for none is read only until that is known."""
-    first = next(bag_reader.BagReader(bag).messages([bag_reader.RUN_INFO_TYPE]), None)
+    first = next(bag_reader.BagReader(bag).messages([RUN_INFO]), None)
     if first is None:
         return [], ""
     info = parse_run_info(first[2].json, bag)

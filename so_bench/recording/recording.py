@@ -1,10 +1,11 @@
 """One recording in memory, whatever format it came from."""
 
+import math
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from so_bench.arrays import Bools, Floats, Ints
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.state import GOAL_ADDRESS, NS_PER_S, SIGNALS, Event, Settings, State, Write
 
+# The fields that `State` and `Recording` share. A recording has a row of each for every tick.
 PER_JOINT = {
     **dict.fromkeys(("goal", *SIGNALS), np.float64),
     **dict.fromkeys(("torque_enabled", "valid", "contact"), np.bool_),
     "status": np.int64,
 }
-_PER_TICK = {"sweep_tick": np.int64, "lateness_s": np.float64, "late": np.bool_}
+_PER_TICK = {
+    **dict.fromkeys(("tick", "time_ns", "sweep_tick"), np.int64),
+    **dict.fromkeys(("supply_v", "lateness_s"), np.float64),
+    "late": np.bool_,
+}
 
 
 class Commands(NamedTuple):
@@ -82,6 +88,43 @@ class Recording:
     events: tuple[tuple[int, Event], ...] = ()  # each with its tick, oldest first
     notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
 
+    @classmethod
+    def from_states(
+        cls,
+        states: Iterable[State],
+        joint_names: tuple[str, ...],
+        name: str,
+        path: Path,
+        **details: Any,
+    ) -> Self:
+        """Stack a run's ticks. None is kept, so a generator can bring hours of them."""
+        dtypes = PER_JOINT | _PER_TICK
+        stacked = {key: bytearray() for key in dtypes}
+        write_sample, write_time_ns, write_goal = array("q"), array("q"), array("d")
+        settings: list[Settings] = []
+        for sample, state in enumerate(states):
+            for key, dtype in dtypes.items():
+                stacked[key] += np.asarray(getattr(state, key), dtype).tobytes()
+            is_unchanged = settings and settings[-1] == state.settings
+            settings.append(settings[-1] if is_unchanged else state.settings)
+            for write in state.writes:
+                if write.address == GOAL_ADDRESS:
+                    goals = dict(zip(write.names, write.values, strict=True))
+                    write_sample.append(sample)
+                    write_time_ns.append(write.time_ns)
+                    write_goal.extend(goals.get(joint, np.nan) for joint in joint_names)
+        shape = (-1, len(joint_names))
+        columns: dict[str, Any] = {
+            key: np.frombuffer(stacked[key], dtype).reshape(shape if key in PER_JOINT else -1)
+            for key, dtype in dtypes.items()
+        }
+        commands = Commands(
+            np.array(write_sample), np.array(write_time_ns), np.reshape(write_goal, shape)
+        )
+        return cls(
+            name, path, joint_names, commands=commands, settings=settings, **columns, **details
+        )
+
     def __len__(self) -> int:
         return len(self.time_ns)
 
@@ -116,67 +159,6 @@ class Recording:
 
     def _write(self, row: int) -> Write:
         goals = zip(self.joint_names, self.commands.goal[row].tolist(), strict=True)
-        written = {name: goal for name, goal in goals if goal == goal}
+        written = {name: goal for name, goal in goals if not math.isnan(goal)}
         time_ns = int(self.commands.time_ns[row])
         return Write(time_ns, GOAL_ADDRESS, tuple(written), tuple(written.values()))
-
-
-class RecordingBuilder:
-    """Gathers states into columns, at eight bytes a value."""
-
-    def __init__(self, joint_names: Sequence[str]) -> None:
-        self._names = tuple(joint_names)
-        self._columns = {name: bytearray() for name in PER_JOINT}
-        self._per_tick: dict[str, array[Any]] = {name: array("d") for name in _PER_TICK}
-        self._tick, self._time_ns, self._supply_v = array("q"), array("q"), array("d")
-        self._write_sample, self._write_time_ns, self._write_goal = (
-            array("q"),
-            array("q"),
-            array("d"),
-        )
-        self._settings: list[Settings] = []
-
-    def __len__(self) -> int:
-        return len(self._tick)
-
-    def add(self, state: State) -> None:
-        for write in state.writes:
-            if write.address == GOAL_ADDRESS:
-                goals = dict(zip(write.names, write.values, strict=True))
-                self._write_sample.append(len(self))
-                self._write_time_ns.append(write.time_ns)
-                self._write_goal.extend(goals.get(name, np.nan) for name in self._names)
-        for name, dtype in PER_JOINT.items():
-            self._columns[name] += np.asarray(getattr(state, name), dtype).tobytes()
-        for name, column in self._per_tick.items():
-            column.append(getattr(state, name))
-        self._tick.append(state.tick)
-        self._time_ns.append(state.time_ns)
-        self._supply_v.append(state.supply_v)
-        unchanged = self._settings and self._settings[-1] == state.settings
-        self._settings.append(self._settings[-1] if unchanged else state.settings)
-
-    def build(self, name: str, path: Path, **details: Any) -> Recording:
-        shape = (-1, len(self._names))
-        columns: dict[str, Any] = {
-            key: np.frombuffer(self._columns[key], dtype).reshape(shape)
-            for key, dtype in PER_JOINT.items()
-        }
-        columns |= {key: np.array(self._per_tick[key]).astype(_PER_TICK[key]) for key in _PER_TICK}
-        commands = Commands(
-            np.array(self._write_sample, dtype=np.int64),
-            np.array(self._write_time_ns, dtype=np.int64),
-            np.array(self._write_goal).reshape(shape),
-        )
-        return Recording(
-            name=name,
-            path=path,
-            joint_names=self._names,
-            tick=np.array(self._tick),
-            time_ns=np.array(self._time_ns),
-            commands=commands,
-            settings=self._settings,
-            supply_v=np.array(self._supply_v),
-            **columns,
-            **details,
-        )

@@ -11,7 +11,7 @@ from so_bench.model.parameters import load_model
 from so_bench.model.score import Score, combine
 from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
-from so_bench.recording.recording import RecordingBuilder
+from so_bench.recording.recording import Recording
 from so_bench.replay import replay_case
 from so_bench.rig.load import load_rig
 
@@ -27,10 +27,9 @@ def _keep_mujoco_s_log_out_of_the_tree(tmp_path, monkeypatch):
 
 
 def case_of(model):
-    builder = RecordingBuilder(RIG.joint_names)
-    for state in swinging_states(RIG):
-        builder.add(state)
-    return Case(builder.build("swing", "swing"), RIG, model)
+    return Case(
+        Recording.from_states(swinging_states(RIG), RIG.joint_names, "swing", "swing"), RIG, model
+    )
 
 
 def solved(offset_rad):

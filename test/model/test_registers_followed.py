@@ -13,7 +13,7 @@ from so_bench.model.parameters import SHIPPED_MODELS, load_model
 from so_bench.model.records import write_parameters
 from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
-from so_bench.recording.recording import RecordingBuilder
+from so_bench.recording.recording import Recording
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
 from so_bench.scene import BenchError, Servos
@@ -64,10 +64,12 @@ def test_so_does_a_scene(name, registers, counts):
 @pytest.mark.parametrize("name", SHIPPED_MODELS)
 @pytest.mark.parametrize(("registers", "counts"), PACES)
 def test_so_does_the_fit_s_own_simulation(name, registers, counts):
-    model, builder = load_model(name), RecordingBuilder(PENDULUM.joint_names)
-    for state in step_states(**registers):
-        builder.add(state)
-    case = Case(builder.build("step", "step"), PENDULUM, model)
+    model = load_model(name)
+    case = Case(
+        Recording.from_states(step_states(**registers), PENDULUM.joint_names, "step", "step"),
+        PENDULUM,
+        model,
+    )
     (track,) = make_tracks(case, model.law, np.ones(len(case.recording), dtype=bool))
     record = np.zeros(1, servo.SERVO)
     write_parameters(record, [model.servo], model)

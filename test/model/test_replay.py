@@ -13,7 +13,7 @@ from so_bench.model.parameters import load_model
 from so_bench.model.score import Score
 from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
-from so_bench.recording.recording import RecordingBuilder
+from so_bench.recording.recording import Recording
 from so_bench.replay import replay_case, traces
 from so_bench.rig.load import load_rig
 from so_bench.state import Settings
@@ -23,10 +23,9 @@ MODEL = load_model("sts3215-7v4").model_copy(update={"law": "firmware"})
 
 
 def case_of(rig, states):
-    builder = RecordingBuilder(rig.joint_names)
-    for state in states:
-        builder.add(state)
-    return Case(builder.build("made up", Path("made up")), rig, MODEL)
+    return Case(
+        Recording.from_states(states, rig.joint_names, "made up", Path("made up")), rig, MODEL
+    )
 
 
 @pytest.fixture(scope="module")

@@ -14,10 +14,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
+from mcap.exceptions import McapError
+from mcap.reader import NonSeekingReader
+from zstandard import ZstdError
 
 from so_bench.errors import BenchError
-from so_bench.recording.bag.mcap_file import McapFile
-from so_bench.recording.bag.messages import decode_state
+from so_bench.recording.bag.messages import STATE, decode_state
 from so_bench.recording.bag.reader import BagReader
 from so_bench.ros.runtime import typesupport
 
@@ -119,10 +121,14 @@ class Bench:
     def latest_state(self):
         latest = None
         for file in sorted(self.bag.glob("*.mcap")):
-            with contextlib.suppress(ValueError, struct.error):  # it is still being written
-                for _, serialized in McapFile(file, ["so_bench/msg/BenchState"]).messages():
-                    latest = serialized
-        return latest and decode_state(bytes(latest))[0]
+            still_being_written = contextlib.suppress(
+                McapError, ZstdError, ValueError, struct.error
+            )
+            with file.open("rb") as stream, still_being_written:
+                reader = NonSeekingReader(stream)
+                for schema, _, message in reader.iter_messages(log_time_order=False):
+                    latest = message.data if schema.name == STATE else latest
+        return latest and decode_state(latest)[0]
 
     def wait_for_phase(self, phase):
         already_ended = [each for each in self._started if each.poll() is not None]

@@ -1,33 +1,44 @@
 """Our bags, read without ROS. A bag cut off by a crash opens as it is."""
 
-import contextlib
+import functools
+import itertools
 import re
 import struct
+from array import array
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import zstandard
 from mcap.exceptions import McapError
+from mcap.reader import NonSeekingReader
 from rosbags.serde import SerdeError
-from rosbags.typesys import TypesysError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
+from so_bench.arrays import Ints
 from so_bench.errors import FileError
-from so_bench.recording.bag.cdr_columns import decode_columns
-from so_bench.recording.bag.columns import BagColumns
-from so_bench.recording.bag.mcap_file import MAGIC, McapFile
-from so_bench.recording.bag.messages import event_from_message
-from so_bench.recording.recording import Recording
-from so_bench.recording.run_info import RunInfo, parse_run_info
-from so_bench.state import Event
+from so_bench.recording.bag.messages import (
+    DIVERGENCE,
+    EVENT,
+    RUN_INFO,
+    STATE,
+    event_from_message,
+    state_from_message,
+)
+from so_bench.recording.recording import PER_JOINT, RecordedShadow, Recording
+from so_bench.recording.run_info import RunInfo, Source, parse_run_info
+from so_bench.state import Event, State
 
-STATE_TYPE = "so_bench/msg/BenchState"
-DIVERGENCE_TYPE = "so_bench/msg/Divergence"
-EVENT_TYPE = "so_bench/msg/Event"
-RUN_INFO_TYPE = "so_bench/msg/RunInfo"
+DESCRIPTION = "a so_bench bag"
 
-_DAMAGE = (McapError, SerdeError, TypesysError, zstandard.ZstdError, struct.error, ValueError)
-_BATCH_MESSAGES = 4096
+_MCAP_MAGIC = b"\x89MCAP0\r\n"
+# What the libraries raise for damaged bytes. A damaged length asks for too much memory.
+_DAMAGE = (
+    *(McapError, SerdeError, TypesysError, zstandard.ZstdError, struct.error),
+    *(ValueError, RuntimeError, MemoryError, OverflowError),
+)
 
 
 class BagReader:
@@ -35,19 +46,49 @@ class BagReader:
 
     Attributes:
         damage: after reading, one line for each file that did not end properly.
+        skipped: how many damaged messages were passed over.
     """
 
     def __init__(self, path: Path) -> None:
         self._files = _mcap_files(path)
         self.damage: list[str] = []
+        self.skipped = 0
 
     def messages(self, types: Collection[str] | None = None) -> Iterator[tuple[str, str, Any]]:
         """Yield (topic, type, message) in the order recorded, for `types` or for all."""
-        for path in self._files:
-            with _noting_damage(path, self.damage):
-                file = McapFile(path, types)
-                for channel, payload in file.messages():
-                    yield *channel, file.store.deserialize_cdr(payload, channel.type)
+        for file in self._files:
+            try:
+                yield from self._messages_in(file, types)
+            except _DAMAGE:
+                self.damage.append(f"{file.name} is cut off or damaged; read it up to that point")
+            except OSError as error:
+                raise FileError(f"{file}: {error.strerror}") from None
+
+    def _messages_in(
+        self, file: Path, types: Collection[str] | None
+    ) -> Iterator[tuple[str, str, Any]]:
+        with file.open("rb") as stream:
+            # This reader needs no index, which is written last and so is lost in a crash.
+            reader = NonSeekingReader(stream, validate_crcs=True)
+            for schema, channel, record in reader.iter_messages(log_time_order=False):
+                if schema is None or (types is not None and schema.name not in types):
+                    continue
+                store = _typestore(schema.name, schema.data)
+                try:
+                    message = store.deserialize_cdr(record.data, schema.name)
+                except SerdeError:
+                    if schema.name in (STATE, RUN_INFO):
+                        raise
+                    self.skipped += 1  # The states behind it are still good.
+                else:
+                    yield channel.topic, schema.name, message
+
+
+@functools.cache
+def _typestore(message_type: str, definition: bytes) -> Typestore:
+    store = get_typestore(Stores.EMPTY)
+    store.register(get_types_from_msg(definition.decode(), message_type))
+    return store
 
 
 def recognises(path: Path) -> bool:
@@ -55,106 +96,98 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Iterator[Recording]:
-    if not (files := _mcap_files(path)):
+    if not _mcap_files(path):
         raise FileError(f"{path}: this bag has no MCAP file; so_bench reads MCAP storage only")
-    run, damage = _Run(path), list[str]()
-    for file in files:
-        with _noting_damage(file, damage):
-            run.read(McapFile(file, (STATE_TYPE, DIVERGENCE_TYPE, RUN_INFO_TYPE, EVENT_TYPE)))
-    if run.skipped:
-        damage.append(f"skipped {run.skipped} damaged messages of events or divergence")
-    if not len(run.columns):
-        reason = "; ".join(damage) or "it is not a so_bench bag, or the run never started"
-        raise FileError(f"{path}: holds no {STATE_TYPE} messages: {reason}")
-    yield run.columns.build(
-        path.resolve().name if path.is_dir() else path.stem,
-        path,
-        info=run.info,
-        events=tuple(sorted(run.events, key=lambda each: each[0])),
-        notes=damage,
+    run = _Run(path)
+    states = run.states()
+    if (first := next(states, None)) is None:
+        reason = "; ".join(run.notes()) or "it is not a so_bench bag, or the run never started"
+        raise FileError(f"{path}: holds no {STATE} messages: {reason}")
+    name = path.resolve().name if path.is_dir() else path.stem
+    recording = Recording.from_states(
+        itertools.chain([first], states), run.joint_names, name, path, source=run.source
     )
+    recording.info, recording.shadow = run.info, run.shadow(recording.tick)
+    recording.events = tuple(sorted(run.events, key=lambda each: each[0]))
+    recording.notes = run.notes()
+    yield recording
 
 
 class _Run:
-    """What a bag's files hold, so far."""
+    """One pass through a bag. While `states` yields the ticks, it keeps what lies between them."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._reader = path, BagReader(path)
         self._run_id: str | None = None
+        self._divergence: dict[int, array[float]] = {}  # rows of numbers, by their length
+        self.joint_names: tuple[str, ...] = ()
+        self.source: Source = "recording"
         self.info: RunInfo | None = None
         self.events: list[tuple[int, Event]] = []
-        self.columns = BagColumns()
-        self.skipped = 0  # damage outside `state` must not cost the states behind it
 
-    def read(self, file: McapFile) -> None:
-        waiting: dict[str, list[bytes]] = {STATE_TYPE: [], DIVERGENCE_TYPE: []}
-        try:
-            for (_, kind), payload in file.messages():
-                if (batch := waiting.get(kind)) is None:
-                    self._add_one(kind, payload, file)
-                    continue
-                batch.append(payload)
-                if len(batch) == _BATCH_MESSAGES:
-                    waiting[kind] = []
-                    self._add_batch(kind, batch, file)
-        finally:
-            for kind, batch in waiting.items():
-                if batch:
-                    self._add_batch(kind, batch, file)
+    def states(self) -> Iterator[State]:
+        for _, kind, message in self._reader.messages((STATE, DIVERGENCE, RUN_INFO, EVENT)):
+            if kind == STATE:
+                self._check_run(message)
+                if not self.joint_names:
+                    self.joint_names, self.source = tuple(message.name), message.source
+                if not _fits(message, len(self.joint_names)):
+                    problem = f"tick {message.tick} is damaged; read the bag up to that point"
+                    self._reader.damage.append(problem)
+                    return
+                yield state_from_message(message)
+            elif kind == RUN_INFO:
+                self._check_run(message)
+                self.info = parse_run_info(message.json, self._path)
+            elif kind == DIVERGENCE:
+                self._keep_divergence(message)
+            else:
+                try:
+                    self.events.append((message.tick, event_from_message(message)))
+                except ValueError:
+                    self._reader.skipped += 1
 
-    def _add_one(self, kind: str, payload: bytes, file: McapFile) -> None:
-        if kind == EVENT_TYPE:
-            try:
-                message: Any = file.store.deserialize_cdr(payload, kind)
-                self.events.append((int(message.tick), event_from_message(message)))
-            except _DAMAGE:
-                self.skipped += 1
-        else:
-            message = file.store.deserialize_cdr(payload, kind)
-            self._check_run(message.run_id)
-            self.info = parse_run_info(message.json, self._path)
+    def notes(self) -> list[str]:
+        skipped = self._reader.skipped
+        note = f"skipped {skipped} damaged messages of events or divergence"
+        return self._reader.damage + ([note] if skipped else [])
 
-    def _add_batch(self, kind: str, payloads: list[bytes], file: McapFile) -> None:
-        try:
-            batch = list(decode_columns(payloads, kind, file.store))
-            if kind == DIVERGENCE_TYPE:
-                self.columns.add_divergence(batch)
-                return
-            for _, fields in batch:
-                self._check_run(fields.run_id)
-            self.columns.add_states(batch)
-        except ValueError:
-            if (half := len(payloads) // 2) == 0:
-                if kind != DIVERGENCE_TYPE:
-                    raise
-                self.skipped += 1
-                return
-            # Halving keeps every message before the damaged one.
-            self._add_batch(kind, payloads[:half], file)
-            self._add_batch(kind, payloads[half:], file)
-
-    def _check_run(self, run_id: str) -> None:
-        if self._run_id not in (None, run_id):
+    def _check_run(self, message: Any) -> None:
+        if self._run_id not in (None, message.run_id):
             raise FileError(
                 f"{self._path}: holds more than one run; record each in a bag of its own"
             )
-        self._run_id = run_id
+        self._run_id = message.run_id
+
+    def _keep_divergence(self, message: Any) -> None:
+        per_joint = message.shadow_position, message.error, message.band_high, message.scored
+        row = np.concatenate([(message.tick, message.tool_tip_error), *per_joint])
+        self._divergence.setdefault(len(row), array("d")).frombytes(row.tobytes())
+
+    def shadow(self, ticks: Ints) -> RecordedShadow | None:
+        """What the shadow published for each of `ticks`."""
+        length = 2 + 4 * len(self.joint_names)
+        if length not in self._divergence:
+            return None
+        rows = np.frombuffer(self._divergence.pop(length)).reshape(-1, length)
+        order = np.argsort(rows[:, 0])
+        rows = rows[order[np.searchsorted(rows[order, 0], ticks).clip(max=len(order) - 1)]]
+        is_known = rows[:, 0] == ticks
+        rows[~is_known] = np.nan
+        position, error, band, scored = np.split(rows[:, 2:], 4, axis=1)
+        return RecordedShadow(is_known, position, error, band, scored == 1, rows[:, 1])
 
 
-@contextlib.contextmanager
-def _noting_damage(file: Path, damage: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE:
-        damage.append(f"{file.name} is cut off or damaged; read it up to that point")
-    except OSError as error:
-        raise FileError(f"{file}: {error.strerror}") from None
+def _fits(state: Any, joint_count: int) -> bool:
+    """Whether a BenchState message has one value for each name."""
+    has_joints = all(len(getattr(state, key)) == joint_count for key in PER_JOINT)
+    return has_joints and all(len(write.name) == len(write.value) for write in state.writes)
 
 
 def _mcap_files(path: Path) -> list[Path]:
     def is_mcap(file: Path) -> bool:
         with file.open("rb") as stream:
-            return stream.read(len(MAGIC)) == MAGIC
+            return stream.read(len(_MCAP_MAGIC)) == _MCAP_MAGIC
 
     if path.is_file():
         return [path] if is_mcap(path) else []
