@@ -54,17 +54,23 @@ class Run(NamedTuple):
     looks: list[dict[str, Usage]]
 
 
-def run_sweep(folder: Path, duration_s: float, options: Sequence[str]) -> Run:
-    """Move every joint for `duration_s`. The bag is `folder / "bag"`."""
+def run_sweep(
+    folder: Path, duration_s: float, options: Sequence[str], checkout: Path | None = None
+) -> Run:
+    """Move every joint for `duration_s`. The bag is `folder / "bag"`.
+
+    With `checkout`, that folder's so_bench runs, and not the installed one.
+    """
     sweep, bag = folder / "waves.yaml", folder / "bag"
     repeat = -int(-duration_s // _LONGEST_SEGMENT_S)
     segment = _WAVE | {"duration_s": duration_s / repeat, "repeat": repeat}
     sweep.write_text(json.dumps({"segments": [segment]}))
     command = [*SO_BENCH, "sweep", "--rig=so101", "--json", f"--sweep={sweep}", f"--out={bag}"]
     command += [f"--namespace=benchmark_{os.getpid()}", *options]
+    environment = ENVIRONMENT | ({"PYTHONPATH": str(checkout)} if checkout else {})
     looks = []
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=ENVIRONMENT
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
     ) as process:
         while process.poll() is None and not any(bag.glob("*.mcap")):
             time.sleep(0.1)

@@ -15,7 +15,7 @@ _LADDER = "graph --realtime --adapter-latency 0 --rate"
 _BENCHMARKS = {
     "bus": ("bus", "bus --brief"),
     "graph": ("graph --realtime", "graph --realtime --brief"),
-    "ladder": (f"{_LADDER} 100 200 300 400 --seconds 60", f"{_LADDER} 400 --brief"),
+    "ladder": (f"{_LADDER} 100 150 200 250 300 400 --seconds 60", f"{_LADDER} 400 --brief"),
     "shadow_step": ("shadow_step", "shadow_step"),
     "replay": ("replay", "replay"),
     "fit": ("fit", "fit --peer-cpu-s 30"),

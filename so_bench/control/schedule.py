@@ -47,25 +47,17 @@ class Schedule:
         self.skipped = 0
         self._clock = clock
         self._next_ns: int | None = None
-        self._woke_ns = 0
 
     @property
     def time_left_s(self) -> float:
         """Until the next deadline."""
         return 0.0 if self._next_ns is None else (self._next_ns - self._clock.now_ns()) / NS_PER_S
 
-    def has_room_for(self, work_ns: int) -> bool:
-        """Whether this much more delays the next tick only a little, and not every tick more."""
-        ends_ns = self._clock.now_ns() + work_ns
-        delay_ns = ends_ns - (self._next_ns or ends_ns)
-        return ends_ns - self._woke_ns <= self.period_ns and 4 * delay_ns <= self.period_ns
-
     def wait(self) -> int:
         """Sleep until the next deadline, and return it."""
         deadline_ns = self._clock.now_ns() if self._next_ns is None else self._next_ns
         self._clock.sleep_until(deadline_ns)
-        self._woke_ns = self._clock.now_ns()
-        passed = (self._woke_ns - deadline_ns) // self.period_ns
+        passed = (self._clock.now_ns() - deadline_ns) // self.period_ns
         self.skipped += passed
         self._next_ns = deadline_ns + (passed + 1) * self.period_ns
         return deadline_ns

@@ -118,10 +118,7 @@ def encode_state(state: State, run: Run) -> bytes:
         )
         for write in state.writes
     ]
-    settings = {
-        name: np.array(values, np.uint16 if name in _16_BIT_SETTINGS else np.uint8)
-        for name, values in state.settings._asdict().items()
-    }
+    settings = _setting_arrays(state.settings)
     return encode(
         STATE,
         header=header(state.time_ns),
@@ -248,6 +245,14 @@ def segment_from_message(message: Any) -> Segment:
         overrides=tuple(zip(message.setting_joint, message.setting_name, values, strict=True)),
         cool_before_s=message.cool_before,
     )
+
+
+@functools.lru_cache(maxsize=1)  # settings seldom change
+def _setting_arrays(settings: Settings) -> dict[str, Any]:
+    return {
+        name: np.array(values, np.uint16 if name in _16_BIT_SETTINGS else np.uint8)
+        for name, values in settings._asdict().items()
+    }
 
 
 def _fields(owner: object, names: Sequence[str]) -> dict[str, Any]:
