@@ -1,4 +1,4 @@
-"""The serial port: opened exclusively, read with blocking waits, and honest about failing."""
+"""The serial port: opened exclusively, read with blocking waits, with errors that name a remedy."""
 
 import contextlib
 import errno
@@ -72,21 +72,16 @@ class SerialPort:
         self._serial: serial.Serial | None = None
         self.reopen()
 
-    def sleep_until(self, time_ns: int) -> None:
-        if (left_ns := time_ns - time.monotonic_ns()) > 0:
-            time.sleep(left_ns / 1e9)
-
     def reopen(self) -> None:
         """Open the path afresh; it may lead to another device than it did before."""
         self.close()
         self._serial = device = self._open_when_free()
         self.source: Source = port_source(self.path)  # once open, the terminal keeps its number
-        self._descriptor = int(device.fileno())
         with contextlib.suppress(ValueError, NotImplementedError, AttributeError):
             device.set_low_latency_mode(True)  # few drivers have it; FTDI's needs it
         time.sleep(_SETTLE_S)  # replies to the previous user may still be on their way
         try:
-            fcntl.ioctl(device.fileno(), termios.TIOCEXCL)  # a lock binds only those who ask
+            fcntl.ioctl(device.fileno(), termios.TIOCEXCL)  # for programs that take no lock
             device.reset_input_buffer()
         except (OSError, termios.error) as error:
             raise self._lost() from error
@@ -94,7 +89,7 @@ class SerialPort:
     def close(self) -> None:
         device, self._serial = self._serial, None
         if device is not None:
-            with contextlib.suppress(OSError):  # on a pseudo-terminal it would outlive us
+            with contextlib.suppress(OSError):  # a pseudo-terminal would stay exclusive
                 fcntl.ioctl(device.fileno(), termios.TIOCNXCL)
             with contextlib.suppress(OSError):
                 device.close()
@@ -104,13 +99,11 @@ class SerialPort:
         try:
             while data:
                 if not select.select([], [descriptor], [], _WRITE_WAIT_S)[1]:
-                    # Nothing is draining. Better lost than obeyed long after it was meant.
+                    # The adapter takes nothing. Drop the request, or it would be obeyed late.
                     termios.tcflush(descriptor, termios.TCOFLUSH)
                     return
-                try:
+                with contextlib.suppress(BlockingIOError):
                     data = data[os.write(descriptor, data) :]
-                except BlockingIOError:
-                    continue
         except (OSError, termios.error) as error:
             raise self._lost() from error
 
@@ -138,7 +131,7 @@ class SerialPort:
     def fileno(self) -> int:
         if self._serial is None:
             raise self._lost()
-        return self._descriptor
+        return self._serial.fileno()
 
     def _lost(self) -> PortLostError:
         # An adapter plugged back in gets its old name only if nobody still holds that.

@@ -21,7 +21,7 @@ _LINUX_PTY_MAJORS = range(136, 144)
 
 
 def port_source(path: str | Path) -> Source:
-    """Opens nothing, since opening a port disturbs whoever is using it."""
+    """The kind of port at `path`. It opens nothing, since that would disturb its user."""
     if not is_pseudo_terminal(path):
         return "hardware"
     with contextlib.suppress(OSError):
@@ -31,7 +31,7 @@ def port_source(path: str | Path) -> Source:
 
 
 def claim_as_virtual(terminal: str) -> contextlib.AbstractContextManager[None]:
-    """Leave it before closing the terminal, whose number the system then gives to another."""
+    """Mark a terminal as our virtual rig. End this before closing it, as its number is reused."""
     return locks.holding(_lock_name(terminal), wait=True)
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from so_bench.bus import registers as reg
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus
-from so_bench.bus.exchange import PATIENCE_NS
 from so_bench.bus.port import Port
+from so_bench.bus.timing import TIMEOUT_NS
 from so_bench.doctor.listening import listen, now_s, wire_s
 
 _MOST_READS = 200
@@ -73,4 +73,4 @@ def _echoes(port: Port, servo_id: int) -> bool:
     # A reply to this is shorter than the request, so it cannot be taken for the echo.
     request = requests.read(servo_id, reg.ID.address, 1)
     port.write(request)
-    return request in listen(port, wire_s(port, _ROUND_TRIP_BYTES) + PATIENCE_NS / 1e9)
+    return request in listen(port, wire_s(port, _ROUND_TRIP_BYTES) + TIMEOUT_NS / 1e9)

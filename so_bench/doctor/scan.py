@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus
-from so_bench.bus.exchange import PATIENCE_NS
 from so_bench.bus.port import Port, PortError
 from so_bench.bus.registers import BAUD_RATES, ID
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
+from so_bench.bus.timing import TIMEOUT_NS
 from so_bench.doctor.listening import listen, wire_s
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of the whole, 0..1
@@ -89,7 +89,7 @@ def _anyone_among(port: Port, ids: Iterable[int]) -> bool:
     for request in asked:
         port.write(request)
         heard += listen(port, wire_s(port, _TURN_BYTES) + _TURN_SLACK_S)
-    heard += listen(port, PATIENCE_NS / 1e9)
+    heard += listen(port, TIMEOUT_NS / 1e9)
     for request in asked:
         heard = heard.replace(request, b"", 1)  # its echo
     return bool(heard)

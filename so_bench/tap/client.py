@@ -3,16 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from so_bench.bus.parser import FRAME_OVERHEAD, HEADER, ReplyParser
+from so_bench.bus.parser import HEADER, ReplyParser
 from so_bench.bus.registers import TABLE_SIZE
 from so_bench.bus.servo_side.request_parser import BROADCAST_ID, Instruction, Request, RequestParser
+from so_bench.bus.timing import slot_bytes
 
-_SLOT_GAP_BYTES = 3  # between two servos' replies
-_PATIENCE_NS = 60_000_000  # LeRobot gives a reply up after 50 ms, and Feetech's SDK after 34
+_TIMEOUT_NS = 60_000_000  # LeRobot gives a reply up after 50 ms, and Feetech's SDK after 34
 _EVERY_ID = tuple(range(BROADCAST_ID))
 
 
-class Expected(NamedTuple):
+class ExpectedReplies(NamedTuple):
     """The servos that answer a request, in order, with `length` data bytes each."""
 
     ids: tuple[int, ...] = ()
@@ -20,24 +20,24 @@ class Expected(NamedTuple):
 
     @property
     def wire_bytes(self) -> int:
-        return len(self.ids) * (self.length + FRAME_OVERHEAD + _SLOT_GAP_BYTES)
+        return len(self.ids) * slot_bytes(self.length)
 
 
-def expected_replies(request: Request) -> Expected:
+def expected_replies(request: Request) -> ExpectedReplies:
     servo_id, instruction, parameters = request
     if instruction in (Instruction.READ, Instruction.SYNC_READ) and len(parameters) >= 2:
         ids = (servo_id,) if instruction == Instruction.READ else tuple(parameters[2:])
-        return Expected(ids, max(min(parameters[1], TABLE_SIZE - parameters[0]), 0))
+        return ExpectedReplies(ids, max(min(parameters[1], TABLE_SIZE - parameters[0]), 0))
     if servo_id == BROADCAST_ID:
-        return Expected(_EVERY_ID if instruction == Instruction.PING else ())
+        return ExpectedReplies(_EVERY_ID if instruction == Instruction.PING else ())
     is_unanswered = instruction in (Instruction.SYNC_WRITE, Instruction.REBOOT)
-    return Expected(() if is_unanswered else (servo_id,))
+    return ExpectedReplies(() if is_unanswered else (servo_id,))
 
 
-class Splitter:
+class RequestSplitter:
     """Cuts the client's bytes where frames end, and keeps an unfinished frame back.
 
-    Half a frame on the wire would take the first bytes of our next poll for its own last ones.
+    Half a frame on the wire would take the first bytes of the next poll for its own last ones.
     """
 
     def __init__(self) -> None:
@@ -62,11 +62,11 @@ class Splitter:
         return pieces
 
 
-class Replies:
+class ClientReplies:
     """Knows whether replies are due to the client, and where in the stream they begin.
 
-    Replies arrive in the order of their requests. So after a poll of ours, everything before the
-    first reply that the client asked for is ours, and nothing after it is.
+    Replies arrive in the order of their requests. So after a poll, everything before the first
+    reply that the client asked for is the tap's, and nothing after it is.
 
     Attributes:
         are_next: whatever arrives now is the client's.
@@ -78,25 +78,28 @@ class Replies:
         self.are_next = True
         self.due_until_ns = 0
         self.has_answer = False
-        self._expected = Expected()
-        self._impostors: set[int] = set()
+        self._expected = ExpectedReplies()
+        self._lookalikes: set[int] = set()
         self._unsorted = bytearray()
         self._parser = ReplyParser(self._is_expected)
 
     def expect(
-        self, sent: bytes, expected: Expected, wire_free_ns: int, impostors: Collection[int]
+        self, sent: bytes, expected: ExpectedReplies, wire_free_ns: int, lookalikes: Collection[int]
     ) -> None:
-        """`impostors` still owe us a reply that looks just like the one the client asks for."""
-        self._expected, self._impostors = expected, set(impostors)
-        self.due_until_ns, self.has_answer = wire_free_ns + _PATIENCE_NS, False
+        """Note a request of the client's.
+
+        The servos in `lookalikes` still owe the tap a reply of the same length, which comes first.
+        """
+        self._expected, self._lookalikes = expected, set(lookalikes)
+        self.due_until_ns, self.has_answer = wire_free_ns + _TIMEOUT_NS, False
         self._parser.clear()
         self._parser.forget_echoes()
         self._parser.expect_echo(sent)
 
-    def give_way(self) -> None:
-        """A poll of ours goes out."""
+    def note_poll(self) -> None:
+        """Note that a poll goes out, so that what arrives next is the tap's."""
         self.are_next = False
-        self._expected = Expected()
+        self._expected = ExpectedReplies()
         self._unsorted.clear()
 
     def pick(self, received: bytes) -> bytes:
@@ -108,17 +111,17 @@ class Replies:
         while (start := unsorted.find(HEADER)) >= 0 and start + 4 <= len(unsorted):
             servo_id, length = unsorted[start + 2], unsorted[start + 3] - 2
             if self._is_expected(servo_id, length):
-                if servo_id not in self._impostors:
+                if servo_id not in self._lookalikes:
                     self.are_next = True
                     return bytes(unsorted[start:])
-                self._impostors.remove(servo_id)
+                self._lookalikes.remove(servo_id)
             del unsorted[: start + 1]
         del unsorted[:-3]
         return b""
 
     def note(self, delivered: bytes) -> None:
-        """Follow what the client was given."""
-        for frame in (*self._parser.feed(delivered), self._parser.held):
+        """Look for the expected replies in the bytes that the client was given."""
+        for frame in (*self._parser.feed(delivered), self._parser.unconfirmed):
             if frame is not None:
                 self.has_answer = True
                 if frame.servo_id == self._expected.ids[-1]:

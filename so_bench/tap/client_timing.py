@@ -10,7 +10,7 @@ _EARLY_NS = 3_000_000  # a request may come this much sooner than it did before
 _LEAST_LATE_NS = 5_000_000  # or later, by half its pause but within these two
 _MOST_LATE_NS = 20_000_000
 _EAGER_EARLY_NS = 500_000
-_USUAL_SHARE = 0.4
+_HABIT_SHARE = 0.4  # of the pauses
 
 _Kind = tuple[int, int, bytes]  # the ID, instruction and address
 
@@ -38,8 +38,8 @@ class ClientTiming:
     def is_imminent(self, now_ns: int, within_ns: int, *, is_eager: bool = False) -> bool:
         """Whether the next request is likely in the coming `within_ns`, or is a little overdue.
 
-        An eager poll gives way only to what is usual. A busy client cuts many a pause short, and
-        giving way to each of those would leave hardly a tick.
+        With `is_eager`, as after a goal, short pauses count only if they are the client's habit.
+        A busy client has many by chance, and waiting after each would leave hardly a tick.
         """
         if self._latest is None:
             return False
@@ -49,9 +49,9 @@ class ClientTiming:
         still_possible_ns = [each for each in self._latest if silence_ns < _overdue_ns(each)]
         reach_ns = silence_ns + within_ns + (_EAGER_EARLY_NS if is_eager else _EARLY_NS)
         precedents = sum(pause_ns < reach_ns for pause_ns in still_possible_ns)
-        if is_eager and precedents < _USUAL_SHARE * len(still_possible_ns):
+        if is_eager and precedents < _HABIT_SHARE * len(still_possible_ns):
             return False
-        return precedents >= (1 if len(self._latest) < 4 else 2)  # once is only a hiccup
+        return precedents >= (1 if len(self._latest) < 4 else 2)  # one of many may be chance
 
 
 def _overdue_ns(pause_ns: int) -> int:

@@ -60,5 +60,5 @@ class Feed:
                     self._records.put(record)
         with self._errors as errors:
             errors.seek(0)
-            last_words = errors.read().decode(errors="replace").strip().splitlines()[-1:]
-        self._records.put(Notice("failed", ": ".join(["the forwarder stopped", *last_words])))
+            last_line = errors.read().decode(errors="replace").strip().splitlines()[-1:]
+        self._records.put(Notice("failed", ": ".join(["the forwarder stopped", *last_line])))

@@ -1,4 +1,4 @@
-"""The process that holds both ports. It shares no interpreter with ROS, and waits for no one.
+"""The process that holds both ports. It runs apart from ROS, so that nothing delays the client.
 
 Records go to standard output, pickled. When standard input closes, whoever read them has ended or
 died: polling stops and the link goes, but a connected client is served until it closes its port.
@@ -33,12 +33,12 @@ class _Outbox:
     """Standard output, written without ever blocking."""
 
     def __init__(self) -> None:
-        self.is_read = True
+        self.has_reader = True
         self._backlog = bytearray()
         os.set_blocking(_STDOUT, False)
 
     def send(self, records: Iterable[Record]) -> None:
-        if not self.is_read:
+        if not self.has_reader:
             return
         self._backlog += pickle.dumps(list(records))
         try:
@@ -50,13 +50,15 @@ class _Outbox:
             self.close()
 
     def close(self) -> None:
-        if self.is_read:
-            self.is_read = False
+        if self.has_reader:
+            self.has_reader = False
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), _STDOUT)
 
 
 class _Forwarder:
+    """Runs a `Relay` between the servos' port and the client's terminal."""
+
     def __init__(
         self, port: SerialPort, link: Link, outbox: _Outbox, ids: Sequence[int], rate_hz: float
     ) -> None:
@@ -65,7 +67,7 @@ class _Forwarder:
 
     def run(self) -> None:
         notice = Notice("ready", "")
-        while self._outbox.is_read:
+        while self._outbox.has_reader:
             self._terminal = Terminal()
             try:
                 self._link.point_at(self._terminal.path)
@@ -82,14 +84,14 @@ class _Forwarder:
     def _serve(self) -> None:
         port, outbox, now_ns = self._port, self._outbox, time.monotonic_ns
         relay = Relay(port, self._to_client, self._ids, self._rate_hz, now_ns())
-        self._look_at_client(relay)
-        while outbox.is_read or self._terminal.had_client:
+        self._read_client(relay)
+        while outbox.has_reader or self._terminal.had_client:
             wake_ns = relay.advance(now_ns())
-            # Only after a poll, so that the reader is woken while the client is asleep.
+            # Commands wait for the next poll's record, so the reader wakes while the client sleeps.
             if not all(isinstance(record, Command) for record in relay.records):
                 outbox.send(relay.records)
                 relay.records.clear()
-            watched = [port.fileno(), *([_STDIN] if outbox.is_read else [])]
+            watched = [port.fileno(), *([_STDIN] if outbox.has_reader else [])]
             wait_ns = max(wake_ns - now_ns(), 0)
             if self._terminal.had_client:
                 watched.append(self._terminal.fileno())
@@ -98,10 +100,10 @@ class _Forwarder:
             ready = select.select(watched, [], [], wait_ns / 1e9)[0]
             if port.fileno() in ready and (received := port.read(0)):
                 relay.from_bus(received, now_ns())
-            self._look_at_client(relay)
+            self._read_client(relay)
             if _STDIN in ready:
                 outbox.close()
-            if not outbox.is_read:
+            if not outbox.has_reader:
                 relay.is_polling = False
                 relay.records.clear()
                 self._link.remove()
@@ -109,7 +111,7 @@ class _Forwarder:
     def _to_client(self, data: bytes) -> None:
         self._terminal.write(data)
 
-    def _look_at_client(self, relay: Relay) -> None:
+    def _read_client(self, relay: Relay) -> None:
         terminal = self._terminal
         had_client = terminal.had_client
         if data := terminal.read(0):
@@ -119,14 +121,14 @@ class _Forwarder:
         elif had_client and not terminal.had_client:
             relay.client_left()
             relay.records.append(Notice("disconnected", "the client has closed the port"))
-            if not terminal.reset() and self._outbox.is_read:
+            if not terminal.reset() and self._outbox.has_reader:
                 self._terminal = Terminal()
                 self._link.point_at(self._terminal.path)
                 terminal.close()
 
     def _await_port(self) -> None:
         self._port.baud = self._baud
-        while self._outbox.is_read:
+        while self._outbox.has_reader:
             if select.select([_STDIN], [], [], _REOPEN_S)[0]:
                 self._outbox.close()
                 return
@@ -145,7 +147,7 @@ def main(port: str, baud: int, link: str, ids: Sequence[int], rate_hz: float) ->
             Link(Path(link), "tap") as reserved,
             contextlib.closing(SerialPort(port, baud)) as opened,
         ):
-            gc.freeze()
+            gc.freeze()  # a full collection would delay the client
             _Forwarder(opened, reserved, outbox, ids, rate_hz).run()
     except BenchError as error:
         outbox.send([Notice("failed", str(error))])

@@ -18,7 +18,7 @@ _REFRAMING = (
     *(Instruction.RESTORE, Instruction.REBOOT),
     *(Instruction.RESET_TURNS, Instruction.RECENTRE),
 )
-_OWNERS = {
+_OWNERS = {  # the register that each writable address belongs to
     address: register
     for register in reg.REGISTERS.values()
     if not reg.PRESENT_POSITION.address <= register.address <= reg.PRESENT_CURRENT.address
@@ -34,12 +34,12 @@ class Change(NamedTuple):
 
 
 class Mirror:
-    """Lists are per joint.
+    """What the servos' registers are taken to hold. Lists are per joint.
 
     Attributes:
         goal_counts: where each servo aims: within its limits, and where it stood if it took
             torque without a goal.
-        unconfirmed: the joints whose frame the client changed, until they are read back.
+        unconfirmed: the joints whose calibration the client changed, until they are read back.
     """
 
     def __init__(self, ids: Sequence[int], tables: Sequence[bytes]) -> None:
@@ -66,7 +66,7 @@ class Mirror:
         return tuple(map(self.column, _FRAME))
 
     def obey(self, request: Request) -> list[Change]:
-        """Do as the servos will. Returns what is written now, by address."""
+        """Change the copy as the servos will. Returns the registers written, by address."""
         instruction, index = request.instruction, self._ids.index
         writes = {index(each): write for each, write in written(request, self._ids).items()}
         if instruction == Instruction.HELD_WRITE:
@@ -99,6 +99,8 @@ class Mirror:
         places = [place for place in range(address, address + len(data)) if place in _OWNERS]
         for place in places:
             table[place] = data[place - address]
+        if reg.ACCELERATION.address in places:
+            table[reg.ACCELERATION.address] = self.settings.clipped().acceleration[k]
         values = {_OWNERS[place]: _OWNERS[place].read_from(table) for place in places}
         changed = {each for each, value in values.items() if value != each.read_from(before)}
         torque = reg.TORQUE_ENABLE.address
@@ -106,6 +108,9 @@ class Mirror:
             self.unconfirmed.add(k)
         if table[torque] == _RECENTRE or reg.MODE in changed:
             table[torque] = 0
+        if reg.MODE in changed:
+            for each in (reg.ACCELERATION, reg.GOAL_VELOCITY):
+                table[each.address : each.address + each.size] = each.encode(0)
         if reg.GOAL_POSITION in values:
             table[torque] = 1
             goal = values[reg.GOAL_POSITION]
@@ -121,6 +126,6 @@ class Mirror:
         return self._tables[k][reg.TORQUE_ENABLE.address] == 1
 
     def _aim(self, k: int) -> int:
-        """The goal register may be stale, since torque can come on without a goal."""
+        """Where the servo aims. Its goal register may be stale: torque can come on without one."""
         register = reg.SETPOINT if self._has_torque(k) else reg.PRESENT_POSITION
         return register.read_from(self._tables[k])

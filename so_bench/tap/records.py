@@ -1,4 +1,4 @@
-"""What the forwarder tells whoever makes states of it, in the order it happened on the wire."""
+"""What the forwarder reports to the tracker, in the order in which it happened on the wire."""
 
 from typing import NamedTuple
 

@@ -4,16 +4,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from so_bench.bus.exchange import GRACE_NS
-from so_bench.bus.registers import BITS_PER_BYTE
 from so_bench.bus.servo_side.request_parser import Instruction, Request
-from so_bench.tap.client import Replies, Splitter, expected_replies
+from so_bench.bus.timing import GRACE_NS, wire_ns
+from so_bench.tap.client import ClientReplies, RequestSplitter, expected_replies
 from so_bench.tap.client_timing import ClientTiming
 from so_bench.tap.poll import Poller
 from so_bench.tap.read_queue import ReadQueue
 from so_bench.tap.records import Command, Notice, Record, Sample, Table
 
-_NS_PER_S = 1_000_000_000
 _LOOK_AGAIN_NS = 1_000_000
 _TOLERATED_INTERRUPTIONS = 25  # in a row: five seconds
 _CROWDED = (
@@ -23,7 +21,7 @@ _CROWDED = (
 _READS = (Instruction.PING, Instruction.READ, Instruction.SYNC_READ)
 
 
-class Outlet(Protocol):
+class ServoPort(Protocol):
     """The servos' port, as far as the relay uses it."""
 
     baud: int
@@ -34,6 +32,8 @@ class Outlet(Protocol):
 
 
 class _Piece(NamedTuple):
+    """Bytes of the client's that wait to be forwarded."""
+
     data: bytes
     request: Request | None
     baud: int | None
@@ -41,7 +41,9 @@ class _Piece(NamedTuple):
 
 
 class Relay:
-    """Never waits, and has no clock. Call `advance` after each arrival, and when it asks.
+    """Decides what goes on the wire, and who gets what comes off it.
+
+    It never waits and has no clock. Call `advance` after each arrival, and when it asks.
 
     Attributes:
         records: what happened since the caller last emptied the list.
@@ -50,7 +52,7 @@ class Relay:
 
     def __init__(
         self,
-        port: Outlet,
+        port: ServoPort,
         to_client: Callable[[bytes], None],
         ids: Sequence[int],
         rate_hz: float,
@@ -59,11 +61,12 @@ class Relay:
         self.records: list[Record] = []
         self.is_polling = True
         self._port, self._to_client = port, to_client
-        self._splitter, self._replies, self._client_timing = Splitter(), Replies(), ClientTiming()
+        self._splitter, self._client_timing = RequestSplitter(), ClientTiming()
+        self._replies = ClientReplies()
         self._poller = Poller(ids)
-        self._read_queue = ReadQueue(ids, round(_NS_PER_S / rate_hz), now_ns)
+        self._read_queue = ReadQueue(ids, round(1e9 / rate_hz), now_ns)
         self._waiting: deque[_Piece] = deque()
-        self._behind_poll: list[Record] = []
+        self._behind_poll: list[Record] = []  # commands sent while a poll was still open
         self._servo_baud = port.baud  # the last at which a servo answered
         self._sent_until_ns = self._answered_until_ns = 0  # by the wire's speed alone
         self._held_ns = 0  # how long the client's latest piece was kept waiting
@@ -90,9 +93,9 @@ class Relay:
             self._close_poll(now_ns, overtaken=bool(theirs))
 
     def client_left(self) -> None:
-        """Its whole requests still go out, as they would have. Half of one does not."""
+        """Drop the client's unfinished frame. Its whole requests still go out."""
         self._has_client = False
-        self._splitter, self._client_timing = Splitter(), ClientTiming()
+        self._splitter, self._client_timing = RequestSplitter(), ClientTiming()
 
     def advance(self, now_ns: int) -> int:
         """Send whatever may be sent now. Returns when to call again, if nothing arrives."""
@@ -129,10 +132,11 @@ class Relay:
         if (request := piece.request) is None:
             return
         if (expected := expected_replies(request)).ids:
-            self._answered_until_ns = self._sent_until_ns + expected.wire_bytes * self._byte_ns
+            replies_ns = wire_ns(expected.wire_bytes, self._port.baud)
+            self._answered_until_ns = self._sent_until_ns + replies_ns
             self._poller.client_lengths.add(expected.length)
-            impostors = self._poller.owing(expected.length)
-            self._replies.expect(piece.data, expected, self._answered_until_ns, impostors)
+            lookalikes = self._poller.owing(expected.length)
+            self._replies.expect(piece.data, expected, self._answered_until_ns, lookalikes)
         if request.instruction not in _READS:
             self._read_queue.note(request, now_ns)
             records = self._behind_poll if self._poller.is_open else self.records
@@ -154,9 +158,9 @@ class Relay:
                 self.records.append(Notice("crowded", _CROWDED))
         elif not is_starved:
             self._interruptions = 0
-        self._replies.give_way()
+        self._replies.note_poll()
         read_queue.started(now_ns, table_of)
-        request = poller.start(max(now_ns, self._sent_until_ns), self._byte_ns, table_of)
+        request = poller.start(max(now_ns, self._sent_until_ns), self._port.baud, table_of)
         self._transmit(request, now_ns)
         return now_ns + 2 * _LOOK_AGAIN_NS
 
@@ -165,9 +169,9 @@ class Relay:
         if self._poller.is_open:
             return
         if isinstance(record, Sample):
-            self._read_queue.doubt(self._poller.silent)  # they may be rebooting
+            self._read_queue.mark_stale(self._poller.silent)  # they may be rebooting
         elif isinstance(record, Table) and not self._behind_poll:
-            self._read_queue.confirm(record.servo_id)
+            self._read_queue.mark_fresh(record.servo_id)
         if record is not None:
             self.records.append(record)
         self.records += self._behind_poll
@@ -177,9 +181,5 @@ class Relay:
         """Returns when `data` starts on the wire."""
         self._port.write(data)
         sent_ns = max(now_ns, self._sent_until_ns)
-        self._sent_until_ns = sent_ns + len(data) * self._byte_ns
+        self._sent_until_ns = sent_ns + wire_ns(len(data), self._port.baud)
         return sent_ns
-
-    @property
-    def _byte_ns(self) -> int:
-        return BITS_PER_BYTE * _NS_PER_S // self._port.baud

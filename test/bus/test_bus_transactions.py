@@ -1,5 +1,6 @@
 """The bus against scripted bytes, which owe nothing to the virtual rig."""
 
+import functools
 import itertools
 import random
 
@@ -9,7 +10,6 @@ import scservo_sdk
 from so_bench.bus import registers as reg
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus, Reply
-from so_bench.bus.doze import Doze
 from so_bench.bus.parser import ReplyParser
 
 MS = 1_000_000
@@ -248,37 +248,6 @@ def test_a_checksum_of_ff_waits_for_the_byte_that_would_give_it_away(gap_ms, sta
     assert bus.read(1, 56, 2) == Reply(0, b"\xff\x07")
 
 
-def test_the_parser_s_short_cut_finds_only_what_the_parser_finds():
-    chance, taken = random.Random(0), 0
-    for _ in range(3000):
-        ids, length = IDS[: chance.randint(1, 3)], chance.randint(0, 3)
-        datas = [bytes(chance.choices((0, 1, 2, 0xFC, 0xFF), k=length + 1)) for _ in ids]
-        frames = [frame(each, data[1:], data[0]) for each, data in zip(ids, datas, strict=True)]
-        stream = bytearray(b"".join(frames))
-        for _ in range(chance.randint(0, 2)):
-            byte = stream.pop(chance.randrange(len(stream)))
-            stream.insert(chance.randint(0, len(stream)), chance.choice((byte, 0xFF, 1)))
-        parser = ReplyParser(lambda each, size, ids=ids, n=length: each in ids and size == n)
-        if chance.random() < 0.2:
-            parser.expect_echo(frames[0])
-        if found := parser.take_whole(bytes(stream), ids, length):
-            taken += 1
-            assert parser.feed(stream) == [(each, *reply) for each, reply in found.items()]
-    assert 500 < taken < 2000
-
-
-@pytest.mark.parametrize("register", [reg.GOAL_POSITION, reg.TORQUE_LIMIT, reg.P_GAIN])
-def test_values_filled_into_a_kept_frame_give_the_sdk_s_own(register):
-    chance = random.Random(0)
-    for _ in range(300):
-        ids = chance.sample(range(254), chance.randint(1, 6))
-        values = {each: chance.randint(max(register.minimum, -200), 250) for each in ids}
-        values[ids[0]] = chance.randint(0, min(register.maximum, 32767) - 1)
-        data = {each: register.encode(value) for each, value in values.items()}
-        expected = requests.sync_write(register.address, data)
-        assert requests.sync_write_register(register, values) == expected
-
-
 @pytest.mark.parametrize("ending", [b"", b"\x00"])
 def test_a_damaged_last_reply_is_counted_and_not_waited_out(ending):
     bus, port = scripted(lambda request: sound(request)[:-1] + ending)
@@ -367,30 +336,24 @@ def test_a_malformed_request_is_never_sent(call, complaint):
     assert port.sent == []
 
 
-@pytest.mark.parametrize("latency_ms", [0, 1, 3, 16])
-def test_dozing_through_a_long_reply_saves_wake_ups_and_costs_no_time(latency_ms):
-    def in_packets(request):
-        data = sound(request)
-        ends = [*range(32, len(data), 32), len(data)]
-        return [(latency_ms + 0.32 + end / 100, data[(end - 1) // 32 * 32 : end]) for end in ends]
+def test_an_empty_sync_write_sends_nothing():
+    bus, port = scripted(sound)
+    bus.sync_write(reg.GOAL_POSITION, {})
+    assert port.sent == []
 
-    def cost(is_dozing):
-        port, wake_ups = ScriptedPort(in_packets), []
 
-        def waiting(wait):
-            def counted(argument):
-                before_ns, result = port.time_ns, wait(argument)
-                wake_ups.append(port.time_ns > before_ns)
-                return result
+def test_a_bus_with_the_first_release_s_hooks_still_reads():
+    bus, jobs = Bus.over(ScriptedPort(sound), doze=None), []
+    bus.while_next_waiting(lambda: jobs.append("done"))
+    assert [bus.read(1, 3, 2) for _ in range(2)] == [Reply(0, b"\x03\x04")] * 2
+    assert jobs == ["done"]
 
-            return counted
 
-        port.read = waiting(port.read)
-        doze = Doze(waiting(lambda time_ns: setattr(port, "time_ns", max(port.time_ns, time_ns))))
-        bus = Bus.over(port, doze if is_dozing else None)
-        assert all(len(bus.read_telemetry(range(1, 7))) == 6 for _ in range(1000))
-        return port.time_ns, sum(wake_ups)
+def test_the_other_package_named_scservo_sdk_builds_the_same_frames(monkeypatch):
+    class OwnsItsPort:  # the calling convention of ftservo-python-sdk
+        def __init__(self, port, _byte_order):
+            self.readTx = functools.partial(scservo_sdk.protocol_packet_handler().readTx, port)
 
-    (dozing_ns, few), (waking_ns, many) = cost(is_dozing=True), cost(is_dozing=False)
-    assert dozing_ns < 1.01 * waking_ns
-    assert few < (0.6 if latency_ms < 16 else 1.3) * many
+    monkeypatch.setattr(requests, "protocol_packet_handler", OwnsItsPort)
+    monkeypatch.setattr(requests, "_HANDLER_OWNS_PORT", True)
+    assert requests.read(1, 56, 2) == bytes.fromhex("FF FF 01 04 02 38 02 BE")

@@ -9,6 +9,7 @@ from so_bench.bus.servo_side.request_parser import Instruction
 from so_bench.model.parameters import load_model
 from so_bench.model.shadow import Shadow
 from so_bench.state import GOAL_ADDRESS
+from so_bench.tap.records import Sample
 
 GOAL = tuple(reg.GOAL_POSITION.encode(2100))
 CALIBRATION = (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
@@ -90,6 +91,27 @@ def test_settings_and_torque_follow_the_writes_and_then_the_servos():
     tapped.sleep(1.1)
     assert tapped.states[-1].settings.p == (16,) * 6
     assert not tapped.states[-1].torque_enabled.any()
+
+
+@pytest.mark.parametrize(
+    "writes",
+    [
+        [(reg.MAX_ACCELERATION, 50), (reg.ACCELERATION, 254), (reg.MAX_ACCELERATION, 254)],
+        [(reg.ACCELERATION, 20), (reg.GOAL_VELOCITY, 300), (reg.MODE, 1), (reg.MODE, 0)],
+    ],
+    ids=["clipped", "zeroed by a change of mode"],
+)
+def test_the_ramp_is_the_servos_own_even_before_it_is_read_back(writes):
+    tapped = Tapped(rig="pendulum")
+    tapped.relay.is_polling = False
+    for register, value in writes:
+        assert tapped.bus.write(1, register, value) == 0
+    settings, servo = (
+        tapped.tracker.take(Sample(tapped.now_ns(), {})).settings,
+        tapped.bench.servos[0],
+    )
+    assert settings.ramp == (servo.ramp,)
+    assert settings.goal_velocity == (servo[reg.GOAL_VELOCITY],)
 
 
 def test_an_uncalibrated_arm_is_calibrated_through_the_tap_and_then_scored():

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from so_bench.bus import registers as reg
-from so_bench.bus.exchange import PATIENCE_NS
 from so_bench.bus.parser import FRAME_OVERHEAD, ReplyParser
 from so_bench.bus.requests import BROADCAST_ID
+from so_bench.bus.timing import TIMEOUT_NS
 from so_bench.doctor.examine import Examination
 from so_bench.doctor.listening import listen, wire_s
 from so_bench.doctor.probe.reading import Reading
@@ -52,7 +52,7 @@ def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
     intact: set[int] = set()
     for _ in range(_TRIES):
         port.write(_BROADCAST_PING)
-        heard = listen(port, wire_s(port, (max(ids) + 2) * _PING_SLOT_BYTES) + PATIENCE_NS / 1e9)
+        heard = listen(port, wire_s(port, (max(ids) + 2) * _PING_SLOT_BYTES) + TIMEOUT_NS / 1e9)
         frames = ReplyParser(lambda each, length: each in ids and not length).feed(heard)
         intact |= {frame.servo_id for frame in frames}
     value = "staggered" if intact == ids else "overlapping"

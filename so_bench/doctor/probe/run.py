@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from so_bench.bus import registers as reg
-from so_bench.bus.exchange import PATIENCE_NS
 from so_bench.bus.port import Port, PortError
+from so_bench.bus.timing import TIMEOUT_NS
 from so_bench.doctor.examine import Examination
 from so_bench.doctor.listening import listen
 from so_bench.doctor.probe import motion, protections, protocol
@@ -71,9 +71,9 @@ def run_probe(
 
 def _put_back(shaft: Shaft, probe: Probe) -> None:
     try:
-        listen(shaft.port, PATIENCE_NS / 1e9)  # a reply still on its way would garble a write
+        listen(shaft.port, TIMEOUT_NS / 1e9)  # a reply still on its way would garble a write
         probe.not_restored = shaft.guard.put_back()
-        listen(shaft.port, PATIENCE_NS / 1e9)  # flags follow the restored limits a little later
+        listen(shaft.port, TIMEOUT_NS / 1e9)  # flags follow the restored limits a little later
         status = shaft.bus.read_register([probe.servo.servo_id], reg.STATUS)
         probe.faults_left = fault_names(status.get(probe.servo.servo_id, 0))
     except PortError as error:
