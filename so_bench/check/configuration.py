@@ -17,8 +17,10 @@ _RATE_HZ = 100.0  # a sweep's, unless --rate says otherwise
 
 def calibration(subject: Subject) -> Iterator[Finding]:
     if subject.rig and not subject.rig.uses_calibration:
-        yield Finding("calibration", "a pendulum takes no calibration; check --rig")
-    loaded = load_calibration(subject.path)
+        what = "a pendulum" if subject.rig.pendulum else "a rig with zero_count"
+        yield Finding("calibration", f"{what} takes no calibration; check --rig")
+    joints = subject.rig.joints if subject.rig and subject.rig.uses_calibration else ()
+    loaded = load_calibration(subject.path, joints)
     if is_leader(loaded):
         yield Finding("calibration", LEADER_FINDING)
     yield from (Finding("calibration", fault) for fault in loaded.faults())
@@ -30,7 +32,10 @@ def rig(subject: Subject) -> Iterator[Finding]:
     if loaded.calibration:
         for doubt in loaded.calibration.doubts():
             yield _warning("calibration", f"{loaded.calibration.origin}: {doubt}")
-    yield from (_warning("direction", caveat) for caveat in loaded.caveats())
+    for caveat in loaded.caveats():
+        yield _warning("collisions" if caveat in loaded.unchecked else "direction", caveat)
+    if refusal := loaded.hardware_refusal():
+        yield _warning("hardware", refusal)
 
 
 def sweep(subject: Subject) -> Iterator[Finding]:

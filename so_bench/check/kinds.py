@@ -49,7 +49,9 @@ FILE_KINDS = (
     FileKind("model", ("law", "servo", "supply_v"), configuration.model),
     FileKind("BAM parameters", ("actuator", "kt", "friction_base"), configuration.model),
     FileKind(
-        "rig", ("kind", "joints", "pendulum", "baud", "mjcf", "payload_kg"), configuration.rig
+        "rig",
+        ("kind", "joints", "pendulum", "baud", "mjcf", "urdf", "payload_kg"),
+        configuration.rig,
     ),
     FileKind(
         "gate limits", ("rig", "all_joints", "joints", "arrivals", "marginal_percent"), _limits
@@ -60,7 +62,7 @@ FILE_KINDS = (
 
 _MJCF_PART = "is only a part of an MJCF; check the model that includes it"
 _NOT_CHECKED = {
-    "<robot>": "is a URDF; check takes the MJCF",
+    "<robot>": "is a URDF; check takes an MJCF, or a rig file that names the URDF",
     "<default>": _MJCF_PART,
     "<mujocoinclude>": _MJCF_PART,
     "ranges_of": "holds ranges that so-bench export wrote; so_bench does not read those",

@@ -2,19 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Protocol, Self
 
 from pydantic import Field, model_validator
 
 from so_bench.errors import FileError
 from so_bench.files import Schema, lower_keys, parse, read_json, unknown
 from so_bench.rig.encoder import COUNTS_PER_TURN, MAX_COUNT
-from so_bench.rig.travel import LEADER_TRIGGER_BELOW_DEG, LIFTING_JOINTS, find_doubt, find_fault
-
-if TYPE_CHECKING:
-    from so_bench.rig.rig import Rig
+from so_bench.rig.travel import (
+    LEADER_TRIGGER_BELOW_DEG,
+    HostZero,
+    JointCalibration,
+    ServoJoint,
+    find_doubt,
+    find_fault,
+)
 
 ARM_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
+# A LeKiwi's file has arm_shoulder_pan and so on, and three wheels such as base_left_wheel.
+_LEKIWI_ARM, _LEKIWI_WHEEL = "arm_", "_wheel"
 
 # Old LeRobot's zero is the arm stretched out: new lift = 90° - old, new elbow = old - 90°.
 _OLD_TO_NEW = {"shoulder_lift": (-1, 1024), "elbow_flex": (1, -1024)}
@@ -25,48 +31,25 @@ LEADER_FINDING = (
 )
 
 
-class HostZero(Schema):
-    """What an old file has the host apply: angle = direction · (count - zero_count).
-
-    The gripper's `zero_count` is the closed jaw, and its `open_count` is LeRobot's 100.
-    """
-
-    zero_count: float
-    direction: Literal[1, -1]
-    open_count: float | None = None
-
-
-class JointCalibration(Schema):
-    """Registers 31, 9 and 11 of one servo, in counts. An old file leaves them at their defaults."""
-
-    name: str
-    servo_id: int
-    homing_offset: int = 0
-    range_min: int = 0
-    range_max: int = MAX_COUNT
-    drive_mode: int = 0
-    host: HostZero | None = None
-
+class _Rig(Protocol):
     @property
-    def travel_deg(self) -> float:
-        return (self.range_max - self.range_min) * 360 / COUNTS_PER_TURN
-
-    @property
-    def is_unlimited(self) -> bool:
-        """Whether the limits are as the factory left them."""
-        return (self.range_min, self.range_max) == (0, MAX_COUNT)
+    def joints(self) -> Sequence[ServoJoint]: ...
 
 
 class Calibration(Schema):
-    """One entry per joint, in the rig's order. `origin` names the file, for messages."""
+    """One entry per joint, in the rig's order. `origin` names the file, for messages.
+
+    `other_servos` has the IDs of the file's other motors, by name. They are never written to.
+    """
 
     origin: str
     joints: tuple[JointCalibration, ...]
+    other_servos: dict[str, int] = Field(default_factory=dict)
 
     @classmethod
     def from_servos(
         cls,
-        rig: "Rig",
+        rig: _Rig,
         homing_offset: Sequence[int],
         range_min: Sequence[int],
         range_max: Sequence[int],
@@ -74,9 +57,7 @@ class Calibration(Schema):
         """What LeRobot stored in registers 31 (decoded), 9 and 11, each in joint order."""
         rows = zip(rig.joints, homing_offset, range_min, range_max, strict=True)
         joints = tuple(
-            JointCalibration(
-                name=joint.name,
-                servo_id=joint.servo_id,
+            joint.calibrated(
                 homing_offset=int(offset),
                 range_min=int(low),
                 range_max=int(high) if low or high else MAX_COUNT,  # Both 0 means no limits.
@@ -104,10 +85,10 @@ class Calibration(Schema):
 
     def unscorable(self) -> tuple[str, ...]:
         """The joints with a fault, and those whose load depends on the angle of one."""
-        names = {joint.name for joint in self.joints if find_fault(joint)}
-        if names.intersection(LIFTING_JOINTS):
-            names.update(LIFTING_JOINTS)
-        return tuple(joint.name for joint in self.joints if joint.name in names)
+        loads_unknown = any(joint.lifts and find_fault(joint) for joint in self.joints)
+        return tuple(
+            each.name for each in self.joints if find_fault(each) or (each.lifts and loads_unknown)
+        )
 
     def caveats(self) -> list[str]:
         """The faults, what they cost, and the doubts: for whoever reads the arm's angles."""
@@ -149,59 +130,77 @@ class _OldFile(Schema):
         return self
 
 
-def load_calibration(path: Path | str) -> Calibration:
-    """Read a LeRobot calibration of a six-motor arm. `faults()` says whether it can be used."""
+def load_calibration(path: Path | str, joints: Sequence[ServoJoint] = ()) -> Calibration:
+    """Read the LeRobot calibration of `joints`, by default an SO arm's.
+
+    `faults()` says whether it can be used.
+    """
     path = Path(path)
     content = read_json(path)
     if not isinstance(content, Mapping) or not content:
         raise FileError(f"{path}: not a LeRobot calibration, which has an entry for each joint")
+    joints = joints or [ServoJoint(name=name, servo_id=0) for name in ARM_JOINTS]
     is_old = any(key.strip().lower() in _OldFile.model_fields for key in content)
-    joints = _read_old(content, path) if is_old else _read_current(content, path)
-    return Calibration(origin=str(path), joints=joints)
+    return (_read_old if is_old else _read_current)(content, joints, path)
 
 
 def is_leader(calibration: Calibration) -> bool:
     """Whether the file is named like a leader's, and its gripper does not say otherwise."""
     path = Path(calibration.origin.lower())
     name = path.name if "leader" in path.name or "follower" in path.name else path.parent.name
-    gripper = calibration.joint("gripper")
-    has_jaw = not gripper.host and gripper.travel_deg >= LEADER_TRIGGER_BELOW_DEG
+    has_jaw = any(
+        each.name == "gripper" and not each.host and each.travel_deg >= LEADER_TRIGGER_BELOW_DEG
+        for each in calibration.joints
+    )
     return "leader" in name and "follower" not in name and not has_jaw
 
 
-def _match_joints(motors: Sequence[str], path: Path) -> list[int]:
-    """Where each of the arm's joints is among a file's motors."""
+def _match_joints(motors: Sequence[str], joints: Sequence[ServoJoint], path: Path) -> list[int]:
+    """Where each of `joints` is among a file's motors."""
+    wanted = [joint.name.lower() for joint in joints]
     names = [motor.strip().lower() for motor in motors]
-    extra = [name for name in names if name not in ARM_JOINTS]
-    problems = [f"{name} appears twice" for name in ARM_JOINTS if names.count(name) > 1]
-    problems += [f"{name} is missing" for name in ARM_JOINTS if name not in names]
-    problems += [unknown("joint", name, ARM_JOINTS) for name in extra[:1]]
-    if len(names) != len(ARM_JOINTS):
-        problems.insert(0, f"{len(names)} motors where an SO-100 or SO-101 has {len(ARM_JOINTS)}")
+    names = [name if name in wanted else name.removeprefix(_LEKIWI_ARM) for name in names]
+    problems = [f"{name} appears twice" for name in wanted if names.count(name) > 1]
+    problems += [f"{name} is missing" for name in wanted if name not in names]
+    # A rig may drive part of a robot, but an arm with a further joint is no SO arm.
+    if tuple(wanted) == ARM_JOINTS:
+        own = [name for name in names if not name.endswith(_LEKIWI_WHEEL)]
+        problems += [unknown("joint", name, wanted) for name in own if name not in wanted][:1]
+        if len(own) != len(wanted):
+            problems.insert(0, f"{len(own)} motors where an SO-100 or SO-101 has {len(wanted)}")
     if problems:
         raise FileError(f"{path}: {'; '.join(problems)}")
-    return [names.index(name) for name in ARM_JOINTS]
+    return [names.index(name) for name in wanted]
 
 
-def _read_current(content: Mapping[str, Any], path: Path) -> tuple[JointCalibration, ...]:
-    entries = [parse(_CurrentEntry, entry, f"{path}: {key}") for key, entry in content.items()]
-    joints: dict[int, JointCalibration] = {}
-    for name, index in zip(ARM_JOINTS, _match_joints(list(content), path), strict=True):
-        entry = entries[index]
-        if entry.id in joints:
-            raise FileError(f"{path}: {joints[entry.id].name} and {name} both have id {entry.id}")
-        registers = entry.model_dump(exclude={"id"})
-        joints[entry.id] = JointCalibration(name=name, servo_id=entry.id, **registers)
-    return tuple(joints.values())
-
-
-def _read_old(content: Mapping[str, Any], path: Path) -> tuple[JointCalibration, ...]:
-    file = parse(_OldFile, content, path)
-    indices = _match_joints(file.motor_names, path)
-    return tuple(
-        JointCalibration(name=name, servo_id=servo_id, host=_host_zero(file, name, index, path))
-        for servo_id, (name, index) in enumerate(zip(ARM_JOINTS, indices, strict=True), start=1)
+def _read_current(
+    content: Mapping[str, Any], joints: Sequence[ServoJoint], path: Path
+) -> Calibration:
+    motors = list(content)
+    entries = [parse(_CurrentEntry, content[motor], f"{path}: {motor}") for motor in motors]
+    indices = _match_joints(motors, joints, path)
+    ids = [entry.id for entry in entries]
+    for index, servo_id in enumerate(ids):
+        if (first := ids.index(servo_id)) != index:
+            raise FileError(f"{path}: {motors[first]} and {motors[index]} both have id {servo_id}")
+    own = tuple(
+        joint.calibrated(servo_id=ids[index], **entries[index].model_dump(exclude={"id"}))
+        for joint, index in zip(joints, indices, strict=True)
     )
+    others = {motor: ids[index] for index, motor in enumerate(motors) if index not in indices}
+    return Calibration(origin=str(path), joints=own, other_servos=others)
+
+
+def _read_old(content: Mapping[str, Any], joints: Sequence[ServoJoint], path: Path) -> Calibration:
+    if tuple(joint.name for joint in joints) != ARM_JOINTS:
+        raise FileError(f"{path}: LeRobot's old format is read for SO arms only; calibrate again")
+    file = parse(_OldFile, content, path)
+    rows = enumerate(zip(joints, _match_joints(file.motor_names, joints, path), strict=True), 1)
+    own = tuple(
+        joint.calibrated(servo_id=servo_id, host=_host_zero(file, joint.name, index, path))
+        for servo_id, (joint, index) in rows
+    )
+    return Calibration(origin=str(path), joints=own)
 
 
 def _host_zero(file: _OldFile, name: str, index: int, path: Path) -> HostZero:

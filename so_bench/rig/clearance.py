@@ -12,6 +12,7 @@ from so_bench.rig.rig import Rig
 TABLE_MARGIN_M = 0.02
 
 _FAR_M = 1.0
+_UPRIGHT = 0.999  # the cosine of 2.6°
 _ROUNDING_M = 1e-9
 _UNFOLDING_SLACK_M = 0.015  # the shapes are boxes, and a folded arm rests on its own links
 _UNFOLDING_POSES = 40
@@ -48,10 +49,12 @@ class ClearanceChecker:
         self._qpos_index = [model.joint(name).qposadr[0] for name in rig.joint_names]
         self._ready = np.array([joint.ready_rad for joint in rig.joints])
         self._table = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_GEOM, TABLE_GEOM)
-        # The base stands on the table, and an arm's first link only turns above it.
-        fixed = {0, model.body(rig.description.links[0].name).id}
-        if rig.pendulum is None:
-            fixed.add(model.joint(rig.joint_names[0]).bodyid[0])
+        # The base stands on the table, and a link with only upright hinges just turns above it.
+        fixed = {
+            model.body(link or "world").id
+            for link, hinges in rig.description.hinges_above().items()
+            if all(abs(hinge.axis[2]) > _UPRIGHT for hinge in hinges)
+        }
         movable = (g for g in range(model.ngeom) if model.geom_bodyid[g] not in fixed)
         self._moving = list(movable) if self._table >= 0 else []
 

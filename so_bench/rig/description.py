@@ -80,17 +80,28 @@ class Tool(Schema):
 
 
 class Description(Schema):
-    """Links in an order where parents come first. The world's z is up."""
+    """Links in an order where parents come first. The world's z is up.
+
+    `overlapping` has the pairs of links that are not checked against each other.
+    """
 
     format: Literal[1] = 1
     name: Name
     links: tuple[Link, ...] = Field(min_length=1)
     tool: Tool
+    overlapping: tuple[tuple[str, str], ...] = ()
 
     @property
     def hinges(self) -> dict[str, Hinge]:
         """The hinges by name, from the base outwards."""
         return {link.hinge.name: link.hinge for link in self.links if link.hinge}
+
+    def hinges_above(self) -> dict[str | None, tuple[Hinge, ...]]:
+        """By link, the hinges that move it, from the base outwards. None is the world."""
+        above: dict[str | None, tuple[Hinge, ...]] = {None: ()}
+        for link in self.links:
+            above[link.name] = above[link.parent] + ((link.hinge,) if link.hinge else ())
+        return above
 
     @model_validator(mode="after")
     def _check_tree(self) -> Self:

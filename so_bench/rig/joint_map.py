@@ -14,11 +14,11 @@ from pydantic import model_validator
 from so_bench.arrays import Floats
 from so_bench.errors import BenchError
 from so_bench.files import Schema
-from so_bench.rig.calibration import Calibration, JointCalibration
+from so_bench.rig.calibration import Calibration
 from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.encoder import RAD_PER_COUNT as RAD_PER_COUNT
 from so_bench.rig.rig import Rig, RigJoint
-from so_bench.rig.travel import find_fault
+from so_bench.rig.travel import JointCalibration, find_fault
 
 # Sources differ on which of these a new servo holds in register 31.
 _FACTORY_HOMING_OFFSETS = (0, 85)
@@ -100,7 +100,9 @@ def resolve_joint_map(
     servos = Calibration.from_servos(rig, homing_offset, range_min, range_max)
     if rig.pendulum is not None:
         stored = rig.pendulum.zero_count
-        return _pendulum_map(rig, servos.joints[0], int(position[0]) if stored is None else stored)
+        return _pendulum_map(rig, servos, int(position[0]) if stored is None else stored)
+    if not rig.uses_calibration:
+        return _counted_map(rig, servos, [joint.zero_count or 0 for joint in rig.joints])
     file, command = rig.calibration, calibrate_command(rig, port)
     is_blank = all(joint.is_unlimited for joint in servos.joints)
     if file is not None and file.is_old_format:
@@ -115,7 +117,8 @@ def resolve_joint_map(
     if is_blank:
         raise BenchError(
             "the arm is not calibrated: its servos hold no limits, so their zeros are unknown. "
-            f"Calibrate it with: {command}"
+            + "Give each joint's zero_count in the rig file. Or: " * (rig.kind == "custom")
+            + f"Calibrate it with: {command}"
         )
     if file is not None:
         _check_agreement(file, servos, command)
@@ -127,12 +130,22 @@ def joint_map_from_calibration(rig: Rig, calibration: Calibration) -> JointMap:
     return _arm_map(rig, calibration, calibration, calibrate_command(rig))
 
 
+def expected_joint_map(rig: Rig) -> JointMap | None:
+    """The map that the rig's files promise, or None where only the servos can tell."""
+    if rig.uses_calibration:
+        file = rig.calibration
+        return None if file is None else _arm_map(rig, file, file, "", driven=False)
+    blank = [0] * len(rig.joints)
+    return resolve_joint_map(rig, blank, blank, blank, [MAX_COUNT // 2])
+
+
 def calibrate_command(rig: Rig, port: str = "PORT") -> str:
     """The LeRobot command that calibrates this arm."""
     file = rig.calibration
     arm_id = Path(file.origin).stem if file and not file.is_old_format else "my_follower"
+    robot = "lekiwi" if file and file.other_servos else f"{rig.kind}_follower"
     return (
-        f"lerobot-calibrate --robot.type={rig.kind}_follower "
+        f"lerobot-calibrate --robot.type={'TYPE' if rig.kind == 'custom' else robot} "
         f"--robot.port={shlex.quote(port)} --robot.id={shlex.quote(arm_id)}"
     )
 
@@ -168,9 +181,9 @@ def _arm_map(
         hinge_range_rad = rig.description.hinges[joint.name].range_rad
         zero, direction, travel_counts = _place(joint, entry, hinge_range_rad[0])
         low, high = entry.range_min, entry.range_max
-        # Real arms rest beyond the model's range, so it binds only where nothing better is known
-        # or the rig file has set one.
-        if entry.host or joint.range_rad != hinge_range_rad:
+        # Real SO arms rest beyond the model's range, so it binds only where nothing better is
+        # known, or where it is the user's own.
+        if entry.host or joint.range_rad != hinge_range_rad or rig.kind == "custom":
             model_low, model_high = _model_limits(joint, zero, direction)
             low, high = max(low, model_low), min(high, model_high)
         zeros.append(zero)
@@ -211,7 +224,7 @@ def _place(
     return zero_count, sign, abs(ends[1] - ends[0])
 
 
-def _pendulum_map(rig: Rig, servo: JointCalibration, hanging_count: int) -> JointMap:
+def _pendulum_map(rig: Rig, servos: Calibration, hanging_count: int) -> JointMap:
     joint = rig.joints[0]
     if not 0 <= hanging_count <= MAX_COUNT:
         raise BenchError(
@@ -219,20 +232,29 @@ def _pendulum_map(rig: Rig, servo: JointCalibration, hanging_count: int) -> Join
             "so it is counting whole turns. Clear bit 4 of its Phase register (18), "
             "then power-cycle it"
         )
-    zero = hanging_count - joint.sign * joint.trim_rad / RAD_PER_COUNT
-    low, high = _cut(*_model_limits(joint, zero, joint.sign), servo)
+    joint_map = _counted_map(rig, servos, [hanging_count])
+    low, high = joint_map.min_count[0], joint_map.max_count[0]
     if not low <= hanging_count <= high:
         raise BenchError(
             f"{joint.name}: it hangs at count {hanging_count}, but may only move in {low}..{high}. "
             f"Reset servo {joint.servo_id}'s limits (registers 9 and 11) to 0 and {MAX_COUNT}, or "
             "remount the rod so that it hangs near 2048"
         )
+    return joint_map
+
+
+def _counted_map(rig: Rig, servos: Calibration, zero_counts: Sequence[int]) -> JointMap:
+    """The map of a rig whose readings at zero are known without a calibration."""
+    zeros, limits = [], []
+    for joint, servo, count in zip(rig.joints, servos.joints, zero_counts, strict=True):
+        zeros.append(count - joint.sign * joint.trim_rad / RAD_PER_COUNT)
+        limits.append(_cut(*_model_limits(joint, zeros[-1], joint.sign), servo))
     return JointMap(
         names=rig.joint_names,
-        zero_count=(zero,),
-        direction=(joint.sign,),
-        min_count=(low,),
-        max_count=(high,),
+        zero_count=tuple(zeros),
+        direction=tuple(joint.sign for joint in rig.joints),
+        min_count=tuple(low for low, _ in limits),
+        max_count=tuple(high for _, high in limits),
     )
 
 

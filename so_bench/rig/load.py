@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,27 @@ from numpy.typing import NDArray
 
 from so_bench.bus.servo_type import load_servo_type
 from so_bench.errors import FileError
-from so_bench.files import parse, read_own_yaml, unknown
+from so_bench.files import Schema, parse, read_own_yaml, unknown
 from so_bench.paths import DATA_DIR
 from so_bench.rig.calibration import LEADER_FINDING, Calibration, is_leader, load_calibration
-from so_bench.rig.description import PENDULUM_JOINT, Description
+from so_bench.rig.description import PENDULUM_JOINT, Description, Hinge
 from so_bench.rig.locate import find_calibration, is_there, user_path
-from so_bench.rig.rig import Pendulum, Rig
-from so_bench.rig.rig_file import KINDS, JointSection, RigFile, kind_name, read_rig_file
+from so_bench.rig.rig import Pendulum, Rig, RigJoint
+from so_bench.rig.rig_file import (
+    KINDS,
+    JointSection,
+    RigFile,
+    find_name,
+    kind_name,
+    read_rig_file,
+    shipped_file,
+    shipped_path,
+)
+from so_bench.rig.travel import WRAPPED_TRAVEL_DEG
+
+_READY_MARGIN_RAD = math.radians(6)  # sweeps stay 5° inside limits, which are whole counts
+_TRAVEL_SLACK_DEG = 30  # an SO-101's real joints travel up to 20° more than its model's
+_NEEDED_WITHOUT_SHAPES = ("range_deg", "ready_deg", "folded_deg")
 
 
 def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool = True) -> Rig:
@@ -25,67 +40,53 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
     A joint without a usable calibration is refused only if the rig is to be `driven`.
     """
     if (kind := kind_name(str(name_or_path))) in KINDS:
-        path, file = _shipped_path(kind), _shipped_file(kind)
+        path, own = shipped_path(kind), RigFile.model_validate({"kind": kind})
     else:
         path = user_path(name_or_path, Path())
         if not is_there(path):
             raise FileError(
                 f"{unknown('rig', str(name_or_path), KINDS)}, or a rig file that exists"
             )
-        file = read_rig_file(path)
-    shipped = _shipped_file(file.kind)
-    _check_keys_suit_kind(file, shipped, path)
-    sections = {
-        name: section.model_copy(update={"servo": file.servo} | _given(file.joints.get(name)))
-        for name, section in shipped.joints.items()
-    }
+        own = read_rig_file(path)
+    file = _over_shipped(own, path)
 
-    pendulum = None
-    if shipped.pendulum:
-        pendulum = parse(Pendulum, _given(shipped.pendulum) | _given(file.pendulum), path)
-    if file.mjcf:
-        description = _import_description(file, sections, path)
+    pendulum = file.pendulum and parse(Pendulum, _given(file.pendulum), path)
+    unchecked: list[str] = []
+    if model := file.mjcf or file.urdf:
+        description, unchecked = _import_description(file, user_path(model, path.parent))
         if pendulum:
             pendulum = _nearest_pendulum(description, pendulum.zero_count, path)
     else:
         description = pendulum.describe() if pendulum else _arm_description(file.kind)
+    joints = [_joint(file, description.hinges[name], path) for name in file.joints]
 
     calibrated = None
-    if calibration:
-        calibrated = _followers_calibration(calibration, file.kind, Path())
-    elif file.calibration:
-        calibrated = _followers_calibration(file.calibration, file.kind, path.parent)
-    if calibrated and driven and (faults := calibrated.faults()):
-        raise FileError(
-            f"{calibrated.origin}: {'. '.join(faults)}. Calibrate again with lerobot-calibrate"
-        )
+    if file_or_id := calibration or file.calibration:
+        folder = Path() if calibration else path.parent
+        calibrated = _followers_calibration(file_or_id, file, joints, folder)
+        if driven and (faults := calibrated.faults()):
+            raise FileError(
+                f"{calibrated.origin}: {'. '.join(faults)}. Calibrate again with lerobot-calibrate"
+            )
     if calibrated and not calibrated.is_old_format:
-        sections = _with_calibrated_ids(sections, file, calibrated, path)
+        joints = _with_calibrated_ids(joints, own, calibrated, path)
+    elif nameless := [name for name, each in file.joints.items() if each.servo_id is None]:
+        raise FileError(f"{path}: joints.{nameless[0]} needs servo_id, or the rig a calibration")
 
-    # An explicit `none` means no table at all.
-    table = file if "table_height_m" in file.model_fields_set else shipped
-    content = {
+    content = file.model_dump(
+        include={"kind", "table_height_m", "baud", "falls_when_limp", "parking", "family"}
+    ) | {
         "name": file.name or path.stem,
-        "kind": file.kind,
         "description": description,
-        "joints": [_joint(name, section, description, path) for name, section in sections.items()],
-        "table_height_m": table.table_height_m,
+        "joints": joints,
         "payload_kg": file.payload_kg or 0.0,
-        "baud": file.baud or shipped.baud,
         "pendulum": pendulum,
         "calibration": calibrated,
         "unscored": calibrated.unscorable() if calibrated else (),
+        "unchecked": unchecked,
+        "unstated": _unstated(file) if unchecked else (),
     }
     return parse(Rig, content, path)
-
-
-def _shipped_path(kind: str) -> Path:
-    return DATA_DIR / "config" / "rigs" / f"{kind}.yaml"
-
-
-@functools.cache
-def _shipped_file(kind: str) -> RigFile:
-    return read_rig_file(_shipped_path(kind))
 
 
 @functools.cache
@@ -94,39 +95,73 @@ def _arm_description(kind: str) -> Description:
     return parse(Description, read_own_yaml(path), path)
 
 
-def _given(section: Any) -> dict[str, Any]:
-    return {} if section is None else dict(section.model_dump(exclude_none=True))
+def _given(section: Schema | None) -> dict[str, Any]:
+    return {} if section is None else section.model_dump(exclude_unset=True)
 
 
-def _check_keys_suit_kind(file: RigFile, shipped: RigFile, path: Path) -> None:
-    """Refuse every key that would otherwise be ignored."""
-    if file.pendulum and not shipped.pendulum:
-        raise FileError(f"{path}: pendulum: not for kind {file.kind}; a load is payload_kg")
-    if file.mjcf and _given(file.pendulum).keys() - {"zero_count"}:
-        raise FileError(f"{path}: pendulum: mass and length come from mjcf; give one or the other")
-    if file.mjcf_tool_site and not file.mjcf:
-        raise FileError(f"{path}: mjcf_tool_site needs mjcf, the model it is in")
+def _over_shipped(own: RigFile, path: Path) -> RigFile:
+    """A user's file, with what it leaves out taken from the shipped file of its kind."""
+    shipped = shipped_file(own.kind)
+    joints = dict(shipped.joints)
+    for key, section in own.joints.items():
+        if (name := key if own.kind == "custom" else find_name(key, joints)) is None:
+            raise FileError(f"{path}: joints: {unknown('joint', key, joints)}")
+        joints[name] = joints.get(name, JointSection()).model_copy(update=_given(section))
+    pendulum = shipped.pendulum and shipped.pendulum.model_copy(update=_given(own.pendulum))
+    file = shipped.model_copy(update=_given(own) | {"joints": joints, "pendulum": pendulum})
+    if problem := next(_conflicts(own, file), None):
+        raise FileError(f"{path}: {problem}")
+    return file
+
+
+def _conflicts(own: RigFile, file: RigFile) -> Iterator[str]:
+    """Keys that would be ignored, or are missing, in the user's `own` file once completed."""
+    model = file.mjcf or file.urdf
+    if file.mjcf and file.urdf:
+        yield "give mjcf or urdf, not both"
+    if file.kind == "custom" and not (model and file.joints):
+        yield "a custom rig needs urdf or mjcf, and the joints to drive under joints"
+    if own.pendulum and not file.pendulum:
+        yield f"pendulum: not for kind {file.kind}; a load is payload_kg"
+    if model and _given(own.pendulum).keys() - {"zero_count"}:
+        yield "pendulum: mass and length come from mjcf; give one or the other"
+    if file.mjcf_tool_site and not model:
+        yield "mjcf_tool_site needs mjcf, the model it is in"
+    counted = [name for name, section in file.joints.items() if section.zero_count is not None]
+    if counted and file.pendulum:
+        yield "joints.pendulum.zero_count: give it as pendulum.zero_count"
     for name, section in file.joints.items():
-        if name not in shipped.joints:
-            raise FileError(f"{path}: joints: {unknown('joint', name, shipped.joints)}")
-        if not file.mjcf and _given(section).keys() & {"mjcf_joint", "mjcf_zero_deg"}:
-            raise FileError(f"{path}: joints.{name}: mjcf_joint and mjcf_zero_deg need mjcf")
+        if not model and _given(section).keys() & {"mjcf_joint", "mjcf_zero_deg"}:
+            yield f"joints.{name}: mjcf_joint and mjcf_zero_deg need mjcf"
+        if counted and name not in counted:
+            yield f"joints.{name} needs zero_count too; give it for all joints or for none"
 
 
-def _import_description(
-    file: RigFile, sections: dict[str, JointSection], path: Path
-) -> Description:
+def _unstated(file: RigFile) -> list[str]:
+    """Such as "ready_deg of hip, knee"."""
+    lacking = {
+        key: [name for name, section in file.joints.items() if getattr(section, key) is None]
+        for key in _NEEDED_WITHOUT_SHAPES
+    }
+    return [f"{key} of {', '.join(names)}" for key, names in lacking.items() if names]
+
+
+def _import_description(file: RigFile, model: Path) -> tuple[Description, list[str]]:
     # MuJoCo takes a while to load, and only rigs with their own model need it here.
-    from so_bench.rig.mjcf_import import JointSource, import_mjcf
+    from so_bench.rig.mjcf_import import JointSource, import_model
 
+    is_custom = file.kind == "custom"
     sources = {
         name: JointSource(
-            section.mjcf_joint or name,
-            None if section.mjcf_zero_deg is None else math.radians(section.mjcf_zero_deg),
+            each.mjcf_joint or name,
+            None if each.mjcf_zero_deg is None else math.radians(each.mjcf_zero_deg),
+            grips=bool(each.grips),
+            is_centred=not (is_custom or each.grips)
+            and (each.usual_travel_deg or (0, 360))[1] <= WRAPPED_TRAVEL_DEG,
         )
-        for name, section in sections.items()
+        for name, each in file.joints.items()
     }
-    return import_mjcf(user_path(str(file.mjcf), path.parent), sources, file.mjcf_tool_site)
+    return import_model(model, sources, file.mjcf_tool_site, is_custom=is_custom)
 
 
 def _nearest_pendulum(description: Description, zero_count: int | None, path: Path) -> Pendulum:
@@ -154,61 +189,76 @@ def _nearest_pendulum(description: Description, zero_count: int | None, path: Pa
     )
 
 
-def _followers_calibration(file_or_id: str, kind: str, folder: Path) -> Calibration:
-    if kind == "pendulum":
+def _followers_calibration(
+    file_or_id: str, file: RigFile, joints: list[RigJoint], folder: Path
+) -> Calibration:
+    if file.pendulum:
         raise FileError(
             f"calibration {str(file_or_id)!r}: a pendulum takes none; its zero is where it hangs, "
             "or pendulum.zero_count in its rig file"
         )
-    calibration = load_calibration(find_calibration(file_or_id, kind, folder))
-    if is_leader(calibration):
+    if joints[0].zero_count is not None:
+        raise FileError(
+            f"calibration {str(file_or_id)!r}: the rig file gives zero_count; use one or the other"
+        )
+    calibration = load_calibration(find_calibration(file_or_id, file.kind, folder), joints)
+    if file.kind != "custom" and is_leader(calibration):
         raise FileError(f"{calibration.origin}: {LEADER_FINDING}")
     return calibration
 
 
 def _with_calibrated_ids(
-    sections: dict[str, JointSection], file: RigFile, calibration: Calibration, path: Path
-) -> dict[str, JointSection]:
+    joints: list[RigJoint], own: RigFile, calibration: Calibration, path: Path
+) -> list[RigJoint]:
     """Take the servo ids from the calibration, unless the user's rig file contradicts it."""
-    stated = {} if path == _shipped_path(file.kind) else file.joints
-    for entry in calibration.joints:
-        servo_id = stated.get(entry.name, JointSection()).servo_id
-        if servo_id not in (None, entry.servo_id):
+    ids = {entry.name.lower(): entry.servo_id for entry in calibration.joints}
+    for name, section in own.joints.items():
+        if section.servo_id not in (None, ids[name.lower()]):
             raise FileError(
-                f"{path}: joints.{entry.name}.servo_id is {servo_id}, but {calibration.origin} "
-                f"says {entry.servo_id}; correct one of them"
+                f"{path}: joints.{name}.servo_id is {section.servo_id}, but {calibration.origin} "
+                f"says {ids[name.lower()]}; correct one of them"
             )
-    return {
-        name: section.model_copy(update={"servo_id": calibration.joint(name).servo_id})
-        for name, section in sections.items()
-    }
+    return [joint.model_copy(update={"servo_id": ids[joint.name.lower()]}) for joint in joints]
 
 
-def _joint(
-    name: str, section: JointSection, description: Description, path: Path
-) -> dict[str, Any]:
-    low, high = hinge_range_rad = description.hinges[name].range_rad
-    if section.range_deg:
-        low, high = map(math.radians, section.range_deg)
-    ready_rad = math.radians(section.ready_deg or 0.0)
+def _joint(file: RigFile, hinge: Hinge, path: Path) -> RigJoint:
+    """What the file states, with the hinge's own figures for the rest."""
+    section = file.joints[hinge.name]
+    low, high = map(math.radians, section.range_deg) if section.range_deg else hinge.range_rad
+    is_custom = file.kind == "custom"
+    margin_rad = min(_READY_MARGIN_RAD, (high - low) / 2)
+    nearest_rad = min(max(0.0, low + margin_rad), high - margin_rad) if is_custom else 0.0
+    ready_rad = _radians(section.ready_deg, nearest_rad)
     if not low <= ready_rad <= high:
         raise FileError(
-            f"{path}: joints.{name}: ready_deg {section.ready_deg or 0:g} is outside the range "
-            f"{math.degrees(low):.0f}..{math.degrees(high):.0f}; change ready_deg or range_deg"
+            f"{path}: joints.{hinge.name}: ready_deg {section.ready_deg or 0:g} is outside the "
+            f"range {math.degrees(low):.0f}..{math.degrees(high):.0f}; change ready_deg or "
+            "range_deg"
         )
-    is_gripper = name == "gripper"
-    resting_rad = hinge_range_rad[0] if is_gripper else 0.0
-    return {
-        "name": name,
-        "servo_id": section.servo_id,
-        "servo": load_servo_type(section.servo, path.parent) if section.servo else None,
-        "sign": section.sign or 1,
-        "trim_rad": math.radians(section.trim_deg or 0.0),
-        "is_gripper": is_gripper,
-        "max_speed_rad_s": section.max_speed_rad_s,
-        "range_rad": (low, high),
-        "ready_rad": ready_rad,
-        "folded_rad": resting_rad
-        if section.folded_deg is None
-        else math.radians(section.folded_deg),
-    }
+    span_deg = math.degrees(hinge.range_rad[1] - hinge.range_rad[0])
+    turns_fully = span_deg > WRAPPED_TRAVEL_DEG
+    most_deg = 360 if turns_fully else min(span_deg + _TRAVEL_SLACK_DEG, WRAPPED_TRAVEL_DEG)
+    # LeRobot's zero is mid-travel, where a custom model may have any angle.
+    is_mid_travel = is_custom and section.zero_count is None and not (turns_fully or section.grips)
+    resting_rad = hinge.range_rad[0] if section.grips else ready_rad if is_custom else 0.0
+    servo = section.servo or file.servo
+    return RigJoint(
+        **section.model_dump(
+            include={"zero_count", "ros_name", "sign", "max_speed_rad_s"}, exclude_none=True
+        ),
+        name=hinge.name,
+        servo_id=section.servo_id or 0,  # if it is not stated, a calibration must give it
+        servo=load_servo_type(servo, path.parent) if servo else None,
+        trim_rad=_radians(section.trim_deg, sum(hinge.range_rad) / 2 if is_mid_travel else 0.0),
+        is_gripper=bool(section.grips),
+        lifts=not section.grips if section.lifts is None else section.lifts,
+        usual_travel_deg=section.usual_travel_deg
+        or (max(span_deg - _TRAVEL_SLACK_DEG, 0), most_deg),
+        range_rad=(low, high),
+        ready_rad=ready_rad,
+        folded_rad=_radians(section.folded_deg, resting_rad),
+    )
+
+
+def _radians(degrees: float | None, default_rad: float) -> float:
+    return default_rad if degrees is None else math.radians(degrees)

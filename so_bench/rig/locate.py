@@ -19,6 +19,7 @@ def find_calibration(file_or_id: str, kind: str = "so101", folder: Path = Path()
     folders = [
         root / "robots" / "so_follower",
         root / "robots" / f"{kind}_follower",
+        root / "robots" / "lekiwi",
         folder / ".cache" / "calibration" / kind,
     ]
     filename = f"{str(file_or_id).removesuffix('.json')}.json"

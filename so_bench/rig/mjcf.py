@@ -46,7 +46,8 @@ def build_spec(
             explicitinertial=True,
         )
     if shapes:
-        _exclude_base_from_its_neighbours(spec, description)
+        for first, second in _excluded_pairs(description):
+            spec.add_exclude(bodyname1=first, bodyname2=second)
         if table_height_m is not None:
             spec.worldbody.add_geom(
                 name=TABLE_GEOM,
@@ -93,15 +94,12 @@ def _add_shape(body: mujoco.MjsBody, name: str, shape: Shape) -> None:
     )
 
 
-def _exclude_base_from_its_neighbours(spec: mujoco.MjSpec, description: Description) -> None:
+def _excluded_pairs(description: Description) -> list[tuple[str, str]]:
     """MuJoCo skips contacts across a hinge by itself, unless one side is fixed to the world."""
-    hinges_from_world: dict[str | None, int] = {None: 0}
-    for link in description.links:
-        hinges_from_world[link.name] = hinges_from_world[link.parent] + (link.hinge is not None)
-    fixed = [link.name for link in description.links if hinges_from_world[link.name] == 0]
-    neighbours = [link.name for link in description.links if hinges_from_world[link.name] == 1]
-    for first, second in itertools.product(fixed, neighbours):
-        spec.add_exclude(bodyname1=first, bodyname2=second)
+    above = description.hinges_above()
+    fixed = [link.name for link in description.links if not above[link.name]]
+    neighbours = [link.name for link in description.links if len(above[link.name]) == 1]
+    return [*itertools.product(fixed, neighbours), *description.overlapping]
 
 
 def _quaternion(rpy_rad: Vector) -> list[float]:

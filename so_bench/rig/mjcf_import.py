@@ -1,4 +1,4 @@
-"""Reduce a user's own MJCF to a description, so that nothing downstream needs its files.
+"""Reduce a user's own MJCF or URDF to a description, so that nothing downstream needs its files.
 
 Only the mechanism is kept: masses, the named hinges, shapes and a tool point. Every other joint is
 welded, and actuators, armature and friction are dropped, since the servo model supplies them.
@@ -6,6 +6,7 @@ welded, and actuators, armature and friction are dropped, since the servo model 
 
 import itertools
 import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +18,14 @@ from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import parse, read_bytes, unknown
 from so_bench.rig.description import PENDULUM_JOINT, PENDULUM_RANGE_RAD, Description
+from so_bench.rig.locate import is_there
+from so_bench.rig.mjcf import PAYLOAD_BODY, build_spec
+from so_bench.rig.rig_file import find_name
 
 _MAX_MJCF_BYTES = 64 * 2**20
 _TOOL_SITES = ("tool", "gripperframe", "gripper", "tcp", "attachment_site")
-_CENTRED_JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex")
+_TOOL_LINKS = ("tool", "tool0", "tcp", "gripper_frame_link")  # a URDF has no sites
+_MESH_SUFFIXES = (".stl", ".obj", ".msh")  # those that MuJoCo reads
 _MAX_OFF_CENTRE_RAD = math.radians(25)
 _ROUND_KINDS = {
     int(mujoco.mjtGeom.mjGEOM_SPHERE): "sphere",
@@ -31,30 +36,32 @@ _TERRAIN = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
 
 
 class JointSource(NamedTuple):
-    """A hinge in the MJCF, and its angle there at our zero, if that is not 0."""
+    """A hinge in the model, and its angle there at our zero, if that is not 0."""
 
     name: str
     zero_rad: float | None = None
+    grips: bool = False
+    is_centred: bool = False  # whether our zero is the middle of its range
 
 
-def import_mjcf(
-    path: Path, joints: Mapping[str, JointSource], tool_site: str | None = None
-) -> Description:
-    """Describe the mechanism that `joints`, keyed by our names, belong to.
+def import_model(
+    path: Path, joints: Mapping[str, JointSource], tool: str | None, *, is_custom: bool
+) -> tuple[Description, list[str]]:
+    """Describe the mechanism that `joints`, keyed by our names, belong to, and what is missing.
 
-    At zero every link's axes are the world's. The origin moves to the underside of the base.
+    At zero every link's axes are the world's. The origin moves to the underside of the base. A
+    custom rig may lack meshes and a tool.
     """
-    model = _compile(path)
+    model, missing = _compile(path, skips_meshes=is_custom)
     joint_ids = {name: _find_hinge(model, name, source, path) for name, source in joints.items()}
     hinge_of_body = {int(model.jnt_bodyid[index]): name for name, index in joint_ids.items()}
     roots = {int(model.body_rootid[body]) for body in hinge_of_body}
-    if len(hinge_of_body) != len(joints) or len(roots) != 1:
+    if len(hinge_of_body) != len(joints) or (len(roots) != 1 and not is_custom):
         raise FileError(
             f"{path}: the joints {', '.join(source.name for source in joints.values())} must each "
-            "be in a body of its own, all in one tree"
+            f"be in a body of its own{'' if is_custom else ', all in one tree'}"
         )
     bodies = [body for body in range(1, model.nbody) if model.body_rootid[body] in roots]
-    site = _find_tool(model, bodies, tool_site, path)
 
     data = mujoco.MjData(model)
     for name, index in joint_ids.items():
@@ -82,45 +89,120 @@ def import_mjcf(
                 "range_rad": _range(model, joint_ids[ours], ours, joints[ours], path),
             }
         links.append(link)
-    tool_body = int(model.site_bodyid[site])
-    tool_m = data.site_xpos[site] - origins[tool_body]
-    tool = {"link": names[tool_body], "position_m": tool_m.tolist()}
-    return parse(Description, {"name": path.stem or "mjcf", "links": links, "tool": tool}, path)
+    last = [*hinge_of_body][-1] if is_custom else None
+    tool_body, tool_m = _find_tool(model, data, bodies, tool, last, path)
+    tip = {"link": names[tool_body], "position_m": (tool_m - origins[tool_body]).tolist()}
+    description = parse(Description, {"name": path.stem, "links": links, "tool": tip}, path)
+    return _with_gaps(description, missing) if is_custom else (description, [])
 
 
-def _compile(path: Path) -> mujoco.MjModel:
+def _with_gaps(description: Description, missing: list[str]) -> tuple[Description, list[str]]:
+    """Find the collisions that the shapes cannot show, and word them."""
+    above = description.hinges_above()
+    shaped = {hinge.name for k in description.links if k.shapes for hinge in above[k.name][-1:]}
+    gaps = []
+    if missing:
+        gaps.append(
+            f"collisions cannot be checked in full, since {len(missing)} of the model's meshes "
+            f"are missing or not STL or OBJ, such as {missing[0]}"
+        )
+    elif bare := ", ".join(name for name in description.hinges if name not in shaped):
+        gaps.append(f"collisions cannot be checked, since the links of {bare} have no shapes")
+
+    # Boxes around meshes often overlap in the very pose that a robot was drawn in.
+    model = build_spec(description, shapes=True).compile()
+    data = mujoco.MjData(model)
+    for name, hinge in description.hinges.items():
+        data.joint(name).qpos = np.clip(0, *hinge.range_rad)
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    touching = model.geom_bodyid[data.contact.geom].tolist()
+    pairs = sorted({(model.body(min(ids)).name, model.body(max(ids)).name) for ids in touching})
+    if pairs:
+        listed = ", ".join(" with ".join(pair) for pair in pairs)
+        gaps.append(f"collisions of {listed} cannot be checked, since their shapes overlap at zero")
+    return description.model_copy(update={"overlapping": tuple(pairs)}), gaps
+
+
+def _compile(path: Path, *, skips_meshes: bool) -> tuple[mujoco.MjModel, list[str]]:
+    """The model, and the mesh files that it had to do without."""
     read_bytes(path, _MAX_MJCF_BYTES)  # For its clearer word on a missing or oversized file.
     try:
-        model = mujoco.MjModel.from_xml_path(str(path))
+        spec = mujoco.MjSpec.from_file(str(path))
+        spec.compiler.fusestatic = False  # or a URDF's base would become part of the world
+        lost = {mesh.name: mesh.file for mesh in spec.meshes if not _locate(mesh, spec, path)}
+        if skips_meshes:
+            _remove_meshes(spec, lost, path)
+        model = spec.compile()
     except (ValueError, mujoco.FatalError) as error:
         raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
     x, y, z = model.opt.gravity
     if x or y or z > 0:
         raise FileError(f"{path}: gravity is {x:g} {y:g} {z:g}; turn the model so that z is up")
-    return model
+    return model, list(lost.values())
+
+
+def _locate(mesh: mujoco.MjsMesh, spec: mujoco.MjSpec, path: Path) -> bool:
+    """Whether MuJoCo can read the mesh. A ROS package is looked for around the model's file."""
+    if not mesh.file:
+        return True
+    file = re.sub("^(package://[^/]*/|file://)", "", mesh.file)
+    mesh.name = mesh.name or Path(file).stem
+    folders = path.absolute().parents if mesh.file.startswith("package:") else ()
+    for folder in (path.absolute().parent / spec.meshdir, *folders):
+        if is_there(folder / file) and file.lower().endswith(_MESH_SUFFIXES):
+            mesh.file = str(folder / file)
+            return True
+    return False
+
+
+def _remove_meshes(spec: mujoco.MjSpec, lost: Mapping[str, str], path: Path) -> None:
+    for geom in [geom for geom in spec.geoms if geom.meshname in lost]:
+        weighs = geom.density if math.isnan(geom.mass) else geom.mass
+        if weighs and not geom.parent.explicitinertial and geom.parent != spec.worldbody:
+            raise FileError(
+                f"{path}: the mass of {geom.parent.name!r} comes from {lost[geom.meshname]}, "
+                "which cannot be read; restore it, or give the link an <inertial>"
+            )
+        spec.delete(geom)
+    for mesh in [mesh for mesh in spec.meshes if mesh.name in lost]:
+        spec.delete(mesh)
 
 
 def _find_hinge(model: mujoco.MjModel, ours: str, source: JointSource, path: Path) -> int:
     names = [model.joint(index).name for index in range(model.njnt)]
-    if source.name not in names:
+    name = source.name if source.name in names else find_name(source.name, names)
+    if name is None:
         named = [name for name in names if name]
         complaint = unknown("joint", source.name, named) if named else "no joint has a name"
         raise FileError(f"{path}: {complaint}. Name it in the rig file: joints.{ours}.mjcf_joint")
-    index = names.index(source.name)
+    index = names.index(name)
     if model.jnt_type[index] != mujoco.mjtJoint.mjJNT_HINGE:
         raise FileError(f"{path}: joint {source.name!r} must be a hinge, since a servo turns it")
     return index
 
 
-def _find_tool(model: mujoco.MjModel, bodies: list[int], wanted: str | None, path: Path) -> int:
+def _find_tool(
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    bodies: list[int],
+    wanted: str | None,
+    fallback_body: int | None,
+    path: Path,
+) -> tuple[int, Floats]:
+    """The body and world position of a site, of a link's origin, or of a centre of mass."""
     sites = {
-        model.site(index).name: index
+        model.site(index).name: (int(model.site_bodyid[index]), data.site_xpos[index])
         for index in range(model.nsite)
         if model.site(index).name and model.site_bodyid[index] in bodies
     }
-    for name in (wanted,) if wanted else _TOOL_SITES:
-        if name in sites:
-            return sites[name]
+    links = {model.body(body).name: (body, data.xpos[body]) for body in bodies}
+    for points, usual in ((sites, _TOOL_SITES), (links, _TOOL_LINKS)):
+        for name in (wanted,) if wanted else usual:
+            if name in points:
+                return points[name]
+    if fallback_body is not None and not wanted:
+        return fallback_body, data.xipos[fallback_body]
     complaint = unknown("site", wanted or "tool", sites) if sites else "no site marks the tool"
     raise FileError(
         f'{path}: {complaint}. Add <site name="tool"/> at the tip, or name another in the rig '
@@ -132,13 +214,13 @@ def _range(
     model: mujoco.MjModel, index: int, ours: str, source: JointSource, path: Path
 ) -> tuple[float, float]:
     if not model.jnt_limited[index]:
-        if ours == "gripper":
+        if source.grips:
             raise FileError(f"{path}: {source.name!r} needs a range whose lower end is jaw closed")
         return PENDULUM_RANGE_RAD if ours == PENDULUM_JOINT else (-math.pi, math.pi)
     low, high = (float(end) - (source.zero_rad or 0.0) for end in model.jnt_range[index])
     middle = (low + high) / 2
     # A model with another zero moves smoothly and is wrong everywhere, so it must be declared.
-    if ours in _CENTRED_JOINTS and source.zero_rad is None and abs(middle) > _MAX_OFF_CENTRE_RAD:
+    if source.is_centred and source.zero_rad is None and abs(middle) > _MAX_OFF_CENTRE_RAD:
         raise FileError(
             f"{path}: joint {source.name!r} is centred on {math.degrees(middle):.0f}°, but "
             "LeRobot's zero is mid-range. Use a model like so101_new_calib.xml, or give this "
@@ -148,9 +230,10 @@ def _range(
 
 
 def _link_names(model: mujoco.MjModel, bodies: list[int]) -> dict[int, str]:
-    taken = {model.body(body).name for body in bodies}
+    own = {body: model.body(body).name for body in bodies if model.body(body).name != PAYLOAD_BODY}
+    taken = set(own.values())
     spare = (name for count in itertools.count(1) if (name := f"link_{count}") not in taken)
-    return {body: model.body(body).name or next(spare) for body in bodies}
+    return {body: own.get(body) or next(spare) for body in bodies}
 
 
 def _base_origin(

@@ -1,7 +1,9 @@
 """A rig: a mechanism, the servos that drive it, and the poses it rests and works in."""
 
-from typing import Literal, Self
+import hashlib
+from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from so_bench.bus.servo_type import ServoType
@@ -10,8 +12,10 @@ from so_bench.files import Schema, parse, unknown
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.description import Description, Name, describe_pendulum
 from so_bench.rig.directions import MIRRORED_FINDING, axes_at_zero, mirrored_joints
+from so_bench.rig.rig_file import Family, Kind, Parking, shipped_file
+from so_bench.rig.travel import ServoJoint
 
-Kind = Literal["pendulum", "so101", "so100"]
+_OFF_THE_TIE = 0.23  # drawings are full of figures such as 19.05 mm, which could round either way
 
 
 class Pendulum(Schema):
@@ -33,16 +37,17 @@ class Pendulum(Schema):
         return describe_pendulum(self.mass_kg, self.length_m, self.arm_mass_kg)
 
 
-class RigJoint(Schema):
+class RigJoint(ServoJoint):
     """One servo and the hinge of the same name: angle = sign · calibrated angle + trim.
 
     `range_rad` is the model's range; a real arm's limits come from its calibration. Sweeps start
-    from `ready_rad`, and an arm without torque rests at `folded_rad`.
+    from `ready_rad`, and a rig without torque rests at `folded_rad`. `zero_count` is the servo's
+    reading at calibrated angle zero, where no LeRobot calibration gives it.
     """
 
-    name: Name
-    servo_id: int = Field(ge=0, le=253)
     servo: ServoType | None = None  # None leaves it to what the servo reports
+    zero_count: int | None = None
+    ros_name: str | None = None  # in another driver's messages, where that is not `name`
     sign: Literal[1, -1] = 1
     trim_rad: float = 0.0
     is_gripper: bool = False
@@ -52,11 +57,25 @@ class RigJoint(Schema):
     folded_rad: float = 0.0
 
 
+def _as_shipped(key: str) -> Any:
+    """A default from the shipped file of the rig's kind. Older bags do not store these keys."""
+    return Field(
+        default_factory=lambda given: getattr(shipped_file(given.get("kind", "custom")), key)
+    )
+
+
 class Rig(Schema):
     """Everything known about a rig before its bus is opened. It refers to no other file.
 
     `unscored` names the joints that the model cannot follow, in a rig that is only watched. The
     shadow takes their angles from the readings while `contact` is set, and goes on with the rest.
+
+    Attributes:
+        falls_when_limp: whether torque may go off only at rest.
+        parking: back through the ready pose to where it was found, or straight to `folded_rad`.
+        family: which of the shipped sweeps and limits suit it.
+        unchecked: the collisions that its description cannot show, and why.
+        unstated: the keys that its file must then give before hardware moves.
     """
 
     name: Name
@@ -69,6 +88,11 @@ class Rig(Schema):
     pendulum: Pendulum | None = None
     calibration: Calibration | None = None
     unscored: tuple[str, ...] = ()
+    falls_when_limp: bool = _as_shipped("falls_when_limp")
+    parking: Parking = _as_shipped("parking")
+    family: Family = _as_shipped("family")
+    unchecked: tuple[str, ...] = ()
+    unstated: tuple[str, ...] = ()
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -78,46 +102,54 @@ class Rig(Schema):
     @property
     def design(self) -> str:
         """Which robot this is a unit of. Models, baselines and bags are matched to rigs by it."""
-        return self.kind
+        if self.kind != "custom":
+            return self.kind
+        # To 0.1 mm and 0.1 g, so that a robot's URDF and its MJCF are one design.
+        axes = axes_at_zero(self.description)
+        first_m = axes[min(axes)].anchor_m
+        numbers = [sum(link.mass_kg for link in self.description.links)]
+        for name in sorted(axes):
+            numbers += [*(axes[name].anchor_m - first_m), *axes[name].direction / 100]
+        rounded = np.rint(np.array(numbers) * 1e4 + _OFF_THE_TIE).astype(int).tolist()
+        return f"custom-{hashlib.sha256(repr((sorted(axes), rounded)).encode()).hexdigest()[:8]}"
 
     @property
     def is_arm(self) -> bool:
-        """For released programs. The properties below say what matters about a rig."""
+        """For released programs. The other attributes say what matters about a rig."""
         return self.kind != "pendulum"
 
     @property
-    def falls_when_limp(self) -> bool:
-        """Whether torque may go off only at rest."""
-        return self.pendulum is None
-
-    @property
-    def parking(self) -> Literal["fold", "hang"]:
-        """Back through the ready pose to where it rested, or straight to angle zero."""
-        return "fold" if self.pendulum is None else "hang"
-
-    @property
     def uses_calibration(self) -> bool:
-        """Whether its zeros and limits come from a LeRobot calibration."""
-        return self.pendulum is None
-
-    @property
-    def family(self) -> Literal["arm", "pendulum"]:
-        """Which of the shipped sweeps and limits suit it."""
-        return "arm" if self.pendulum is None else "pendulum"
+        """Whether its zeros come from a LeRobot calibration, and not from its file or hanging."""
+        return self.pendulum is None and self.joints[0].zero_count is None
 
     def caveats(self) -> list[str]:
-        """Joints that a user's model turns the wrong way, unless `sign` makes up for it."""
-        mirrored = mirrored_joints(axes_at_zero(self.description))
+        """What cannot be checked, and joints that a user's model turns against LeRobot's."""
+        mirrored = mirrored_joints(axes_at_zero(self.description)) if self.uses_calibration else []
         return [
-            f"{joint.name}: {MIRRORED_FINDING}"
-            for joint in self.joints
-            if joint.name in mirrored and joint.sign == 1
+            *self.unchecked,
+            *(
+                f"{joint.name}: {MIRRORED_FINDING}"
+                for joint in self.joints
+                if joint.name in mirrored and joint.sign == 1
+            ),
         ]
+
+    def hardware_refusal(self) -> str | None:
+        """Why only the virtual rig may move on this description, if that is so."""
+        if not self.unstated:
+            return None
+        return (
+            f"rig {self.name!r}: {'; '.join(self.unchecked)}. So hardware moves only within poses "
+            "and ranges that the rig file states. Give each joint range_deg (where it meets "
+            "nothing, whatever the others do), ready_deg (where sweeps start) and folded_deg (its "
+            f"rest pose). Missing: {'; '.join(self.unstated)}"
+        )
 
     def with_pendulum(self, mass_kg: float, length_m: float, arm_mass_kg: float) -> "Rig":
         """The same servo under another load, as each pendulum log states its own."""
         if self.pendulum is None:
-            raise BenchError(f"rig {self.name!r} is an arm; a pendulum needs --rig pendulum")
+            raise BenchError(f"rig {self.name!r} is no pendulum; a pendulum needs --rig pendulum")
         load = {"mass_kg": mass_kg, "length_m": length_m, "arm_mass_kg": arm_mass_kg}
         pendulum = parse(Pendulum, self.pendulum.model_dump() | load, "pendulum")
         return self.model_copy(update={"pendulum": pendulum, "description": pendulum.describe()})
@@ -137,6 +169,8 @@ class Rig(Schema):
                     f"{joint.servo_id}; give each servo its own"
                 )
             owners[joint.servo_id] = joint.name
+        if all(joint.is_gripper for joint in self.joints):
+            raise ValueError("every joint grips; leave out `grips` on a rig that is only a jaw")
         if sorted(self.joint_names) != sorted(hinges):
             raise ValueError(f"each of the hinges {', '.join(hinges)} needs exactly one servo")
         return self

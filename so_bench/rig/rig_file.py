@@ -1,16 +1,21 @@
 """The rig file as people write it: a kind, and overrides with the unit in each key."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator, model_validator
 
 from so_bench.files import Schema, check_format, parse, read_yaml, unknown
-from so_bench.rig.rig import Kind
+from so_bench.paths import DATA_DIR
 
-KINDS = ("pendulum", "so101", "so100")
+Kind = Literal["pendulum", "so101", "so100", "custom"]
+Parking = Literal["fold", "hang"]
+Family = Literal["arm", "pendulum", "generic"]
+
+KINDS = ("pendulum", "so101", "so100")  # those that have a shipped file
 BAUD_RATES = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_400)
 
 _UNIT_NAMES = {
@@ -54,12 +59,17 @@ class JointSection(_Section):
 
     servo_id: int | None = Field(default=None, ge=0, le=253)
     servo: str | None = Field(default=None, min_length=1)
+    zero_count: int | None = Field(default=None, ge=0, le=4095)
+    ros_name: str | None = Field(default=None, min_length=1)
     sign: int | None = None
     trim_deg: float | None = Field(default=None, ge=-180, le=180)
     max_speed_rad_s: float | None = Field(default=None, gt=0)
     range_deg: tuple[float, float] | None = None
     ready_deg: float | None = Field(default=None, ge=-180, le=180)
     folded_deg: float | None = Field(default=None, ge=-180, le=180)
+    grips: bool | None = None
+    lifts: bool | None = None
+    usual_travel_deg: tuple[float, float] | None = None
     mjcf_joint: str | None = None
     mjcf_zero_deg: float | None = Field(default=None, ge=-360, le=360)
 
@@ -79,6 +89,13 @@ class JointSection(_Section):
                 f"that would be {math.radians(speed):.2f}"
             )
         return speed
+
+    @field_validator("usual_travel_deg")
+    @classmethod
+    def _check_travel(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and not 0 <= ends[0] < ends[1] <= 360:
+            raise ValueError(f"expected [least, most] within 0..360, got {list(ends)}")
+        return ends
 
     @field_validator("range_deg")
     @classmethod
@@ -117,15 +134,19 @@ class RigFile(_Section):
     payload_kg: float | None = Field(default=None, ge=0, le=5)
     calibration: str | None = Field(default=None, min_length=1)
     mjcf: str | None = Field(default=None, min_length=1)
+    urdf: str | None = Field(default=None, min_length=1)
     mjcf_tool_site: str | None = None
+    falls_when_limp: bool | None = None
+    parking: Parking | None = None
+    family: Family | None = None
     pendulum: PendulumSection | None = None
     joints: dict[str, JointSection] = Field(default_factory=dict)
 
     @field_validator("kind", mode="before")
     @classmethod
     def _check_kind(cls, kind: Any) -> str:
-        if (name := kind_name(str(kind))) not in KINDS:
-            raise ValueError(unknown("kind", str(kind), KINDS))
+        if (name := kind_name(str(kind))) not in get_args(Kind):
+            raise ValueError(unknown("kind", str(kind), get_args(Kind)))
         return name
 
     @field_validator("table_height_m", mode="before")
@@ -147,8 +168,8 @@ class RigFile(_Section):
             return {} if joints is None else joints
         sections: dict[str, Any] = {}
         for key, section in joints.items():
-            if (name := str(key).strip().lower()) in sections:
-                raise ValueError(f"joint {name!r} appears twice")
+            if find_name(name := str(key).strip(), sections):
+                raise ValueError(f"joint {name.lower()!r} appears twice")
             sections[name] = {} if section is None else section
         return sections
 
@@ -156,6 +177,20 @@ class RigFile(_Section):
 def kind_name(text: str) -> str:
     """Reduce `SO-101` and LeRobot's `so101_follower` to `so101`."""
     return text.strip().lower().replace("-", "").replace("_", "").removesuffix("follower")
+
+
+def find_name(text: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that `text` spells, in any letter case."""
+    return next((name for name in names if name.lower() == text.strip().lower()), None)
+
+
+def shipped_path(kind: str) -> Path:
+    return DATA_DIR / "config" / "rigs" / f"{kind}.yaml"
+
+
+@functools.cache
+def shipped_file(kind: str) -> RigFile:
+    return read_rig_file(shipped_path(kind))
 
 
 def read_rig_file(path: Path) -> RigFile:

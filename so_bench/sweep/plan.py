@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,8 +16,10 @@ from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
 from so_bench.rig.rig import Rig
+from so_bench.rig.rig_file import find_name
 from so_bench.sweep.kinds import KINDS, check_measurements, measurements_of
 from so_bench.sweep.measuring_motions import Grip, Touch
+from so_bench.sweep.scaling import scale_to_rig
 from so_bench.sweep.waveforms import MAX_MOTION_S, LiftAndDrop, Motion, Overrides, Steps
 
 SWEEP_FORMAT = 1
@@ -75,21 +77,24 @@ class Play(NamedTuple):
 
 
 def shipped_sweeps(rig: Rig) -> tuple[str, ...]:
-    return SHIPPED_SWEEPS + MEASURING_SWEEPS + (ARM_SWEEPS if rig.family == "arm" else ())
+    grips = any(joint.is_gripper for joint in rig.joints) and rig.family != "pendulum"
+    further = ARM_SWEEPS if rig.family == "arm" else ("gripper",) if grips else ()
+    return SHIPPED_SWEEPS + MEASURING_SWEEPS + further
 
 
 def load_sweep(name_or_path: str, rig: Rig) -> Sweep:
-    """Load one of the sweeps shipped for this kind of rig, or a file."""
-    if name_or_path.lower() in shipped_sweeps(rig):
-        folder = DATA_DIR / "config" / "sweeps" / rig.family
-        path = folder / f"{name_or_path.lower()}.yaml"
-    else:
-        path = Path(name_or_path).expanduser()
-        if not path.exists():
-            if name_or_path.lower() in ARM_SWEEPS:
-                raise FileError(f"the sweep {name_or_path!r} is shipped for arms only")
-            known = shipped_sweeps(rig)
-            raise FileError(f"{unknown('sweep', name_or_path, known)}, or give a file")
+    """Load one of the sweeps shipped for this family of rigs, or a file."""
+    name, known = name_or_path.lower(), shipped_sweeps(rig)
+    if name in known:
+        is_generic = rig.family == "generic"
+        path = DATA_DIR / "config/sweeps" / ("arm" if is_generic else rig.family) / f"{name}.yaml"
+        sweep = parse_sweep(read_yaml(path), path)
+        return replace(sweep, motions=scale_to_rig(sweep.motions, rig)) if is_generic else sweep
+    path = Path(name_or_path).expanduser()
+    if not path.exists():
+        if name in ARM_SWEEPS:
+            raise FileError(f"the sweep {name_or_path!r} is shipped for arms only")
+        raise FileError(f"{unknown('sweep', name_or_path, known)}, or give a file")
     return parse_sweep(read_yaml(path), path)
 
 
@@ -168,9 +173,9 @@ def _overrides(values: Overrides, joints: tuple[str, ...]) -> _Overrides:
 
 
 def _joint_index(name: str, rig: Rig, where: str) -> int:
-    if name.strip().lower() not in rig.joint_names:
+    if (found := find_name(name, rig.joint_names)) is None:
         raise FileError(f"{where}: {unknown('joint', name, rig.joint_names)}")
-    return rig.joint_names.index(name.strip().lower())
+    return rig.joint_names.index(found)
 
 
 def _check(motion: Motion, rig: Rig, rate_hz: float, where: str) -> None:

@@ -32,16 +32,17 @@ class Kind:
     """What a kind of fault accepts.
 
     Attributes:
-        joint: who suffers it when no joint is named: "all", or the name of an arm's joint (the
-            pendulum's only one stands in). None takes no joint.
+        joint: who suffers it when no joint is named: "all", the "gripper", or the joint in
+            that place, counting from 1. A rig's last joint stands in for one that it lacks. None
+            takes no joint.
         timing: a "span" takes `at` and `for`, a "moment" only `at`. How the rig is found at the
             "start" takes neither.
     """
 
     keys: Mapping[str, Number | Choice] = field(default_factory=dict)
-    joint: str | None = "all"
+    joint: Literal["all", "gripper"] | int | None = "all"
     timing: Literal["span", "moment", "start"] = "span"
-    rig: Literal["any", "arm", "pendulum"] = "any"
+    needs: Literal["a gripper", "a pendulum", "a second servo", "a calibrated arm"] | None = None
 
 
 def _rate(default: float) -> Number:
@@ -59,10 +60,12 @@ KINDS: dict[str, Kind] = {
     "friction": Kind({"scale": Number(0, 100, required=True)}),
     "payload": Kind({"kg": Number(0, 20, required=True)}, joint=None),
     "backlash": Kind({"deg": Number(0, 30, required=True)}),
-    "slip": Kind({"deg": Number(-45, 45, 2)}, joint="shoulder_pan", timing="moment"),
-    "blocked": Kind({"deg": Number(-360, 360)}, joint="elbow_flex"),
-    "object": Kind({"deg": Number(-10, 120, 15)}, joint="gripper", rig="arm"),
-    "released": Kind({"deg": Number(-180, 180, 8)}, joint=None, timing="moment", rig="pendulum"),
+    "slip": Kind({"deg": Number(-45, 45, 2)}, joint=1, timing="moment"),
+    "blocked": Kind({"deg": Number(-360, 360)}, joint=3),
+    "object": Kind({"deg": Number(-10, 120, 15)}, joint="gripper", needs="a gripper"),
+    "released": Kind(
+        {"deg": Number(-180, 180, 8)}, joint=None, timing="moment", needs="a pendulum"
+    ),
     # Power and heat
     "supply": Kind(
         {
@@ -78,18 +81,18 @@ KINDS: dict[str, Kind] = {
     "hot": Kind({"celsius": Number(0, 120, 65)}, timing="moment"),
     # Servos
     "overload": Kind(joint="gripper"),
-    "encoder": Kind(joint="elbow_flex"),
+    "encoder": Kind(joint=3),
     "glitch": Kind(
         {"signal": _either("any", "voltage", "temperature", "position"), "rate": _rate(0.01)}
     ),
     "gain": Kind({"p": _GAIN, "i": _GAIN, "d": _GAIN}),
-    "voltage_limit": Kind({"volts": Number(0, 25, 4.5)}, joint="elbow_flex"),
-    "voltage_reading": Kind({"volts": Number(0, 25, 0)}, joint="elbow_flex"),
+    "voltage_limit": Kind({"volts": Number(0, 25, 4.5)}, joint=3),
+    "voltage_reading": Kind({"volts": Number(0, 25, 0)}, joint=3),
     "strict_reads": Kind(
         {"reply": _either("none", "short"), "factory": _either("readable", "refused")}
     ),
-    "firmware": Kind({"version": _either("3.9", "3.10")}, joint="elbow_flex", timing="start"),
-    "duplicate_id": Kind({"id": Number(0, 253, whole=True)}, joint="shoulder_lift", rig="arm"),
+    "firmware": Kind({"version": _either("3.9", "3.10")}, joint=3, timing="start"),
+    "duplicate_id": Kind({"id": Number(0, 253, whole=True)}, joint=2, needs="a second servo"),
     "baud": Kind({"bps": Choice(tuple(map(str, BAUD_RATES)), "500000")}),
     "register": Kind(
         {
@@ -101,11 +104,11 @@ KINDS: dict[str, Kind] = {
     ),
     "torque_on": Kind({"pose": _either("ready", "rest")}, joint=None, timing="start"),
     # Calibration
-    "uncalibrated": Kind(timing="start", rig="arm"),
-    "multi_turn": Kind({"turns": Number(-6, 6, 1, whole=True)}, joint="wrist_roll", timing="start"),
-    "seam": Kind({"deg": Number(-180, 180, 45)}, joint="shoulder_pan", timing="start"),
-    "zero_offset": Kind({"deg": Number(-180, 180, 10)}, joint="wrist_roll", timing="start"),
-    "outside_limits": Kind({"deg": Number(0.5, 45, 4)}, joint="shoulder_lift", timing="start"),
+    "uncalibrated": Kind(timing="start", needs="a calibrated arm"),
+    "multi_turn": Kind({"turns": Number(-6, 6, 1, whole=True)}, joint=5, timing="start"),
+    "seam": Kind({"deg": Number(-180, 180, 45)}, joint=1, timing="start"),
+    "zero_offset": Kind({"deg": Number(-180, 180, 10)}, joint=5, timing="start"),
+    "outside_limits": Kind({"deg": Number(0.5, 45, 4)}, joint=2, timing="start"),
     # The wire and the adapter
     "corrupt": Kind({"rate": _rate(0.02), "per_amp": _rate(0)}),
     "drop": Kind({"rate": _rate(0.02)}),
@@ -115,10 +118,8 @@ KINDS: dict[str, Kind] = {
     "duplicate": Kind({"rate": _rate(0.02)}),
     "echo": Kind({"rate": _rate(1)}, joint=None),
     "collision": Kind({"rate": _rate(0.02)}, joint=None),
-    "silent": Kind(joint="elbow_flex"),
-    "chain": Kind(
-        {"beyond_deg": Number(-360, 360), "power": _either("kept", "lost")}, joint="wrist_flex"
-    ),
+    "silent": Kind(joint=3),
+    "chain": Kind({"beyond_deg": Number(-360, 360), "power": _either("kept", "lost")}, joint=4),
     "latency": Kind({"ms": Number(1, 255, 16)}, joint=None),
     "unplug": Kind(joint=None),
     # Where the public sources disagree. The first reading of each is the default.

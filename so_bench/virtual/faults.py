@@ -8,6 +8,7 @@ from so_bench.bus.registers import REGISTERS
 from so_bench.errors import BenchError
 from so_bench.files import unknown
 from so_bench.rig.rig import Rig
+from so_bench.rig.rig_file import find_name
 from so_bench.virtual.fault_kinds import KINDS, Choice, Kind, Number
 
 _SECONDS = Number(0, 1e6)
@@ -45,10 +46,12 @@ class Fault:
 
     def joints(self, rig: Rig) -> list[int]:
         """The indices of the joints that suffer it."""
-        name = self.joint or KINDS[self.kind].joint
-        if name in (None, "all") or len(rig.joints) == 1:
-            return list(range(len(rig.joints)))
-        return [rig.joint_names.index(name)]
+        if name := find_name(self.joint or "", rig.joint_names):
+            return [rig.joint_names.index(name)]
+        indices, default = list(range(len(rig.joints))), self.joint or KINDS[self.kind].joint
+        if default == "gripper":
+            return [k for k in indices if rig.joints[k].is_gripper][:1] or indices[-1:]
+        return indices[:default][-1:] if isinstance(default, int) else indices
 
 
 def parse_fault(text: str) -> Fault:
@@ -61,12 +64,16 @@ def parse_fault(text: str) -> Fault:
 
 def check_faults(rig: Rig, faults: Iterable[Fault]) -> None:
     """Refuse a fault that `rig` cannot have."""
+    has = {
+        "a gripper": any(joint.is_gripper for joint in rig.joints),
+        "a pendulum": rig.family == "pendulum",
+        "a second servo": len(rig.joints) > 1,
+        "a calibrated arm": rig.uses_calibration,
+    }
     for fault in faults:
-        kind = KINDS[fault.kind]
-        if kind.rig not in ("any", rig.family):
-            needs = "an arm" if kind.rig == "arm" else "the pendulum"
+        if (needs := KINDS[fault.kind].needs) and not has[needs]:
             raise FaultError(f"fault '{fault}': needs {needs}, and the rig is {rig.name!r}")
-        if fault.joint not in (None, "all", *rig.joint_names):
+        if fault.joint and not find_name(fault.joint, ("all", *rig.joint_names)):
             raise FaultError(
                 f"fault '{fault}': {unknown('joint', str(fault.joint), rig.joint_names)}"
             )

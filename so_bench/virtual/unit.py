@@ -3,13 +3,14 @@
 Nothing here is random. Like a real unit, it differs from the shipped model the same way each day.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 
 from so_bench.bus import registers as reg
 from so_bench.errors import BenchError
-from so_bench.rig.calibration import Calibration, JointCalibration
-from so_bench.rig.joint_map import RAD_PER_COUNT, joint_map_from_calibration
+from so_bench.rig.calibration import Calibration
+from so_bench.rig.joint_map import RAD_PER_COUNT, expected_joint_map, joint_map_from_calibration
 from so_bench.rig.rig import Rig
 from so_bench.virtual.schedule import Schedule
 
@@ -17,15 +18,15 @@ _TURN = reg.COUNTS_PER_TURN
 _HANGING_ENCODER = 2102  # counts; a horn's splines never land exactly on the middle
 _WRAPPED_RANGE = (3, 4092)  # what LeRobot records for a joint that crosses the seam
 
-# Homing offset, lowest and highest count. The travels are typical of published calibrations.
-_CALIBRATION = {
-    "shoulder_pan": (-1412, 731, 3419),
-    "shoulder_lift": (872, 845, 3207),
-    "elbow_flex": (1236, 921, 3131),
-    "wrist_flex": (-655, 889, 3215),
-    "wrist_roll": (1790, 0, 4095),
-    "gripper": (-1108, 2031, 3511),
-}
+# Homing offset, lowest and highest count of an SO arm, typical of published calibrations.
+_CALIBRATION = (
+    (-1412, 731, 3419),
+    (872, 845, 3207),
+    (1236, 921, 3131),
+    (-655, 889, 3215),
+    (1790, 0, 4095),
+    (-1108, 2031, 3511),
+)
 _LEROBOT_SETTINGS = {reg.RETURN_DELAY: 0, reg.P_GAIN: 16, reg.MAX_ACCELERATION: 254}
 _LEROBOT_GRIPPER = {reg.MAX_TORQUE: 500, reg.PROTECTION_CURRENT: 250, reg.OVERLOAD_THRESHOLD: 25}
 
@@ -73,7 +74,7 @@ def assemble(rig: Rig, schedule: Schedule, factory_offset: int) -> list[Assembly
     if rig.baud not in reg.BAUD_RATES:
         rates = ", ".join(map(str, reg.BAUD_RATES))
         raise BenchError(f"rig {rig.name!r}: an STS3215 has no baud rate {rig.baud}; use {rates}")
-    assemblies = _arm(rig) if rig.pendulum is None else [_pendulum(rig, factory_offset)]
+    assemblies = [_pendulum(rig, factory_offset)] if rig.pendulum else _robot(rig, factory_offset)
     for index, (joint, assembly) in enumerate(zip(rig.joints, assemblies, strict=True)):
         if schedule.active("uncalibrated", index):
             assembly.stored = {}
@@ -102,18 +103,25 @@ def _pendulum(rig: Rig, factory_offset: int) -> Assembly:
     return Assembly(encoder, joint.sign, (-math.inf, math.inf), 0.0, {}, _DEVIATIONS[0])
 
 
-def _arm(rig: Rig) -> list[Assembly]:
-    calibration = rig.calibration or _own_calibration(rig)
-    joint_map = joint_map_from_calibration(rig, calibration)
+def _robot(rig: Rig, factory_offset: int) -> list[Assembly]:
+    """Calibrated by LeRobot, or else built from new servos to the zeros in the rig's file."""
+    calibration = (rig.calibration or _own_calibration(rig)) if rig.uses_calibration else None
+    joint_map = (
+        joint_map_from_calibration(rig, calibration) if calibration else expected_joint_map(rig)
+    )
+    assert joint_map is not None
     assemblies = []
-    for index, (joint, entry) in enumerate(zip(rig.joints, calibration.joints, strict=True)):
-        offset = wrap_offset(entry.homing_offset)
-        stored = _LEROBOT_SETTINGS | (_LEROBOT_GRIPPER if joint.is_gripper else {})
-        stored |= {
-            reg.HOMING_OFFSET: offset,
-            reg.MIN_POSITION: entry.range_min,
-            reg.MAX_POSITION: entry.range_max,
-        }
+    for index, joint in enumerate(rig.joints):
+        offset, stored = factory_offset, {}
+        if calibration:
+            entry = calibration.joints[index]
+            offset = wrap_offset(entry.homing_offset)
+            stored = _LEROBOT_SETTINGS | (_LEROBOT_GRIPPER if joint.is_gripper else {})
+            stored |= {
+                reg.HOMING_OFFSET: offset,
+                reg.MIN_POSITION: entry.range_min,
+                reg.MAX_POSITION: entry.range_max,
+            }
         lower_rad, upper_rad = float(joint_map.lower_rad[index]), float(joint_map.upper_rad[index])
         assemblies.append(
             Assembly(
@@ -130,17 +138,13 @@ def _arm(rig: Rig) -> list[Assembly]:
 
 def _own_calibration(rig: Rig) -> Calibration:
     entries = []
-    for joint in rig.joints:
-        offset, low, high = _CALIBRATION[joint.name]
-        entries.append(
-            JointCalibration(
-                name=joint.name,
-                servo_id=joint.servo_id,
-                homing_offset=offset,
-                range_min=low,
-                range_max=high,
-            )
-        )
+    for joint, typical in zip(rig.joints, itertools.cycle(_CALIBRATION)):
+        offset, low, high = typical
+        if rig.kind == "custom":  # from stop to stop, as the model has them
+            low_rad, high_rad = rig.description.hinges[joint.name].range_rad
+            half = min(round((high_rad - low_rad) / 2 / RAD_PER_COUNT), _TURN // 2 - 1)
+            low, high = _TURN // 2 - half, _TURN // 2 + half
+        entries.append(joint.calibrated(homing_offset=offset, range_min=low, range_max=high))
     return Calibration(origin="the virtual arm", joints=tuple(entries))
 
 
