@@ -30,7 +30,16 @@ _ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 _ZERO_BYTES = "; it holds zero bytes, like UTF-16 without a byte order mark: save it as UTF-8"
 _GZIP_MAGIC = b"\x1f\x8b"
 # Their values are names, even where they look like a number or a yes: 007, 1.10, on.
-_TEXT_KEYS = ("name", "calibration", "mjcf", "mjcf_joint", "mjcf_tool_site")
+_TEXT_KEYS = (
+    "name",
+    "calibration",
+    "mjcf",
+    "urdf",
+    "servo",
+    "ros_name",
+    "mjcf_joint",
+    "mjcf_tool_site",
+)
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 # Text pasted from a web page brings no-break and zero-width spaces, which nobody can see.
 _PLAIN_SPELLING = {

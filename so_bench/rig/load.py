@@ -143,7 +143,11 @@ def _unstated(file: RigFile) -> list[str]:
         key: [name for name, section in file.joints.items() if getattr(section, key) is None]
         for key in _NEEDED_WITHOUT_SHAPES
     }
-    return [f"{key} of {', '.join(names)}" for key, names in lacking.items() if names]
+    return [
+        f"{key} of {', '.join(names) if len(names) < len(file.joints) else 'every joint'}"
+        for key, names in lacking.items()
+        if names
+    ]
 
 
 def _import_description(file: RigFile, model: Path) -> tuple[Description, list[str]]:

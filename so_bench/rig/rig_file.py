@@ -123,12 +123,12 @@ class PendulumSection(_Section):
 
 
 class RigFile(_Section):
-    """Whatever is left out comes from the shipped rig of the same kind."""
+    """Whatever is left out comes from the shipped rig of the same kind, if there is one."""
 
     format: int = Field(default=1, ge=1, le=1)
     kind: Kind
     name: str | None = Field(default=None, min_length=1)
-    baud: int | None = None
+    baud: int = 1_000_000
     servo: str | None = Field(default=None, min_length=1)
     table_height_m: float | None = Field(default=None, ge=-3, le=0.5)
     payload_kg: float | None = Field(default=None, ge=0, le=5)
@@ -136,9 +136,9 @@ class RigFile(_Section):
     mjcf: str | None = Field(default=None, min_length=1)
     urdf: str | None = Field(default=None, min_length=1)
     mjcf_tool_site: str | None = None
-    falls_when_limp: bool | None = None
-    parking: Parking | None = None
-    family: Family | None = None
+    falls_when_limp: bool = True
+    parking: Parking = "fold"
+    family: Family = "generic"
     pendulum: PendulumSection | None = None
     joints: dict[str, JointSection] = Field(default_factory=dict)
 
@@ -156,8 +156,8 @@ class RigFile(_Section):
 
     @field_validator("baud")
     @classmethod
-    def _check_baud(cls, baud: int | None) -> int | None:
-        if baud is not None and baud not in BAUD_RATES:
+    def _check_baud(cls, baud: int) -> int:
+        if baud not in BAUD_RATES:
             raise ValueError(unknown("baud rate", str(baud), map(str, BAUD_RATES)))
         return baud
 
@@ -190,7 +190,8 @@ def shipped_path(kind: str) -> Path:
 
 @functools.cache
 def shipped_file(kind: str) -> RigFile:
-    return read_rig_file(shipped_path(kind))
+    """A custom rig has none, and so takes the defaults of `RigFile`."""
+    return read_rig_file(shipped_path(kind)) if kind in KINDS else RigFile(kind="custom")
 
 
 def read_rig_file(path: Path) -> RigFile:

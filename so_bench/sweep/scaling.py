@@ -13,7 +13,7 @@ from so_bench.sweep.measuring_motions import Grip
 from so_bench.sweep.waveforms import Motion, Steps
 
 _MARGIN_DEG = 5.5  # a sweep must stay 5° inside the limits, which are whole counts
-_SIZES = ("amplitude_deg", "ripple_deg", "levels_deg", "speed_deg_s", "speeds_rad_s")
+_SIZES = ("amplitude_deg", "ripple_deg", "levels_deg", "speed_deg_s")
 _SCALES = (1, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1, 0.05)  # few, so that joints still move together
 _SAMPLES = 4000
 _SPEED_SHARE = 1 + 1e-9  # a pass may run at the very limit
@@ -26,9 +26,11 @@ def scale_to_rig(motions: Iterable[Motion], rig: Rig) -> tuple[Motion, ...]:
     if joint_map is not None:
         limits_rad = np.column_stack([joint_map.lower_rad, joint_map.upper_rad])
     room_deg = np.degrees(limits_rad) + np.array([_MARGIN_DEG, -_MARGIN_DEG])
-    plain = [each.model_copy(update={"joints": None, "pose_deg": {}}) for each in motions]
-    distinct = [each for k, each in enumerate(plain) if each not in plain[:k]]
-    return tuple(part for each in distinct for part in _split(each, rig, room_deg))
+    # An arm's sweep may repeat a measurement joint by joint. Once on every joint is enough.
+    distinct: dict[object, Motion] = {}
+    for place, each in enumerate(motions):
+        distinct.setdefault((each.measure, each.together) if each.measure else place, each)
+    return tuple(part for each in distinct.values() for part in _split(each, rig, room_deg))
 
 
 def _split(motion: Motion, rig: Rig, room_deg: Floats) -> list[Motion]:
@@ -52,12 +54,12 @@ def _split(motion: Motion, rig: Rig, room_deg: Floats) -> list[Motion]:
                     pose_deg[joint.name] = round(min(max(ready_deg, low), high), 1)
         if names:
             parts.append(scaled.model_copy(update={"joints": tuple(names), "pose_deg": pose_deg}))
-    if waiting:
-        raise FileError(
-            f"{', '.join(each.name for each in waiting.values())}: no shipped sweep fits within "
-            "range_deg, less 5° at each end, and max_speed_rad_s; widen those, or write a sweep"
-        )
-    return parts
+        if not waiting:
+            return parts
+    raise FileError(
+        f"{', '.join(each.name for each in waiting.values())}: the shipped sweep does not fit in "
+        "range_deg, less 5° at each end, and max_speed_rad_s; widen those, or write a sweep"
+    )
 
 
 def _scaled(motion: Motion, scale: float) -> Motion:
