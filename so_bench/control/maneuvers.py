@@ -138,7 +138,7 @@ class Maneuvers:
         if obstacle := self._find_obstacle(pose):
             raise RefusedError(obstacle)
         if self.rig.parking == "hang":
-            self._rest = np.zeros(1)
+            self._rest = np.array([joint.folded_rad for joint in self.rig.joints])
         elif not guard.torque_enabled[self._carrying].any():
             self._rest = pose
         self._remember(original=self._journal.entry.original | {"lock": self._original_lock})

@@ -28,8 +28,9 @@ def test_a_fault_is_read_whatever_its_case_and_spacing():
 def test_every_kind_survives_being_printed_and_runs_on_each_rig_it_suits(kind):
     fault = parse_fault(kind + NEEDED.get(kind, ""))
     assert parse_fault(str(fault)) == fault
-    for name, sort in (("pendulum", "pendulum"), ("so100", "arm")):
-        if KINDS[kind].rig in ("any", sort):
+    arms_only = ("object", "duplicate_id", "uncalibrated")
+    for name, unsuited in (("pendulum", arms_only), ("so100", ("released",))):
+        if kind not in unsuited:
             bench = Bench(name, fault)
             assert abs(bench.servos.position_rad).max() < 3
         else:

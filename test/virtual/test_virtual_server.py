@@ -217,7 +217,7 @@ def test_a_link_can_be_turned_to_a_new_terminal_and_leaves_nothing_behind(tmp_pa
 
 def test_a_mistake_on_the_command_line_gets_one_message(tmp_path, capsys):
     assert main(["--rig", "pendulum", "--link", str(tmp_path / "port"), "--fault", "object"]) == 2
-    assert "needs an arm" in capsys.readouterr().err
+    assert "needs a gripper" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == []
 
 
