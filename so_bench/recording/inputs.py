@@ -1,5 +1,6 @@
 """Finds recordings in files and folders, telling formats apart by content."""
 
+import importlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,31 +9,40 @@ from typing import NamedTuple, Protocol
 
 from so_bench.errors import FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, read_json, read_text
-from so_bench.recording.bag import reader as bag_reader
-from so_bench.recording.importers import bam_log, csv_table, lerobot, sage
 from so_bench.recording.importers.samples import suffix_of
 from so_bench.recording.recording import Recording
+
+# One line a format: its module under so_bench.recording. The first to recognise a path reads it.
+_FORMATS = (
+    "bag.reader",
+    "importers.lerobot",
+    "importers.sage",
+    "importers.bam_log",
+    "importers.csv_table",  # Keep it last: it takes any table with fitting headings.
+)
 
 MAX_FOLDER_DEPTH = 8
 MAX_FOLDER_ENTRIES = 20_000
 
-_FORMATS_TEXT = (
-    "a so_bench bag, a LeRobot data set's folder, a SAGE motion's folder, a BAM log, a table "
-    "headed like time_s, goal_deg, position_deg"
-)
-# Never what decides the format: only which unrecognised files deserve a word.
+# A file with one of these endings is named in a note if no importer recognises it.
 _RECORDING_SUFFIXES = (".csv", ".tsv", ".json", ".mcap", ".parquet", ".db3", ".xlsx")
 
 
 class Importer(Protocol):
-    """A module that reads one format. It recognises a damaged file too, and `read` refuses it."""
+    """What a format's module defines."""
 
-    def recognises(self, path: Path) -> bool: ...
+    DESCRIPTION: str  # completes "found no recording; give ..."
 
-    def read(self, path: Path) -> Iterator[Recording]: ...
+    def recognises(self, path: Path) -> bool:
+        """Asked of every file and folder. Say yes to a damaged one too, and refuse it in `read`."""
+
+    def read(self, path: Path) -> Iterator[Recording]:
+        """Build each with `samples.from_samples`. Raise FileError for what cannot be read."""
 
 
-_IMPORTERS: tuple[Importer, ...] = (bag_reader, lerobot, sage, bam_log, csv_table)
+IMPORTERS: list[Importer] = [
+    importlib.import_module(f"so_bench.recording.{name}") for name in _FORMATS
+]
 
 
 class Input(NamedTuple):
@@ -60,16 +70,15 @@ def find_inputs(paths: Sequence[Path]) -> list[Input]:
         except OSError as error:
             raise FileError(f"{error.filename or path}: {error.strerror}") from None
         if not found:
-            raise FileError(
-                f"{path}: found no recording; give {_FORMATS_TEXT}, or a folder of them"
-            )
+            formats = ", ".join(each.DESCRIPTION for each in IMPORTERS)
+            raise FileError(f"{path}: found no recording; give {formats}, or a folder of them")
         for each in found:
             inputs.setdefault(each.path.resolve(), each._replace(notes=search.notes()))
     return list(inputs.values())
 
 
 def number_namesakes(recordings: Sequence[Recording]) -> None:
-    """Rename those that share a name after their place in the list."""
+    """Add its place in the list to the name of each recording that shares its name."""
     names = Counter(each.name for each in recordings)
     for number, recording in enumerate(recordings, 1):
         if names[recording.name] > 1:
@@ -94,7 +103,7 @@ class _Search:
                 f"{self._root}: holds more than {MAX_FOLDER_DEPTH} levels of folders or "
                 f"{MAX_FOLDER_ENTRIES:,} files; give the recordings' own folder"
             )
-        if importer := next((each for each in _IMPORTERS if each.recognises(path)), None):
+        if importer := next((each for each in IMPORTERS if each.recognises(path)), None):
             yield Input(path, importer)
         elif path.is_dir():
             for child in sorted(path.iterdir()):
@@ -111,7 +120,7 @@ class _Search:
 
 
 def _refuse_if_damaged(file: Path) -> None:
-    """Raise for what may have been a recording, before it lost the part that says so."""
+    """A recording may be too damaged to recognise. That must not pass as some other file."""
     suffix, head = suffix_of(file), read_text(file, 2**12, head=True)
     if not head.strip("\0 \n"):
         problem = "is empty"

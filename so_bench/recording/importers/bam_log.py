@@ -13,6 +13,8 @@ from so_bench.recording.importers.samples import from_samples, name_of, refuse_o
 from so_bench.recording.recording import PendulumLoad, Recording
 from so_bench.state import Settings
 
+DESCRIPTION = "a BAM log"
+
 # K-Scale's logs leave the arm's mass out. These are its two arms, by length in m.
 _KSCALE_ARM_MASS_KG = {0.1: 0.036, 0.15: 0.050}
 _LOAD_SIGN_BIT = 1024
@@ -59,7 +61,7 @@ def read(path: Path) -> Iterator[Recording]:
         column("position", required=True),
         torque_enabled=column("torque_enable") != 0,
         velocity=column("speed"),
-        load=_duty(column("torque")) if is_kscale else np.full((len(entries), 1), np.nan),
+        load=_duty(column("torque")) if is_kscale else None,
         voltage=column("input_volts"),
         temperature=column("temp"),
     )

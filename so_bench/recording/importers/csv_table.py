@@ -32,6 +32,8 @@ from so_bench.recording.recording import Recording
 from so_bench.rig.description import PENDULUM_JOINT
 
 _EXAMPLE = "time_s, goal_deg, position_deg"
+DESCRIPTION = f"a table headed like {_EXAMPLE}"
+
 _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0.0}
 _DEG_PER_COUNT = 360 / 4096
 

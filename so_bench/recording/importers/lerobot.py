@@ -20,11 +20,13 @@ from so_bench.recording.importers.samples import (
 )
 from so_bench.recording.recording import Recording
 
+DESCRIPTION = "a LeRobot data set's folder"
+
 _ACTION, _STATE = "action", "observation.state"
 _COLUMNS = ("episode_index", "timestamp", _ACTION, _STATE)
 _VERSIONS = ("v2", "v3")
 _PARQUET_MARK = b"PAR1"
-# Of the frames in which the arm moves. A real arm is hardly ever exactly where it was sent.
+# Actions are copies if they equal the state in this share of the frames in which the arm moves.
 _COPIED_SHARE = 0.9
 
 
@@ -124,7 +126,7 @@ def _is_unfinished(file: Path) -> bool:
 
 def _read_parquet(file: Path, most_rows: int) -> list[Floats]:
     """Each of `_COLUMNS` as (frames, values). Images, which some files embed, stay on disk."""
-    import pyarrow as pa
+    import pyarrow as pa  # here, since it is large and only this format needs it
     import pyarrow.parquet as pq
 
     start = read_bytes(file, 64, head=True)

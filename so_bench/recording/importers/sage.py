@@ -1,7 +1,6 @@
 """SAGE motions: a folder with control.csv and state_motor.csv, gzipped or not."""
 
 import math
-import re
 from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +19,8 @@ from so_bench.recording.importers.samples import (
 )
 from so_bench.recording.recording import Recording
 
+DESCRIPTION = "a SAGE motion's folder"
+
 _JAW_CLOSED_RAD = math.radians(-10)
 _JAW_SPAN_RAD = 1523 * math.tau / 4096
 # The "torques" column is the current register times 0.022814, and one count is 6.5 mA.
@@ -37,7 +38,6 @@ def read(path: Path) -> Iterator[Recording]:
     time_s, state = _table(path, "state_motor.csv", order, notes)
     for positions in (control["positions"], state["positions"]):
         positions[:, -1] = _JAW_CLOSED_RAD + positions[:, -1] * _JAW_SPAN_RAD
-    absent = np.full(state["positions"].shape, np.nan)
     recording = from_samples(
         path.resolve().name,
         path,
@@ -46,8 +46,8 @@ def read(path: Path) -> Iterator[Recording]:
         control["positions"],
         state["positions"],
         goal_time_s=goal_time_s,
-        velocity=state.get("velocities", absent),
-        current=np.abs(state.get("torques", absent)) * _AMPERES_PER_TORQUE,
+        velocity=state.get("velocities"),
+        current=np.abs(state["torques"]) * _AMPERES_PER_TORQUE if "torques" in state else None,
     )
     recording.notes += notes
     if not find_file(path, "joint_list.txt"):
@@ -104,16 +104,10 @@ def _table(
 
 def _vector(table: Table, row: Sequence[str], column: int) -> list[float]:
     cell = table.cell(row, column)
-    inside = cell.strip("[] ")
-    values = _numbers(inside.split(",")) or _numbers(re.split(r"\s*[,;]\s*|\s+", inside))
+    try:
+        values = list(map(float, cell.strip("[]").replace(",", " ").replace(";", " ").split()))
+    except ValueError:
+        values = []
     if len(values) != len(ARM_JOINTS) or cell.startswith("[") != cell.endswith("]"):
         raise table.error(f"{table.headings[column]} is {cell[:60]!r}, not a list of six numbers")
     return values
-
-
-def _numbers(parts: Sequence[str]) -> list[float]:
-    """None of them, unless all are."""
-    try:
-        return list(map(float, parts))
-    except ValueError:
-        return []

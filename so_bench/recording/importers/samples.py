@@ -1,7 +1,8 @@
-"""From an outside format's columns to a Recording: the checks that every importer shares."""
+"""What every importer shares: `from_samples` checks a log's arrays and makes the Recording."""
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -73,12 +74,14 @@ def from_samples(
     *,
     goal_time_s: Floats | None = None,
     torque_enabled: Bools | None = None,
-    **signals: Floats,
+    **signals: Floats | None,
 ) -> Recording:
     """Build a Recording from (samples, joints) arrays in SI units; NaN marks a missing value.
 
     Each goal is sent at its row of `goal_time_s`, by default the time of the same row's reading.
     `signals` are any of velocity, load, current, voltage, temperature and setpoint.
+    `joint_names` are the rig's, in its order: `("pendulum",)` or ARM_JOINTS for the shipped ones.
+    If the log states them, set the result's `settings`, `supply_v` and `pendulum` afterwards.
     """
     interval_s = _check_times(time_s, path)
     _check_angles(goal, position, joint_names, path)
@@ -99,9 +102,8 @@ def from_samples(
 
     spikes = _spikes(position, held, interval_s)
     valid = np.isfinite(position) & ~spikes
-    columns = {key: signals.pop(key, np.full(position.shape, np.nan)) for key in SIGNALS}
-    if signals:
-        raise TypeError(f"not signals: {', '.join(signals)}")
+    columns: dict[str, Any] = {key: np.full(position.shape, np.nan) for key in SIGNALS}
+    columns |= {key: values for key, values in signals.items() if values is not None}
     columns["position"] = np.where(valid, position, np.nan)
     recording = Recording(
         name=name,
@@ -115,7 +117,7 @@ def from_samples(
         valid=valid,
         contact=np.zeros(position.shape, dtype=bool),
         commands=Commands(np.searchsorted(time_ns, sent_ns), sent_ns, sent),
-        **columns,  # type: ignore[arg-type]
+        **columns,
     )
     if is_wrapped:
         recording.notes.append("read angles that wrap from 360° to 0° as -180° to 180°")
