@@ -16,7 +16,7 @@ from so_bench.model.records import write_parameters
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.importers.samples import from_samples
 from so_bench.recording.recording import Recording
-from so_bench.replay import replay_case
+from so_bench.replay import replay_case, write_csv
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
 from so_bench.state import Event
@@ -275,8 +275,9 @@ def test_the_command_writes_a_model_that_replay_takes_and_that_knows_its_conditi
         ("--validate {0}", "prove nothing"),
     ],
 )
-def test_a_mistake_is_told_before_the_fit_starts(cli, data_dir, tmp_path, options, message):
-    log = next((data_dir / "pendulum/train").iterdir())
+def test_a_mistake_is_told_before_the_fit_starts(cli, tmp_path, options, message):
+    log, recording = tmp_path / "log.csv", made_up(NOMINAL).recording
+    write_csv(log, recording, recording.position)
     code, _, err = cli(
         "fit", log, "--rig", "pendulum", "--out", tmp_path / "x", *options.format(log).split()
     )

@@ -143,6 +143,11 @@ def test_reading_stops_at_a_tick_that_lacks_a_joint(tmp_path):
     assert "tick 7 is damaged" in recording.notes[0]
 
 
+def test_a_bag_without_states_is_refused(tmp_path):
+    with pytest.raises(FileError, match="not a so_bench bag, or the run never started"):
+        list(bag_reader.read(write_bag(tmp_path / "bag", run_messages(ARM, [], shadowed=0))))
+
+
 def test_two_runs_in_one_bag_are_refused(tmp_path):
     runs = zip(swinging_states(ARM, 2), ("one", "two"), strict=True)
     messages = [

@@ -64,6 +64,17 @@ def test_a_bad_log_is_refused(write, changes, message):
         read_one(write(**changes))
 
 
+def test_a_k_scale_log_brings_its_duty_arm_and_measured_supply(write):
+    entries = [
+        entry | {"torque": torque, "input_volts": 12.1}
+        for entry, torque in zip(ENTRIES, (0.5, 10.74, 0, 30), strict=True)
+    ]
+    recording = read_one(write(actuator_id=1, arm_mass=None, vin=15, entries=entries))
+    assert recording.load[:, 0] == pytest.approx([-0.05, 0.05, 0, np.nan], nan_ok=True)
+    assert (recording.pendulum, recording.supply_v[0]) == ((0.3, 0.15, 0.05), 12.1)
+    assert "ignored the header's vin of 15 V" in notes_of(recording)
+
+
 def test_a_real_logs_header_is_corrected(data_dir):
     recording = read_one(data_dir / "pendulum/validate/brutal_2025-03-17_165053.json.gz")
     assert recording.name == "brutal_2025-03-17_165053"
