@@ -8,7 +8,7 @@ from scservo_sdk import INST_PING, PortHandler, protocol_packet_handler
 BROADCAST_ID = 254
 
 
-class _CapturingPort(PortHandler):  # type: ignore[misc]
+class _CapturingPort(PortHandler):
     """An SDK port that is never opened, and keeps the frame that is written to it."""
 
     frame = b""

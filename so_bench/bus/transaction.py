@@ -114,8 +114,8 @@ class Transceiver:
             elif awaited or parser.is_inside_frame:
                 deadline_ns = max(due_ns + TIMEOUT_NS, heard_ns + _NEXT_PACKET_NS)
             deadline_ns = min(deadline_ns, limit_ns)
-        if frame := parser.take_unconfirmed():
-            self._take(frame, transaction)
+        if last := parser.take_unconfirmed():
+            self._take(last, transaction)
 
     def _has_all_come(self, transaction: Transaction, awaited: int, last_awaited: int) -> bool:
         """Whether the `awaited` replies seem to be in, even if damaged or one byte short."""

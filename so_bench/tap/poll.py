@@ -136,10 +136,8 @@ class Poller:
         self._parser.clear()
         self._parser.forget_echoes()
         self._parser.expect_echo(request)
-        expected, unambiguous = (
-            ExpectedReplies(ids, length),
-            self._pending.sent(ids, length, sent_ns),
-        )
+        expected = ExpectedReplies(ids, length)
+        unambiguous = self._pending.sent(ids, length, sent_ns)
         replies_ns = wire_ns(len(request) + expected.wire_bytes, baud)
         deadline_ns = sent_ns + replies_ns + _TIMEOUT_NS
         self._open = _OpenPoll(

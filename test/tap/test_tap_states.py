@@ -106,10 +106,8 @@ def test_the_ramp_is_the_servos_own_even_before_it_is_read_back(writes):
     tapped.relay.is_polling = False
     for register, value in writes:
         assert tapped.bus.write(1, register, value) == 0
-    settings, servo = (
-        tapped.tracker.take(Sample(tapped.now_ns(), {})).settings,
-        tapped.bench.servos[0],
-    )
+    settings = tapped.tracker.take(Sample(tapped.now_ns(), {})).settings
+    servo = tapped.bench.servos[0]
     assert settings.ramp == (servo.ramp,)
     assert settings.goal_velocity == (servo[reg.GOAL_VELOCITY],)
 
