@@ -41,6 +41,8 @@ def measurements_of(motion: Motion) -> tuple[str, ...]:
 
 
 def check_measurements(motion: Motion, where: str) -> None:
+    if motion.scale and measurements_of(motion):
+        raise FileError(f"{where}: a measured motion takes no scale; give each size a segment")
     for name in motion.measure or ():
         if name not in MEASURABLE:
             raise FileError(f"{where}: {unknown('measurement', name, MEASURABLE)}")

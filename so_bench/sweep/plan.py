@@ -221,6 +221,7 @@ def _plays(
 ) -> Iterator[tuple[str, Motion, tuple[int, ...], Floats, _Overrides]]:
     """Label, motion, joints, goals and settings of each time the motion is played."""
     joints = _moving_joints(motion, rig, where)
+    scales = {_joint_index(name, rig, where): each for name, each in (motion.scale or {}).items()}
     groups = [tuple(joints)] if motion.together else [(joint,) for joint in joints]
     for gains, group in itertools.product(motion.gains, groups):
         played = motion.within(min(rig.joints[joint].max_speed_rad_s for joint in group))
@@ -232,7 +233,7 @@ def _plays(
         time_s = np.arange(1, round(played.length_s * rate_hz) + 1) / rate_hz
         goals = np.tile(pose, (len(time_s), 1))
         for place, joint in enumerate(group):
-            goals[:, joint] += np.radians(played.offset_deg(time_s, place))
+            goals[:, joint] += scales.get(joint, 1) * np.radians(played.offset_deg(time_s, place))
         if not isinstance(motion, Steps):
             _check_speed(goals, rig, rate_hz, where)
         names = tuple(rig.joint_names[joint] for joint in group)

@@ -14,6 +14,7 @@ MAX_MOTION_S = 600.0
 
 Seconds = Annotated[float, Field(ge=0.05, le=MAX_MOTION_S)]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
+Share = Annotated[float, Field(gt=0, le=1)]
 Hertz = Annotated[float, Field(gt=0, le=100)]
 
 FADE_S = 0.5
@@ -42,6 +43,7 @@ class Motion(Schema):
     joints: tuple[str, ...] | None = Field(None, min_length=1)  # default: all
     together: bool = False  # else one joint after another
     pose_deg: dict[str, Degrees] = Field(default_factory=dict)  # default: the rig's ready pose
+    scale: dict[str, Share] | None = None  # by joint, the share of the motion that it plays
     gains: tuple[Overrides, ...] = Field((Overrides(),), min_length=1)  # played once with each
     repeat: int = Field(1, ge=1, le=1000)
     measure: tuple[str, ...] | None = Field(None, min_length=1)

@@ -154,6 +154,7 @@ def test_shipped_sweeps_move_every_joint_within_its_limits_and_speed(tmp_path):
         goals = np.degrees(np.vstack([segment.goals for segment in segments]))
         assert ((lowest <= goals) & (goals <= highest)).all(), name
         assert name == "heating" or np.ptp(goals, axis=0).min() > 2, name
+        assert name != "gate" or len(goals) / 50 < 45  # a gate's sweep may take 60 s
 
 
 def test_a_range_too_narrow_for_any_sweep_is_named(tmp_path):
