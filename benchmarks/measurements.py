@@ -19,7 +19,6 @@ from so_bench.measure import step, torque
 from so_bench.measure.backlash import dead_band_deg
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.method import UnmeasurableError, steady_stretches
-from so_bench.measure.quantities import friction_name
 from so_bench.measure.traces import Loads, Servo, Trace, cut_traces
 from so_bench.model.servo import DUTY_PER_RAD, friction_budget
 from so_bench.recording.case import Case, CaseMaker
@@ -69,7 +68,7 @@ def truths(case: Case, sweep: str) -> Iterator[tuple[str, str, float]]:
                 motor_nm = trace.motor_nm(trace.drive_v[steady], speed)
                 torques = zip(motor_nm, trace.gravity_nm[steady], strict=True)
                 dry_nm = np.mean([friction_budget(servo, *each, speed) for each in torques])
-                name = friction_name(abs(speed), "_up" if speed > 0 else "_down")
+                name = torque.friction_name(abs(speed), "_up" if speed > 0 else "_down")
                 yield name, joint, dry_nm + servo.friction_viscous * abs(speed)
         for trace in traces if sweep == "heating" else ():
             amps = trace.drive_v * variant.stall_a / (variant.nominal_v * 0.97)
@@ -204,7 +203,7 @@ def real_figures(data: Path) -> dict[str, list[float]]:
                 values = step.step_figures(edge)
             except UnmeasurableError:
                 values = (math.nan,) * 4
-            for name, value in zip(step.STEP.names, values, strict=True):
+            for name, value in zip(step.STEP.quantities, values, strict=True):
                 note(f"{name} at P {p}", value)
     stand = data / "raw_registers" / "motor_telemetry_single.csv"
     note("dead_band_deg", stand_dead_band_deg(stand, 5))

@@ -1,9 +1,9 @@
-"""Baseline files: limits, with the runs' conditions and the reference that they are about."""
+"""Baseline files: a rig's limits, with the conditions of its good runs and its fitted reference."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import yaml
 from pydantic import Field, model_validator
@@ -24,7 +24,7 @@ _HEADING = (
 
 
 class SmallestFault(Schema):
-    """The least change that the limits catch nine times in ten. None: these runs hide it."""
+    """The least change that the limits catch nine times in ten. No `size`: they cannot see it."""
 
     kind: str
     joint: str | None = None
@@ -56,10 +56,8 @@ class Baseline(Schema):
         return self
 
     def as_text(self, *, as_json: bool) -> str:
-        content: dict[str, Any] = {"format": self.format}
-        content |= self.model_dump(mode="json", exclude_none=True, exclude={"limits"})
-        limits = self.limits.model_dump(mode="json", exclude_defaults=True)
-        content = {key: content.get(key, limits) for key in type(self).model_fields}
+        content = self.model_dump(mode="json", exclude_none=True)
+        content["limits"] = self.limits.model_dump(mode="json", exclude_defaults=True)
         if as_json:
             return json.dumps(content, indent=1) + "\n"
         return _HEADING + yaml.safe_dump(

@@ -1,4 +1,4 @@
-"""Finds a joint that something holds fast."""
+"""Finds a joint that is blocked, such as by a jammed gear or an obstacle."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,17 +12,18 @@ from so_bench.gate.verdict import Cause, Check, stop_label
 
 _LASTING_S = 0.2
 _STILL_DEG = 0.8  # the link of a jammed joint still has its backlash
-_FAR_DEG = 8.0  # short of a goal that stands still too
-_SHORT_DEG = 3.0  # short of a goal that has moved this much meanwhile
-_LEAST_DUTY = 0.05  # a joint that is not driven is not held either
-# Times the reference's friction: how the fit imitates a jam. The lower one is enough for a joint
-# that is stuck in most of what was fitted.
+# A joint that stands still is stuck if it is this far from a goal that stands still too,
+_FAR_DEG = 8.0
+_SHORT_DEG = 3.0  # or this far from a goal that has moved by as much meanwhile.
+_LEAST_DUTY = 0.05  # below this the servo is not trying to move
+# The fit imitates a jam with this many times the reference's friction. The lower figure is
+# enough for a joint that is stuck in most of the fitted samples.
 _JAMMED_FRICTION, _HIGH_FRICTION = 8.0, 3.0
 _STOPS = {stop_label(cause) for cause in ("stall", "overload", "no_motion")}
 
 
 def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> Iterator[Cause]:
-    """It stands still, short of its goal, where no fitted load or friction would hold it."""
+    """Joints that stand still, short of their goal, where no fitted load or friction would."""
     recording, window = trial.recording, trial.samples_in(_LASTING_S)
     for k, joint in enumerate(trial.rig.joint_names):
         own = [check for check in failed if check.joint == joint]
@@ -59,7 +60,7 @@ def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> I
 
 
 def _is_stuck(position_deg: Floats, goal_deg: Floats, window: int) -> Bools:
-    """A joint whose readings are merely offset is short of its goal too, but follows it."""
+    """Per sample. A joint with offset readings is short of its goal too, but keeps moving."""
     travel_deg = maximum_filter1d(position_deg, window) - minimum_filter1d(position_deg, window)
     short_deg = minimum_filter1d(np.abs(goal_deg - position_deg), window)
     stuck = np.zeros(len(position_deg), dtype=bool)

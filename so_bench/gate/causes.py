@@ -1,4 +1,4 @@
-"""Tests hypotheses against a recording that failed, and ranks them."""
+"""Names the likely causes of a failed gate, and ranks them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,11 +12,12 @@ from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Cause, Check, quantity, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 
-_LEAST_SHARE = 0.05  # of the change in motion; a hypothesis that explains less is not listed
+_LEAST_SHARE = 0.05  # of the change in motion; a cause that explains less is not listed
 _MODEL_MISFIT_DEG = 0.7  # how far a shipped model may be from a healthy joint, on average
-_RATTLE = 0.2  # of added backlash: the mean error that it may leave after the fit
-_WEAK_SUPPLY = 0.85  # of the model's nominal, where no baseline gives the usual one
-# The guard's stops that are their own cause.
+_RATTLE = 0.2  # added backlash may leave this share of its size as error after the fit
+_WEAK_SUPPLY = 0.85  # of the model's nominal voltage; used where there is no baseline
+_MEASURED_UNITS = {"backlash": "°", "friction": "×"}
+# A stop for one of these needs no further explanation.
 _STOPS = {
     "no_motion": "was commanded and never moved; `so-bench doctor` checks its registers",
     "overload": "tripped its servo's overload protection",
@@ -29,14 +30,14 @@ _STOPS = {
 def rank_causes(
     trial: Trial, checks: Sequence[Check], changes: Changes, baseline: Baseline | None
 ) -> list[Cause]:
-    """What was read off the rig comes before what had to be fitted."""
+    """Causes that the readings show directly come first, then those found by fitting."""
     failed = [check for check in checks if check.status == "fail"]
-    # Other motions than a sweep leave too much error to tell when a change began.
+    # Only in a sweep is the error small enough to tell when a change began.
     if failed and trial.sweep is not None and not _is_plain_backlash(failed):
         changes = changes.narrowed()
     read = [*blocked_joints(trial, failed, changes), *_stops(failed), *_slip(checks, baseline)]
     read += [*_settings(failed), *supply_cause(checks, baseline)]
-    # A joint that does not move makes nonsense of the fit.
+    # The fit is meaningless if a joint does not move.
     if not failed or any(cause.kind in ("blocked", "no_motion") for cause in read):
         return read
     if not read and baseline is None:
@@ -49,44 +50,42 @@ def rank_causes(
 
 
 def _is_plain_backlash(failed: Sequence[Check]) -> bool:
-    """Backlash shows in only a part of a sweep even if it was there throughout."""
+    """Whether only backlash failed. It shows in parts of a sweep even if it was always there."""
     names = {check.name for check in failed}
     return "backlash_change_deg" in names and not names & {"unexplained_deg", "shift_deg"}
 
 
-def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
-    """The servos measure their supply, so this one needs no fit."""
-    beyond = [c for c in checks if c.status in ("fail", "error") and c.value is not None]
-    for check in beyond:
+def supply_cause(checks: Sequence[Check], baseline: Baseline | None) -> list[Cause]:
+    """A supply that is out of range, sags, or stopped the run. The servos measure it."""
+
+    def cause(check: Check, change_v: float | None, text: str) -> list[Cause]:
+        return [Cause("supply", None, change_v, "V", None, check.recording, text)]
+
+    beyond = {c: c.value for c in checks if c.status in ("fail", "error") and c.value is not None}
+    for check, supply_v in beyond.items():
         if check.name in ("supply_v", "start_supply_v"):
-            assert check.value is not None
             typical = _typical(check, baseline)
-            change_v = check.value - (typical or check.limit or 0.0)
+            change_v = supply_v - (typical or check.limit or 0.0)
             side = "below" if change_v < 0 else "above"
             usual = "the baseline" if typical else "its limit"
-            text = f"the supply is {check.value:.1f} V, {abs(change_v):.1f} V {side} {usual}"
-            yield Cause("supply", None, change_v, "V", None, check.recording, text)
-            return
+            text = f"the supply is {supply_v:.1f} V, {abs(change_v):.1f} V {side} {usual}"
+            return cause(check, change_v, text)
     if sags := [check for check in beyond if check.name == "voltage_sag_v"]:
-        worst = max(sags, key=lambda check: check.value or 0.0)
-        assert worst.value is not None
-        if worst.value > (worst.max or 0.0) * _more_current(checks, baseline):
+        worst = max(sags, key=beyond.__getitem__)
+        # A sound supply sags further too, when more current is drawn.
+        if beyond[worst] > (worst.max or 0.0) * _current_ratio(checks, baseline):
             typical = _typical(worst, baseline)
             text = f"the supply sags by {worst.value:.1f} V at {worst.time_s:.1f} s"
             text += "" if typical is None else f", and by {typical:.1f} V in the baseline"
-            text += "; check it and its leads"
-            yield Cause(
-                "supply", None, (typical or 0) - worst.value, "V", None, worst.recording, text
-            )
-            return
+            return cause(worst, (typical or 0) - beyond[worst], f"{text}; check it and its leads")
     for check in beyond:
         if check.label in (stop_label("under_voltage"), stop_label("over_voltage")):
-            yield Cause("supply", None, None, "V", None, check.recording, check.text)
-            return
+            return cause(check, None, check.text)
+    return []
 
 
-def _more_current(checks: Sequence[Check], baseline: Baseline | None) -> float:
-    """Times the baseline's. A sound supply sags that much further."""
+def _current_ratio(checks: Sequence[Check], baseline: Baseline | None) -> float:
+    """The joints' peak currents over the baseline's, and at least 1."""
     peaks = [check for check in checks if check.name == "current_peak_a"]
     usual_a = sum(_typical(check, baseline) or 0.0 for check in peaks)
     return max(sum(check.value or 0.0 for check in peaks) / usual_a, 1.0) if usual_a else 1.0
@@ -102,14 +101,10 @@ def _stops(failed: Sequence[Check]) -> Iterator[Cause]:
 
 def _supply_below_nominal(trial: Trial) -> Iterator[Cause]:
     voltage, nominal_v = trial.recording.voltage, trial.case.model.supply_v
-    if (
-        np.isfinite(voltage).any()
-        and (supply_v := np.nanmedian(voltage)) < _WEAK_SUPPLY * nominal_v
-    ):
+    supply_v = float(np.nanmedian(voltage)) if np.isfinite(voltage).any() else nominal_v
+    if supply_v < _WEAK_SUPPLY * nominal_v:
         text = f"the supply is {supply_v:.1f} V, and the model was made at {nominal_v:g} V"
-        yield Cause(
-            "supply", None, float(supply_v - nominal_v), "V", None, trial.recording.name, text
-        )
+        yield Cause("supply", None, supply_v - nominal_v, "V", None, trial.recording.name, text)
 
 
 def _slip(checks: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
@@ -136,26 +131,24 @@ def _settings(failed: Sequence[Check]) -> Iterator[Cause]:
             yield Cause("gain", check.joint, ratio, "×", None, check.recording, text)
 
 
-def _measured(failed: Sequence[Check], baseline: Baseline | None) -> Iterator[Cause]:
-    """A bench measurement of backlash or friction is its own cause."""
-    told = set()
+def _measured(failed: Sequence[Check], baseline: Baseline | None) -> list[Cause]:
+    """A cause for each joint whose bench measurement of backlash or friction failed."""
+    causes: dict[tuple[str, str | None], Cause] = {}
     for check in failed:
         kind = check.name.partition("_")[0]
-        if (
-            check.name in QUANTITIES
-            and kind in ("backlash", "friction")
-            and check.value is not None
-        ):
-            typical = _typical(check, baseline)
-            size = None
-            if typical:
+        if check.name in QUANTITIES and kind in _MEASURED_UNITS and check.value is not None:
+            size, text = (
+                None,
+                f"{kind} on {check.joint} measures {quantity(check.value, check.unit)}",
+            )
+            if typical := _typical(check, baseline):
                 size = check.value - typical if kind == "backlash" else check.value / typical
-            if (kind, check.joint) not in told:
-                told.add((kind, check.joint))
-                unit = "°" if kind == "backlash" else "×"
-                text = f"{kind} on {check.joint} measures {quantity(check.value, check.unit)}"
-                text += f", and was {quantity(typical, check.unit)}" if typical else ""
-                yield Cause(kind, check.joint, size, unit, None, check.recording, text)
+                text += f", and was {quantity(typical, check.unit)}"
+            cause = Cause(
+                kind, check.joint, size, _MEASURED_UNITS[kind], None, check.recording, text
+            )
+            causes.setdefault((kind, check.joint), cause)
+    return list(causes.values())
 
 
 def _typical(check: Check, baseline: Baseline | None) -> float | None:
@@ -165,20 +158,23 @@ def _typical(check: Check, baseline: Baseline | None) -> float | None:
 def _fitted(
     trial: Trial, checks: Sequence[Check], changes: Changes, baseline: Baseline | None
 ) -> list[Cause]:
-    """Each change beyond the everyday ones, by how much of the motion only it explains."""
+    """The fitted changes that exceed day-to-day variation, by how much error each explains.
+
+    That is how much the error grows when the change is left out of the fit.
+    """
     readings = changes.readings
     statuses = {Key(check.name, check.joint): check.status for check in checks}
     weights_deg: dict[Key, float] = {}
     for key, (value, _, _) in readings.items():
         if key.name in FITTED_KINDS and value is not None:
             everyday = SIGNALS[key.name].least_change * (1 if baseline else 2)
-            is_large = abs(value - key.name.endswith("_ratio")) > everyday
-            status = None if changes.span_s else statuses.get(key)  # checks are of the whole run
+            is_large = abs(value - SIGNALS[key.name].unchanged) > everyday
+            status = None if changes.span_s else statuses.get(key)  # checks cover the whole run
             if is_large if status is None else status != "pass":
                 weights_deg[key] = max(changes.explained_deg(key), 0.0)
     rattling = set()
     for key, left_deg in _unexplained_deg(readings, statuses, baseline).items():
-        # A loose link rattles, and no model follows each bounce.
+        # A loose link rattles, which no model follows, so that error counts as backlash.
         loose = Key("backlash_change_deg", key.joint)
         if loose in weights_deg and left_deg < _RATTLE * (readings[loose].value or 0.0):
             weights_deg[loose] += left_deg
@@ -202,7 +198,7 @@ def _fitted(
                 text += ", seen from {:.0f} to {:.0f} s".format(*changes.span_s)
             causes.append(Cause(kind, key.joint, value, unit, share, trial.recording.name, text))
         else:
-            if key.name == "unexplained_deg":  # a mean, which makes little of a brief error
+            if key.name == "unexplained_deg":  # report its peak, since its mean hides a brief error
                 misfit_deg = trial.steady(np.nan_to_num(changes.misfit_deg(key.joint or "")), 0.05)
                 value, time_s = float(misfit_deg.max()), float(trial.time_s[misfit_deg.argmax()])
             text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
@@ -213,7 +209,7 @@ def _fitted(
 def _unexplained_deg(
     readings: Readings, statuses: Mapping[Key, str], baseline: Baseline | None
 ) -> dict[Key, float]:
-    """What is left of each failed joint's error under the best fit, beyond the usual."""
+    """For each failed joint, the error that the best fit leaves, less what is usual."""
     left: dict[Key, float] = {}
     for key, (value, _, _) in readings.items():
         if key.name != "unexplained_deg" or value is None:

@@ -14,32 +14,33 @@ from scipy.ndimage import uniform_filter1d
 
 from so_bench.arrays import Floats
 from so_bench.fit.tracks import Track
+from so_bench.fit.unknowns import parameters_from
 from so_bench.gate.signals import Key, Reading, Readings
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference, simulate, twin_tracks
 
 _ROWS_PER_S = 25
 _LEAST_S = 1.0
-_CORRELATION_S = 2.0  # errors this far apart count as independent evidence against the priors
+_CORRELATION_S = 2.0  # errors this far apart in time count as independent
 _TYPICAL_ERROR = np.array([math.radians(0.1), 0.02])  # position in rad, and duty
 _STEPS = 4
-_LEAST_TRAVEL_RAD = math.radians(25)  # of the goal, in each direction
+_LEAST_TRAVEL_RAD = math.radians(25)  # a joint is fitted only if its goal goes this far each way
 _IDLE = Reading(None, note="the joint hardly moves in this run")
-_OFFSET_S = (2.0, 10.0)  # an offset lasts a quarter of the run, within these
-_SHIFT_MARGIN = 0.15  # of the run: the least that lies on either side of a shift
+_OFFSET_S = (2.0, 10.0)  # an offset must last a quarter of the run, clipped to this range
+_SHIFT_MARGIN = 0.15  # at least this share of the run lies before a shift, and after it
 # A change in a part of the run must last this long, remove this share of the error there, and
 # remove this many times what a change throughout does.
 _LEAST_SPAN_S, _LEAST_EXPLAINED, _BETTER = 2.0, 0.6, 1.1
 
 
 class _Unknown(NamedTuple):
-    """A change that is zero for the reference. Ratios are fitted as logarithms."""
+    """One thing that may have changed; zero stands for no change. Ratios are fitted as logs."""
 
     signal: str
     prior_width: float
-    step: float
+    step: float  # of the finite differences
     most: float
-    trials: tuple[float, ...] = ()
+    starts: tuple[float, ...] = ()  # further values to try, in the signal's unit
     is_ratio: bool = False
 
     def shown(self, value: float) -> float:
@@ -59,7 +60,10 @@ _PAYLOAD = _Unknown("payload_change_g", 150.0, 15.0, 3000.0)
 
 
 class Changes:
-    """One trial beside a reference. A vector holds each joint's unknowns, then the payload."""
+    """The fit of one trial against a reference.
+
+    A vector of changes holds each joint's friction, gain and backlash, and then the payload.
+    """
 
     span_s: tuple[float, float] | None = None  # if only that part of the trial is fitted
 
@@ -88,7 +92,7 @@ class Changes:
         changes = self._scanned(self._refined(self._unchanged, self._widths))
         for _ in range(_STEPS):
             changes = self._refined(changes, self._widths)
-        # The prior that steadies a small backlash would understate one that is plainly large.
+        # The prior would understate a large backlash, so that is fitted again with a wide one.
         is_backlash = np.array([key.name == "backlash_change_deg" for key in self.keys])
         if (is_loose := is_backlash & (changes > self._widths)).any():
             for _ in range(_STEPS):
@@ -104,22 +108,22 @@ class Changes:
         return misfit
 
     def friction_ratio(self, joint: str) -> float:
-        """As fitted, however little the joint's goal moves."""
+        """The fitted friction over the reference's, even for a joint that hardly moves."""
         key = Key("friction_ratio", joint)
         return math.exp(self.found[self.keys.index(key)]) if key in self.keys else 1.0
 
     def narrowed(self) -> "Changes":
-        """The fit to the part of the run in which the rig was changed, or else this one.
+        """A fit to only the part of the run in which the rig changed, or `self` if it has none.
 
-        That part is first taken to be where the reference is worst, and then where the changes
-        found there improve on it.
+        The first guess at that part is where the reference fits worst. The second is where the
+        changes fitted to the first guess reduce the error.
         """
         before = self._total_error_deg(self._unchanged)
         lasting = uniform_filter1d(before, self._trial.samples_in(_LEAST_SPAN_S))
-        gain = lasting - before.sum() / max(np.count_nonzero(before), 1)
+        benefit = lasting - before.sum() / max(np.count_nonzero(before), 1)
         time_s, part = self._trial.time_s, self
         for least_s in (0.0, _LEAST_SPAN_S):
-            rows = _best_stretch(gain)
+            rows = _best_stretch(benefit)
             span_s = float(time_s[rows][0]), float(time_s[rows][-1])
             counts = (time_s >= span_s[0]) & (time_s <= span_s[1])
             tracks = [replace(track, weight=track.weight * counts) for track in self._tracks]
@@ -128,10 +132,12 @@ class Changes:
             if span_s[1] - span_s[0] < least_s or is_nearly_all or part.keys != self.keys:
                 return self
             part.span_s = span_s
-            gain = before - self._total_error_deg(part.found)
-        whole_gain = before - self._total_error_deg(self.found)
-        is_explained = gain[rows].sum() > _LEAST_EXPLAINED * before[rows].sum()
-        return part if is_explained and gain[rows].sum() > _BETTER * whole_gain.sum() else self
+            benefit = before - self._total_error_deg(part.found)
+        whole_benefit = before - self._total_error_deg(self.found)
+        is_explained = benefit[rows].sum() > _LEAST_EXPLAINED * before[rows].sum()
+        return (
+            part if is_explained and benefit[rows].sum() > _BETTER * whole_benefit.sum() else self
+        )
 
     @cached_property
     def readings(self) -> Readings:
@@ -160,20 +166,17 @@ class Changes:
         return readings | {self.keys[-1]: Reading(float(self.found[-1]), when_s)}
 
     def explained_deg(self, key: Key) -> float:
-        """How much the mean errors of the joints grow if the change `key` is denied."""
-        denied = self.found.copy()
-        denied[self.keys.index(key)] = 0
-        return sum(
-            float(
-                np.abs(self._error_deg(j, denied)).mean()
-                - np.abs(self._error_deg(j, self.found)).mean()
-            )
-            for j, track in enumerate(self._tracks)
-            if key.joint in (None, track.joint)
+        """How much the joints' mean errors grow if the change `key` is set to zero."""
+        without = self.found.copy()
+        without[self.keys.index(key)] = 0
+        joints = [j for j, track in enumerate(self._tracks) if key.joint in (None, track.joint)]
+        errors_deg = (
+            np.abs([self._error_deg(j, each) for each in (without, self.found)]) for j in joints
         )
+        return sum(float(after.mean() - before.mean()) for after, before in errors_deg)
 
     def with_fault(self, sizes: dict[Key, float]) -> "Changes":
-        """The same recording, had the rig also changed by `sizes`, in their signals' units."""
+        """The fit to the same recording, with faults of `sizes` added to it in simulation."""
         fault = self._unchanged.copy()
         for key, size in sizes.items():
             fault[self.keys.index(key)] = self._unknowns[self.keys.index(key)].fitted(size)
@@ -185,7 +188,7 @@ class Changes:
         return Changes(self._trial, self._reference, tracks)
 
     def _is_exercised(self, track: Track) -> bool:
-        """Where a joint that barely moves happens to stick says nothing about its friction."""
+        """Whether the joint moves enough. Where it happens to stick says nothing of friction."""
         recording = self._trial.recording
         goal = recording.goal[:, recording.joint_names.index(track.joint)]
         steps = np.nan_to_num(np.diff(goal))[track.weight[1:] > 0]
@@ -194,13 +197,10 @@ class Changes:
     def _simulate(self, j: int, changes: Floats) -> Floats:
         track, trial = self._tracks[j], self._trial
         friction, gain, backlash_deg = changes[len(_OF_JOINT) * j :][: len(_OF_JOINT)]
-        own = self._reference.joints[track.joint].with_friction_scaled(math.exp(friction))
-        fields = {
-            "error_gain_ratio": own.error_gain_ratio * math.exp(gain),
-            "kp": own.kp * math.exp(gain),
-            "backlash": max(own.backlash + math.radians(backlash_deg), 0.0),
-        }
-        joints = {track.joint: own.model_copy(update=fields)}
+        scales = {"friction_scale": math.exp(friction), "gain_scale": math.exp(gain)}
+        own = parameters_from(scales, self._reference.joints[track.joint])
+        backlash = max(own.backlash + math.radians(backlash_deg), 0.0)
+        joints = {track.joint: own.model_copy(update={"backlash": backlash})}
         changed = self._reference.model_copy(update={"joints": joints})
         return simulate(track, trial.rig, trial.case.model, changed, changes[-1] / 1000)
 
@@ -216,7 +216,7 @@ class Changes:
         return total
 
     def _errors(self, j: int, changes: Floats) -> tuple[Floats, float]:
-        """Position and duty errors in typical ones, and what each counts against the priors."""
+        """Position and duty errors, in units of `_TYPICAL_ERROR`, and the weight of each."""
         track, rows = self._tracks[j], self._rows[j]
         stride = max(round(1 / (track.weight[rows[0]] * _ROWS_PER_S)), 1)
         rows = rows[::stride]
@@ -227,23 +227,23 @@ class Changes:
         return np.clip(np.nan_to_num(errors), -1e4, 1e4).ravel(), weight
 
     def _cost(self, j: int, changes: Floats) -> float:
-        """The absolute error, which a glitch cannot pull far, rounded off near zero."""
+        """A smoothed absolute error, which is robust to glitches, plus the priors' cost."""
         errors, weight = self._errors(j, changes)
         return float(2 * weight * np.hypot(errors, 1).sum() + ((changes / self._widths) ** 2).sum())
 
     def _scanned(self, changes: Floats) -> Floats:
-        """Stick-slip and rattle leave local minima, so each unknown's trial values are tried."""
+        """Tries each unknown's `starts`, since stick-slip and rattle leave local minima."""
         changes = changes.copy()
         for k, unknown in enumerate(self._unknowns[:-1]):
             costs = {}
-            for value in (changes[k], *map(unknown.fitted, unknown.trials)):
+            for value in (changes[k], *map(unknown.fitted, unknown.starts)):
                 changes[k] = value
                 costs[value] = self._cost(k // len(_OF_JOINT), changes)
             changes[k] = min(costs, key=costs.__getitem__)
         return changes
 
     def _refined(self, changes: Floats, prior_widths: Floats) -> Floats:
-        """One reweighted Gauss-Newton step. Wide differences see past the error's roughness."""
+        """One reweighted Gauss-Newton step. Wide finite differences smooth a rough error."""
         size = len(changes)
         curvature, slope = np.diag(prior_widths**-2), changes / prior_widths**2
         for j in range(len(self._tracks)):
@@ -266,15 +266,15 @@ def _is_enough(track: Track) -> bool:
     return bool(track.weight.sum() >= _LEAST_S and np.count_nonzero(track.weight) >= 10)
 
 
-def _best_stretch(gain: Floats) -> slice:
+def _best_stretch(benefit: Floats) -> slice:
     """The consecutive samples with the highest sum."""
-    sums = np.r_[0, gain.cumsum()]
+    sums = np.r_[0, benefit.cumsum()]
     end = int((sums - np.minimum.accumulate(sums))[1:].argmax()) + 1
     return slice(int(sums[:end].argmin()), end)
 
 
 def _shift(error_deg: Floats, time_s: Floats) -> Reading:
-    """The step that best splits the error in two. A joint that merely sticks short has none."""
+    """The size and time of the one step that best fits the error."""
     count, margin = len(error_deg), max(round(_SHIFT_MARGIN * len(error_deg)), 1)
     bounded = np.clip(
         error_deg, *np.quantile(error_deg, [_SHIFT_MARGIN / 2, 1 - _SHIFT_MARGIN / 2])

@@ -1,9 +1,8 @@
-"""Readings against limits."""
+"""Compares a recording's readings with their limits."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
 
-from so_bench.files import unknown
 from so_bench.gate.limits import Bound, Limits, Status
 from so_bench.gate.signals import SIGNALS, Key, Reading, Readings, Role, Signal
 from so_bench.gate.standard import Standard
@@ -30,10 +29,9 @@ def check_readings(
 
 
 def misplaced_limits(standard: Standard, joints: Sequence[str]) -> Iterator[str]:
-    """Limits that no run of this rig could be held to."""
-    for name in standard.limits.joints:
-        if name not in joints:
-            yield f"a limit is set on an {unknown('joint', name, joints)}"
+    """A message for each limit that no run of this rig could be checked against."""
+    for complaint in standard.limits.unknown_joints(joints):
+        yield f"a limit is set on an {complaint}"
     for name in sorted(standard.limits.signals()):
         if SIGNALS[name].needs_baseline and standard.baseline is None:
             yield f"a limit is set on {name}, which is measured against a baseline; give --baseline"
@@ -77,10 +75,12 @@ def _bounds(limits: Limits, joints: Sequence[str], readings: Readings) -> dict[K
     bounds = {Key(name): bound for name, bound in limits.rig.items()}
     for joint in joints:
         for name, bound in limits.all_joints.items():
-            # A sweep makes a measurement on the joints that it suits, and a jaw rests anywhere.
+            # These are read on some joints only: those that the sweep measures, or all but jaws.
             is_partial = name in QUANTITIES or name == "start_pose_deg"
             is_elsewhere = is_partial and any(key.name == name for key in readings)
             if Key(name, joint) in readings or not is_elsewhere:
                 bounds[Key(name, joint)] = bound
-        bounds |= {Key(name, joint): bound for name, bound in limits.joints.get(joint, {}).items()}
+        bounds |= {
+            Key(name, joint): bound for name, bound in limits.joints.get(joint.lower(), {}).items()
+        }
     return bounds

@@ -1,4 +1,4 @@
-"""From a few good runs to a baseline."""
+"""Derives a baseline from a few good runs."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -24,8 +24,8 @@ from so_bench.measure.catalogue import QUANTITIES
 FEW_RUNS = 3
 _LARGEST_FAULT = 10.0  # as a ratio or in degrees; a limit beyond that detects nothing
 _NINE_IN_TEN = 1.28  # standard deviations
-_DAILY_SCATTER = 0.25  # of a signal's least change; runs made in one hour scatter less
-_LEAST_RESPONSE = 0.3  # of a fault's true size; an estimate below that is mostly the prior
+_DAILY_SCATTER = 0.25  # of a signal's least change; assumed where the runs scatter less
+_LEAST_RESPONSE = 0.3  # a fit that finds less than this share of a fault does not see it
 
 _FAULTS = FITTED_KINDS | {
     "supply_v": "supply",
@@ -53,13 +53,13 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         changes.append(Changes(trial, reference))
         runs.append(observe(trial) | changes[-1].readings)
         step()
-    _refuse_if_patchy(trials, runs)
+    _refuse_if_incomplete(trials, runs)
     series = _series(runs)
-    if conditions.sweep:  # different motions differ by more than a fault would make them
+    if conditions.sweep:  # only repeats of one motion can be expected to agree
         refuse_outlier([str(trial.recording.path) for trial in trials], series)
     bounds = (bounds_of_repeats if conditions.sweep else bounds_of_varied_motions)(series)
     hottest = always_checked(trials[0].rig).all_joints["start_temperature_c"]
-    for key in bounds:  # warm runs must not teach the gate to start on a hot rig
+    for key in bounds:  # warm runs must not raise the shipped limit on the starting temperature
         if key.name == "start_temperature_c" and (bounds[key].max or 0) > (hottest.max or 0):
             bounds[key] = hottest
     by_owner: dict[str | None, Bounds] = {None: {}}
@@ -99,8 +99,8 @@ def _series(runs: Sequence[Readings]) -> dict[Key, Floats]:
     return series
 
 
-def _refuse_if_patchy(trials: Sequence[Trial], runs: Sequence[Readings]) -> None:
-    """Dropping a measurement that one run missed would leave it without a limit, unnoticed."""
+def _refuse_if_incomplete(trials: Sequence[Trial], runs: Sequence[Readings]) -> None:
+    """Refuses a run that lacks a measurement. Its limit would otherwise be dropped silently."""
     taken = {key for run in runs for key in run if run[key].value is not None}
     for trial, run in zip(trials, runs, strict=True):
         for key, reading in run.items():
@@ -119,43 +119,38 @@ def _refuse_if_patchy(trials: Sequence[Trial], runs: Sequence[Readings]) -> None
 def _smallest_faults(
     series: dict[Key, Floats], bounds: dict[Key, Bound], changes: Changes, step: Callable[[], None]
 ) -> tuple[SmallestFault, ...]:
-    """The distance to the limit and the runs' scatter, over how much of a fault is seen."""
+    """For each signal: the way to its limit plus its scatter, over the share that a fit finds."""
     faults = []
     for name, kind in _FAULTS.items():
-        keys = [key for key in series if key.name == name]
-        is_fall = kind in ("gain", "supply")
+        signal, is_fall = SIGNALS[name], kind in ("gain", "supply")
         needed = {}
-        for key in keys:
+        for key in (key for key in series if key.name == name):
             limit = bounds[key].min if is_fall else bounds[key].max
             assert limit is not None
-            spread = max(scatter(series[key]), _DAILY_SCATTER * SIGNALS[name].least_change)
+            spread = max(scatter(series[key]), _DAILY_SCATTER * signal.least_change)
             distance = abs(limit - series[key].mean()) + _NINE_IN_TEN * spread
             # An offset may oppose the error that a joint already has, instead of adding to it.
             distance += 2 * series[key].mean() * (kind in ("offset", "shift"))
             needed[key] = -distance if is_fall else distance
-        neutral = float(name.endswith("_ratio"))
-        responses = dict.fromkeys(keys, 1.0)
-        if keys and SIGNALS[name].is_fitted_change:
-            responses = _responses(changes, needed, neutral)
+        responses = dict.fromkeys(needed, 1.0)
+        if needed and signal.is_fitted_change:
+            responses = _responses(changes, needed, signal.unchanged)
             step()
-        for key in keys:
-            size = neutral + needed[key] / max(responses[key], _LEAST_RESPONSE)
-            is_seen = responses[key] >= _LEAST_RESPONSE and (size > 0 or not neutral)
-            is_seen &= kind == "payload" or size < _LARGEST_FAULT
-            shown = round(size, 0 if kind == "payload" else 2) if is_seen else None
-            faults.append(
-                SmallestFault(kind=kind, joint=key.joint, size=shown, unit=SIGNALS[name].unit)
-            )
-        if SIGNALS[name].is_fitted_change:
-            idle = (key for key in changes.keys if key.name == name and key not in series)
-            faults += [
-                SmallestFault(kind=kind, joint=key.joint, unit=SIGNALS[name].unit) for key in idle
-            ]
+        # The fit also has joints that moved too little to get a limit.
+        for key in dict.fromkeys([*needed, *(key for key in changes.keys if key.name == name)]):
+            shown = None
+            if responses.get(key, 0.0) >= _LEAST_RESPONSE:
+                size = signal.unchanged + needed[key] / responses[key]
+                if kind == "payload":
+                    shown = round(size, 0)
+                elif size < _LARGEST_FAULT and (size > 0 or not signal.unchanged):
+                    shown = round(size, 2)
+            faults.append(SmallestFault(kind=kind, joint=key.joint, size=shown, unit=signal.unit))
     return tuple(faults)
 
 
 def _responses(changes: Changes, sizes: dict[Key, float], neutral: float) -> dict[Key, float]:
-    """Adds faults of about `sizes` to a run, in the model. Returns the share of each found."""
+    """Simulates faults of about `sizes` in a run, and returns the share of each that is found."""
     before, responses = changes.readings, dict.fromkeys(sizes, 0.0)
     added = {
         key: max(neutral + size, 0.2) if neutral else size

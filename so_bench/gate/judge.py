@@ -18,7 +18,7 @@ from so_bench.gate.verdict import Check, Findings, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
 
-_CUT_SHORT = "the sweep was cut short"  # as stored bags have it, whatever the machine says now
+_CUT_SHORT = "the sweep was cut short"  # stored bags hold these words too
 
 # When the guard ends a sweep for one of these, the rig has been tested, and has failed.
 _FAULTS_OF_THE_RIG = (
@@ -28,7 +28,7 @@ _FAULTS_OF_THE_RIG = (
 
 
 def judge_start(info: RunInfo, standard: Standard) -> Findings:
-    """Whether a rig, as it was found, is fit to be tested. `judge_trial` repeats this."""
+    """Whether a rig is ready to be tested, before it moves. `judge_trial` checks this again."""
     conditions = Conditions.of_run(info.source, info.rig, info.model, info)
     findings = Findings(limits_used=list(standard.origins))
     findings.problems = _mismatches(conditions, info.rig.joint_names, standard)
@@ -58,12 +58,11 @@ def judge_trial(trial: Trial, standard: Standard) -> Findings:
     if baseline is not None:
         checks += _settings(baseline.conditions, conditions, trial)
     if stops := list(_stops(trial)):
-        # What the stop left unmeasured is no second problem.
+        # Signals that are missing because of the stop are not reported as well.
         checks = stops + [check for check in checks if check.value is not None]
     else:
         findings.problems += _incompleteness(trial, readings)
-    idle = [check for check in checks if _is_excused(check, conditions)]
-    findings.checks = checks = [check for check in checks if check not in idle]
+    findings.checks = checks = [check for check in checks if not _is_excused(check, conditions)]
     findings.problems += [check.text for check in findings.with_status("error")]
     is_trusted = not any(
         check.name in SIGNALS and SIGNALS[check.name].role == Role.DATA
@@ -80,7 +79,7 @@ def judge_trial(trial: Trial, standard: Standard) -> Findings:
 
 
 def _is_excused(check: Check, run: Conditions) -> bool:
-    """A recording of some other motion need not move each joint enough to fit it."""
+    """Whether it is a fitted change that is missing from a recording that is not a sweep."""
     is_fitted = check.name in SIGNALS and SIGNALS[check.name].is_fitted_change
     return is_fitted and check.value is None and run.sweep is None
 
@@ -107,6 +106,7 @@ def _not_tested(checks: Sequence[Check], trial: Trial, *, has_baseline: bool) ->
 
 
 def _mismatches(run: Conditions, joints: tuple[str, ...], standard: Standard) -> list[str]:
+    """Why the baseline or the limits do not apply to this run."""
     baseline = standard.baseline
     problems = baseline.conditions.differences(run) if baseline else []
     if baseline and not problems and set(baseline.reference.joints) != set(joints):
@@ -115,6 +115,7 @@ def _mismatches(run: Conditions, joints: tuple[str, ...], standard: Standard) ->
 
 
 def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
+    """Why the recording is not a whole run, if it is not."""
     recording = trial.recording
     endings = [event for _, event in recording.events if event.kind == "finished"]
     problem = endings[-1].data.get("problem") if endings else None
@@ -137,7 +138,7 @@ def _arrivals(trial: Trial, standard: Standard) -> Iterator[Check]:
 
 
 def _settings(wanted: Conditions, found: Conditions, trial: Trial) -> Iterator[Check]:
-    """A live gate has set the writable ones, so a difference is in a bag or in the EEPROM."""
+    """A failed check for each register that differs from the baseline's."""
     if wanted.settings is None or found.settings is None:
         return
     name, start_s = trial.recording.name, float(trial.time_s[trial.judged][0])

@@ -28,9 +28,9 @@ def junit_xml(verdict: Verdict) -> str:
             _add(case, _TAGS[check.status], "\n".join([check.text, *causes]), message=check.text)
         else:
             _add(case, "system-out", f"{check.status}: {check.text}")
-    told = {check.text for check in verdict.checks}
+    texts = {check.text for check in verdict.checks}
     for number, problem in enumerate(verdict.problems, 1):
-        if not any(problem.endswith(text) for text in told):
+        if not any(problem.endswith(text) for text in texts):
             case = _add(suite, "testcase", classname=verdict.source, name=f"could test ({number})")
             _add(case, "error", problem, message=problem)
     for text in verdict.not_tested:
@@ -38,13 +38,13 @@ def junit_xml(verdict: Verdict) -> str:
         _add(case, "skipped", message=text)
     _add(suite, "system-out", "\n".join([verdict.headline, *verdict.notes]))
 
-    tags = {
+    totals = {
         "tests": "testcase",
         "failures": "*/failure",
         "errors": "*/error",
         "skipped": "*/skipped",
     }
-    for key, tag in tags.items():
+    for key, tag in totals.items():
         for element in (suites, suite):
             element.set(key, str(len(suite.findall(tag))))
     ElementTree.indent(suites)

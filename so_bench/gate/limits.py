@@ -1,11 +1,11 @@
 """Limits files: what a rig must stay within, joint by joint."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml, unknown
@@ -19,7 +19,7 @@ Status = Literal["pass", "marginal", "fail", "error"]
 
 
 class Bound(Schema):
-    """In the signal's unit. A bare number is a `max`."""
+    """The allowed range of one signal, in its unit. A bare number stands for `max`."""
 
     min: float | None = None
     max: float | None = None
@@ -44,7 +44,7 @@ class Bound(Schema):
         return self
 
     def with_margin(self, share: float) -> "Bound":
-        """By default the marginal band is the last `share` of the way from 0, or from mid-range."""
+        """Fills in the marginal band: the last `share` of the way from 0, or from mid-range."""
         low, high = self.min, self.max
         reach = (high - low) / 2 if low is not None and high is not None else abs(high or low or 0)
         band = {}
@@ -67,7 +67,7 @@ def _is_outside(value: float, low: float | None, high: float | None) -> bool:
 
 
 class Arrival(Schema):
-    """The tool tip, by the encoders, is near a datum `at_s` into the sweep."""
+    """A limit on the tool tip's distance from a fixed point, `at_s` into the sweep."""
 
     name: str = ""
     at_s: float = Field(ge=0)
@@ -75,38 +75,48 @@ class Arrival(Schema):
     within_mm: Bound
 
 
+def _lowered(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    lowered = lower_keys(value)
+    if len(lowered) != len(value):
+        raise ValueError("a key appears twice, in different letter case")
+    return lowered
+
+
+def _by_signal(value: Any, *, per_joint: bool) -> Any:
+    bounds = _lowered(value)
+    for name, bound in bounds.items() if isinstance(bounds, dict) else ():
+        if bound is None and name.isdigit():  # YAML splits {a: 1,5} at the comma
+            raise ValueError(f"stray '{name}'; write a decimal point, not a decimal comma")
+        if name not in SIGNALS:
+            fitting = (key for key, signal in SIGNALS.items() if signal.is_per_joint == per_joint)
+            raise ValueError(unknown("signal", name, fitting))
+        if SIGNALS[name].is_per_joint != per_joint:
+            place = "rig" if per_joint else "all_joints, or a joint"
+            raise ValueError(f"{name} belongs under {place}")
+    return bounds
+
+
 Bounds = dict[str, Bound]
+_RigBounds = Annotated[Bounds, BeforeValidator(lambda value: _by_signal(value, per_joint=False))]
+_JointBounds = Annotated[Bounds, BeforeValidator(lambda value: _by_signal(value, per_joint=True))]
 
 
 class Limits(Schema):
-    """A limits file. A joint's own limit outranks the one in `all_joints`."""
+    """A limits file. A joint's own limit outranks the one in `all_joints`. Keys are lower case."""
 
     format: Literal[1] = 1
     marginal_percent: float = Field(default=20, ge=0, le=100)
-    rig: Bounds = Field(default_factory=dict)
-    all_joints: Bounds = Field(default_factory=dict)
-    joints: dict[str, Bounds] = Field(default_factory=dict)
+    rig: _RigBounds = Field(default_factory=dict)
+    all_joints: _JointBounds = Field(default_factory=dict)
+    joints: Annotated[dict[str, _JointBounds], BeforeValidator(_lowered)] = Field(
+        default_factory=dict
+    )
     arrivals: tuple[Arrival, ...] = ()
 
-    @field_validator("rig", mode="before")
-    @classmethod
-    def _check_rig(cls, value: Any) -> Any:
-        return _by_signal(value, per_joint=False)
-
-    @field_validator("all_joints", mode="before")
-    @classmethod
-    def _check_all_joints(cls, value: Any) -> Any:
-        return _by_signal(value, per_joint=True)
-
-    @field_validator("joints", mode="before")
-    @classmethod
-    def _check_joints(cls, value: Any) -> Any:
-        if not isinstance(value, Mapping):
-            return value
-        return {name: _by_signal(own, per_joint=True) for name, own in _once(value).items()}
-
     def with_margins(self) -> "Limits":
-        """The same, with each marginal band spelt out."""
+        """These limits, with each marginal band filled in."""
         share = self.marginal_percent / 100
 
         def filled(bounds: Bounds) -> Bounds:
@@ -124,7 +134,7 @@ class Limits(Schema):
         )
 
     def over(self, other: "Limits") -> "Limits":
-        """These limits, and those of `other` on whatever these leave open."""
+        """These limits, plus those of `other` for every signal that these do not limit."""
         joints = {
             name: {key: bound for key, bound in own.items() if key not in self.all_joints}
             for name, own in other.joints.items()
@@ -141,28 +151,10 @@ class Limits(Schema):
     def signals(self) -> set[str]:
         return {*self.rig, *self.all_joints, *(key for own in self.joints.values() for key in own)}
 
-
-def _once(mapping: Mapping[Any, Any]) -> dict[str, Any]:
-    lowered = lower_keys(mapping)
-    if len(lowered) != len(mapping):
-        raise ValueError("a key appears twice, in different letter case")
-    return lowered
-
-
-def _by_signal(value: Any, *, per_joint: bool) -> Any:
-    if not isinstance(value, Mapping):
-        return value
-    bounds = _once(value)
-    for name, bound in bounds.items():
-        if bound is None and name.isdigit():  # YAML splits {a: 1,5} at the comma
-            raise ValueError(f"stray '{name}'; write a decimal point, not a decimal comma")
-        if name not in SIGNALS:
-            fitting = (key for key, signal in SIGNALS.items() if signal.is_per_joint == per_joint)
-            raise ValueError(unknown("signal", name, fitting))
-        if SIGNALS[name].is_per_joint != per_joint:
-            place = "rig" if per_joint else "all_joints, or a joint"
-            raise ValueError(f"{name} belongs under {place}")
-    return bounds
+    def unknown_joints(self, joints: Sequence[str]) -> list[str]:
+        """A complaint for each joint that has limits, and is none of `joints`."""
+        known = {name.lower() for name in joints}
+        return [unknown("joint", name, joints) for name in self.joints if name not in known]
 
 
 def load_limits(path: Path) -> Limits:

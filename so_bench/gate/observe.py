@@ -14,7 +14,7 @@ from so_bench.recording.run_info import RunInfo
 
 _GLITCH_S = 0.05
 _TEMPERATURE_S = 1.0  # its register flickers between whole degrees
-_HOLE_INTERVALS = 4  # a logger's own jitter stays below this
+_HOLE_INTERVALS = 4  # a gap of this many sample intervals is lost data, and not jitter
 _ARRIVAL_S = 0.1
 
 _Statistic = Callable[[Trial, Floats, Floats], tuple[float, float]]  # value, time in s
@@ -34,7 +34,7 @@ def observe_start(info: RunInfo) -> Readings:
 
 
 def observe(trial: Trial) -> Readings:
-    """Signals that the recording does not hold are left out."""
+    """Every signal that needs no baseline. Those that the recording lacks are left out."""
     recording, shadow, readings = trial.recording, trial.shadow, Readings()
     if recording.info is not None:
         readings |= observe_start(recording.info)
@@ -42,7 +42,7 @@ def observe(trial: Trial) -> Readings:
         return readings
 
     def take(key: Key, values: Floats, statistic: _Statistic, counts: Bools | None = None) -> None:
-        """A NaN is a reading that was not taken, unless `counts` says that it was."""
+        """Adds a reading. `counts` marks the samples to use; by default, all that are not NaN."""
         rows = trial.judged & (~np.isnan(values) if counts is None else counts)
         if not np.isfinite(values[rows]).all():
             readings[key] = Reading(math.nan)
@@ -91,7 +91,7 @@ def observe_arrival(trial: Trial, arrival: Arrival) -> Reading:
 
 
 def _lost(trial: Trial, valid: Bools) -> Reading:
-    """Ticks that never reached the bag are lost too, as are the rows of a hole in a table."""
+    """The share of lost samples, counting ticks that a bag lacks and holes in a table."""
     recording = trial.recording
     skipped = np.maximum(np.diff(recording.tick) - 1, 0)
     if recording.info is None:  # in our own bags, a hole in time is lateness

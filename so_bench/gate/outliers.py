@@ -1,4 +1,4 @@
-"""Finds the repeat of a sweep that disagrees with the others. Its fault would widen the limits."""
+"""Refuses a baseline run that disagrees with the others, since it would widen the limits."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,17 +11,17 @@ from so_bench.errors import BenchError
 from so_bench.gate.signals import SIGNALS, Key, Role
 from so_bench.gate.verdict import quantity
 
-# Of a signal's floor. Two healthy runs may lie at opposite ends of what a day brings.
+# Healthy runs may differ by this many times a signal's floor: one may be high and another low.
 _FLOORS = 1.5
 _MEDIAN_DEVIATIONS = 4.0
 _RUNS_TO_SHOW_SCATTER = 5
 
 
 class _Disagreement(NamedTuple):
-    excess: float  # over 1, in units of what is allowed
+    excess: float  # the distance from the others, over what is allowed
     run: int
     key: Key
-    others: float  # their median
+    others: float  # the other runs' median
 
 
 def refuse_outlier(names: Sequence[str], series: dict[Key, Floats]) -> None:
@@ -53,14 +53,14 @@ def refuse_outlier(names: Sequence[str], series: dict[Key, Floats]) -> None:
 
 
 def _disagreements(key: Key, values: Floats) -> Iterator[_Disagreement]:
-    """Each run is held against the median of the others, which one more bad run cannot move far."""
+    """Compares each run with the median of the others, which a second bad run hardly moves."""
     signal = SIGNALS[key.name]
     is_ratio = signal.unit == "×"
     scaled = np.log(values) if is_ratio else values
     spread = float(np.median(np.abs(scaled - np.median(scaled))))
     for run in range(len(values)):
         others = float(np.median(np.delete(values, run)))
-        allowed = _FLOORS * max(signal.least_change, signal.least_share * abs(others))
+        allowed = _FLOORS * signal.floor(others)
         away = float(values[run] - others)
         if is_ratio:
             allowed, away = math.log1p(allowed), math.log(values[run] / others)

@@ -1,6 +1,7 @@
 """Everything that a limit can be set on."""
 
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from so_bench.measure.catalogue import QUANTITIES
@@ -15,9 +16,10 @@ class Role(StrEnum):
 
 
 class Signal(NamedTuple):
-    """A baseline allows at least `least_change`, or `least_share` of the mean, beyond its mean.
+    """Something that a gate measures.
 
-    Those floors cover what a healthy rig does from day to day, which runs made within the hour
+    A baseline's limit lies at least `least_change`, or `least_share` of the mean, from the mean.
+    That floor covers a healthy rig's variation from day to day, which runs made within an hour
     do not show: friction ±10 % and supply ±0.2 V.
     """
 
@@ -33,6 +35,14 @@ class Signal(NamedTuple):
     @property
     def is_fitted_change(self) -> bool:
         return self.needs_baseline and self.is_two_sided
+
+    @property
+    def unchanged(self) -> float:
+        """A fitted change's value on a rig that is as it was: 1 for a ratio, and else 0."""
+        return float(self.unit == "×")
+
+    def floor(self, mean: float) -> float:
+        return max(self.least_change, self.least_share * abs(mean))
 
 
 class Key(NamedTuple):
@@ -53,25 +63,17 @@ class Reading(NamedTuple):
 Readings = dict[Key, Reading]
 
 
-def _of_rig(label: str, unit: str, change: float, share: float = 0.0) -> Signal:
-    return Signal(label, unit, change, share, is_per_joint=False)
-
-
-def _change(label: str, unit: str, change: float) -> Signal:
-    return Signal(label, unit, change, is_two_sided=True, needs_baseline=True)
-
+_of_rig = partial(Signal, is_per_joint=False)
+_change = partial(Signal, is_two_sided=True, needs_baseline=True)
+_at_start = partial(Signal, role=Role.START)
 
 SIGNALS = {
-    "start_pose_deg": Signal(
-        "start, from the folded pose", "°", 30, is_two_sided=True, role=Role.START
-    ),
-    "start_temperature_c": Signal("temperature at the start", "°C", 20, role=Role.START),
-    "start_supply_v": Signal(
-        "supply at the start", "V", 1.5, 0.25, False, is_two_sided=True, role=Role.START
-    ),
+    "start_pose_deg": _at_start("start, from the folded pose", "°", 30, is_two_sided=True),
+    "start_temperature_c": _at_start("temperature at the start", "°C", 20),
+    "start_supply_v": _at_start("supply at the start", "V", 1.5, 0.25, False, is_two_sided=True),
     "lost_percent": Signal("lost replies", "%", 5, role=Role.DATA),
-    "late_percent": Signal("late ticks", "%", 20, is_per_joint=False, role=Role.DATA),
-    "late_peak_ms": Signal("worst lateness", "ms", 500, is_per_joint=False, role=Role.DATA),
+    "late_percent": _of_rig("late ticks", "%", 20, role=Role.DATA),
+    "late_peak_ms": _of_rig("worst lateness", "ms", 500, role=Role.DATA),
     "error_mean_deg": Signal("mean divergence", "°", 0.2, 0.5),
     "error_peak_deg": Signal("peak divergence", "°", 1.0, 0.6),
     "tool_tip_mean_mm": _of_rig("mean tool-tip error", "mm", 1.5, 0.5),
@@ -80,13 +82,11 @@ SIGNALS = {
     "current_peak_a": Signal("peak current", "A", 0.2, 0.6),
     "temperature_rise_c": Signal("temperature rise", "°C", 3.0, 0.5),
     "voltage_sag_v": Signal("voltage sag", "V", 0.4, 0.5),
-    "supply_v": Signal("supply", "V", 0.5, is_per_joint=False, is_two_sided=True),
+    "supply_v": _of_rig("supply", "V", 0.5, is_two_sided=True),
     "friction_ratio": _change("friction, against the baseline", "×", 0.22),
     "gain_ratio": _change("loop gain, against the baseline", "×", 0.12),
     "backlash_change_deg": _change("backlash, against the baseline", "°", 0.9),
-    "payload_change_g": _change("payload, against the baseline", "g", 20)._replace(
-        is_per_joint=False
-    ),
+    "payload_change_g": _change("payload, against the baseline", "g", 20, is_per_joint=False),
     "offset_deg": Signal("lasting offset from the baseline", "°", 0.5, needs_baseline=True),
     "shift_deg": Signal("shift during the run", "°", 0.5, needs_baseline=True),
     "unexplained_deg": Signal("unexplained motion", "°", 0.15, 0.6, needs_baseline=True),

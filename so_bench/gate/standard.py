@@ -1,4 +1,4 @@
-"""What one gate holds a rig to: its limits file, its baseline, and what every gate checks."""
+"""Combines a gate's limits file, its baseline and the shipped defaults."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from so_bench.rig.rig import Rig
 
 @dataclass(frozen=True)
 class Standard:
-    """A signal that `limits` names must be there. `defaults` bind only those that are."""
+    """The limits for one rig. A missing signal is an error in `limits`, but not in `defaults`."""
 
     limits: Limits
     defaults: Limits
@@ -21,7 +21,7 @@ class Standard:
 
 @dataclass(frozen=True)
 class Rules:
-    """The user's files. Where both set a limit, the limits file's holds."""
+    """The user's limits file and baseline. Where both set a limit, the limits file wins."""
 
     limits: Limits | None = None
     baseline: Baseline | None = None
@@ -48,7 +48,7 @@ class Rules:
 
 
 def always_checked(rig: Rig) -> Limits:
-    """The shipped limits on the start, on loss and on lateness."""
+    """The shipped limits on the start, lost replies and lateness, which every gate checks."""
     shipped = shipped_limits(rig).with_margins()
 
     def kept(bounds: Bounds) -> Bounds:

@@ -1,4 +1,4 @@
-"""How far from good runs' values a limit lies."""
+"""Turns the values of a few good runs into limits."""
 
 import math
 from typing import NamedTuple
@@ -13,16 +13,18 @@ _MARGINAL_SHARE = 0.8  # of the way from the mean to the limit
 _LOG_DEVIATIONS = 3.0
 
 
-class _Reach(NamedTuple):
+class _Margin(NamedTuple):
+    """A limit's distance from the mean: in standard deviations, or by the furthest run."""
+
     deviations: float
     times_the_furthest: float
 
-    def beyond(self, away: Floats, furthest: float) -> float:
+    def width(self, away: Floats, furthest: float) -> float:
         return max(self.deviations * scatter(away), self.times_the_furthest * furthest)
 
 
-_OF_REPEATS = _Reach(3.0, 1.25)
-_OF_VARIED = _Reach(5.0, 2.0)
+_OF_REPEATS = _Margin(3.0, 1.25)
+_OF_VARIED = _Margin(5.0, 2.0)
 
 
 def bounds_of_repeats(series: dict[Key, Floats]) -> dict[Key, Bound]:
@@ -33,7 +35,7 @@ def bounds_of_repeats(series: dict[Key, Floats]) -> dict[Key, Bound]:
 
 
 def bounds_of_varied_motions(series: dict[Key, Floats]) -> dict[Key, Bound]:
-    """The next motion may be unlike any so far, so these have long tails."""
+    """Wider than for repeats of one sweep, since the next motion may be unlike any so far."""
     widths = {key: _widths(SIGNALS[key.name], values, _OF_VARIED) for key, values in series.items()}
     bounds = {}
     for key, values in series.items():
@@ -43,7 +45,7 @@ def bounds_of_varied_motions(series: dict[Key, Floats]) -> dict[Key, Bound]:
             alike = [own for other, own in widths.items() if other.name == key.name]
             below, above = max(own[0] or 0.0 for own in alike), max(own[1] for own in alike)
             below = min(below, 0.99 * values.mean()) if signal.unit == "×" else below
-        elif below is None and signal.least_share:  # it grows with the motion, by factors
+        elif below is None and signal.least_share:  # such a signal is about log-normal
             logs = np.log(np.maximum(values, 0) + signal.least_change / 10)
             above = max(
                 above, math.exp(logs.mean() + _LOG_DEVIATIONS * scatter(logs)) - values.mean()
@@ -60,16 +62,16 @@ def rounded(value: float) -> float:
     return float(f"{value:.4g}")
 
 
-def _widths(signal: Signal, values: Floats, reach: _Reach) -> tuple[float | None, float]:
-    """Below and above the mean. Most signals cannot be too low."""
+def _widths(signal: Signal, values: Floats, margin: _Margin) -> tuple[float | None, float]:
+    """How far below and above the mean the limits lie. Most signals have none below."""
     mean = float(values.mean())
-    least = max(signal.least_change, signal.least_share * abs(mean))
+    least = signal.floor(mean)
     if signal.unit == "×":  # halving is as far from 1 as doubling
         away = np.log(values / mean)
-        factor = math.exp(reach.beyond(away, np.abs(away).max()))
+        factor = math.exp(margin.width(away, np.abs(away).max()))
         return mean * max(least, 1 - 1 / factor), mean * max(least, factor - 1)
     away = np.abs(values - mean) if signal.is_two_sided else values - mean
-    width = max(least, reach.beyond(values, float(away.max())))
+    width = max(least, margin.width(values, float(away.max())))
     return width if signal.is_two_sided else None, width
 
 

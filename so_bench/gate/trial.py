@@ -19,10 +19,10 @@ _AT_LIMIT_RAD = math.radians(5)
 
 
 class Trial:
-    """Of a sweep only the sweep itself is judged, since unfolding and parking vary.
+    """A case under test. In a sweep's bag, unfolding and parking vary and are not judged.
 
     Attributes:
-        judged: per sample.
+        judged: per sample, whether it counts.
     """
 
     def __init__(self, case: Case) -> None:
@@ -34,7 +34,7 @@ class Trial:
         if info is not None and info.sweep is not None and rows is not None:
             self.sweep = parse_sweep(info.sweep, case.recording.path)
             self.judged = rows >= 0
-            # Contact excuses a joint from scoring, so a jam would excuse itself.
+            # A joint in contact is not scored. A jam looks like contact, so only meant ones count.
             is_excused = ~self.judged[:, None] | self._is_sent_into_contact(self.sweep, info, rows)
             self.recording = replace(self.recording, contact=self.recording.contact & is_excused)
             self.case = replace(case, recording=self.recording)
@@ -79,7 +79,7 @@ class Trial:
         return max(ticks - 1 - int(rows.max()), 0) / info.rate_hz
 
     def samples_in(self, duration_s: float) -> int:
-        """An odd number, and at least three."""
+        """A filter's window for that duration: an odd number of samples, and at least three."""
         return max(round(duration_s / self.interval_s) | 1, 3)
 
     def steady(self, values: Floats, duration_s: float) -> Floats:

@@ -1,9 +1,15 @@
-"""What a gate found."""
+"""What a gate found, and gate.json, which stores it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import Field, RootModel
+
+from so_bench.errors import FileError
+from so_bench.files import parse
 from so_bench.gate.limits import Status
+from so_bench.recording.run_info import Source
 
 GATE_FORMAT = 1
 
@@ -15,7 +21,7 @@ _OPENINGS = {"pass": "PASS", "fail": "FAIL", "error": "COULD NOT TEST"}
 
 @dataclass(frozen=True)
 class Check:
-    """One signal against its limit. An "error" says that the run cannot be judged."""
+    """One signal against its limit. The status "error" means that the run cannot be judged."""
 
     name: str
     label: str
@@ -31,27 +37,27 @@ class Check:
 
     @property
     def limit(self) -> float | None:
-        """The one that the value is nearer to."""
+        """Whichever of `min` and `max` the value is nearer to."""
         given = [each for each in (self.max, self.min) if each is not None]
         return min(given, key=lambda each: abs(each - (self.value or 0)), default=None)
 
 
 @dataclass(frozen=True)
 class Cause:
-    """A hypothesis that the recording supports."""
+    """A possible reason for a failure, which the recording supports."""
 
     kind: str
-    joint: str | None
-    size: float | None
-    unit: str
-    explains: float | None  # its share of the motion's change; None if it was read, not fitted
-    recording: str
-    text: str
+    joint: str | None = None
+    size: float | None = None
+    unit: str = ""
+    explains: float | None = None  # its share of the change in motion; None if it was not fitted
+    recording: str = ""
+    text: str = ""
 
 
 @dataclass
 class Findings:
-    """Of one recording, or of several together."""
+    """The checks and causes of one recording, or of several together."""
 
     checks: list[Check] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
@@ -75,14 +81,14 @@ class Findings:
         for name in ("problems", "not_tested", "notes", "limits_used"):
             merged = dict.fromkeys(getattr(self, name) + getattr(other, name))
             setattr(self, name, list(merged))
-        # The run and its bag tell of the same problem, the bag in more detail.
+        # A live run and its bag may report the same problem. Keep the longer wording.
         told = self.problems
         self.problems = [a for a in told if not any(a != b and a in b for b in told)]
 
 
 @dataclass
 class Verdict(Findings):
-    """The findings, and what they are about."""
+    """A gate's findings, with what it judged and against what."""
 
     source: str = "hardware"
     rig: str = ""
@@ -95,7 +101,7 @@ class Verdict(Findings):
 
     @property
     def facts(self) -> dict[str, str]:
-        """What was judged, and against what. Empty where there is none."""
+        """What was judged, and against what, as text. Empty where there is none."""
         keys = ("source", "rig", "model", "sweep", "limits", "baseline")
         given = {key: getattr(self, key) or "" for key in keys}
         return given | {"limits_used": ", then ".join(self.limits_used)}
@@ -131,13 +137,32 @@ class Verdict(Findings):
         return summary | asdict(self) | {"checks": checks} | error
 
 
+@dataclass(kw_only=True)
+class StoredVerdict(Verdict):
+    """A verdict read from gate.json, with the conclusion that the gate drew at the time."""
+
+    source: Source = field()
+    verdict: Word
+    marginal: bool = False
+    stored_headline: Annotated[str, Field(alias="headline")]
+
+
+def parse_verdict(content: Mapping[str, Any], origin: object) -> StoredVerdict:
+    """Reads gate.json's content. Keys that a later release adds are ignored."""
+    if (found := content.get("gate_format")) != GATE_FORMAT:
+        raise FileError(
+            f"{origin}: gate_format is {found!r:.20}, and this so_bench reads {GATE_FORMAT}; "
+            "upgrade so_bench"
+        )
+    return parse(RootModel[StoredVerdict], content, origin).root
+
+
 def stop_label(cause: str) -> str:
-    """Of the check for a guard's stop. A check's fields are gate.json's, and none is the cause."""
+    """The label of the check that reports a guard's stop. Only the label holds the `cause`."""
     return f"stop for {cause}"
 
 
 def quantity(value: float, unit: str) -> str:
+    """A value and its unit as a gate words them: "× 1.5", "0.8°" or "7.4 V"."""
     text = f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
-    return (
-        f"× {text}" if unit == "×" else f"{text}{unit}" if unit == "°" else f"{text} {unit}".strip()
-    )
+    return {"×": f"× {text}", "°": f"{text}°", "": text}.get(unit, f"{text} {unit}")

@@ -10,27 +10,28 @@ from scipy.optimize import least_squares
 from so_bench.arrays import Floats, Ints
 from so_bench.measure.method import (
     MOTOR_CONSTANTS,
+    JointResult,
     Method,
-    Reading,
+    Plot,
     UnmeasurableError,
     regress,
     steady_stretches,
 )
-from so_bench.measure.results import Curve
+from so_bench.measure.results import QuantityKind
 from so_bench.measure.step import edges
 from so_bench.measure.traces import Trace
 from so_bench.sweep.waveforms import Steps
 
 _LEAST_LOAD_NM = 0.002
-_SURE_SHARE = 0.25  # of the largest load: nearer to balance, the model may have its sign wrong
-_FALL_S = 0.35  # that an upright link takes to fall across its play and stay there
+_SURE_SHARE = 0.25  # of the largest load; the sign of a smaller one is uncertain
+_FALL_S = 0.35  # how long an upright link takes to fall across its play and settle
 _SMOOTHING_S = 0.03
 _BLOCK_S = 0.1
 _LEAST_CROSSINGS = 3
-_MOST_MISFIT_RAD = math.radians(0.2)  # from block to block; a quiet rig has a tenth of this
+_MOST_MISFIT_RAD = math.radians(0.2)  # between consecutive blocks; a quiet rig has a tenth of this
 _MOST_SCATTER_DEG = 0.5
 _MOST_SCATTER_SHARE = 0.3
-_LOOP = Curve("Lag through the reversals", "goal (°)", "goal less position (°)", {})
+_LOOP = Plot("Lag through the reversals", "goal (°)", "goal less position (°)")
 
 
 def _flanks(trace: Trace) -> Floats:
@@ -51,7 +52,7 @@ def _blocks(trace: Trace, flanks: Floats) -> list[Ints]:
 
 
 def _gear_rad(trace: Trace, unknowns: Floats) -> Floats:
-    """How far the gear has turned, which no sensor says: the motor's equation, run on its duty."""
+    """How far the gear has turned. No sensor reads that, so it is integrated from the duty."""
     viscous, dry_nm, dry_share, bias_nm, weight = unknowns
     motor = trace.servo.parameters
     damping = motor.kt**2 / motor.resistance + viscous
@@ -74,7 +75,7 @@ def _gear_rad(trace: Trace, unknowns: Floats) -> Floats:
     return np.asarray(np.r_[0.0, np.cumsum(step_s * (speed[1:] + speed[:-1]) / 2)])
 
 
-def _read_backlash(traces: Sequence[Trace]) -> Reading:
+def _read_backlash(traces: Sequence[Trace]) -> JointResult:
     if len({abs(speed) for trace in traces for speed, _ in steady_stretches(trace)}) < 2:
         raise UnmeasurableError("it needs passes at two speeds or more")
     cuts = []
@@ -101,7 +102,7 @@ def _read_backlash(traces: Sequence[Trace]) -> Reading:
     spread = np.array([0.3, 0.3, 0.3, 0.1, 0.3])
 
     def misfit(unknowns: Floats) -> Floats:
-        # Only what happens on one flank sets the unknowns. A weak prior holds the unseen ones.
+        # Crossings of the play are left out of the fit. A weak prior keeps it well posed.
         return np.asarray(
             np.r_[lost_rad(unknowns)[crossing == 0] / 1e-3, (unknowns - guess) / spread]
         )
@@ -119,7 +120,7 @@ def _read_backlash(traces: Sequence[Trace]) -> Reading:
     if scatter_deg > _MOST_SCATTER_DEG + _MOST_SCATTER_SHARE * play_deg:
         raise UnmeasurableError(f"the crossings disagree, by {scatter_deg:.1f}°")
     note = f"half of {len(plays_rad)} crossings lie within {scatter_deg:.2f}° of it"
-    return Reading({"backlash_deg": max(play_deg, 0)}, {"backlash_deg": note})
+    return JointResult({"backlash_deg": max(play_deg, 0)}, {"backlash_deg": note})
 
 
 def _lags(trace: Trace) -> list[tuple[float, float, float]]:
@@ -147,17 +148,17 @@ def _lags(trace: Trace) -> list[tuple[float, float, float]]:
 
 
 def dead_band_deg(lags: Sequence[tuple[float, float, float]]) -> float:
-    """From rows as `_lags` gives them."""
+    """Twice the lag at zero speed, from rows of direction, speed in rad/s and lag in rad."""
     way, speed, lag = np.array(lags).reshape(-1, 3).T
     if len(set(way)) < 2:
         raise UnmeasurableError("there is no step each way")
     return max(math.degrees(2 * regress([way, speed, np.ones_like(way)], lag)[0]), 0.0)
 
 
-def _read_dead_band(traces: Sequence[Trace]) -> Reading:
+def _read_dead_band(traces: Sequence[Trace]) -> JointResult:
     width_deg = dead_band_deg([each for trace in traces for each in _lags(trace)])
     goal, position = np.degrees(traces[0].goal), np.degrees(traces[0].position)
-    return Reading({"dead_band_deg": width_deg}, lines={_LOOP.title: (goal, goal - position)})
+    return JointResult({"dead_band_deg": width_deg}, lines={_LOOP: (goal, goal - position)})
 
 
 BACKLASH = Method(
@@ -165,9 +166,9 @@ BACKLASH = Method(
     "The encoder is on the output shaft, so play shows only when the link changes sides, at its "
     "balance point. The gear's travel is worked out from the duty, and the play is what the "
     "link's travel differs from it by across that point.",
-    ("backlash_deg",),
+    {"backlash_deg": QuantityKind("Backlash", "°", 0.35, 0.15)},
     _read_backlash,
-    notes=(
+    (
         "Play in the horn lies beyond the encoder, and is not included.",
         "A joint that gravity does not load, such as shoulder_pan, cannot be measured this way.",
         MOTOR_CONSTANTS,
@@ -177,9 +178,8 @@ DEAD_BAND = Method(
     "Dead band",
     "How far the goal can turn back before the joint follows: the difference between its lag one "
     "way and the other, at rest or extrapolated to zero speed.",
-    ("dead_band_deg",),
+    {"dead_band_deg": QuantityKind("Dead band", "°", 0.35, 0.3)},
     _read_dead_band,
-    (_LOOP,),
     (
         (
             "It is the dead band registers and friction together, less the start-up force, so it "

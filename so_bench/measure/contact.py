@@ -8,20 +8,20 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.bus.registers import Status
-from so_bench.measure.method import Method, Reading, UnmeasurableError
-from so_bench.measure.results import Curve
+from so_bench.measure.method import JointResult, Method, Plot, UnmeasurableError
+from so_bench.measure.results import QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.sweep.measuring_motions import Grip, Touch
 
 _STILL_RAD = math.radians(0.3)  # three counts
 _LEAST_TRAVEL_RAD = math.radians(1)
-_SHORT_RAD = math.radians(3)  # of its goal, where a jaw has met something
-_PRESSING_DUTY = 0.04  # more than it took to move
+_SHORT_RAD = math.radians(3)  # a jaw that stops this short of its goal has met something
+_PRESSING_DUTY = 0.04  # a joint presses if its duty is this much above that of moving
 _AT_LIMIT_SHARE = 0.95
 _SAME_DATUM_RAD = math.radians(0.5)
 
-_GRIP = Curve("Closing the jaw", "jaw angle (°)", "duty, closing (%)", {})
-_TOUCH = Curve("Approaching the datum", "angle (°)", "duty, towards the datum (%)", {})
+_GRIP = Plot("Closing the jaw", "jaw angle (°)", "duty, closing (%)")
+_TOUCH = Plot("Approaching the datum", "angle (°)", "duty, towards the datum (%)")
 
 
 class Approach(NamedTuple):
@@ -52,10 +52,10 @@ class Approach(NamedTuple):
         return np.degrees(trace.position[self.samples]), 100 * self.way * trace.duty[self.samples]
 
 
-def _approach(trace: Trace, end: int) -> Approach:
-    """The motion's move to its `end`-th end."""
+def _approach(trace: Trace, move: int) -> Approach:
+    """The motion's first move and the wait after it, or with `move` 1, its second."""
     assert isinstance(trace.motion, Grip | Touch)
-    corners_s, offsets = (each[2 * end : 2 * end + 3] for each in trace.motion.corners)
+    corners_s, offsets = (each[2 * move : 2 * move + 3] for each in trace.motion.corners)
     way = float(np.sign(offsets[1] - offsets[0]))
     samples = (trace.motion_s >= corners_s[0]) & (trace.motion_s <= corners_s[2])
     waiting = samples & (trace.motion_s >= corners_s[1:].mean())
@@ -80,7 +80,7 @@ def _approach(trace: Trace, end: int) -> Approach:
     )
 
 
-def _read_grip(traces: Sequence[Trace]) -> Reading:
+def _read_grip(traces: Sequence[Trace]) -> JointResult:
     cycles = [(_approach(trace, 0), _approach(trace, 1)) for trace in traces]
     if not all(
         closing.is_still and closing.start_rad - closing.end_rad > _LEAST_TRAVEL_RAD
@@ -89,26 +89,26 @@ def _read_grip(traces: Sequence[Trace]) -> Reading:
         raise UnmeasurableError("the jaw did not close and come to rest")
     grasps = [c for _, c in cycles if c.presses and c.short_rad > _SHORT_RAD]
     spans = [o.end_rad - c.end_rad for o, c in cycles if c.short_rad <= _SHORT_RAD]
-    reading = Reading(lines={_GRIP.title: (grasps or [cycles[0][1]])[0].line})
+    result = JointResult(lines={_GRIP: (grasps or [cycles[0][1]])[0].line})
     if spans:
-        reading.values["grip_span_deg"] = math.degrees(np.mean(spans))
+        result.values["grip_span_deg"] = math.degrees(np.mean(spans))
     else:
-        reading.notes["grip_span_deg"] = "the jaw never closed fully; run it empty"
+        result.notes["grip_span_deg"] = "the jaw never closed fully; run it empty"
     if not grasps:
         text = "the jaw closed on nothing; put a rigid object in it"
-        reading.notes |= dict.fromkeys(GRIP.names[1:], text)
-        return reading
-    reading.time_s = grasps[0].time_s
-    reading.values["grip_contact_deg"] = math.degrees(np.mean([each.end_rad for each in grasps]))
+        result.notes |= dict.fromkeys(("grip_contact_deg", "grip_duty_pct", "grip_force_n"), text)
+        return result
+    result.time_s = grasps[0].time_s
+    result.values["grip_contact_deg"] = math.degrees(np.mean([each.end_rad for each in grasps]))
     if not all(each.is_at_limit for each in grasps):
         text = "the duty stayed below the torque limit; use a thicker object, or a higher P"
-        reading.notes |= dict.fromkeys(GRIP.names[2:], text)
-        return reading
-    reading.values["grip_duty_pct"] = 100 * float(np.mean([g.pressing_duty for g in grasps]))
-    reading.values["grip_force_n"] = float(np.mean([_force_n(each) for each in grasps]))
+        result.notes |= dict.fromkeys(("grip_duty_pct", "grip_force_n"), text)
+        return result
+    result.values["grip_duty_pct"] = 100 * float(np.mean([g.pressing_duty for g in grasps]))
+    result.values["grip_force_n"] = float(np.mean([_force_n(each) for each in grasps]))
     if any((each.trace.status & Status.OVERLOAD).any() for each in grasps):
-        reading.notes["grip_force_n"] = "until the servo's overload protection cut it"
-    return reading
+        result.notes["grip_force_n"] = "until the servo's overload protection cut it"
+    return result
 
 
 def _force_n(grasp: Approach) -> float:
@@ -117,9 +117,9 @@ def _force_n(grasp: Approach) -> float:
     return trace.stall_nm(float(trace.drive_v[hardest].mean())) / trace.tool_lever_m
 
 
-def _read_touch(traces: Sequence[Trace]) -> Reading:
+def _read_touch(traces: Sequence[Trace]) -> JointResult:
     touches = [_approach(trace, 0) for trace in traces]
-    reading = Reading(lines={_TOUCH.title: touches[0].line}, time_s=touches[0].time_s)
+    result = JointResult(lines={_TOUCH: touches[0].line}, time_s=touches[0].time_s)
     ends_rad = [each.end_rad for each in touches]
     if any(each.way * (each.end_rad - each.start_rad) < _LEAST_TRAVEL_RAD for each in touches):
         note = "the joint did not move; start further from the datum, or raise torque_limit"
@@ -130,18 +130,22 @@ def _read_touch(traces: Sequence[Trace]) -> Reading:
         note = f"the touches lie {math.degrees(np.ptp(ends_rad)):.1f}° apart; fix the datum"
     else:
         note = ""
-        reading.values["touch_deg"] = math.degrees(np.mean(ends_rad))
-    reading.notes["touch_deg"] = note
-    return reading
+        result.values["touch_deg"] = math.degrees(np.mean(ends_rad))
+    result.notes["touch_deg"] = note
+    return result
 
 
 GRIP = Method(
     "Gripper",
     "The jaw opens and closes as far as its calibrated limits. Contact is where it stands still, "
     "short of its goal, while its duty rises. The ceiling is the duty at the torque limit.",
-    ("grip_span_deg", "grip_contact_deg", "grip_duty_pct", "grip_force_n"),
+    {
+        "grip_span_deg": QuantityKind("The jaw's span", "°", 1),
+        "grip_contact_deg": QuantityKind("The jaw's angle at contact", "°", 1),
+        "grip_duty_pct": QuantityKind("Duty at the force ceiling", "%", 2, 0.05),
+        "grip_force_n": QuantityKind("Force ceiling at the jaw's tip", "N", 0.5, 0.12),
+    },
     _read_grip,
-    (_GRIP,),
     (
         (
             "There is no force sensor. Force is the data sheet's stall torque, scaled by duty and "
@@ -153,9 +157,8 @@ TOUCH = Method(
     "Touch test",
     "The joint moves slowly, at a low torque limit, until a datum stops it. The angle is the "
     "encoder's, where it stands still while its duty rises.",
-    ("touch_deg",),
+    {"touch_deg": QuantityKind("Angle at the datum", "°", 0.6)},
     _read_touch,
-    (_TOUCH,),
     (
         (
             "Against an earlier run, a change is a slipped horn on this joint, or else a moved "

@@ -5,8 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.measure.method import NO_WINDING, Method, Reading, UnmeasurableError, regress
-from so_bench.measure.results import Curve
+from so_bench.measure.method import (
+    NO_WINDING,
+    JointResult,
+    Method,
+    Plot,
+    UnmeasurableError,
+    regress,
+)
+from so_bench.measure.results import QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.sweep.waveforms import FADE_S, Chirp
@@ -16,8 +23,8 @@ _WINDOW_CYCLES = 1.5
 _STRIDE_CYCLES = 0.25
 _LEAST_SAMPLES = 8
 _POINTS_PER_OCTAVE = 8
-_GAIN = Curve("Gain", "frequency (Hz)", "position over goal (dB)", {}, log_x=True)
-_PHASE = Curve("Phase", "frequency (Hz)", "position against goal (°)", {}, log_x=True)
+_GAIN = Plot("Gain", "frequency (Hz)", "position over goal (dB)", log_x=True)
+_PHASE = Plot("Phase", "frequency (Hz)", "position against goal (°)", log_x=True)
 
 
 def _points(trace: Trace) -> list[tuple[float, complex]]:
@@ -47,7 +54,7 @@ def _phasor(angle: Floats, values: Floats) -> complex:
     return complex(sine, cosine)
 
 
-def _read(traces: Sequence[Trace]) -> Reading:
+def _read(traces: Sequence[Trace]) -> JointResult:
     points = [point for trace in traces for point in _points(trace)]
     if not points:
         raise UnmeasurableError("the joint did not follow the chirp for a cycle and a half")
@@ -56,31 +63,34 @@ def _read(traces: Sequence[Trace]) -> Reading:
     hertz = np.array([all_hz[band == each].mean() for each in np.unique(band)])
     ratio = np.array([ratios[band == each].mean() for each in np.unique(band)])
     gain_db, phase_deg = 20 * np.log10(np.abs(ratio)), np.degrees(np.unwrap(np.angle(ratio)))
-    reading = Reading(
+    result = JointResult(
         {"frequency_peak_db": gain_db.max()},
-        lines={_GAIN.title: (hertz, gain_db), _PHASE.title: (hertz, phase_deg)},
+        lines={_GAIN: (hertz, gain_db), _PHASE: (hertz, phase_deg)},
     )
     # Friction holds a loaded joint below 0 dB at any frequency, so the fall counts from the start.
     fall_db = gain_db - gain_db[0]
     if k := int(np.argmax(fall_db < _HALF_POWER_DB)):
         around = [k, k - 1]
-        reading.values["bandwidth_hz"] = np.interp(_HALF_POWER_DB, fall_db[around], hertz[around])
+        result.values["bandwidth_hz"] = np.interp(_HALF_POWER_DB, fall_db[around], hertz[around])
     else:
-        reading.notes["bandwidth_hz"] = f"the gain falls by less than 3 dB up to {hertz[-1]:.2g} Hz"
+        result.notes["bandwidth_hz"] = f"the gain falls by less than 3 dB up to {hertz[-1]:.2g} Hz"
     if hertz[0] <= 1 <= hertz[-1]:
-        reading.values["phase_lag_1hz_deg"] = -np.interp(1, hertz, phase_deg)
+        result.values["phase_lag_1hz_deg"] = -np.interp(1, hertz, phase_deg)
     else:
-        reading.notes["phase_lag_1hz_deg"] = "the measured curve does not span 1 Hz"
-    return reading
+        result.notes["phase_lag_1hz_deg"] = "the measured curve does not span 1 Hz"
+    return result
 
 
 FREQUENCY = Method(
     "Frequency response",
     "Position over goal at the chirp's own frequency, in windows of a cycle and a half. The "
     "bandwidth is where the gain is first 3 dB below that at the lowest frequency.",
-    ("bandwidth_hz", "frequency_peak_db", "phase_lag_1hz_deg"),
+    {
+        "bandwidth_hz": QuantityKind("Bandwidth", "Hz", 0.3, 0.3),
+        "frequency_peak_db": QuantityKind("Highest gain", "dB", 1.3),
+        "phase_lag_1hz_deg": QuantityKind("Phase lag at 1 Hz", "°", 4, 0.2),
+    },
     _read,
-    (_GAIN, _PHASE),
     (
         "Friction and the servo's ramp are not linear, so the curve holds for this amplitude.",
         NO_WINDING,

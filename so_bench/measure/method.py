@@ -1,13 +1,14 @@
-"""What the measurements share: from each joint's traces to one `Measurement`."""
+"""The steps that all measurements share, from each joint's traces to one `Measurement`."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
-from so_bench.measure.results import Curve, Measurement, Quantity
+from so_bench.measure.results import Curve, Measurement, Quantity, QuantityKind
 from so_bench.measure.traces import Trace, Traces
 from so_bench.sweep.measuring_motions import Passes
 
@@ -29,58 +30,65 @@ class UnmeasurableError(Exception):
     """The traces do not show what was asked for. The message says why."""
 
 
+class Plot(NamedTuple):
+    """The title and axes of a `Curve`."""
+
+    title: str
+    x_label: str
+    y_label: str
+    log_x: bool = False
+
+
 @dataclass
-class Reading:
-    """One joint's result. A quantity that has no value has a note."""
+class JointResult:
+    """One joint's values and notes by quantity, and its lines. A missing value has a note."""
 
     values: dict[str, float] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
-    lines: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)  # by the plot's title
+    lines: dict[Plot, tuple[Floats, Floats]] = field(default_factory=dict)
     time_s: float | None = None  # by default, the start of the first trace
 
 
 @dataclass(frozen=True)
 class Method:
-    """One kind of measurement. `plots` have no lines yet, and `notes` may name the `{model}`."""
+    """One kind of measurement. In `notes`, `{model}` stands for the servo model's name."""
 
     title: str
     text: str
-    names: tuple[str, ...]
-    read: Callable[[Sequence[Trace]], Reading]
-    plots: tuple[Curve, ...] = ()
-    notes: tuple[str, ...] = ()
+    quantities: dict[str, QuantityKind]
+    read: Callable[[Sequence[Trace]], JointResult]
+    notes: tuple[str, ...]
 
     def apply(self, by_joint: Traces) -> Measurement:
-        readings = {joint: self._reading(traces) for joint, traces in by_joint.items()}
-        quantities = tuple(
-            Quantity(name, joint, each.values.get(name), each.time_s, each.notes.get(name, ""))
-            for joint, each in readings.items()
-            for name in self.names
-        )
-        curves = []
-        for plot in self.plots:
-            drawn = {j: r.lines[plot.title] for j, r in readings.items() if plot.title in r.lines}
-            if lines := {joint: (_thin(x), _thin(y)) for joint, (x, y) in drawn.items()}:
-                curves.append(Curve(plot.title, plot.x_label, plot.y_label, lines, plot.log_x))
+        quantities: list[Quantity] = []
+        lines: dict[Plot, dict[str, tuple[list[float], list[float]]]] = {}
+        for joint, traces in by_joint.items():
+            result = self._result(traces)
+            for name in self.quantities:
+                value, note = result.values.get(name), result.notes.get(name, "")
+                if value is not None:
+                    value = float(value)
+                    if not math.isfinite(value):
+                        value, note = None, "a signal that it needs was not recorded"
+                quantities.append(Quantity(name, joint, value, result.time_s, note))
+            for plot, (x, y) in result.lines.items():
+                lines.setdefault(plot, {})[joint] = _thin(x), _thin(y)
+        curves = (Curve(p.title, p.x_label, p.y_label, own, p.log_x) for p, own in lines.items())
         used = (each[0].servo.model_name for each in by_joint.values() if isinstance(each, list))
         model = next(used, "in use")
         notes = tuple(note.format(model=model) for note in self.notes)
-        return Measurement(self.title, self.text, quantities, tuple(curves), notes)
+        return Measurement(self.title, self.text, tuple(quantities), tuple(curves), notes)
 
-    def _reading(self, traces: list[Trace] | str) -> Reading:
+    def _result(self, traces: list[Trace] | str) -> JointResult:
         if isinstance(traces, str):
-            return Reading(notes=dict.fromkeys(self.names, traces))
+            return JointResult(notes=dict.fromkeys(self.quantities, traces))
         try:
-            reading = self.read(traces)
+            result = self.read(traces)
         except UnmeasurableError as error:
-            reading = Reading(notes=dict.fromkeys(self.names, str(error)))
-        for name, value in reading.values.items():
-            if not np.isfinite(value):
-                reading.notes[name] = "a signal that it needs was not recorded"
-        reading.values = {k: float(v) for k, v in reading.values.items() if np.isfinite(v)}
-        if reading.time_s is None:
-            reading.time_s = float(traces[0].time_s[0])
-        return reading
+            result = JointResult(notes=dict.fromkeys(self.quantities, str(error)))
+        if result.time_s is None:
+            result.time_s = float(traces[0].time_s[0])
+        return result
 
 
 def _thin(values: Floats) -> list[float]:
@@ -88,18 +96,13 @@ def _thin(values: Floats) -> list[float]:
     return [float(each) for each in values[kept]]
 
 
-def slope(x: Floats, y: Floats) -> float:
-    centred = x - x.mean()
-    return float(centred @ y / (centred @ centred))
-
-
 def regress(columns: Sequence[Floats], target: Floats) -> Floats:
-    """Least-squares coefficients, one a column."""
+    """Least-squares coefficients, one for each column."""
     return np.asarray(np.linalg.lstsq(np.column_stack(columns), target, rcond=None)[0])
 
 
 def under_way(trace: Trace, way: float, samples: Bools) -> Bools:
-    """Those of one stroke's `samples` after the joint broke away, which under load takes long."""
+    """Those of one stroke's `samples` that come after the joint has begun to move its `way`."""
     advance = way * trace.position[samples]
     has_moved = advance - np.minimum.accumulate(advance) > _BREAKAWAY_RAD
     if not has_moved.any():

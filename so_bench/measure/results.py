@@ -37,7 +37,7 @@ class Measurement:
 
     @property
     def remarks(self) -> dict[str, list[str]]:
-        """The joints that each of the quantities' notes is about."""
+        """Each of the quantities' notes, with the joints that it is about."""
         joints: dict[str, dict[str, None]] = {}
         for quantity in self.quantities:
             if quantity.note:
@@ -47,10 +47,13 @@ class Measurement:
 
 @dataclass(frozen=True)
 class QuantityKind:
-    """How to show a quantity, and how to limit it."""
+    """How to show a quantity, and how far from its mean a baseline's limit lies at least.
+
+    That is the larger of `least_change` and `least_share` of the mean. The figures cover friction
+    ±10 % and a supply ±0.2 V, as `benchmarks/measurements.py healthy` shows.
+    """
 
     label: str
     unit: str
-    # A baseline allows at least the larger of these either way, however alike its runs were.
     least_change: float
     least_share: float = 0.0

@@ -7,16 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.measure.method import NO_WINDING, Method, Reading, UnmeasurableError
-from so_bench.measure.results import Curve
+from so_bench.measure.method import NO_WINDING, JointResult, Method, Plot, UnmeasurableError
+from so_bench.measure.results import QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.sweep.waveforms import Steps
 
-_SMALLEST_RAD = math.radians(1)  # eleven counts; a tenth of less is below the encoder's step
+_SMALLEST_RAD = math.radians(1)  # 10 % of a smaller step is less than one encoder count
 _SETTLED_SHARE = 0.25  # the end of a dwell, in which the joint must be at rest
 _SETTLED_SPREAD = 0.1  # of the step
 _LEAST_RISING_SAMPLES = 2
-_PLOT = Curve("A typical step", "time since the goal was written (s)", "share of the step (%)", {})
+_PLOT = Plot("A typical step", "time since the goal was written (s)", "share of the step (%)")
 
 
 class Edge(NamedTuple):
@@ -41,7 +41,7 @@ def edges(trace: Trace) -> Iterator[Edge]:
     dwell = np.ceil(trace.motion_s / trace.motion.dwell_s - 1e-9)
     for before in np.flatnonzero(np.diff(dwell)):
         last = np.flatnonzero(dwell == dwell[before + 1])[-1]
-        # The goal is known for the lost samples too: it was written a tick after the last one.
+        # If a step's first samples were lost, count back to the tick that wrote its goal.
         tick_s = np.diff(trace.motion_s).min()
         first_row_s = (dwell[before + 1] - 1) * trace.motion.dwell_s + tick_s
         missed_s = tick_s * math.ceil((trace.motion_s[before + 1] - first_row_s) / tick_s - 1e-6)
@@ -72,15 +72,15 @@ def step_figures(edge: Edge) -> tuple[float, float, float, float]:
     return 1000 * begun_s, 1000 * (risen_s - begun_s), 100 * (share.max() - 1), error_deg
 
 
-def _read(traces: Sequence[Trace]) -> Reading:
+def _read(traces: Sequence[Trace]) -> JointResult:
     steps = [e for trace in traces for e in edges(trace) if abs(e.size_rad) >= _SMALLEST_RAD]
     if not steps:
         raise UnmeasurableError("there is no step of 1° or more")
     figures = np.array([step_figures(each) for each in steps])
     typical = steps[int(np.argsort(figures[:, 1])[len(steps) // 2])]
     share = 100 * (typical.position - typical.position[0]) / typical.size_rad
-    values = dict(zip(STEP.names, figures.mean(axis=0), strict=True))
-    return Reading(values, lines={_PLOT.title: (typical.time_s, share)})
+    values = dict(zip(STEP.quantities, figures.mean(axis=0), strict=True))
+    return JointResult(values, lines={_PLOT: (typical.time_s, share)})
 
 
 STEP = Method(
@@ -88,9 +88,13 @@ STEP = Method(
     "Means over the steps. Delay runs from the goal's write to 10 % of the travel, and rise from "
     "there to 90 %. Overshoot is beyond where the joint settles, and the error is from there to "
     "the goal.",
-    ("step_delay_ms", "step_rise_ms", "step_overshoot_pct", "step_final_error_deg"),
+    {
+        "step_delay_ms": QuantityKind("Step delay", "ms", 10, 0.15),
+        "step_rise_ms": QuantityKind("Step rise time", "ms", 15, 0.15),
+        "step_overshoot_pct": QuantityKind("Step overshoot", "%", 5, 0.2),
+        "step_final_error_deg": QuantityKind("Error after a step", "°", 0.3, 0.2),
+    },
     _read,
-    (_PLOT,),
     (
         (
             "The rig's speed limit and the servo's own ramp shape each step, so these figures hold "

@@ -9,22 +9,25 @@ from so_bench.arrays import Bools, Floats
 from so_bench.measure.method import (
     MOTOR_CONSTANTS,
     NO_WINDING,
+    JointResult,
     Method,
-    Reading,
+    Plot,
     UnmeasurableError,
     regress,
     steady_stretches,
     under_way,
 )
-from so_bench.measure.quantities import FRICTION_SPEEDS_RAD_S, FRICTION_WAYS, friction_name
-from so_bench.measure.results import Curve
+from so_bench.measure.results import QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.model.servo import MAX_DUTY
 from so_bench.sweep.measuring_motions import Passes
 from so_bench.sweep.waveforms import RaiseLower
 
-_SAME_SPEED = 0.05
-_SPEED_TOLERANCE = 0.15
+FRICTION_SPEEDS_RAD_S = (0.1, 0.5, 1.0, 2.0, 5.0)
+FRICTION_WAYS = {"": "", "_up": ", towards higher angles", "_down": ", towards lower angles"}
+
+_SAME_SPEED = 0.05  # of the speed asked for; a pass that is further off gets a note
+_SPEED_TOLERANCE = 0.15  # and one that is this far off is not used
 _CREEP_RAD_S = 0.03  # a soft joint's sag changes this fast as the load does
 _LEAST_STEADY_S = 0.09
 _LEAST_STEADY_SAMPLES = 5
@@ -32,8 +35,12 @@ _LEAST_LOAD_RANGE_NM = 0.1
 _SMOOTHING_S = 0.025
 _LEAST_ACCELERATION_RAD_S2 = 3.0  # RMS; the rotor then takes about as much torque as friction
 
-_FRICTION = Curve("Friction against speed", "speed (rad/s)", "friction (N·m)", {})
-_SAG = Curve("Sag against load", "gravity's torque (N·m)", "sag, friction taken off (°)", {})
+_FRICTION = Plot("Friction against speed", "speed (rad/s)", "friction (N·m)")
+_SAG = Plot("Sag against load", "gravity's torque (N·m)", "sag, friction taken off (°)")
+
+
+def friction_name(speed_rad_s: float, way: str = "") -> str:
+    return f"friction_{speed_rad_s:g}{way}_nm".replace(".", "p")
 
 
 def _pass_friction(trace: Trace, speed_rad_s: float, steady: Bools) -> tuple[float, float] | str:
@@ -54,7 +61,7 @@ def _pass_friction(trace: Trace, speed_rad_s: float, steady: Bools) -> tuple[flo
     return float(np.sign(speed_rad_s) * net_nm.mean()), abs(reached)
 
 
-def _read_friction(traces: Sequence[Trace]) -> Reading:
+def _read_friction(traces: Sequence[Trace]) -> JointResult:
     passes: dict[float, list[tuple[float, float] | str]] = {}
     asked: set[float] = set()
     for trace in traces:
@@ -64,21 +71,21 @@ def _read_friction(traces: Sequence[Trace]) -> Reading:
             passes.setdefault(speed, []).append(_pass_friction(trace, speed, steady))
     reasons = {v: each for v, tries in passes.items() for each in tries if isinstance(each, str)}
     found = {v: np.array(passes[v]).mean(axis=0) for v in sorted(passes) if v not in reasons}
-    reading = Reading()
+    result = JointResult()
     for speed in FRICTION_SPEEDS_RAD_S:
         absent = "over the rig's speed limit" if speed in asked else "not among the sweep's speeds"
         for way, speeds in zip(FRICTION_WAYS, ((speed, -speed), (speed,), (-speed,)), strict=True):
             name = friction_name(speed, way)
             if missing := [each for each in speeds if each not in found]:
-                reading.notes[name] = f"{speed:g} rad/s: {reasons.get(missing[0], absent)}"
+                result.notes[name] = f"{speed:g} rad/s: {reasons.get(missing[0], absent)}"
                 continue
-            reading.values[name], reached = np.mean([found[each] for each in speeds], axis=0)
+            result.values[name], reached = np.mean([found[each] for each in speeds], axis=0)
             if abs(reached / speed - 1) > _SAME_SPEED:
-                reading.notes[name] = f"{speed:g} rad/s: the joint ran at {reached:.2g} rad/s"
+                result.notes[name] = f"{speed:g} rad/s: the joint ran at {reached:.2g} rad/s"
     if found:
         friction_nm, reached = np.array(list(found.values())).T * np.sign(list(found))
-        reading.lines[_FRICTION.title] = (reached, friction_nm)
-    return reading
+        result.lines[_FRICTION] = (reached, friction_nm)
+    return result
 
 
 def _sag_samples(trace: Trace) -> Floats:
@@ -96,12 +103,12 @@ def _sag_samples(trace: Trace) -> Floats:
     return np.asarray(np.column_stack(columns)[usable])
 
 
-def _read_stiffness(traces: Sequence[Trace]) -> Reading:
+def _read_stiffness(traces: Sequence[Trace]) -> JointResult:
     modelled_nm = float(traces[0].motor_nm(traces[0].voltage, 0.0).mean())
     return stiffness_of(np.vstack([_sag_samples(trace) for trace in traces]), modelled_nm)
 
 
-def stiffness_of(samples: Floats, modelled_nm: float) -> Reading:
+def stiffness_of(samples: Floats, modelled_nm: float) -> JointResult:
     """From rows as `_sag_samples` gives them. `modelled_nm` is the model's torque at full duty."""
     sag, load, speed, duty = samples.T
     up, down = load[speed > 0], load[speed < 0]
@@ -112,8 +119,8 @@ def stiffness_of(samples: Floats, modelled_nm: float) -> Reading:
         raise UnmeasurableError(
             f"its load changes by only {range_nm:.2f} N·m; {_LEAST_LOAD_RANGE_NM:g} is needed"
         )
-    # In two steps, so that each bend in the line has a term of its own: friction changes sign with
-    # the direction, and the dead band and start-up force with the duty.
+    # Duty is regressed on load, then sag on duty. Each regression has its own step to take out:
+    # friction flips with the direction, and the dead band and start-up force with the duty's sign.
     way = np.sign(speed)
     friction = np.column_stack((way, way * np.abs(load), speed))
     duty_per_nm, _, *shares = regress([-load, np.ones_like(way), *friction.T], duty)
@@ -127,10 +134,10 @@ def stiffness_of(samples: Floats, modelled_nm: float) -> Reading:
         f"under up to {np.abs(load).max():.2f} N·m; by that load, full duty is worth "
         f"{1 / duty_per_nm:.2f} N·m, and by the motor constants {modelled_nm:.2f}"
     )
-    return Reading(
+    return JointResult(
         {"stiffness_nm_rad": 1 / (duty_per_nm * rad_per_duty)},
         {"stiffness_nm_rad": note},
-        {_SAG.title: (x, np.degrees(y))},
+        {_SAG: (x, np.degrees(y))},
     )
 
 
@@ -162,7 +169,7 @@ def _balance(trace: Trace) -> Floats:
     return np.column_stack((acceleration, speed, way, rotor_nm))
 
 
-def _read_inertia(traces: Sequence[Trace]) -> Reading:
+def _read_inertia(traces: Sequence[Trace]) -> JointResult:
     acceleration, speed, way, rotor_nm = np.vstack([_balance(trace) for trace in traces]).T
     if acceleration.std() < _LEAST_ACCELERATION_RAD_S2:
         raise UnmeasurableError(
@@ -171,16 +178,22 @@ def _read_inertia(traces: Sequence[Trace]) -> Reading:
         )
     inertia = regress([acceleration, speed, way, np.ones_like(way)], rotor_nm)[0]
     links = f"the links add {np.mean([trace.link_kg_m2 for trace in traces]):.2g} kg·m²"
-    return Reading({"reflected_inertia_kg_m2": inertia}, {"reflected_inertia_kg_m2": links})
+    return JointResult({"reflected_inertia_kg_m2": inertia}, {"reflected_inertia_kg_m2": links})
 
 
 FRICTION = Method(
     "Friction against speed",
     "At a steady speed, friction is the motor's torque plus gravity's. The mean of both ways "
     "cancels most of an error in gravity.",
-    tuple(friction_name(v, way) for v in FRICTION_SPEEDS_RAD_S for way in FRICTION_WAYS),
+    {
+        # The error in the back-EMF grows with speed, and so does the allowance.
+        friction_name(speed, way): QuantityKind(
+            f"Friction at {speed:g} rad/s{words}", "N·m", 0.02 + 0.015 * speed, 0.35
+        )
+        for speed in FRICTION_SPEEDS_RAD_S
+        for way, words in FRICTION_WAYS.items()
+    },
     _read_friction,
-    (_FRICTION,),
     (
         MOTOR_CONSTANTS + " At speed most of the duty meets back-EMF, so their error counts more.",
         "Friction grows with load, so these figures hold for this pose and payload.",
@@ -190,9 +203,8 @@ STIFFNESS = Method(
     "Stiffness",
     "The slope of gravity's torque, from the rig's model and payload, against the joint's sag. "
     "Slow passes both ways cancel friction.",
-    ("stiffness_nm_rad",),
+    {"stiffness_nm_rad": QuantityKind("Stiffness", "N·m/rad", 0.3, 0.12)},
     _read_stiffness,
-    (_SAG,),
     (
         (
             "It is the controller's stiffness, in proportion to P and the supply. The encoder "
@@ -205,7 +217,7 @@ INERTIA = Method(
     "Reflected inertia",
     "The motor's torque is regressed on acceleration, speed and direction, after gravity and the "
     "links' own inertia are taken off. What is left is the rotor's, at the output shaft.",
-    ("reflected_inertia_kg_m2",),
+    {"reflected_inertia_kg_m2": QuantityKind("Reflected inertia", "kg·m²", 0.002, 0.1)},
     _read_inertia,
-    notes=(MOTOR_CONSTANTS, NO_WINDING),
+    (MOTOR_CONSTANTS, NO_WINDING),
 )

@@ -1,9 +1,10 @@
 """What a page is made of. Every string here is plain text; only `render` turns it into HTML."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+from so_bench.report.formatting import number
 
 MOST_ROWS = 500
 
@@ -11,13 +12,13 @@ Tone = Literal["", "pass", "marginal", "fail", "error"]
 
 
 class Cell(NamedTuple):
-    """Text in a table, with what makes it more than text."""
+    """A table cell: text, which may be coloured, link to a plot or be drawn as a bar."""
 
     text: str
     tone: Tone = ""
     run: int | None = None  # a click shows this recording's plots,
     time_s: float | None = None  # around this time
-    span: tuple[float, float] | None = None  # a bar, from and to a share of its full width
+    span: tuple[float, float] | None = None  # a bar's ends, as shares of its full width
     point: float | None = None  # a mark on that bar
 
 
@@ -34,7 +35,7 @@ class Table:
 
     @property
     def columns(self) -> list[int]:
-        """Those that hold anything."""
+        """The columns that hold anything. The others are not shown."""
         width = max(map(len, self.rows), default=0)
         return [k for k in range(width) if any(row[k] not in ("", Cell("")) for row in self.rows)]
 
@@ -58,14 +59,7 @@ class Chart:
     style: Literal["lines", "log_x", "bars"] = "lines"
 
 
-@dataclass(frozen=True)
-class Charts:
-    """Plots side by side."""
-
-    charts: Sequence[Chart]
-
-
-Block = Table | Notes | Charts
+Block = Table | Notes | list[Chart]  # charts stand side by side
 
 
 @dataclass(frozen=True)
@@ -99,7 +93,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Page:
-    """In reading order. `before` and `after` stand around the recordings' plots."""
+    """A whole page, in reading order. `before` and `after` stand around the recordings' plots."""
 
     kind: str
     title: str
@@ -115,29 +109,14 @@ class Page:
     after: Sequence[Section] = ()
 
 
-def number(value: float | None, unit: str = "", digits: int | None = None, figures: int = 3) -> str:
-    """To `digits` decimals, or else to so many significant `figures`. A dash if unknown."""
-    if value is None or not math.isfinite(value):
-        return "–"
-    if digits is not None:
-        text = f"{value:,.{digits}f}"
-    else:
-        text = f"{value:,.0f}" if abs(value) >= 10**figures - 0.5 else f"{value:.{figures}g}"
-    text = text if text.strip("-0.") else text.removeprefix("-")
-    return f"{text}{'' if unit in ('', '°', '×') else ' '}{unit}"
-
-
-def percent(share: float | None) -> str:
-    return number(None if share is None else 100 * share, "%", 0)
-
-
-def count(amount: int, thing: str) -> str:
-    return f"{amount:,} {thing}{'' if amount == 1 else 's'}"
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.1f} s" if seconds < 300 else f"{seconds / 60:.1f} min"
-
-
 def bar(value: float | None, largest: float) -> Cell:
     return Cell("", span=(0.0, value / largest) if value and largest > 0 else None)
+
+
+def time_link(time_s: float | None, run: int | None) -> Cell:
+    """A time that leads to its place in the plots of `run`, if the page has them."""
+    return Cell(number(time_s, "s", 2), run=None if time_s is None else run, time_s=time_s)
+
+
+def facts_table(facts: dict[str, str], title: str = "") -> Table:
+    return Table(title, (), [[key, value] for key, value in facts.items() if value])

@@ -14,11 +14,9 @@ from so_bench.report.blocks import (
     Table,
     Tone,
     bar,
-    count,
-    duration,
-    number,
-    percent,
+    time_link,
 )
+from so_bench.report.formatting import count, duration, number, percent
 from so_bench.report.measurements import measurement_sections
 from so_bench.report.provenance import provenance_section, settings_section
 from so_bench.report.shadowed import Shadowed
@@ -29,7 +27,7 @@ _EVENT_TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "marginal", Le
 
 
 def detail(run: Shadowed, index: int, most_points: int, marks: Sequence[Mark] = ()) -> Run:
-    """`index` is its place among the page's recordings."""
+    """One recording's plots and tables. `index` is its place among the page's recordings."""
     recording, timeline = run.case.recording, Timeline(run, most_points, marks)
     sections = [
         Section("Figures", [_errors(run, index), _signals(run), _timing(run)]),
@@ -38,13 +36,8 @@ def detail(run: Shadowed, index: int, most_points: int, marks: Sequence[Mark] = 
         settings_section(run, index),
         provenance_section(run),
     ]
-    summary = f"{number(run.mae_deg, '°', 2)} mean error · {duration(recording.time_s[-1])}"
+    summary = f"{number(run.summary.mae_deg, '°', 2)} mean error · {duration(recording.time_s[-1])}"
     return Run(recording.name, summary, timeline.as_json(), timeline.remarks, sections)
-
-
-def moment(time_s: float | None, run: int | None) -> Cell:
-    """A time that leads to its place in the plots, if the page has them."""
-    return Cell(number(time_s, "s", 2), run=None if time_s is None else run, time_s=time_s)
 
 
 def _errors(run: Shadowed, index: int) -> Table:
@@ -56,7 +49,7 @@ def _errors(run: Shadowed, index: int) -> Table:
             bar(joint.mae_deg, largest_deg),
             number(joint.rms_deg, "°", 2),
             number(joint.worst_deg, "°", 2),
-            moment(joint.worst_time_s, index),
+            time_link(joint.worst_time_s, index),
             percent(joint.band_coverage),
             number(joint.tracking_mae_deg, "°", 2),
             f"{joint.scored_samples:,}",
@@ -126,15 +119,15 @@ def _timing(run: Shadowed) -> Table:
 
 def _events(run: Shadowed, index: int) -> Table:
     events = run.case.recording.events
-    gravest = sorted(sorted(range(len(events)), key=lambda k: -events[k][1].level)[:MOST_ROWS])
+    shown = sorted(sorted(range(len(events)), key=lambda k: -events[k][1].level)[:MOST_ROWS])
     rows: list[list[Cell | str]] = [
         [
-            moment(event_time_s(run, tick), index),
+            time_link(event_time_s(run, tick), index),
             Cell(event.kind, _EVENT_TONES[event.level]),
             event.joint,
             event.text,
         ]
-        for tick, event in (events[k] for k in gravest)
+        for tick, event in (events[k] for k in shown)
     ]
     is_folded = len(rows) > (40 if any(event.level for _, event in events) else 15)
     left_out = len(events) - len(rows)

@@ -10,18 +10,17 @@ from so_bench.report.blocks import (
     Block,
     Cell,
     Chart,
-    Charts,
     Page,
     Section,
     Table,
     Tile,
-    count,
-    number,
-    percent,
+    facts_table,
 )
-from so_bench.report.provenance import PARAMETER_UNITS, SOURCES, facts_table, parameter_table
+from so_bench.report.formatting import count, number, percent
+from so_bench.report.provenance import PARAMETER_UNITS, SOURCES, parameter_table
 
 
+# These classes read a model file's `fitted.results`, which `so_bench.fit` writes.
 class _JointErrors(BaseModel):
     mae_deg: float | None = None
     max_error_deg: float | None = None
@@ -130,7 +129,7 @@ def _held_out(held_out: _HeldOut) -> Section:
     return Section(
         "Error on held-out data",
         [
-            Charts([Chart("Mean error by joint", "", "Mean error, °", lines, "bars")]),
+            [Chart("Mean error by joint", "", "Mean error, °", lines, "bars")],
             Table("", headings, rows, range(1, len(headings)), note),
         ],
         f"Judged on {held_out.what}.",
@@ -176,7 +175,7 @@ def _findings(model: ServoModel, results: _Results) -> Section:
             ),
             Table("What the band allows for", causes, spreads, range(1, 6)),
             Table("Not identified", ("Parameters", "The sweep that would show them"), unknown),
-            Table("The rig's links", (), facts_table(links).rows),
+            facts_table(links, "The rig's links"),
         ],
     )
 
@@ -200,7 +199,7 @@ def _parameters(model: ServoModel, results: _Results) -> Section:
 
 
 def _interval_row(name: str, interval: _Interval, is_unknown: bool) -> list[Cell | str]:
-    """Its bar's scale takes in zero, so that a narrow bar is a well-known value."""
+    """The bar's scale includes zero, so a narrow bar means a well-known value."""
     low, high, picture = _finite(interval.low), _finite(interval.high), Cell("")
     if low is not None and high is not None and (width := max(high, 0) - min(low, 0)) > 0:
         first, last, point = ((each - min(low, 0)) / width for each in (low, high, interval.value))

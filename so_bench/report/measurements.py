@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Sequence
-
-import numpy as np
+from typing import Literal
 
 from so_bench.errors import BenchError
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.results import Curve, Measurement, Quantity
 from so_bench.recording.case import Case
-from so_bench.report.blocks import Block, Cell, Chart, Charts, Notes, Section, Table, number
-from so_bench.report.thinning import Thinning
-
-_MOST_CURVE_POINTS = 2000
+from so_bench.report.blocks import (
+    Block,
+    Cell,
+    Chart,
+    Notes,
+    Section,
+    Table,
+)
+from so_bench.report.formatting import number
 
 
 def measurement_sections(case: Case, run: int) -> list[Section]:
@@ -23,18 +27,16 @@ def measurement_sections(case: Case, run: int) -> list[Section]:
 
 
 def _section(measurement: Measurement, run: int) -> Section:
-    blocks: list[Block] = []
-    if measurement.quantities:
-        blocks.append(_table(measurement.quantities, run))
+    blocks: list[Block] = [_table(measurement.quantities, run)]
     if measurement.curves:
-        blocks.append(Charts([_chart(curve) for curve in measurement.curves]))
+        blocks.append([_chart(curve) for curve in measurement.curves])
     lines = [f"{', '.join(joints)}: {note}" for note, joints in measurement.remarks.items()]
     blocks.append(Notes("", [*lines, *measurement.notes]))
     return Section(f"Measured: {measurement.title}", blocks, measurement.method)
 
 
 def _table(quantities: Sequence[Quantity], run: int) -> Table:
-    """A row a quantity, a column a joint. A value leads to where it was taken."""
+    """A row for each quantity and a column for each joint. A value links to its place in time."""
     joints = list(dict.fromkeys(each.joint for each in quantities))
     cells: dict[str, dict[str, Cell]] = {}
     for each in quantities:
@@ -50,14 +52,9 @@ def _table(quantities: Sequence[Quantity], run: int) -> Table:
 
 
 def _chart(curve: Curve) -> Chart:
-    lines = []
-    for name, (x, y) in curve.lines.items():
-        thinning = Thinning(np.array(x, dtype=np.float64), _MOST_CURVE_POINTS)
-        thinned = thinning.time_s, thinning.extremes(np.array(y, dtype=np.float64))
-        x_kept, y_kept = (
-            [float(f"{v:.6g}") if math.isfinite(v) else None for v in axis] for axis in thinned
-        )
-        lines.append((name, x_kept, y_kept))
-    return Chart(
-        curve.title, curve.x_label, curve.y_label, lines, "log_x" if curve.log_x else "lines"
-    )
+    def rounded(values: Sequence[float]) -> list[float | None]:
+        return [float(f"{each:.6g}") if math.isfinite(each) else None for each in values]
+
+    lines = [(name, rounded(x), rounded(y)) for name, (x, y) in curve.lines.items()]
+    style: Literal["log_x", "lines"] = "log_x" if curve.log_x else "lines"
+    return Chart(curve.title, curve.x_label, curve.y_label, lines, style)

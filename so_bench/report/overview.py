@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from so_bench.recording.case import Case
-from so_bench.recording.run_info import Source
 from so_bench.report.blocks import (
     Block,
     Cell,
@@ -15,56 +13,37 @@ from so_bench.report.blocks import (
     Tile,
     Tone,
     bar,
-    count,
-    duration,
-    number,
-    percent,
 )
 from so_bench.report.details import detail
-from so_bench.report.shadowed import JointFigures, Shadowed, mean, shadow
+from so_bench.report.formatting import count, duration, number, percent
+from so_bench.report.shadowed import JointFigures, Shadowed, Summary, known_mean, shadow
 from so_bench.report.timeline import Mark
 
 MOST_DETAILED = 12
-_MOST_POINTS = 24_000  # a series
-_SHARED_POINTS = 48_000  # between the recordings of a page
+_MOST_POINTS = 24_000  # in one series of one recording
+_SHARED_POINTS = 48_000  # in one series, summed over a page's recordings
 
 
-class Summary(NamedTuple):
-    """What is kept of every recording."""
+class Overview:
+    """Shadows each case, and orders them by `severity` of their name, then by mean error."""
 
-    name: str
-    source: Source
-    rig: str
-    model: str
-    duration_s: float
-    mae_deg: float | None
-    tool_tip_mae_mm: float | None
-    joints: list[JointFigures]
-    readings: int
-    invalid_readings: int
-    late_ticks: int | None
-    problem: str  # why the run ended early
+    def __init__(self, cases: Iterable[Case], severity: Callable[[str], int] = lambda _: 0) -> None:
+        def worst_first(summary: Summary) -> tuple[int, float]:
+            return -severity(summary.name), -(summary.mae_deg or 0)
 
-
-class Survey:
-    """Shadows each case. The gravest by `gravity`, then by mean error, come first."""
-
-    def __init__(self, cases: Iterable[Case], gravity: Callable[[str], int] = lambda _: 0) -> None:
         self.summaries: list[Summary] = []
         self._notes: Counter[str] = Counter()
         self._kept: list[Shadowed] = []
-        for case in cases:
-            run = shadow(case)
-            self.summaries.append(_summary(run))
-            self._notes.update(set(case.recording.notes))
-            self._kept.append(run)
-            self._kept.sort(key=lambda r: (-gravity(r.case.recording.name), -(r.mae_deg or 0)))
+        for run in map(shadow, cases):
+            self.summaries.append(run.summary)
+            self._notes.update(set(run.case.recording.notes))
+            self._kept = sorted([*self._kept, run], key=lambda each: worst_first(each.summary))
             del self._kept[MOST_DETAILED:]
-        self.summaries.sort(key=lambda each: (-gravity(each.name), -(each.mae_deg or 0)))
+        self.summaries.sort(key=worst_first)
 
     @property
     def mae_deg(self) -> float | None:
-        return mean([each.mae_deg for each in self.summaries])
+        return known_mean([each.mae_deg for each in self.summaries])
 
     @property
     def notes(self) -> list[str]:
@@ -76,7 +55,7 @@ class Survey:
 
     def index_of(self, name: str) -> int | None:
         """A recording's place among those shown in detail."""
-        return next((k for k, r in enumerate(self._kept) if r.case.recording.name == name), None)
+        return next((k for k, r in enumerate(self._kept) if r.summary.name == name), None)
 
     def joint_errors_deg(self) -> dict[str, float]:
         errors: dict[str, list[float]] = {}
@@ -100,7 +79,7 @@ class Survey:
         inside = sum((joint.band_coverage or 0) * joint.scored_samples for joint in joints)
         coverage = inside / sum(joint.scored_samples for joint in joints) if joints else None
         invalid = sum(each.invalid_readings for each in rows)
-        tip_mm = mean([each.tool_tip_mae_mm for each in rows])
+        tip_mm = known_mean([each.tool_tip_mae_mm for each in rows])
         readings = f"of {sum(each.readings for each in rows):,}"
         tiles = [
             Tile("Mean error", number(self.mae_deg, "°", 2), "real against shadow"),
@@ -114,8 +93,8 @@ class Survey:
             tiles.append(Tile("Late ticks", f"{sum(late):,}", "by over half a period", tone))
         return tiles
 
-    def overview(self) -> list[Section]:
-        """Nothing for a single recording."""
+    def listing(self) -> list[Section]:
+        """A table of the recordings, unless there is only one."""
         if len(self.summaries) < 2:
             return []
         joints = list(self.joint_errors_deg())
@@ -139,22 +118,3 @@ class Survey:
             note = "For the plots of one of these, report on it alone."
             blocks.append(Table(f"{len(rest):,} more", headings, rest, numeric, note, folded=True))
         return [Section(f"{count(len(rows), 'recording')}, worst first", blocks)]
-
-
-def _summary(run: Shadowed) -> Summary:
-    recording = run.case.recording
-    endings = [event.data for _, event in recording.events if event.kind == "finished"]
-    return Summary(
-        name=recording.name,
-        source=recording.source,
-        rig=run.case.rig.name,
-        model=run.case.model.name,
-        duration_s=float(recording.time_s[-1]),
-        mae_deg=run.mae_deg,
-        tool_tip_mae_mm=run.tool_tip_mae_mm,
-        joints=run.joints,
-        readings=recording.valid.size,
-        invalid_readings=int((~recording.valid).sum()),
-        late_ticks=None if recording.late is None else int(recording.late.sum()),
-        problem=str(endings[-1].get("problem") or "") if endings else "",
-    )

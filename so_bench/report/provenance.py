@@ -8,8 +8,19 @@ from itertools import islice
 import numpy as np
 
 from so_bench.model.parameters import ServoModel, ServoParameters
-from so_bench.report.blocks import MOST_ROWS, Block, Cell, Section, Table, duration, number
+from so_bench.report.blocks import (
+    MOST_ROWS,
+    Block,
+    Cell,
+    Section,
+    Table,
+    facts_table,
+    time_link,
+)
+from so_bench.report.formatting import duration, number
 from so_bench.report.shadowed import Shadowed
+from so_bench.rig.joint_map import JointMap
+from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, Settings
 
 SOURCES = {
@@ -70,7 +81,7 @@ def _changes(run: Shadowed, index: int) -> list[list[Cell | str]]:
     changed = (k for k in range(1, len(settings)) if settings[k] != settings[k - 1])
     return [
         [
-            Cell(number(time_s[k], "s", 2), run=index, time_s=float(time_s[k])),
+            time_link(float(time_s[k]), index),
             _describe_change(settings[k - 1], settings[k], recording.joint_names),
         ]
         for k in islice(changed, MOST_ROWS + 1)
@@ -118,15 +129,11 @@ def provenance_section(run: Shadowed) -> Section:
             "Versions": ", ".join(f"{name} {each}" for name, each in info.versions.items()),
         }
         if info.calibration:
-            folded.append(_calibration_table(run))
+            folded.append(_calibration_table(info.rig, info.calibration))
         if segments := (info.sweep or {}).get("segments"):
             rows = [[str(k + 1), json.dumps(v, ensure_ascii=False)] for k, v in enumerate(segments)]
             folded.append(Table("The sweep's segments", (), rows, folded=True))
     return Section("Provenance", [facts_table(facts), *folded])
-
-
-def facts_table(facts: dict[str, str]) -> Table:
-    return Table("", (), [[key, value] for key, value in facts.items() if value])
 
 
 def parameter_table(model: ServoModel, joints: tuple[str, ...], *, folded: bool = True) -> Table:
@@ -146,15 +153,11 @@ def parameter_table(model: ServoModel, joints: tuple[str, ...], *, folded: bool 
     )
 
 
-def _calibration_table(run: Shadowed) -> Table:
-    info = run.case.recording.info
-    assert info is not None
-    assert info.calibration is not None
-    joints = info.calibration
+def _calibration_table(rig: Rig, joints: JointMap) -> Table:
     rows = [
         [
             name,
-            str(info.rig.joints[k].servo_id),
+            str(rig.joints[k].servo_id),
             number(joints.zero_count[k], "", 1),
             f"{joints.direction[k]:+d}",
             number(math.degrees(joints.lower_rad[k]), "°", 1),

@@ -10,9 +10,10 @@ import numpy as np
 from so_bench.arrays import Bools, Floats
 from so_bench.recording.case import Case
 from so_bench.recording.recording import RecordedShadow
+from so_bench.recording.run_info import Source
 from so_bench.replay import replay_case
 
-_LEAST_RECORDED = 0.999  # of the samples: a crash takes the last few of `divergence`
+_LEAST_RECORDED = 0.999  # of the samples; after a crash, a bag lacks the shadow's last few
 
 
 class JointFigures(NamedTuple):
@@ -28,9 +29,26 @@ class JointFigures(NamedTuple):
     tracking_mae_deg: float | None = None  # of the real joint against its command
 
 
+class Summary(NamedTuple):
+    """A recording's figures without its samples, so that a page can list thousands."""
+
+    name: str
+    source: Source
+    rig: str
+    model: str
+    duration_s: float
+    mae_deg: float | None
+    tool_tip_mae_mm: float | None
+    joints: list[JointFigures]
+    readings: int
+    invalid_readings: int
+    late_ticks: int | None
+    problem: str  # why the run ended early
+
+
 @dataclass(frozen=True)
 class Shadowed:
-    """Arrays are (samples, joints), as in the recording."""
+    """A case with its shadow. Arrays are (samples, joints), as in the recording."""
 
     case: Case
     shadow_rad: Floats
@@ -43,10 +61,24 @@ class Shadowed:
     def joints(self) -> list[JointFigures]:
         return [self._figures(k) for k in range(len(self.case.rig.joints))]
 
-    @property
-    def mae_deg(self) -> float | None:
-        rows = zip(self.joints, self.case.rig.joints, strict=True)
-        return mean([figures.mae_deg for figures, joint in rows if not joint.is_gripper])
+    @cached_property
+    def summary(self) -> Summary:
+        recording, rows = self.case.recording, zip(self.joints, self.case.rig.joints, strict=True)
+        endings = [event.data for _, event in recording.events if event.kind == "finished"]
+        return Summary(
+            name=recording.name,
+            source=recording.source,
+            rig=self.case.rig.name,
+            model=self.case.model.name,
+            duration_s=float(recording.time_s[-1]),
+            mae_deg=known_mean([each.mae_deg for each, joint in rows if not joint.is_gripper]),
+            tool_tip_mae_mm=self.tool_tip_mae_mm,
+            joints=self.joints,
+            readings=recording.valid.size,
+            invalid_readings=int((~recording.valid).sum()),
+            late_ticks=None if recording.late is None else int(recording.late.sum()),
+            problem=str(endings[-1].get("problem") or "") if endings else "",
+        )
 
     def _figures(self, joint: int) -> JointFigures:
         recording, rows = self.case.recording, np.flatnonzero(self.scored[:, joint])
@@ -67,7 +99,7 @@ class Shadowed:
 
 
 def shadow(case: Case) -> Shadowed:
-    """A bag under its own rig and model holds its shadow already. For the rest it is run."""
+    """Takes the shadow from the bag if it ran under this rig and model, and else replays it."""
     if recorded := _recorded_shadow(case):
         is_placed = recorded.scored[:, [not joint.is_gripper for joint in case.rig.joints]].all(1)
         tip_mm = known_mean(1e3 * recorded.tool_tip_error_m[is_placed])
@@ -85,15 +117,13 @@ def _recorded_shadow(case: Case) -> RecordedShadow | None:
         return None
     if len(recorded.is_known) != len(recording) or recorded.is_known.mean() < _LEAST_RECORDED:
         return None
-    # Not if the readings have been changed since, or if it is another run's.
+    # The errors do not add up if the readings were edited, or the shadow is another run's.
     mismatch_rad = np.abs(recording.position - recorded.position_rad - recorded.error_rad)
     return recorded if (mismatch_rad[recorded.scored] < 1e-9).all() else None
 
 
-def mean(values: list[float | None]) -> float | None:
-    return known_mean(np.array(values, dtype=np.float64))
-
-
-def known_mean(values: Floats) -> float | None:
-    known = values[np.isfinite(values)]
+def known_mean(values: Floats | list[float | None]) -> float | None:
+    """The mean of those that are neither None nor NaN."""
+    numbers = np.asarray(values, dtype=np.float64)
+    known = numbers[np.isfinite(numbers)]
     return float(known.mean()) if len(known) else None

@@ -1,22 +1,25 @@
-"""Tells by content what a path holds, and makes its page."""
+"""Finds out whether a path holds recordings, a model or a gate's results, and makes its page."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from so_bench.errors import BenchError, FileError
-from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, read_json, read_text
+from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, parse, read_json, read_text
+from so_bench.gate.verdict import Verdict, parse_verdict
 from so_bench.model.parameters import load_model
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import Input, find_inputs, number_namesakes
 from so_bench.recording.recording import Recording
 from so_bench.report.pages import gate_page, model_page, recordings_page
-from so_bench.report.verdict import Arguments, Verdict, parse_verdict
+from so_bench.report.verdict import Arguments
 
-Track = Callable[[list[Input]], Iterable[Input]]  # shows progress
+ShowProgress = Callable[[list[Input]], Iterable[Input]]
 
 
-def page_for(path: Path, arguments: Arguments, warn: Callable[[str], None], track: Track) -> str:
+def page_for(
+    path: Path, arguments: Arguments, warn: Callable[[str], None], track: ShowProgress
+) -> str:
     """`arguments` fill in what recordings do not say, and outrank a gate's own."""
     maker = _maker(arguments)
     try:
@@ -34,11 +37,13 @@ def page_for(path: Path, arguments: Arguments, warn: Callable[[str], None], trac
     if file != path:
         raise FileError(f"{file}: not a gate's verdict, since it has no gate_format")
     recordings = (each for found in track(find_inputs([path])) for each in found.read())
-    return recordings_page(path.resolve().name, _told(map(maker.make, recordings), warn))
+    return recordings_page(
+        path.resolve().name, _warning_of_ignored(map(maker.make, recordings), warn)
+    )
 
 
-def _told(cases: Iterable[Case], warn: Callable[[str], None]) -> Iterator[Case]:
-    """The page has every note. An option given in vain is also named where it was typed."""
+def _warning_of_ignored(cases: Iterable[Case], warn: Callable[[str], None]) -> Iterator[Case]:
+    """Passes `cases` on, then warns of ignored options, which else only the page would note."""
     notes: set[str] = set()
     for case in cases:
         notes.update(note for note in case.recording.notes if note.startswith("ignored --"))
@@ -64,7 +69,7 @@ def _maker(arguments: Arguments) -> CaseMaker:
 def _gate_page(
     content: Mapping[str, Any], file: Path, given: Arguments, warn: Callable[[str], None]
 ) -> str:
-    """The verdict stands alone, so recordings that are gone cost only the plots."""
+    """If the gate's recordings are gone, the page has the verdict and no plots."""
     verdict = parse_verdict(content, file)
     overrides = {key: value for key, value in given if value}
     notes = list(verdict.notes)
@@ -73,12 +78,14 @@ def _gate_page(
         notes.append(f"the plots were made with {options}; the verdict is the gate's own")
     bag = file.parent / "bag"
     paths = [bag] if bag.is_dir() else [Path(each) for each in verdict.inputs]
-    arguments = verdict.arguments.model_copy(update=overrides)
+    arguments = parse(Arguments, verdict.arguments | overrides, f"{file}: arguments")
     try:
         recordings = [each for found in find_inputs(paths) for each in found.read()]
         number_namesakes(recordings)
         cases = _cases(recordings, arguments, verdict)
-        return gate_page({**content, "notes": notes}, _told(cases, warn) if overrides else cases)
+        return gate_page(
+            {**content, "notes": notes}, _warning_of_ignored(cases, warn) if overrides else cases
+        )
     except BenchError as error:
         notes.append(f"no plots: {error}")
         warn(notes[-1])

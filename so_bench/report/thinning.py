@@ -39,7 +39,7 @@ class Thinning:
         return self._time_s[np.column_stack([self._first, self._first + self._sizes - 1]).ravel()]
 
     def extremes(self, values: Floats) -> Floats:
-        """Two values a bin. They are NaN where it holds no other."""
+        """The least and greatest of each bin, in their order. NaN if the bin holds only NaN."""
         if self.bin_samples == 1:
             return values
         least, greatest = (pick.reduceat(values, self._first) for pick in (np.fmin, np.fmax))

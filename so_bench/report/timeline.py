@@ -7,7 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
-from so_bench.report.blocks import MOST_ROWS, Tone, number, percent
+from so_bench.report.blocks import (
+    MOST_ROWS,
+    Tone,
+)
+from so_bench.report.formatting import number, percent
 from so_bench.report.shadowed import Shadowed
 from so_bench.report.thinning import Thinning
 from so_bench.state import Level
@@ -15,7 +19,7 @@ from so_bench.state import Level
 _DEG = math.degrees(1)
 _MOST_SEGMENTS = 5000
 
-# Title, factor from SI, decimals kept, and the least height of the plot: rounding is no signal.
+# Title, factor from SI, decimals kept, and the least span of the y axis, which keeps noise small.
 _SIGNALS = {
     "velocity": ("Velocity, °/s", _DEG, 1, 10.0),
     "load": ("Load, % duty", 100.0, 1, 5.0),

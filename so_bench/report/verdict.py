@@ -1,24 +1,30 @@
-"""A gate's verdict, as gate.json holds it, and the sections that show it."""
+"""The parts of a page that show a gate's verdict."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from so_bench.errors import FileError
-from so_bench.files import parse
-from so_bench.gate.verdict import GATE_FORMAT
-from so_bench.recording.run_info import Source
-from so_bench.report.blocks import Block, Cell, Notes, Section, Table, count, number, percent
-from so_bench.report.details import moment
+from so_bench.gate.verdict import Cause, Check, StoredVerdict
+from so_bench.report.blocks import (
+    Block,
+    Cell,
+    Notes,
+    Section,
+    Table,
+    bar,
+    time_link,
+)
+from so_bench.report.formatting import count, number, percent
 from so_bench.report.timeline import Mark
 
 _OPENING = re.compile(r"^(PASS|FAIL|COULD NOT TEST)( \(VIRTUAL[^)]*\))?: ")
-_GRAVITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
+_SEVERITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
 _OPEN_CAUSES, _OPEN_CHECKS = 6, 12  # the rest are folded away
+_CAUSE_HEADINGS = ("Cause", "Joint", "Size", "Explains", "", "", "Recording")
+_CHECK_HEADINGS = ("", "Check", "Joint", "Value", "Limit", "Time", "", "Recording")
 # The plot that a check concerns, by a word in its name.
 _PANELS = {
     "current": "current",
@@ -34,36 +40,8 @@ _PANELS = {
 RunOf = Callable[[str], int | None]  # from a recording's name to its place in the page
 
 
-class Check(BaseModel):
-    """One value against its limits."""
-
-    name: str
-    label: str = ""
-    joint: str | None = None
-    recording: str = ""
-    status: Literal["pass", "marginal", "fail", "error"]
-    value: float | None = None
-    unit: str = ""
-    min: float | None = None
-    max: float | None = None
-    time_s: float | None = None
-    text: str = ""
-
-
-class Cause(BaseModel):
-    """One hypothesis of what changed."""
-
-    kind: str
-    joint: str | None = None
-    size: float | None = None
-    unit: str = ""
-    explains: float | None = None
-    recording: str = ""
-    text: str = ""
-
-
 class Arguments(BaseModel):
-    """What makes the gate's cases again."""
+    """The options that pair a recording with its rig and model, as gate.json stores them."""
 
     rig: str | None = None
     model: str | None = None
@@ -72,128 +50,87 @@ class Arguments(BaseModel):
     gains: str | None = None
 
 
-class Verdict(BaseModel):
-    """Keys that a later release adds are passed over."""
-
-    verdict: Literal["pass", "fail", "error"]
-    marginal: bool = False
-    headline: str
-    source: Source
-    rig: str | None = None
-    model: str | None = None
-    sweep: str | None = None
-    limits: str | None = None
-    baseline: str | None = None
-    limits_used: list[str] = []
-    inputs: list[str] = []
-    arguments: Arguments = Arguments()
-    problems: list[str] = []
-    checks: list[Check] = []
-    causes: list[Cause] = []
-    not_tested: list[str] = []
-    notes: list[str] = []
-
-    def headline_and_cause(self) -> tuple[str, str]:
-        """The headline less what the badge and the banner say, and the cause on its own line."""
-        cause = self.causes[0].text if self.causes else ""
-        headline = _OPENING.sub("", self.headline).removesuffix(f"; likeliest cause: {cause}")
-        return headline, f"Likeliest cause: {cause}" if cause not in headline else ""
-
-    def gravities(self) -> Counter[str]:
-        """By recording, that of its worst check."""
-        worst: Counter[str] = Counter()
-        for check in self.checks:
-            worst[check.recording] = max(worst[check.recording], _GRAVITY[check.status])
-        return worst
-
-    def marks(self) -> dict[str, list[Mark]]:
-        marks: dict[str, list[Mark]] = {}
-        for check in self._gravest_first():
-            if check.status != "pass" and check.time_s is not None and abs(check.time_s) < 1e12:
-                panel = next((_PANELS[w] for w in check.name.split("_") if w in _PANELS), "")
-                text = check.text or check.label
-                mark = Mark(check.time_s, text, check.status, check.joint, panel)
-                marks.setdefault(check.recording, []).append(mark)
-        return marks
-
-    def sections(self, run_of: RunOf) -> list[Section]:
-        sections = []
-        if any(problem not in self.headline for problem in self.problems):
-            sections.append(Section("Why it could not test", [Notes("", self.problems)]))
-        if self.causes:
-            tables = [self._cause_table("", self.causes[:_OPEN_CAUSES], run_of)]
-            if others := self.causes[_OPEN_CAUSES:]:
-                tables.append(self._cause_table(f"{len(others)} more", others, run_of))
-            sections.append(Section("Causes, likeliest first", tables))
-        blocks: list[Block] = []
-        checks = self._gravest_first()
-        if flagged := [check for check in checks if check.status != "pass"]:
-            blocks.append(self._check_table("", flagged[:_OPEN_CHECKS], run_of))
-            if rest := flagged[_OPEN_CHECKS:]:
-                blocks.append(self._check_table(f"{len(rest)} more did not pass", rest, run_of))
-        if passed := checks[len(flagged) :]:
-            blocks.append(self._check_table(f"{len(passed):,} passed", passed, run_of))
-        if self.not_tested:
-            blocks.append(Notes("Not tested", self.not_tested))
-        if blocks:
-            tally = Counter(check.status for check in checks)
-            lead = ", ".join(f"{times:,} {status}" for status, times in tally.items())
-            lead = lead and f"{count(len(checks), 'check')}: {lead}."
-            sections.append(Section("Checks", blocks, lead))
-        return sections
-
-    def _gravest_first(self) -> list[Check]:
-        return sorted(self.checks, key=lambda check: -_GRAVITY[check.status])
-
-    def _recording_column(self, name: str, run_of: RunOf) -> list[Cell]:
-        has_several = len({check.recording for check in self.checks} - {""}) > 1
-        return [Cell(name, run=run_of(name))] if has_several else []
-
-    def _cause_table(self, title: str, causes: Sequence[Cause], run_of: RunOf) -> Table:
-        rows: list[list[Cell | str]] = [
-            [
-                cause.kind,
-                cause.joint or "",
-                number(cause.size, cause.unit),
-                percent(cause.explains),
-                Cell("", span=(0.0, cause.explains) if cause.explains else None),
-                cause.text,
-                *self._recording_column(cause.recording, run_of),
-            ]
-            for cause in causes
-        ]
-        headings = ("Cause", "Joint", "Size", "Explains", "", "", "Recording")
-        return Table(title, headings[: len(rows[0])], rows, numeric=(2, 3), folded=bool(title))
-
-    def _check_table(self, title: str, checks: Sequence[Check], run_of: RunOf) -> Table:
-        has_several = bool(self._recording_column("", run_of))
-        rows: list[list[Cell | str]] = [
-            [
-                Cell(check.status, check.status),
-                check.label or check.name,
-                check.joint or "",
-                *_value_and_limit(check),
-                moment(check.time_s, run_of(check.recording)),
-                check.text if check.status == "error" else "",
-                *([Cell(check.recording, run=run_of(check.recording))] if has_several else []),
-            ]
-            for check in checks
-        ]
-        headings = ("", "Check", "Joint", "Value", "Limit", "Time", "", "Recording")
-        return Table(title, headings[: len(rows[0])], rows, numeric=(3, 4, 5), folded=bool(title))
+def headline_and_cause(verdict: StoredVerdict) -> tuple[str, str]:
+    """Splits the cause off the headline, and drops the opening, which the badge shows."""
+    cause = verdict.causes[0].text if verdict.causes else ""
+    headline = _OPENING.sub("", verdict.stored_headline).removesuffix(f"; likeliest cause: {cause}")
+    return headline, f"Likeliest cause: {cause}" if cause not in headline else ""
 
 
-def parse_verdict(content: Mapping[str, Any], origin: object) -> Verdict:
-    if (found := content.get("gate_format")) != GATE_FORMAT:
-        raise FileError(
-            f"{origin}: gate_format is {found!r:.20}, and this so_bench reads {GATE_FORMAT}; "
-            "upgrade so_bench"
+def severities(verdict: StoredVerdict) -> Counter[str]:
+    """For each recording, the severity of its worst check."""
+    return Counter({c.recording: _SEVERITY[c.status] for c in reversed(_worst_first(verdict))})
+
+
+def marks(verdict: StoredVerdict) -> dict[str, list[Mark]]:
+    """For each recording, the moments at which a check did not pass."""
+    found: dict[str, list[Mark]] = {}
+    for check in _worst_first(verdict):
+        if check.status != "pass" and check.time_s is not None and abs(check.time_s) < 1e12:
+            panel = next((_PANELS[w] for w in check.name.split("_") if w in _PANELS), "")
+            mark = Mark(check.time_s, check.text or check.label, check.status, check.joint, panel)
+            found.setdefault(check.recording, []).append(mark)
+    return found
+
+
+def verdict_sections(verdict: StoredVerdict, run_of: RunOf) -> list[Section]:
+    def link(recording: str) -> Cell:
+        return Cell(recording, run=run_of(recording)) if has_several else Cell("")
+
+    has_several = len({check.recording for check in verdict.checks} - {""}) > 1
+    checks, sections = _worst_first(verdict), []
+    if any(problem not in verdict.stored_headline for problem in verdict.problems):
+        sections.append(Section("Why it could not test", [Notes("", verdict.problems)]))
+    if rows := [[*_cause_row(cause), link(cause.recording)] for cause in verdict.causes]:
+        shown, rest = rows[:_OPEN_CAUSES], rows[_OPEN_CAUSES:]
+        table = partial(Table, headings=_CAUSE_HEADINGS, numeric=(2, 3))
+        tables = [table("", rows=shown), table(f"{len(rest)} more", rows=rest, folded=True)]
+        sections.append(Section("Causes, likeliest first", tables))
+    if checks or verdict.not_tested:
+        rows = [[*_check_row(c, run_of(c.recording)), link(c.recording)] for c in checks]
+        flagged = len(checks) - len(verdict.with_status("pass"))
+        shown, rest, passed = (
+            rows[:flagged][:_OPEN_CHECKS],
+            rows[_OPEN_CHECKS:flagged],
+            rows[flagged:],
         )
-    return parse(Verdict, content, origin)
+        table = partial(Table, headings=_CHECK_HEADINGS, numeric=(3, 4, 5))
+        blocks: list[Block] = [
+            table("", rows=shown),
+            table(f"{len(rest)} more did not pass", rows=rest, folded=True),
+            table(f"{len(passed):,} passed", rows=passed, folded=True),
+            Notes("Not tested", verdict.not_tested),
+        ]
+        tally = Counter(check.status for check in checks)
+        lead = ", ".join(f"{times:,} {status}" for status, times in tally.items())
+        sections.append(
+            Section("Checks", blocks, lead and f"{count(len(checks), 'check')}: {lead}.")
+        )
+    return sections
+
+
+def _worst_first(verdict: StoredVerdict) -> list[Check]:
+    return sorted(verdict.checks, key=lambda check: -_SEVERITY[check.status])
+
+
+def _cause_row(cause: Cause) -> list[Cell | str]:
+    size, share = number(cause.size, cause.unit), cause.explains
+    return [cause.kind, cause.joint or "", size, percent(share), bar(share, 1.0), cause.text]
+
+
+def _check_row(check: Check, run: int | None) -> list[Cell | str]:
+    return [
+        Cell(check.status, check.status),
+        check.label or check.name,
+        check.joint or "",
+        *_value_and_limit(check),
+        time_link(check.time_s, run),
+        check.text if check.status == "error" else "",
+    ]
 
 
 def _value_and_limit(check: Check) -> tuple[str, str]:
-    """With enough figures to tell a value from a limit that it has only just passed."""
+    """Both as text, with enough figures to tell the value from a limit that is close to it."""
     limits = {check.min, check.max} - {None, check.value}
     for figures in range(3, 9):
         show = partial(number, unit=check.unit, figures=figures)

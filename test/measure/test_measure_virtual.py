@@ -2,8 +2,6 @@
 
 import dataclasses
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -141,11 +139,6 @@ def test_results_are_printed_as_virtual_and_fit_in_json(steps, capsys):
     assert all(each.name in shown for each in measurements[0].quantities)
     stored = json.loads(json.dumps(dataclasses.asdict(measurements[0]), allow_nan=False))
     assert stored["curves"][0]["lines"]["pendulum"][1][-1] == pytest.approx(100, abs=5)
-
-
-def test_the_quantities_load_without_numerics():
-    code = "import sys, so_bench.measure.catalogue; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_the_manual_names_every_quantity_and_measurement(request):

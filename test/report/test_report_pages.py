@@ -52,7 +52,7 @@ def test_a_bags_own_shadow_gives_the_figures_of_a_replay(bag):
     (joint,), theirs = run.joints, replayed["joints"]["pendulum"]
     assert run.is_recorded
     assert (
-        run.mae_deg,
+        run.summary.mae_deg,
         run.tool_tip_mae_mm,
         joint.worst_deg,
         joint.band_coverage,
