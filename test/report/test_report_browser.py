@@ -35,7 +35,7 @@ def hostile_gate_page():
     """Every text that a user can choose is HOSTILE."""
     plain = load_rig("pendulum")
     content = json.loads(plain.model_dump_json().replace('"pendulum"', QUOTED))
-    content |= {"kind": "pendulum", "pendulum": content.pop(HOSTILE)}
+    content |= {"kind": "pendulum", "family": "pendulum", "pendulum": content.pop(HOSTILE)}
     rig = Rig.model_validate(content)
     states = swinging_states(rig, 600)
     for state in states[200:220]:
