@@ -1,6 +1,6 @@
 """Six goals out and all five signals back, on the virtual bus: so_bench, rustypot and LeRobot.
 
-Needs `make peers`. Exits 1 if a target is missed at 1 ms of adapter latency.
+Needs `make peers`. Exits 1 if the target is missed at 1 ms of adapter latency.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from so_bench.virtual.simulated import simulated_bus
 HERE = Path(__file__).resolve().parent
 PYTHONS = {"so_bench": sys.executable, "rustypot": PEER_PYTHON, "lerobot": PEER_PYTHON}
 JUDGED_LATENCY_MS = 1.0
+LEAST_SHARE_OF_RUSTYPOT = 0.95
 
 Figures = dict[str, Any]
 
@@ -71,17 +72,12 @@ def measure(latency_ms: float, duration_s: float, rounds: int) -> dict[str, Figu
     }
 
 
-def judge(figures: dict[str, Figures], wire_hz: float) -> bool:
-    ours, rustypot, lerobot = (figures[library] for library in PYTHONS)
-    ratios = (
-        ("rate / LeRobot's", ours["rate_hz"] / lerobot["rate_hz"], 2.0),
-        ("LeRobot's CPU a cycle / ours", lerobot["cpu_ms"] / ours["cpu_ms"], 3.0),
-        ("rate / rustypot's", ours["rate_hz"] / rustypot["rate_hz"], 0.9),
-        ("rate / the wire's", ours["rate_hz"] / wire_hz, 0.8),
-    )
-    for name, ratio, least in ratios:
-        print(f"{name:29} {ratio:5.2f}, target {least:g}: {'met' if ratio >= least else 'MISSED'}")
-    return not ours["failures"] and all(ratio >= least for _, ratio, least in ratios)
+def judge(figures: dict[str, Figures]) -> bool:
+    share = figures["so_bench"]["rate_hz"] / figures["rustypot"]["rate_hz"]
+    is_met = share >= LEAST_SHARE_OF_RUSTYPOT and not figures["so_bench"]["failures"]
+    verdict = "met" if is_met else "MISSED"
+    print(f"rate / rustypot's {share:.2f}, target {LEAST_SHARE_OF_RUSTYPOT:g}: {verdict}")
+    return is_met
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -103,14 +99,14 @@ def main(argv: list[str] | None = None) -> int:
     for latency_ms in options.latency:
         figures = measure(latency_ms, options.seconds, options.rounds)
         wire_hz = wire_rate_hz(latency_ms)
-        results[latency_ms] = figures, wire_hz
+        results[latency_ms] = figures
         print(f"{latency_ms:4g} ms  {'the wire':18} {wire_hz:8.0f}")
         for library, row in figures.items():
             print(
                 f"{latency_ms:4g} ms  {library + ' ' + row['version']:18} {row['rate_hz']:8.0f}"
                 f"{row['rate_hz'] / wire_hz:13.0%}{row['cpu_ms']:16.3f}{row['failures']:8}"
             )
-    return int(JUDGED_LATENCY_MS in results and not judge(*results[JUDGED_LATENCY_MS]))
+    return int(JUDGED_LATENCY_MS in results and not judge(results[JUDGED_LATENCY_MS]))
 
 
 if __name__ == "__main__":

@@ -357,3 +357,37 @@ def test_the_other_package_named_scservo_sdk_builds_the_same_frames(monkeypatch)
     monkeypatch.setattr(requests, "protocol_packet_handler", OwnsItsPort)
     monkeypatch.setattr(requests, "_HANDLER_OWNS_PORT", True)
     assert requests.read(1, 56, 2) == bytes.fromhex("FF FF 01 04 02 38 02 BE")
+
+
+def test_a_bus_opens_reopens_and_closes_its_port(monkeypatch):
+    port, calls = ScriptedPort(lambda _: b""), []
+    port.reopen, port.close = (functools.partial(calls.append, n) for n in ("reopen", "close"))
+    monkeypatch.setattr("so_bench.bus.bus.SerialPort", lambda *_: port)
+    with Bus("anywhere") as bus:
+        assert (bus.source, bus.ping(1), bus.last_request_ns) == ("virtual", None, 0)
+        bus.reopen()
+        port.script = lambda request: [(25, sound(request))]  # a silent servo gets its wait back
+        assert bus.read(1, 3, 2) == Reply(0, b"\x03\x04")
+    assert calls == ["reopen", "close"]
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "factory"),
+    [
+        (lambda first, end: first < 80 and end > 71, TABLE[80:]),
+        (lambda _, end: end > 71, bytes(7)),
+        (lambda first, end: end > 71 or first == reg.ID.address, None),
+    ],
+    ids=["the gap", "all past 70", "too lossy to tell"],
+)
+def test_a_table_is_read_around_what_the_firmware_refuses(is_refused, factory):
+    bus, _ = scripted(lambda r: b"" if is_refused(r[5], r[5] + r[6]) else sound(r))
+    for _ in range(2):
+        assert bus.read_table(1) == (factory and TABLE[:71] + bytes(9) + factory)
+
+
+def test_a_read_with_no_room_for_spare_bytes_is_still_fresh():
+    numbers = itertools.count()
+    bus, port = scripted(lambda request: b"".join(replies(request, bytes([next(numbers)]) * 87)))
+    for _ in range(3):
+        assert bus.read(1, 80, 7).data == bytes([len(port.sent) - 1]) * 7

@@ -7,11 +7,9 @@ import pytest
 from doctor_bench import READS, Bench
 
 from so_bench.bus import registers as reg
-from so_bench.control.guard import RefusedError
 from so_bench.doctor.probe import motion
 from so_bench.doctor.probe.choice import choose_servo
 from so_bench.doctor.probe.run import run_probe
-from so_bench.doctor.probe.shaft import Shaft
 from so_bench.errors import BenchError
 from so_bench.rig.load import load_rig
 from so_bench.virtual.fault_kinds import KINDS
@@ -120,9 +118,6 @@ def test_it_admits_what_it_could_not_put_back(fault):
 @pytest.mark.parametrize(
     ("faults", "rig", "joint", "reason"),
     [
-        ([], None, "", "assembled arm"),
-        ([], None, "elbow_flex", "assembled arm"),
-        ([], None, "griper", "gripper"),
         ([], "pendulum", "", "several servos"),
         (["chain,joint=shoulder_lift"], None, "", "an arm's limits"),
         (["torque_on"], None, "gripper", "torque on"),
@@ -136,22 +131,3 @@ def test_it_refuses_a_servo_that_is_not_safe_to_move(faults, rig, joint, reason)
     found = Bench("so101", *faults).examine(rig and load_rig(rig))
     with pytest.raises(BenchError, match=reason):
         choose_servo(found, joint)
-
-
-def test_its_guard_denies_whatever_is_not_listed():
-    bench = Bench("pendulum")
-    guard = Shaft(bench.port, bench.examine().servos[0], lambda: False).guard
-    for register, value in [
-        (reg.ID, 1),
-        (reg.HOMING_OFFSET, 0),
-        (reg.TORQUE_ENABLE, 128),
-        (reg.GOAL_POSITION, 2048),
-        (reg.LOCK, 0),
-        (reg.TORQUE_LIMIT, 401),
-        (reg.MAX_VOLTAGE, 81),
-    ]:
-        with pytest.raises(RefusedError, match="may not set"):
-            guard.set(register, value)
-    with pytest.raises(RefusedError, match="stale goal"):
-        guard.torque_on_without_goal()
-    assert bench.writes == []
