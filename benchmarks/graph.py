@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from running import arrivals, is_whole, print_usage, run_sweep
 
-from so_bench.control.priority import hurry, priority_for
+from so_bench.control.priority import priority_for, set_scheduling
 from so_bench.control.schedule import Schedule, SystemClock
 
 TARGET_RATE_HZ = 200.0
@@ -49,7 +49,7 @@ def sleeping_loop_late_share(
         if not folder.exists():  # the run never started
             return math.nan
         time.sleep(0.1)
-    hurry(priority_for("driver", is_realtime), ())
+    set_scheduling(priority_for("driver", is_realtime), ())
     clock, ticks, late = SystemClock(), round(duration_s * rate_hz), 0
     schedule = Schedule(rate_hz, clock)
     for _ in range(ticks):

@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from so_bench.ros.runtime.launching import describe
+from so_bench.ros.runtime.launch_graph import describe
 
 
 def generate_launch_description() -> LaunchDescription:

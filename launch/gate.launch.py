@@ -2,7 +2,7 @@
 
 from launch import LaunchDescription
 
-from so_bench.ros.runtime.launching_gate import describe_gate
+from so_bench.ros.runtime.launch_gate import describe_gate
 
 
 def generate_launch_description() -> LaunchDescription:

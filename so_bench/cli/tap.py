@@ -1,5 +1,7 @@
 """`so-bench tap`."""
 
+# ruff: noqa: ARG001 (the parameters are read from the context)
+
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,7 @@ from so_bench.interrupts import uninterrupted
 
 
 def tap(
+    context: typer.Context,
     rig: opt.Rig,
     port: Annotated[str, typer.Option("--port", metavar="DEV", help="The servos' serial port.")],
     link: Annotated[
@@ -33,27 +36,13 @@ def tap(
     with uninterrupted():
         from so_bench.bus.servo_side.link import Link
         from so_bench.cli.supervise import drive
-        from so_bench.ros.runtime.graph import Options
+        from so_bench.run_config import Options
 
     link = link.expanduser().absolute()
     if not port or Path(port).absolute() == link:
         raise BenchError("--port is the servos' own port, and --link a new path, like /tmp/arm")
     with Link(link, "tap"):  # a path that will not do is refused before any process starts
         pass
-    options = Options(
-        "tap",
-        rig=rig,
-        port=port,
-        link=str(link),
-        rate=rate,
-        model=model,
-        out=str(out or ""),
-        calibration=calibration,
-        namespace=namespace,
-        network=network,
-        remote=remote,
-        rviz=rviz,
-        plotjuggler=plotjuggler,
-        yes=True,  # the tap moves nothing, so there is nothing to confirm
-    )
+    # The tap moves nothing, so there is nothing to confirm.
+    options = Options.of("tap", context.params | {"link": link, "yes": True})
     raise typer.Exit(drive(options, as_json))

@@ -28,15 +28,15 @@ def watch(
 
     namespace = absolute_namespace(namespace)
     typesupport.load()
-    from so_bench.ros.view.watcher import pictures
+    from so_bench.ros.view.watcher import snapshots
 
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_interactive:
-        for picture in pictures(namespace, network, _LOG_FRAME_S):
-            console.print(render(picture, namespace, time.monotonic()), "")
+        for snapshot in snapshots(namespace, network, _LOG_FRAME_S):
+            console.print(render(snapshot, namespace, time.monotonic()), "")
             if is_output_lost():
                 break
         return
     with Live(console=console, auto_refresh=False) as live:
-        for picture in pictures(namespace, network, _FRAME_S):
-            live.update(render(picture, namespace, time.monotonic()), refresh=True)
+        for snapshot in snapshots(namespace, network, _FRAME_S):
+            live.update(render(snapshot, namespace, time.monotonic()), refresh=True)

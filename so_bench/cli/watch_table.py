@@ -10,12 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from so_bench.cli.output import describe_source
-from so_bench.ros.view.picture import (
+from so_bench.ros.view.snapshot import (
     HISTORY_SLOTS,
     SILENT_AFTER_S,
     SLOT_S,
-    Picture,
     Slot,
+    Snapshot,
     is_outside_band,
 )
 
@@ -44,12 +44,12 @@ _PARTS = {
 }
 
 
-def render(picture: Picture, namespace: str, now_s: float) -> RenderableType:
-    state = picture.state
+def render(snapshot: Snapshot, namespace: str, now_s: float) -> RenderableType:
+    state = snapshot.state
     if state is None:
         waiting = _text(f"{namespace}: waiting for a run. Ctrl-C leaves.")
-        return Group(waiting, _event(picture.event)) if picture.event else waiting
-    silent_s = now_s - picture.state_heard_s
+        return Group(waiting, _event(snapshot.event)) if snapshot.event else waiting
+    silent_s = now_s - snapshot.state_heard_s
     if state.last:
         status = _text("ended; waiting for the next run", "yellow")
     elif silent_s > SILENT_AFTER_S:
@@ -57,20 +57,20 @@ def render(picture: Picture, namespace: str, now_s: float) -> RenderableType:
     else:
         status = _text(f"{state.phase}, tick {state.tick}")
     source = _text(describe_source(state.source), "bold reverse")
-    seen_rad = (slot.worst_rad for slots in picture.history.values() for slot in slots)
+    seen_rad = (slot.worst_rad for slots in snapshot.history.values() for slot in slots)
     full_bar_rad = max([_LEAST_FULL_BAR_RAD, *filter(math.isfinite, seen_rad)])
     legend = f"full bar {math.degrees(full_bar_rad):.1f}°   ! outside the band   ~ not scored"
     return Group(
         Text("  ").join([_text(namespace, "bold"), source, status]),
-        _joints(picture, full_bar_rad),
+        _joints(snapshot, full_bar_rad),
         _text(legend, "dim"),
-        *(_health(picture, part, now_s) for part in _PARTS),
-        _event(picture.event),
+        *(_health(snapshot, part, now_s) for part in _PARTS),
+        _event(snapshot.event),
     )
 
 
-def _joints(picture: Picture, full_bar_rad: float) -> Table:
-    state, divergence = picture.state, picture.divergence
+def _joints(snapshot: Snapshot, full_bar_rad: float) -> Table:
+    state, divergence = snapshot.state, snapshot.divergence
     table = Table(box=None, padding=(0, 1, 0, 0), pad_edge=False)
     table.add_column("joint", max_width=_NAME_WIDTH, no_wrap=True)
     history = f"worst error\nlast {HISTORY_SLOTS * SLOT_S:g} s"
@@ -78,11 +78,11 @@ def _joints(picture: Picture, full_bar_rad: float) -> Table:
         width = 6 if heading.startswith(("error", "pos")) else 4  # or the columns would jitter
         table.add_column(heading, justify="right", no_wrap=True, min_width=width)
     for k, name in enumerate(state.name):
-        servo = picture.health.get(f"servo/{name}")
+        servo = snapshot.health.get(f"servo/{name}")
         table.add_row(
             _text(name, _LEVEL_STYLES.get(servo.level, "") if servo else ""),
             *(_error_and_band(divergence, k) if divergence else ("-", "-")),
-            _history(picture.history.get(name, ()), full_bar_rad),
+            _history(snapshot.history.get(name, ()), full_bar_rad),
             *(
                 _figure(getattr(state, signal)[k] * factor, decimals)
                 for signal, (_, factor, decimals) in _SIGNALS.items()
@@ -112,19 +112,19 @@ def _history(slots: Iterable[Slot], full_bar_rad: float) -> Text:
     return text
 
 
-def _health(picture: Picture, part: str, now_s: float) -> Text:
-    health = picture.health.get(part)
+def _health(snapshot: Snapshot, part: str, now_s: float) -> Text:
+    health = snapshot.health.get(part)
     if health is None:
         return _line(part, "no report", "dim")
-    if now_s - health.heard_s > SILENT_AFTER_S and not picture.state.last:
+    if now_s - health.heard_s > SILENT_AFTER_S and not snapshot.state.last:
         return _line(part, f"silent for {now_s - health.heard_s:.0f} s", "bold red")
     words = [
         f"{health.values[key]:.0f} {word}"
         for key, word in _PARTS[part].items()
         if key in health.values
     ]
-    if part == "shadow" and picture.divergence:
-        words.append(f"tool tip {_figure(picture.divergence.tool_tip_error * 1000, 1)} mm")
+    if part == "shadow" and snapshot.divergence:
+        words.append(f"tool tip {_figure(snapshot.divergence.tool_tip_error * 1000, 1)} mm")
     words.append(PurePath(health.summary).name if part == "recorder" else health.summary)
     text = _LEVEL_WORDS.get(health.level, "") + ", ".join(words)
     return _line(part, text, _LEVEL_STYLES.get(health.level, ""))

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-from so_bench.control import awake
+from so_bench.control import idle_spinner
 from so_bench.errors import BenchError
 
 # Below the kernel's interrupt threads, at 50. The virtual rig stands in for hardware, which waits
@@ -49,11 +49,13 @@ def cpus_for(process: str, pinned_cpu: int) -> list[int]:
     return [pinned_cpu] if process == "driver" or not others else others
 
 
-def hurry(priority: int, cpus: Collection[int], *, others: int | None = None) -> str | None:
-    """Set this process's priority, unless it is 0, and CPUs, if any. Returns what was refused.
+def set_scheduling(
+    priority: int, cpus: Collection[int], *, others: int | None = None
+) -> str | None:
+    """Set this process's real-time priority, unless it is 0, and its CPUs, if any are given.
 
-    The other threads get `others`, by default one less than the caller's. Left behind altogether,
-    one that holds Python's lock would hold the caller up.
+    The other threads get `others`, by default one less than the caller's. At ordinary priority, one
+    that held Python's lock would hold the caller up. Returns a warning if something was refused.
     """
     others = max(priority - 1, 0) if others is None else others
     with contextlib.suppress(OSError):  # Linux's default lets every sleep overrun by 50 µs
@@ -83,7 +85,10 @@ def hurry(priority: int, cpus: Collection[int], *, others: int | None = None) ->
 
 
 def is_permitted(priority: int) -> bool:
-    """Found by trying, since limits, capabilities and control groups all have a say."""
+    """Whether the process may take `priority`.
+
+    It has to try, since limits, capabilities and control groups all have a say.
+    """
     try:
         os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(priority))
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
@@ -98,7 +103,7 @@ def keep_cpus_awake() -> None:
         os.write(os.open("/dev/cpu_dma_latency", os.O_WRONLY), bytes(4))
     # A virtual CPU halts whatever that says, and its host then gives the core to someone else.
     if _is_virtual_machine() and not _has_cpu_quota():
-        command, nowhere = [sys.executable, "-I", "-S", awake.__file__], subprocess.DEVNULL
+        command, nowhere = [sys.executable, "-I", "-S", idle_spinner.__file__], subprocess.DEVNULL
         with contextlib.suppress(OSError):
             _spinners.append(
                 subprocess.Popen(
@@ -111,8 +116,8 @@ def keep_cpus_awake() -> None:
             )
 
 
-def stop_hurrying() -> None:
-    """Before tidying up, where a thread may spin until one of a lower priority has finished."""
+def reset_scheduling() -> None:
+    """Call it before shutting down, when a thread may spin-wait for one of a lower priority."""
     for thread in _thread_ids():
         with contextlib.suppress(OSError):
             os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
@@ -123,7 +128,7 @@ def _is_virtual_machine() -> bool:
 
 
 def _has_cpu_quota() -> bool:
-    """As a container or a service may have. Idle spinning would use it up."""
+    """A container or a service may have a quota, and idle spinning would use it up."""
     limits = [_GROUPS / "cpu.max", _GROUPS / "cpu/cpu.cfs_quota_us"]
     for line in _text_of(_OWN_GROUPS).splitlines():
         group = Path(line.split(":", 2)[-1].lstrip("/"))
@@ -139,5 +144,5 @@ def _text_of(path: Path) -> str:
 
 
 def _thread_ids() -> list[int]:
-    """Of this process, those that Python did not start included. Empty except on Linux."""
+    """All threads of this process, including DDS's. Empty except on Linux."""
     return [int(entry.name) for entry in _THREADS.iterdir()] if _THREADS.is_dir() else []

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from so_bench.control.priority import hurry
+from so_bench.control.priority import set_scheduling
 from so_bench.errors import BenchError
 from so_bench.rig.load import load_rig
 from so_bench.virtual.faults import check_latency, parse_fault
@@ -37,7 +37,7 @@ def main(arguments: list[str] | None = None) -> int:
             seed=options.seed,
             latency_s=latency_s,
             linger=options.linger,
-            settle=lambda: hurry(options.priority, cpus),
+            settle=lambda: set_scheduling(options.priority, cpus),
         )
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -28,11 +28,11 @@ if sys.argv[1] == "forbidden":
     if os.geteuid() == 0:
         os.setuid(65534)
 seen = {"is_permitted": priority.is_permitted(20), "before": levels()}
-seen |= {"refusal": priority.hurry(20, [int(sys.argv[2])]), "hurried": levels()}
-priority.stop_hurrying()
-priority.hurry(0, [], others=20)
+seen |= {"refusal": priority.set_scheduling(20, [int(sys.argv[2])]), "hurried": levels()}
+priority.reset_scheduling()
+priority.set_scheduling(0, [], others=20)
 seen["only_others"] = levels()
-priority.stop_hurrying()
+priority.reset_scheduling()
 print(json.dumps(seen | {"after": levels(), "cpus": list(os.sched_getaffinity(other.native_id))}))
 """
 

@@ -17,7 +17,7 @@ from so_bench.recording.bag import messages
 from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.bag.writer import Topic
 from so_bench.rig.load import load_rig
-from so_bench.ros.runtime.writers import WRITERS
+from so_bench.ros.runtime.bag_writers import WRITERS
 
 ARM = load_rig("so101")
 STATES = swinging_states(ARM, 300)
@@ -78,7 +78,7 @@ def test_the_metadata_is_laid_out_like_that_of_ros2_bag_record(bag, data_dir):
 def test_a_long_bag_is_split_into_files_and_reads_as_one(make_writer, tmp_path, monkeypatch):
     from rosbags.highlevel import AnyReader
 
-    for module in ("so_bench.recording.bag.writer", "so_bench.ros.runtime.writers"):
+    for module in ("so_bench.recording.bag.writer", "so_bench.ros.runtime.bag_writers"):
         monkeypatch.setattr(f"{module}.FILE_BYTES", 100_000)
     fill(make_writer(tmp_path / "long", {})).close()
     assert len(list((tmp_path / "long").glob("*.mcap"))) >= 3

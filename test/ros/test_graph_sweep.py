@@ -156,7 +156,7 @@ def test_a_supervisor_that_hears_no_event_takes_the_result_from_the_bag(bench):
     deaf = (
         "from so_bench.ros.runtime import typesupport; typesupport.load()\n"
         "from so_bench.ros.runtime import supervisor\n"
-        "supervisor.Node.create_subscription = lambda *_, **__: None\n"
+        "supervisor.subscribe = lambda *_, **__: None\n"
         "from so_bench.cli.main import main; main()"
     )
     arguments = ("sweep", "--rig", "zeroed.yaml", "--sweep", "short.yaml", "--out", "bag", "--json")

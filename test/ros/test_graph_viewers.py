@@ -20,7 +20,7 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import JointState
 from visualization_msgs.msg import Marker, MarkerArray
 
-from so_bench.ros.runtime.node import LATCHED
+from so_bench.ros.runtime.endpoints import LATCHED
 
 OTHER_NODE = [sys.executable, "-P", str(Path(__file__).with_name("other_node.py"))]
 KEEP_LAYOUT = 'for layout; do :; done; cp "$layout" copying.$$; mv copying.$$ "$0.layout"'

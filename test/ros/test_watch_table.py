@@ -13,7 +13,7 @@ from std_msgs.msg import Header
 
 from so_bench import msg
 from so_bench.cli.watch_table import render
-from so_bench.ros.view.picture import Health, Picture
+from so_bench.ros.view.snapshot import Health, Snapshot
 
 
 def state(run_id="a", name="shoulder_lift", **fields):
@@ -34,53 +34,53 @@ def divergence(error_deg, time_s=0.0, band_deg=1.0):
     )
 
 
-def picture_of(first_state, *divergences):
-    picture = Picture()
-    picture.add_state(first_state, 0.0)
+def snapshot_of(first_state, *divergences):
+    snapshot = Snapshot()
+    snapshot.add_state(first_state, 0.0)
     for each in divergences:
-        picture.add_divergence(each)
-    return picture
+        snapshot.add_divergence(each)
+    return snapshot
 
 
-def screen(picture, now_s=0.0):
+def screen(snapshot, now_s=0.0):
     console = Console(file=io.StringIO(), width=80, color_system=None)
-    console.print(render(picture, "/bench", now_s))
+    console.print(render(snapshot, "/bench", now_s))
     return console.file.getvalue()
 
 
-def row(picture):
-    return " ".join(screen(picture).splitlines()[3].split())
+def row(snapshot):
+    return " ".join(screen(snapshot).splitlines()[3].split())
 
 
 def test_the_widest_figures_fit_80_columns_and_a_spike_stays_in_the_history():
     errors = [divergence(0), divergence(24, 1.0), divergence(0, 1.1), divergence(-12.5, 1.5)]
-    assert row(picture_of(state(), *errors)) == (
+    assert row(snapshot_of(state(), *errors)) == (
         "shoulder_lift !-12.50 ±1.00 ········▁·█▅ -114.6 -229 -100 1.50 12.1 55"
     )
 
 
 def test_what_is_missing_is_a_dash_and_is_not_judged():
-    picture = picture_of(state(position=math.nan), divergence(5, band_deg=math.nan))
-    assert row(picture).startswith("shoulder_lift 5.00 - ···········█ - ")
-    assert "recorder no report" in screen(picture)
+    snapshot = snapshot_of(state(position=math.nan), divergence(5, band_deg=math.nan))
+    assert row(snapshot).startswith("shoulder_lift 5.00 - ···········█ - ")
+    assert "recorder no report" in screen(snapshot)
 
 
 def test_silence_is_shown_and_a_new_run_starts_afresh():
-    picture = picture_of(state(), divergence(5))
-    picture.health["recorder"] = Health(0, "bag", {"messages": 3}, 0.0)
-    picture.add_event(msg.Event(run_id="a", tick=9, text="of the first run"))
-    assert "NO DATA for 7 s" in screen(picture, 7.0)
-    assert "recorder silent for 7 s" in screen(picture, 7.0)
-    picture.add_state(state("b"), 8.0)
-    assert row(picture).startswith("shoulder_lift - - -114.6")
-    assert "event    none yet" in screen(picture, 8.0)
+    snapshot = snapshot_of(state(), divergence(5))
+    snapshot.health["recorder"] = Health(0, "bag", {"messages": 3}, 0.0)
+    snapshot.add_event(msg.Event(run_id="a", tick=9, text="of the first run"))
+    assert "NO DATA for 7 s" in screen(snapshot, 7.0)
+    assert "recorder silent for 7 s" in screen(snapshot, 7.0)
+    snapshot.add_state(state("b"), 8.0)
+    assert row(snapshot).startswith("shoulder_lift - - -114.6")
+    assert "event    none yet" in screen(snapshot, 8.0)
 
 
 def test_a_users_text_is_neither_markup_nor_an_escape_sequence():
-    picture = picture_of(state(name="[/b]:dog:"))
-    picture.add_event(msg.Event(run_id="a", text="[red]x\x1b[2J"))
-    assert row(picture).startswith("[/b]:dog: ")
-    assert "[red]x [2J" in screen(picture)
+    snapshot = snapshot_of(state(name="[/b]:dog:"))
+    snapshot.add_event(msg.Event(run_id="a", text="[red]x\x1b[2J"))
+    assert row(snapshot).startswith("[/b]:dog: ")
+    assert "[red]x [2J" in screen(snapshot)
 
 
 def test_a_bad_namespace_is_named(cli):

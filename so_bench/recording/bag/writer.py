@@ -1,6 +1,5 @@
 """Writes a rosbag2 directory with the `mcap` library, for machines without `rosbag2_py`."""
 
-import functools
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -53,21 +52,6 @@ def check_bag_path(path: Path) -> None:
         raise FileError(f"{path}: {error.strerror}") from None
 
 
-class TypeDescription(NamedTuple):
-    """What a bag stores about a message type."""
-
-    definition: bytes
-    hash: str
-
-
-@functools.cache
-def describe_type(name: str) -> TypeDescription:
-    """Slow the first time, so a recorder asks before the first tick."""
-    types = typestore()
-    definition, _ = types.generate_msgdef(name, ros_version=2)
-    return TypeDescription(definition.encode(), types.hash_rihs01(name))
-
-
 class McapBagWriter:
     """A `BagWriter` whose bags ROS 2 Jazzy reads as its own."""
 
@@ -88,7 +72,7 @@ class McapBagWriter:
                 "type": topic.type,
                 "serialization_format": "cdr",
                 "offered_qos_profiles": [_qos(topic.latched)],
-                "type_description_hash": describe_type(topic.type).hash,
+                "type_description_hash": typestore().hash_rihs01(topic.type),
             },
             "message_count": 0,
         }
@@ -150,9 +134,8 @@ class McapBagWriter:
             self._writer.finish()
 
     def _register(self, topic: Mapping[str, Any]) -> None:
-        schema = self._writer.register_schema(
-            topic["type"], "ros2msg", describe_type(topic["type"]).definition
-        )
+        definition, _ = typestore().generate_msgdef(topic["type"], ros_version=2)
+        schema = self._writer.register_schema(topic["type"], "ros2msg", definition.encode())
         # The rosbags library finds no messages unless the channel repeats metadata.yaml's QoS.
         details = {
             "offered_qos_profiles": _dump(topic["offered_qos_profiles"]).strip(),

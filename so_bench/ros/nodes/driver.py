@@ -1,7 +1,7 @@
 """The driver: a lifecycle node around the tick loop.
 
 configure opens and checks the bus, activate takes torque, deactivate parks, cleanup frees the port.
-The main thread owns the bus; ROS's threads reach it through a mailbox.
+The main thread owns the bus; ROS's threads reach it through a job queue.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ from so_bench.recording.bag.driver_status import closing_events, driver_health, 
 from so_bench.ros.runtime.executor import ServingExecutor
 from so_bench.ros.runtime.graph import virtual_port
 from so_bench.ros.runtime.inputs import Inputs
-from so_bench.ros.runtime.mailbox import Mailbox
+from so_bench.ros.runtime.job_queue import JobQueue
 from so_bench.ros.runtime.node import main
 from so_bench.ros.runtime.source import Source
 from so_bench.state import Event, Level
@@ -73,14 +73,14 @@ class Driver(Source):
     """Configures itself, and activates itself on a virtual rig or when `yes` is set."""
 
     def __init__(self, interrupts: Interrupts) -> None:
-        self._mailbox = mailbox = Mailbox()
+        self._job_queue = job_queue = JobQueue()
         self._must_finish = False
         node = _Lifecycle(
             {
-                "configure": lambda: mailbox.call(self._configure),
-                "activate": lambda: mailbox.call(lambda: self._machine().activate()),
+                "configure": lambda: job_queue.call(self._configure),
+                "activate": lambda: job_queue.call(lambda: self._machine().activate()),
                 "deactivate": self._deactivate,
-                "cleanup": lambda: mailbox.call(self._cleanup),
+                "cleanup": lambda: job_queue.call(self._cleanup),
                 "shutdown": lambda: setattr(self, "_must_finish", True),
             }
         )
@@ -89,7 +89,7 @@ class Driver(Source):
         self._bus: Bus | None = None
         self._loop: TickLoop | None = None
         self._has_started = threading.Event()
-        self._inputs = Inputs(self, mailbox, self._machine)
+        self._inputs = Inputs(self, job_queue, self._machine)
 
     def run(self) -> int:
         sys.setswitchinterval(0.0001)  # a callback must hand the interpreter back before a deadline
@@ -97,13 +97,13 @@ class Driver(Source):
             threading.Thread(target=self._autostart, name="autostart", daemon=True).start()
             try:
                 while not self._has_started.wait(0.01):
-                    self._mailbox.run_pending()
+                    self._job_queue.run_pending()
                 if self.node.error is not None:
                     raise self.node.error
-                self.settle()
+                self.prepare_for_ticks()
                 return self._tick_until_done()
             finally:
-                self._mailbox.close()
+                self._job_queue.close()
                 if self._bus is not None:
                     self._bus.close()
 
@@ -128,13 +128,13 @@ class Driver(Source):
                 if interrupts:
                     self.finish(finished_event("the run is over", self.published, self.info.source))
                     return 0
-                self._mailbox.run_pending()
+                self._job_queue.run_pending()
                 time.sleep(0.01)
                 continue
             if interrupts > interrupts_seen and loop.ticks:
-                self._mailbox.post(loop.machine.abort if interrupts_seen else loop.machine.finish)
+                self._job_queue.post(loop.machine.abort if interrupts_seen else loop.machine.finish)
                 interrupts_seen += 1
-            state = loop.tick(self._mailbox.run_pending)
+            state = loop.tick(self._job_queue.run_pending)
             if self._loop is not loop:
                 continue
             state.tick = self.published  # ticks run on through a cleanup and a new configure
@@ -200,7 +200,7 @@ class Driver(Source):
     def _deactivate(self) -> None:
         """Runs on a ROS thread, which waits here while the loop parks."""
         machine = self._machine()
-        self._mailbox.call(machine.deactivate)
+        self._job_queue.call(machine.deactivate)
         while not machine.is_idle:
             time.sleep(0.02)
         if machine.has_torque:

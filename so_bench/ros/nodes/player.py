@@ -13,7 +13,7 @@ from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.diagnostics import Diagnostic
 from so_bench.recording.bag.driver_status import finished_event
-from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.case import Case, CaseMaker, parse_gains
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.node import main
@@ -24,15 +24,19 @@ _LONGEST_PAUSE_S = 1.0
 
 
 class Player(Source):
-    """Stands where the driver stands, so the shadow and the recorder cannot tell the difference."""
+    """Takes the driver's place in the graph. The shadow and the recorder see no difference."""
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__(Node("player"), interrupts)
 
     def run(self) -> int:
         options = self.config.options
-        maker = CaseMaker.of_options(
-            options.rig, options.calibration, options.model, options.supply or None, options.gains
+        maker = CaseMaker(
+            options.rig or None,
+            calibration=options.calibration or None,
+            model=self.config.model,
+            supply_v=options.supply or None,
+            gains=parse_gains(options.gains),
         )
         recordings = (r for found in find_inputs([Path(options.input)]) for r in found.read())
         recording = next(itertools.islice(recordings, max(options.index, 0), None), None)

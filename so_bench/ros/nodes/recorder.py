@@ -17,12 +17,13 @@ from so_bench.recording.bag.topics import (
     bag_topics,
     custom_data,
 )
-from so_bench.recording.bag.writer import BagWriter, check_bag_path, describe_type
-from so_bench.ros.runtime.inbox import Arrival, Inbox
+from so_bench.recording.bag.writer import BagWriter, check_bag_path
+from so_bench.ros.runtime.bag_writers import WRITERS, default_writer
+from so_bench.ros.runtime.endpoints import RECEIVED
 from so_bench.ros.runtime.listener import Listener
-from so_bench.ros.runtime.node import LATCHED, RECEIVED, STREAM, main, message_class
+from so_bench.ros.runtime.message_buffer import Arrival, MessageBuffer
+from so_bench.ros.runtime.node import main
 from so_bench.ros.runtime.parameters import parameter
-from so_bench.ros.runtime.writers import WRITERS, default_writer
 from so_bench.state import Event, Level
 
 # rosbag2 does not report a failed write, so the recorder stops while the bag can still be closed.
@@ -51,7 +52,7 @@ class Recorder(Listener):
             RECEIVED.get(name, name): topic._replace(name=self.node.resolve_topic_name(name))
             for name, topic in bag_topics(self.node.get_namespace()).items()
         }
-        self._inbox = Inbox(self.node, self.now_ns)
+        self._buffer = MessageBuffer(self.node, self.now_ns)
         self._unwritten: list[Arrival] = []
         self._counts: Counter[str] = Counter()
         self._kept_events: set[str] = set()
@@ -75,22 +76,19 @@ class Recorder(Listener):
 
     def _record(self) -> None:
         for topic in LATCHED_TOPICS:
-            self._inbox.subscribe(message_class(topic), topic, LATCHED)
-        if self._writer_name == "mcap":
-            for each in self._topics.values():
-                describe_type(each.type)
+            self._buffer.subscribe(topic)
         if self.await_run_info() is None:
             return
         # Not before: until then, these topics could be another run's.
         for topic in TICK_TOPICS | OTHER_TOPICS:
-            self._inbox.subscribe(message_class(topic), RECEIVED.get(topic, topic), STREAM)
-        self.settle()
+            self._buffer.subscribe(RECEIVED.get(topic, topic))
+        self.prepare_for_ticks()
         self.emit(Event("ready", f"recording to {self._path}", data={"writer": self._writer_name}))
         self.spin_until(self._is_complete, self._take_turn)
 
     def _take_turn(self) -> None:
         select.select([], [], [], _TURN_S)  # time.sleep fails under libfaketime
-        for arrival in filter(self._is_ours, self._inbox.take(self._executor)):
+        for arrival in filter(self._is_ours, self._buffer.take(self._executor)):
             if arrival.topic in TICK_TOPICS:
                 self.note_tick()
             if self._has_seen_tick or len(self._unwritten) < _MOST_EARLY_MESSAGES:

@@ -1,11 +1,11 @@
 """The shadow node: `state` in, `divergence` out. It has no timer."""
 
-from so_bench import msg
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.live_shadow import SHADOW_TOPICS, LiveShadow
 from so_bench.recording.bag.messages import decode_state
+from so_bench.ros.runtime.endpoints import subscribe
 from so_bench.ros.runtime.listener import Listener
-from so_bench.ros.runtime.node import STREAM, main
+from so_bench.ros.runtime.node import main
 from so_bench.state import Event
 
 
@@ -21,10 +21,10 @@ class ShadowNode(Listener):
         if (info := self.await_run_info()) is None:
             return 0
         self._shadow = LiveShadow(info)
-        self.node.create_subscription(msg.BenchState, "state", self._on_state, STREAM, raw=True)
+        subscribe(self.node, "state", self._on_state, raw=True)
         if not self.spin_until(lambda: self.is_connected(["recorder"])):
             return 0
-        self.settle()
+        self.prepare_for_ticks()
         self.emit(Event("ready", f"the shadow is ready, with the model {info.model.name}"))
         self.spin_until(lambda: self._has_seen_last)
         if self._has_seen_any:

@@ -2,15 +2,14 @@
 
 from collections import deque
 
-from diagnostic_msgs.msg import DiagnosticArray
-
 from so_bench.control.segments import Segment
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.diagnostics import decode_diagnostics
 from so_bench.recording.bag.messages import Run, encode_segment
+from so_bench.ros.runtime.endpoints import subscribe
 from so_bench.ros.runtime.listener import Listener
-from so_bench.ros.runtime.node import STREAM, main
+from so_bench.ros.runtime.node import main
 from so_bench.state import Event
 from so_bench.sweep.preflight import rehearse
 
@@ -37,14 +36,12 @@ class SweepNode(Listener):
         for segment in rehearsal.segments:
             self._pieces.extend(segment.pieces(round(_PIECE_S * info.rate_hz)))
         self._total_ticks = rehearsal.segments[-1].end_tick
-        self.node.create_subscription(
-            DiagnosticArray, "/diagnostics", self._on_diagnostics, STREAM, raw=True
-        )
+        subscribe(self.node, "/diagnostics", self._on_diagnostics, raw=True)
         if not self.spin_until(lambda: self.is_connected(["driver", "recorder"])):
             return 0
         self._send_ahead_of(0)
         text = f"the sweep takes {rehearsal.duration_s:.0f} s, and passed its check in the model"
-        self.settle()
+        self.prepare_for_ticks()
         self.emit(Event("ready", text, data=rehearsal.as_json()))
         self.spin_until(lambda: self.outcome is not None)
         return 0

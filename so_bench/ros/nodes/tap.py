@@ -31,7 +31,7 @@ _LAST_POLL_S = 0.5
 
 
 class Tap(Source):
-    """Stands where the driver stands, but holds no port: the forwarder, its child, holds both."""
+    """Takes the driver's place in the graph. Its child, the forwarder, holds both ports."""
 
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__(Node("tap"), interrupts)
@@ -81,8 +81,10 @@ class Tap(Source):
                 continue
             if isinstance(record, Notice) and record.kind == "ready":
                 print(f"Ready: give the client {self._link} as its port.", flush=True)
-                os.nice(5)  # from here on the client and the forwarder are in more of a hurry
-            try:  # followers wait for a last tick, so without a poll it is an empty one
+                os.nice(
+                    5
+                )  # from here on the client and the forwarder are in more of a set_scheduling
+            try:  # listeners wait for a last tick, so without a poll it is an empty one
                 state = tracker.take(record or Sample(time.monotonic_ns(), {}))
             except BenchError as error:
                 if not self.published:

@@ -15,12 +15,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
-from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros.runtime import dds
-from so_bench.ros.runtime.node import GLANCE, LATCHED, start_ros
+from so_bench.ros.runtime.endpoints import BEST_EFFORT, subscribe
+from so_bench.ros.runtime.node import start_ros
 from so_bench.ros.runtime.parameters import receive_config
 from so_bench.ros.view.layouts import CURVE_TOPICS, DIVERGENCE_CURVES, STATE_CURVES
 from so_bench.ros.view.markers import Markers
@@ -42,10 +42,10 @@ class View:
         self._info: RunInfo | None = None
         self._undrawn: Any = None
         self._curves = {
-            name: node.create_publisher(JointState, CURVE_TOPICS[name], GLANCE.depth)
+            name: node.create_publisher(JointState, CURVE_TOPICS[name], BEST_EFFORT.depth)
             for name in STATE_CURVES | DIVERGENCE_CURVES
         }
-        node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
+        subscribe(node, "run_info", self._on_run_info)
 
     def run(self, executor: SingleThreadedExecutor) -> None:
         """Stays after its viewers are closed, so that they can be opened again by hand."""
@@ -55,10 +55,8 @@ class View:
                 return
             executor.spin_once(timeout_sec=_FRAME_S)
         markers = Markers(self._node, self._info)
-        self._node.create_subscription(
-            msg.BenchState, "state", partial(self._relay, STATE_CURVES), GLANCE
-        )
-        self._node.create_subscription(msg.Divergence, "divergence", self._on_divergence, GLANCE)
+        subscribe(self._node, "state", partial(self._relay, STATE_CURVES), BEST_EFFORT)
+        subscribe(self._node, "divergence", self._on_divergence, BEST_EFFORT)
         with contextlib.ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="so_bench_view_")))
             viewers = self._open(self._info, folder, stack)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from so_bench.control.priority import cpus_for, hurry, priority_for
+from so_bench.control.priority import cpus_for, priority_for, set_scheduling
 from so_bench.errors import BenchError
 from so_bench.ros.runtime.graph import virtual_port
 from so_bench.run_config import RunConfig
@@ -24,7 +24,7 @@ def main(config_file: str) -> int:
             seed=options.seed,
             latency_s=options.adapter_latency / 1e3,
             linger=True,
-            settle=lambda: hurry(priority, cpus),
+            settle=lambda: set_scheduling(priority, cpus),
         )
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from so_bench import msg
 from so_bench.recording.bag.messages import encode_event
+from so_bench.ros.runtime.endpoints import (
+    HEARTBEATS,
+    advertise,
+    subscribe,
+)
 from so_bench.ros.runtime.graph import SOURCES
 from so_bench.state import Event
 
-# A topic each way: DDS queues by the senders' clocks, so one host's beats could starve the other's.
-FROM_RIG, FROM_FOLLOWERS = "heartbeat/rig", "heartbeat/followers"
-QOS = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 SILENCE_S = 5.0
 
 _INTERVAL_S = 0.2
@@ -30,10 +30,9 @@ class Heartbeat:
         self._node, self._name, self._run_id, self._now_ns = node, node.get_name(), run_id, now_ns
         self._heard_s: dict[str, float] = {}
         self._looked_s = self._listening_s = time.monotonic()
-        is_rig = self._name in SOURCES
-        ours, theirs = (FROM_RIG, FROM_FOLLOWERS) if is_rig else (FROM_FOLLOWERS, FROM_RIG)
-        self._publisher = node.create_publisher(msg.Event, ours, QOS)
-        node.create_subscription(msg.Event, theirs, self._hear, QOS)
+        ours, theirs = HEARTBEATS if self._name in SOURCES else reversed(HEARTBEATS)
+        self._publisher = advertise(node, ours)
+        subscribe(node, theirs, self._hear)
 
     @contextlib.contextmanager
     def beating(self) -> Iterator[None]:

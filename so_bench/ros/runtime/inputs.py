@@ -12,14 +12,14 @@ from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-from so_bench import msg
 from so_bench.control.guard import RefusedError
 from so_bench.control.state_machine import StateMachine
 from so_bench.errors import BenchError
 from so_bench.recording.bag.messages import nanoseconds, segment_from_message
 from so_bench.ros.runtime import services
-from so_bench.ros.runtime.mailbox import Mailbox
-from so_bench.ros.runtime.node import RECEIVED, STREAM, Member
+from so_bench.ros.runtime.endpoints import RECEIVED, subscribe
+from so_bench.ros.runtime.job_queue import JobQueue
+from so_bench.ros.runtime.node import RunNode
 from so_bench.state import NS_PER_S, Event, Level
 
 _REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
@@ -29,12 +29,12 @@ class Inputs:
     """Passes each request to the state machine, on the tick loop's thread."""
 
     def __init__(
-        self, member: Member, mailbox: Mailbox, machine: Callable[[], StateMachine]
+        self, driver: RunNode, job_queue: JobQueue, machine: Callable[[], StateMachine]
     ) -> None:
-        self._member, self._mailbox, self._machine = member, mailbox, machine
+        self._driver, self._job_queue, self._machine = driver, job_queue, machine
         self._refused_s = -_REFUSAL_INTERVAL_S
         self.refused = 0
-        node = member.node
+        node = driver.node
         # Groups of their own, so that `stop` gets through while `deactivate` is still parking.
         topics, calls = MutuallyExclusiveCallbackGroup(), MutuallyExclusiveCallbackGroup()
         for kind, topic, handler in (
@@ -42,10 +42,9 @@ class Inputs:
             (JointTrajectory, "joint_trajectory", self._trajectory),
         ):
             receive = self._receiver(kind, topic, self._poster(handler))
+            # Not `subscribe`: here rclpy should warn of a publisher with an incompatible QoS.
             node.create_subscription(kind, topic, receive, 10, callback_group=topics, raw=True)
-        node.create_subscription(
-            msg.SweepSegment, "segments", self._poster(self._segment), STREAM, callback_group=topics
-        )
+        subscribe(node, "segments", self._poster(self._segment), callback_group=topics)
         for kind, name, answer in (
             (Trigger, "stop", lambda _: services.stop(machine())),
             (Trigger, "release", lambda _: services.release(machine())),
@@ -58,7 +57,7 @@ class Inputs:
         self, kind: Any, topic: str, post: Callable[[Any], None]
     ) -> Callable[[Any], None]:
         """Passes a copy on to the recorder, byte for byte."""
-        copies = self._member.publisher(RECEIVED[topic])
+        copies = self._driver.publisher(RECEIVED[topic])
 
         def receive(serialized: bytes) -> None:
             post(deserialize_message(serialized, kind))
@@ -68,14 +67,14 @@ class Inputs:
 
     def _poster(self, handler: Callable[[Any], None]) -> Callable[[Any], None]:
         def post(message: Any) -> None:
-            self._mailbox.post(lambda: handler(message)).add_done_callback(self._report)
+            self._job_queue.post(lambda: handler(message)).add_done_callback(self._report)
 
         return post
 
     def _server(self, answer: Callable[[Any], str]) -> Callable[[Any, Any], Any]:
         def serve(request: Any, response: Any) -> Any:
             try:
-                response.message = self._mailbox.call(lambda: answer(request))
+                response.message = self._job_queue.call(lambda: answer(request))
                 response.success = True
             except BenchError as error:
                 response.success, response.message = False, str(error)
@@ -90,7 +89,7 @@ class Inputs:
         if time.monotonic() - self._refused_s >= _REFUSAL_INTERVAL_S:
             self._refused_s = time.monotonic()
             text = f"refused a command: {error}"
-            self._member.emit(Event("refused", text, Level.WARNING, data={"total": self.refused}))
+            self._driver.emit(Event("refused", text, Level.WARNING, data={"total": self.refused}))
 
     def _age_s(self, message: Any) -> float:
         """An empty stamp means now."""
@@ -115,7 +114,7 @@ class Inputs:
         )
 
     def _segment(self, message: Any) -> None:
-        if message.run_id != self._member.run_id:
+        if message.run_id != self._driver.run_id:
             return
         try:
             segment = segment_from_message(message)

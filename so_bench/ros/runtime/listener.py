@@ -7,21 +7,21 @@ from typing import Any
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
+from so_bench.ros.runtime.endpoints import subscribe
 from so_bench.ros.runtime.heartbeat import SILENCE_S, Heartbeat
-from so_bench.ros.runtime.joining import find_run
-from so_bench.ros.runtime.node import LATCHED, Member
+from so_bench.ros.runtime.node import RunNode
+from so_bench.ros.runtime.remote_run import find_run
 from so_bench.state import Event
 
 # After a signal, a node stays to see the run out, unless the driver has been quiet this long.
 QUIET_S = 3.0
 
 
-class Listener(Member):
-    """A node that follows the driver: it sees the run out, even after Ctrl-C."""
+class Listener(RunNode):
+    """A node that listens to the run's source. It stays to the last tick, even after Ctrl-C."""
 
     def __init__(self, name: str, interrupts: Interrupts) -> None:
         self._source_node = ""
@@ -33,7 +33,7 @@ class Listener(Member):
         self._executor.add_node(self.node)
         self._asked_to_finish = False
         self._info: RunInfo | None = None
-        self.node.create_subscription(msg.RunInfo, "run_info", self._on_run_info, LATCHED)
+        subscribe(self.node, "run_info", self._on_run_info)
 
     def _on_run_info(self, message: Any) -> None:
         if message.run_id == self.run_id:
@@ -52,7 +52,7 @@ class Listener(Member):
 
     def _join(self) -> None:
         if not self.run_id:
-            run = find_run(self.node, LATCHED, lambda: bool(self.interrupts.count))
+            run = find_run(self.node, lambda: bool(self.interrupts.count))
             self.run_id, self.epoch_ns, self._source_node = run
             self.heartbeat = Heartbeat(self.node, self.run_id, self.now_ns)
             self.heartbeat.expect([self._source_node])

@@ -1,8 +1,7 @@
-"""What every node shares: start-up, quality of service, events and exit codes."""
+"""What every node shares: start-up, events, diagnostics and exit codes."""
 
 import contextlib
 import gc
-import importlib
 import json
 import sys
 import time
@@ -10,26 +9,21 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NoReturn
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import (
-    DurabilityPolicy,
     QoSCompatibility,
-    QoSProfile,
-    ReliabilityPolicy,
     qos_check_compatible,
 )
 from rclpy.signals import SignalHandlerOptions
 
-from so_bench import msg
 from so_bench.control.priority import (
     cpus_for,
-    hurry,
     is_permitted,
     keep_cpus_awake,
     priority_for,
-    stop_hurrying,
+    reset_scheduling,
+    set_scheduling,
 )
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
@@ -39,22 +33,13 @@ from so_bench.recording.bag.diagnostics import (
     encode_diagnostics,
 )
 from so_bench.recording.bag.messages import encode_event
-from so_bench.recording.bag.topics import LATCHED_TOPICS, TOPIC_TYPES
 from so_bench.ros.runtime import dds
+from so_bench.ros.runtime.endpoints import advertise, subscribe
 from so_bench.ros.runtime.graph import SOURCES
 from so_bench.ros.runtime.heartbeat import Heartbeat
 from so_bench.ros.runtime.parameters import receive_config
 from so_bench.state import Event, Level
 from so_bench.streams import ignore_output_errors
-
-# Deep enough for a subscriber to fall many seconds behind and still get every tick.
-STREAM = QoSProfile(depth=2000)
-LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# For viewers: a publisher neither waits for such a subscriber nor sends it anything twice.
-GLANCE = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
-# Where the driver repeats each input. No other node of ours may subscribe to the input itself:
-# `ros2 topic pub --once` sends as soon as it has found one subscriber, whichever that is.
-RECEIVED = {topic: f"received/{topic}" for topic in ("command", "joint_trajectory")}
 
 _FLUSH_S = 4.0
 _EVENTS_FLUSH_S = 2.0
@@ -66,25 +51,15 @@ def start_ros(arguments: list[str] | None = None, *, network: bool = False) -> N
     rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
 
 
-def message_class(topic: str) -> Any:
-    """The rclpy class for one of the run's topics."""
-    module, name = TOPIC_TYPES[topic.removeprefix("received/")].replace("/", ".").rsplit(".", 1)
-    return getattr(importlib.import_module(module), name)
-
-
-def qos_of(topic: str) -> QoSProfile:
-    return LATCHED if topic in LATCHED_TOPICS else STREAM
-
-
 def _epoch_ns() -> int:
-    """A pause between reading the two clocks can only make it smaller.
+    """The wall clock minus the monotonic clock. A pause between the readings only lowers it.
 
-    No time comes from a node's own clock, which `use_sim_time` stops while the rig goes on.
+    The node's own clock is not used, because `use_sim_time` can stop it while the rig goes on.
     """
     return max(time.time_ns() - time.monotonic_ns() for _ in range(3))
 
 
-class Member:
+class RunNode:
     """One node's part in a run.
 
     Attributes:
@@ -117,9 +92,9 @@ class Member:
         self.outcome: dict[str, Any] | None = None
         self._publishers: list[Any] = []
         self._events = self.publisher("events")
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = advertise(node, "/diagnostics", 10)
         self._diagnosed_s = -DIAGNOSTICS_INTERVAL_S
-        node.create_subscription(msg.Event, "events", self.hear, LATCHED)
+        subscribe(node, "events", self.hear)
 
     def run(self) -> int:
         """Do the node's work, and return its exit code."""
@@ -129,7 +104,7 @@ class Member:
         """Called once `run` has ended, in whatever way."""
 
     def _join(self) -> None:
-        """Find the run, if the node was not told which. Nothing is published or heard before."""
+        """Find the run, if the node has no run ID. Called before anything is sent or received."""
 
     def now_ns(self) -> int:
         """The run's time: that of the rig's host, on whichever host this node is."""
@@ -137,9 +112,8 @@ class Member:
 
     def publisher(self, topic: str) -> Any:
         """One that `is_connected` and `flush` wait for. It is given serialised messages."""
-        publisher = self.node.create_publisher(message_class(topic), topic, qos_of(topic))
-        self._publishers.append(publisher)
-        return publisher
+        self._publishers.append(advertise(self.node, topic))
+        return self._publishers[-1]
 
     def hear(self, message: Any) -> None:
         if message.run_id == self.run_id:
@@ -186,16 +160,16 @@ class Member:
         namespace = self.node.get_namespace()
         self._diagnostics.publish(encode_diagnostics(self.now_ns(), namespace, parts, source))
 
-    def settle(self) -> None:
-        """Call it between starting up and the first tick."""
+    def prepare_for_ticks(self) -> None:
+        """Take up --realtime and --pin. Call it between starting up and the first tick."""
         gc.freeze()  # so that a full collection does not walk every imported module
         is_source = self.node.get_name() in SOURCES  # once a run is enough
         if is_source and self.priority and is_permitted(self.priority):
             keep_cpus_awake()  # first, or its process would inherit our priority and our CPU
         cpus = cpus_for(self.node.get_name(), self.config.options.pin)
         own = self.priority if self.is_urgent else 0
-        # A follower that outranks its DDS thread cuts in on it, only to wait for its locks.
-        refusal = hurry(own, cpus, others=None if is_source else self.priority)
+        # A listener that outranked its DDS threads would interrupt them, then wait for their locks.
+        refusal = set_scheduling(own, cpus, others=None if is_source else self.priority)
         if is_source and refusal:
             self.emit(Event("warning", refusal, Level.WARNING))
 
@@ -214,21 +188,21 @@ class Member:
                 return
 
 
-def main(make: Callable[[Interrupts], Member]) -> NoReturn:
+def main(make: Callable[[Interrupts], RunNode]) -> NoReturn:
     """Run a node. A user's mistake is one line and exit code 2."""
     interrupts = Interrupts()
     ignore_output_errors()
     start_ros(network=dds.is_network_run())
     try:
-        member = make(interrupts)
-        with member.heartbeat.beating() if member.heartbeat else contextlib.nullcontext():
+        run_node = make(interrupts)
+        with run_node.heartbeat.beating() if run_node.heartbeat else contextlib.nullcontext():
             try:
-                code = member.run() or (2 if member.problem else 0)
+                code = run_node.run() or (2 if run_node.problem else 0)
             finally:
-                if member.priority:
-                    stop_hurrying()
-                member.close()
-            member.flush()
+                if run_node.priority:
+                    reset_scheduling()
+                run_node.close()
+            run_node.flush()
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         code = error.exit_code

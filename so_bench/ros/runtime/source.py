@@ -18,7 +18,7 @@ from so_bench.interrupts import InterruptedStartError, Interrupts
 from so_bench.recording.bag.messages import Run, encode_run_info, encode_tick
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.heartbeat import SILENCE_S, Heartbeat
-from so_bench.ros.runtime.node import Member
+from so_bench.ros.runtime.node import RunNode
 from so_bench.state import Event, Level, State
 
 _DISCOVERY_TIMEOUT_S = 90.0
@@ -26,8 +26,8 @@ _REMINDER_S = 60.0
 _IDLE_S = 5.0  # each turn of rclpy's own executors takes the interpreter from the ticks
 
 
-class Source(Member):
-    """Announces a run, waits for its followers, and publishes its ticks."""
+class Source(RunNode):
+    """Announces a run, waits for its listeners, and publishes its ticks."""
 
     info: RunInfo
     receivers = ("shadow", "recorder")
@@ -47,7 +47,7 @@ class Source(Member):
 
     @property
     def is_interrupted(self) -> bool:
-        """By a signal to this node, or to any other of the run, or by losing a remote one."""
+        """Whether any node of the run got a signal, or a remote node was lost."""
         self._check_receivers()
         return bool(self.interrupts.count or self.problem or self.has_heard_interrupt)
 
@@ -76,17 +76,17 @@ class Source(Member):
         self.info, self._run = info, Run.of(info)
         self._run_info.publish(encode_run_info(info, self.now_ns()))
 
-    def connect(self, info: RunInfo, followers: Collection[str]) -> None:
-        """Return once `followers` would miss no tick."""
+    def connect(self, info: RunInfo, listeners: Collection[str]) -> None:
+        """Return once `listeners` would miss no tick."""
         # Someone has to start another host's nodes by hand.
         timeout_s = math.inf if self.heartbeat else _DISCOVERY_TIMEOUT_S
-        self._wait(lambda: self.is_connected(followers, [self._run_info]), followers, timeout_s)
+        self._wait(lambda: self.is_connected(listeners, [self._run_info]), listeners, timeout_s)
         if self.node.count_publishers(self._state.topic_name) > 1:
             raise self._namespace_taken()  # by another machine
         self.announce(info)
         # No deadline here: checking a long sweep takes a while, and a node that fails ends the run.
         remind_s = time.monotonic() + _REMINDER_S
-        while unready := [name for name in followers if (name, "ready") not in self.heard]:
+        while unready := [name for name in listeners if (name, "ready") not in self.heard]:
             if time.monotonic() > remind_s:
                 remind_s = math.inf
                 text = f"still waiting for the {' and '.join(unready)} to be ready"
@@ -96,7 +96,7 @@ class Source(Member):
             lambda: (
                 self.is_connected(["recorder"]) and self.is_connected(["shadow"], [self._state])
             ),
-            followers,
+            listeners,
             _DISCOVERY_TIMEOUT_S,
         )
         if self.heartbeat:
@@ -124,7 +124,7 @@ class Source(Member):
             self.emit(Event("lost", self.problem, Level.ERROR, data={"nodes": lost}))
 
     def _claim_namespace(self) -> socket.socket:
-        """Discovery may find another run too late. This name is taken at once, and dies with us."""
+        """Bind a socket name, which is freed when we end. Discovery would see another run late."""
         claim = socket.socket(socket.AF_UNIX)
         name = f"{self.node.context.get_domain_id()}{self.node.get_namespace()}"
         if sys.platform == "linux":
@@ -141,13 +141,13 @@ class Source(Member):
         )
 
     def _wait(
-        self, is_done: Callable[[], bool], followers: Collection[str], timeout_s: float
+        self, is_done: Callable[[], bool], listeners: Collection[str], timeout_s: float
     ) -> None:
         deadline_s = time.monotonic() + timeout_s
         while not is_done():
             if time.monotonic() > deadline_s:
                 raise BenchError(
-                    f"the nodes {', '.join(followers)} did not all connect within "
+                    f"the nodes {', '.join(listeners)} did not all connect within "
                     f"{timeout_s:g} s; check that a firewall allows UDP between them"
                 )
             self._pause()

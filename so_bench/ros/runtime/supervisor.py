@@ -11,19 +11,18 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.diagnostics import decode_diagnostics
 from so_bench.recording.bag.messages import EVENT
 from so_bench.recording.bag.reader import BagReader
 from so_bench.ros.runtime.children import QUIET_LOGGING, Child
+from so_bench.ros.runtime.endpoints import subscribe
 from so_bench.ros.runtime.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph
-from so_bench.ros.runtime.node import LATCHED, start_ros
+from so_bench.ros.runtime.node import start_ros
 
 _OPTIONAL_EXIT_S = 2.0
 _REMOTE_SUMMARY_S = 10.0
@@ -103,7 +102,7 @@ class Supervisor:
             self._await_remote_summary(executor)
 
     def _catch_up_from_bag(self) -> None:
-        """No node waits for us, so a short run can end unheard. They do wait for the recorder."""
+        """Read the events from the bag. A short run can end before we have discovered its nodes."""
         if self._config.bag is not None and self._config.bag.is_dir():
             with contextlib.suppress(BenchError, OSError):
                 for _, _, message in BagReader(self._config.bag).messages([EVENT]):
@@ -136,7 +135,7 @@ class Supervisor:
             self._interrupt(again=False)
 
     def _interrupt(self, *, again: bool) -> None:
-        """The nodes see a run out after one signal. A second one makes the driver stop parking."""
+        """After one signal the nodes finish the run. A second one makes the driver stop parking."""
         if self._kill_at_s is None or again:
             self._kill_at_s = self._kill_at_s or time.monotonic() + SHUTDOWN_TIMEOUT_S
             for child in self._running.values():
@@ -166,10 +165,8 @@ class Supervisor:
     def _listening(self) -> Iterator[Any]:
         start_ros(["--ros-args", *QUIET_LOGGING], network=self._config.options.network)
         node = Node("supervisor", namespace=self._config.namespace, start_parameter_services=False)
-        node.create_subscription(msg.Event, "events", self._on_event, LATCHED)
-        node.create_subscription(
-            DiagnosticArray, "/diagnostics", self._on_diagnostics, 10, raw=True
-        )
+        subscribe(node, "events", self._on_event)
+        subscribe(node, "/diagnostics", self._on_diagnostics, 10, raw=True)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:

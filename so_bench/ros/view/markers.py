@@ -12,7 +12,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from so_bench.recording.run_info import RunInfo
-from so_bench.ros.runtime.node import LATCHED
+from so_bench.ros.runtime.endpoints import LATCHED
 from so_bench.ros.view import scene
 from so_bench.ros.view.layouts import MARKER_TOPICS, base_frame, camera
 

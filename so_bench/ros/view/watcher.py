@@ -3,34 +3,36 @@
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from so_bench import msg
 from so_bench.interrupts import Interrupts
-from so_bench.ros.runtime.node import GLANCE, LATCHED, start_ros
-from so_bench.ros.view.picture import Health, Picture
+from so_bench.recording.bag.diagnostics import decode_diagnostics
+from so_bench.ros.runtime.endpoints import (
+    BEST_EFFORT,
+    LATCHED,
+    subscribe,
+)
+from so_bench.ros.runtime.node import start_ros
+from so_bench.ros.view.snapshot import Health, Snapshot
 
-_LATCHED_GLANCE = QoSProfile(
-    depth=GLANCE.depth, reliability=ReliabilityPolicy.BEST_EFFORT, durability=LATCHED.durability
+_LATCHED_BEST_EFFORT = QoSProfile(
+    depth=BEST_EFFORT.depth,
+    reliability=ReliabilityPolicy.BEST_EFFORT,
+    durability=LATCHED.durability,
 )
 
 
-def pictures(namespace: str, network: bool, interval_s: float) -> Iterator[Picture]:
-    """Yield the picture every `interval_s`, through any number of runs, until Ctrl-C."""
-    interrupts, picture = Interrupts(), Picture()
+def snapshots(namespace: str, network: bool, interval_s: float) -> Iterator[Snapshot]:
+    """Yield the snapshot every `interval_s`, across runs, until Ctrl-C."""
+    interrupts, snapshot = Interrupts(), Snapshot()
 
-    def on_diagnostics(message: Any) -> None:
-        for status in message.status if message.header.frame_id == namespace else ():
-            values = {each.key: float(each.value) for each in status.values}
-            picture.health[status.name.removeprefix(f"{namespace}/")] = Health(
-                status.level[0], status.message, values, time.monotonic()
-            )
+    def on_diagnostics(serialized: bytes) -> None:
+        for name, part in decode_diagnostics(serialized, namespace).items():
+            snapshot.health[name] = Health(*part, time.monotonic())
 
     start_ros(["--ros-args", "--disable-external-lib-logs"], network=network)
     node = Node(
@@ -39,18 +41,15 @@ def pictures(namespace: str, network: bool, interval_s: float) -> Iterator[Pictu
         start_parameter_services=False,
         enable_rosout=False,
     )
-    for kind, topic, handler, qos in (
-        (msg.BenchState, "state", lambda state: picture.add_state(state, time.monotonic()), GLANCE),
-        (msg.Divergence, "divergence", picture.add_divergence, GLANCE),
-        (msg.Event, "events", picture.add_event, _LATCHED_GLANCE),
-        (DiagnosticArray, "/diagnostics", on_diagnostics, GLANCE),
-    ):
-        node.create_subscription(kind, topic, handler, qos)
+    subscribe(node, "state", lambda state: snapshot.add_state(state, time.monotonic()), BEST_EFFORT)
+    subscribe(node, "divergence", snapshot.add_divergence, BEST_EFFORT)
+    subscribe(node, "events", snapshot.add_event, _LATCHED_BEST_EFFORT)
+    subscribe(node, "/diagnostics", on_diagnostics, BEST_EFFORT, raw=True)
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     try:
         while not interrupts.count:
-            yield picture
+            yield snapshot
             due_s = time.monotonic() + interval_s
             while not interrupts.count and (left_s := due_s - time.monotonic()) > 0:
                 executor.spin_once(timeout_sec=min(left_s, 0.1))

@@ -4,11 +4,12 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rclpy.executors import Executor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+
+from so_bench.ros.runtime.endpoints import subscribe
 
 _IDLE_SPINS = 4  # in a row, for an empty queue: a spin may serve another of the node's callbacks
 _MOST_MESSAGES = 2000  # in a batch, so that a flood cannot keep the node from its other work
@@ -22,7 +23,7 @@ class Arrival(NamedTuple):
     time_ns: int
 
 
-class Inbox:
+class MessageBuffer:
     """Messages wait in DDS until `take`, so that the node need not wake for each.
 
     Args:
@@ -34,9 +35,9 @@ class Inbox:
         self._latest_ns: dict[str, int] = {}
         self._arrivals: list[Arrival] = []
 
-    def subscribe(self, kind: Any, topic: str, qos: QoSProfile) -> None:
+    def subscribe(self, topic: str) -> None:
         self._latest_ns[topic] = self._now_ns()
-        self._node.create_subscription(kind, topic, partial(self._keep, topic), qos, raw=True)
+        subscribe(self._node, topic, partial(self._keep, topic), raw=True)
 
     def take(self, executor: Executor) -> list[Arrival]:
         """What has come since the last call, oldest first. `executor` has the node."""

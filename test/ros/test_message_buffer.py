@@ -1,4 +1,4 @@
-"""The recorder's inbox, with real publishers in a process of its own."""
+"""The recorder's message buffer, with real publishers in a process of its own."""
 
 import json
 import sys
@@ -14,32 +14,33 @@ import rclpy
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
-from std_msgs.msg import String
-from so_bench.ros.runtime.inbox import Inbox
-from so_bench.ros.runtime.node import STREAM, start_ros
+from so_bench.msg import Event
+from so_bench.ros.runtime.endpoints import advertise
+from so_bench.ros.runtime.message_buffer import MessageBuffer
+from so_bench.ros.runtime.node import start_ros
 
 start_ros()
-node, executor = Node("inbox"), rclpy.get_global_executor()
+node, executor = Node("buffer"), rclpy.get_global_executor()
 executor.add_node(node)
-inbox, publishers = Inbox(node, time.monotonic_ns), {}
-for topic in "ab":
-    inbox.subscribe(String, topic, STREAM)
-    publishers[topic] = node.create_publisher(String, topic, STREAM)
-    while not publishers[topic].get_subscription_count():
+buffer, publishers = MessageBuffer(node, time.monotonic_ns), {}
+for key, topic in (("a", "events"), ("b", "heartbeat/rig")):
+    buffer.subscribe(topic)
+    publishers[key] = advertise(node, topic)
+    while not publishers[key].get_subscription_count():
         time.sleep(0.01)
 
 def send(*texts):
     spans = []
     for text in texts:
         before_ns = time.monotonic_ns()
-        publishers[text[0]].publish(String(data=text))
+        publishers[text[0]].publish(Event(text=text))
         assert publishers[text[0]].wait_for_all_acked(Duration(seconds=60))
         time.sleep(0.02)
         spans.append((before_ns, time.monotonic_ns()))
     return spans
 
 def take():
-    return [(t, deserialize_message(m, String).data, ns) for t, m, ns in inbox.take(executor)]
+    return [(t, deserialize_message(m, Event).text, ns) for t, m, ns in buffer.take(executor)]
 
 seen = {"spans": send("b1", "a2", "b3")}
 executor.spin_once(timeout_sec=0.1)
@@ -57,7 +58,8 @@ def test_messages_come_once_in_order_and_timed_by_their_arrival_whatever_the_wal
     code, out, err = bench.run(command=[sys.executable, "-P", "-c", SCRIPT])
     assert code == 0, err
     seen = json.loads(out)
-    assert [each[:2] for each in seen["first"]] == [["b", "b1"], ["a", "a2"], ["b", "b3"]]
+    assert [each[1] for each in seen["first"]] == ["b1", "a2", "b3"]
+    assert [each[0] for each in seen["first"]] == ["heartbeat/rig", "events", "heartbeat/rig"]
     for (_, _, time_ns), (before_ns, after_ns) in zip(seen["first"], seen["spans"], strict=True):
         assert before_ns <= time_ns <= after_ns
     assert seen["again"] == []

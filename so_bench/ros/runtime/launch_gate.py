@@ -14,7 +14,7 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 
 from so_bench.ros.runtime.graph import SHUTDOWN_TIMEOUT_S
 from so_bench.ros.runtime.launch_errors import COULD_NOT_RUN, check_names, leave
-from so_bench.ros.runtime.launching import HELP
+from so_bench.ros.runtime.launch_graph import HELP
 
 _SHARED = ("rig", "port", "calibration", "model", "namespace", "seed", "fault", "supply", "gains")
 _TEXTS = {name: HELP[name] for name in _SHARED} | {

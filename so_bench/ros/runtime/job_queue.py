@@ -8,7 +8,7 @@ from so_bench.bus.port import PortLostError
 from so_bench.errors import BenchError
 
 
-class Mailbox:
+class JobQueue:
     """Jobs run in the order posted. A job's `BenchError` goes back to whoever posted it."""
 
     def __init__(self) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,12 +25,12 @@ class Health(NamedTuple):
 
     level: int
     summary: str
-    values: dict[str, float]
+    values: Mapping[str, float]
     heard_s: float
 
 
 @dataclass
-class Picture:
+class Snapshot:
     """The latest messages, and each joint's recent errors. Times are the watcher's own."""
 
     state: Any = None

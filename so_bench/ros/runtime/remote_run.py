@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 
-from so_bench import msg
 from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError
 from so_bench.recording.bag.messages import nanoseconds
-from so_bench.ros.runtime import heartbeat
+from so_bench.ros.runtime.endpoints import RIG_HEARTBEAT, subscribe
 
 _BEATS = 5  # enough for a good clock offset, and for the latched events to have arrived
 
 
-class Run(NamedTuple):
+class RemoteRun(NamedTuple):
     """`epoch_ns` added to this host's monotonic clock gives the time on the rig's host."""
 
     run_id: str
@@ -26,15 +24,15 @@ class Run(NamedTuple):
     source_node: str
 
 
-def find_run(node: Node, latched: QoSProfile, is_interrupted: Callable[[], bool]) -> Run:
+def find_run(node: Node, is_interrupted: Callable[[], bool]) -> RemoteRun:
     """Wait for a run in the node's namespace that still lacks a node of this name."""
     infos: list[Any] = []
     events: list[Any] = []
-    beats: list[Run] = []
+    beats: list[RemoteRun] = []
 
     def on_beat(message: Any) -> None:
         epoch_ns = nanoseconds(message.header.stamp) - time.monotonic_ns()
-        beats.append(Run(message.run_id, epoch_ns, message.node))
+        beats.append(RemoteRun(message.run_id, epoch_ns, message.node))
 
     def check_vacancy(info: Any) -> None:
         said = {(each.run_id, each.node, each.kind) for each in events}
@@ -46,9 +44,9 @@ def find_run(node: Node, latched: QoSProfile, is_interrupted: Callable[[], bool]
             )
 
     subscriptions = [
-        node.create_subscription(msg.RunInfo, "run_info", infos.append, latched),
-        node.create_subscription(msg.Event, "events", events.append, latched),
-        node.create_subscription(msg.Event, heartbeat.FROM_RIG, on_beat, heartbeat.QOS),
+        subscribe(node, "run_info", infos.append),
+        subscribe(node, "events", events.append),
+        subscribe(node, RIG_HEARTBEAT, on_beat),
     ]
     executor = SingleThreadedExecutor()
     executor.add_node(node)
