@@ -81,9 +81,7 @@ class Tap(Source):
                 continue
             if isinstance(record, Notice) and record.kind == "ready":
                 print(f"Ready: give the client {self._link} as its port.", flush=True)
-                os.nice(
-                    5
-                )  # from here on the client and the forwarder are in more of a set_scheduling
+                os.nice(5)  # from here on, the client and the forwarder are more urgent
             try:  # listeners wait for a last tick, so without a poll it is an empty one
                 state = tracker.take(record or Sample(time.monotonic_ns(), {}))
             except BenchError as error:
