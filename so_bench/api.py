@@ -4,14 +4,21 @@ Each function follows the command of the same name, and takes its options as key
 or needs ROS. Where the command exits with 2, the function raises `BenchError`.
 """
 
+import contextlib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from so_bench.errors import BenchError, FileError
 from so_bench.export.job import export_model
-from so_bench.notes import Progress, no_progress
+from so_bench.gate.request import GateRequest
+from so_bench.gate.verdict import Cause, Check
+from so_bench.interrupts import deferred_interrupts
+from so_bench.local_run import LocalRun
+from so_bench.notes import Progress, log, no_progress
 from so_bench.reading import (
     Inputs,
     ModelLike,
@@ -22,6 +29,7 @@ from so_bench.reading import (
     read_cases,
     read_recordings,
 )
+from so_bench.recording.run_info import RunInfo
 from so_bench.replay import replay_case, write_csv
 from so_bench.replay_summary import ReplaySummary
 from so_bench.results import (
@@ -30,23 +38,43 @@ from so_bench.results import (
     Model,
     Recording,
     ReplayResult,
+    Result,
     StrPath,
 )
+from so_bench.run_config import Options, RunConfig
 
 __all__ = [
     "BaselineResult",
     "BenchError",
+    "Cause",
+    "Check",
     "ExportResult",
     "FileError",
+    "GateResult",
     "Model",
     "Recording",
     "ReplayResult",
     "baseline",
     "export",
     "fit",
+    "gate",
     "read",
     "replay",
 ]
+
+
+@dataclass(frozen=True, eq=False)
+class GateResult(Result):
+    """A gate's verdict. It is true only if the rig passed."""
+
+    passed: bool
+    headline: str
+    checks: tuple[Check, ...] = field(repr=False)
+    causes: tuple[Cause, ...] = field(repr=False)  # the likeliest first
+    out: Path | None  # the folder of the result files
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 def read(inputs: Inputs, **options: Unpack[RigKeywords]) -> list[Recording]:
@@ -105,6 +133,63 @@ def fit(
     cases = list(read_cases(inputs, start, rig_options))
     validation = list(read_cases(validate, start, rig_options)) if validate else []
     return fit_cases(cases, validation, start, rung.lower(), effects, seed, progress)
+
+
+def gate(
+    bag: Inputs | None = None,
+    *,
+    port: StrPath | None = None,
+    virtual: bool = False,
+    limits: StrPath | None = None,
+    baseline: StrPath | None = None,
+    model: ModelLike = None,
+    sweep: StrPath | None = None,
+    rate: float | None = None,
+    junit: StrPath | None = None,
+    out: StrPath | None = None,
+    yes: bool = False,
+    seed: int = 0,
+    fault: Iterable[str] = (),
+    **options: Unpack[RigKeywords],
+) -> GateResult:
+    """Judge the recordings in `bag`, or sweep a rig and judge that. Hardware needs `yes=True`."""
+    from so_bench.gate.job import run_gate  # SciPy takes a second to import
+    from so_bench.report.pages import gate_page
+
+    given, faults = RigOptions.of(**options), [fault] if isinstance(fault, str) else fault
+    of_a_run = {"port": port, "sweep": sweep or "", "seed": seed, "fault": faults}
+    run = Options.of("sweep", given._asdict() | of_a_run | {"yes": yes is True})  # not "no"
+    paths = (as_path(each) if each else None for each in (limits, baseline, junit, out))
+    request = GateRequest(run, given, model, bag, virtual, rate, *paths)
+    verdict, folder, failure = run_gate(request, _run_sweep, gate_page)
+    if failure or verdict.word == "error":
+        raise failure or BenchError("; ".join(verdict.problems) or "nothing was checked")
+    return GateResult(
+        verdict.word == "pass",
+        verdict.headline,
+        tuple(verdict.checks),
+        tuple(verdict.causes),
+        folder,
+        _json=verdict.as_json() | {"out": folder and str(folder)},
+    )
+
+
+def _run_sweep(config: RunConfig, _info: RunInfo, _questions: tuple[str, ...]) -> str | None:
+    """The one place where `gate` moves a rig. A signal parks it, and then raises."""
+    with (
+        deferred_interrupts() as is_interrupted,
+        contextlib.closing(LocalRun(config, lambda event: log.info(event.text))) as run,
+    ):
+        run.tick()
+        while not (run.state.last or is_interrupted()):
+            run.tick()
+        if not run.state.last:
+            run.loop.machine.finish()
+        while not run.state.last:
+            run.tick()
+    if is_interrupted():
+        raise KeyboardInterrupt
+    return str(run.bag_error) if run.bag_error else None
 
 
 def baseline(

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -45,6 +46,8 @@ class Interrupts:
 
 @contextlib.contextmanager
 def _handled(numbers: Sequence[int], handler: Callable[[int, object], None]) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        numbers = []
     if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:  # under nohup
         numbers = [number for number in numbers if number != signal.SIGHUP]
     previous = [signal.signal(number, handler) for number in numbers]
@@ -57,7 +60,7 @@ def _handled(numbers: Sequence[int], handler: Callable[[int, object], None]) -> 
 
 @contextlib.contextmanager
 def deferred_interrupts(numbers: Sequence[int] = _ENDING) -> Iterator[Callable[[], bool]]:
-    """Yields a function that says whether a signal has asked to stop. Main thread only."""
+    """Yields a function that says whether a signal has asked to stop."""
     # Not an Event: a second signal could interrupt the first one's handler while it has the lock.
     received: list[int] = []
     with _handled(numbers, lambda number, _: received.append(number)):

@@ -62,6 +62,13 @@ def as_model(model: ModelLike) -> ServoModel | None:
     return load_model(os.fspath(model)) if model else None
 
 
+def as_list(inputs: Inputs) -> list[Path | Recording]:
+    given = [inputs] if isinstance(inputs, str | os.PathLike | Recording) else list(inputs)
+    if not given:
+        raise BenchError("no recording was given")
+    return [each if isinstance(each, Recording) else as_path(each) for each in given]
+
+
 def read_recordings(inputs: Inputs, options: RigOptions) -> Iterator[Recording]:
     for case, as_read, used in _read(inputs, None, options, None):
         made = case.recording
@@ -85,12 +92,10 @@ def _read(
     """Recordings come first, and then paths. `options` outrank those that were given to `read`."""
     maker_for = functools.cache(lambda options: options.case_maker(model))
     maker = maker_for(options)
-    given = [inputs] if isinstance(inputs, str | os.PathLike | Recording) else list(inputs)
-    if not given:
-        raise BenchError("no recording was given")
+    given = as_list(inputs)
     sources = [
         *(each for each in given if isinstance(each, Recording)),
-        *find_inputs([as_path(each) for each in given if not isinstance(each, Recording)]),
+        *find_inputs([each for each in given if isinstance(each, Path)]),
     ]
     for done, source in enumerate(sources):
         if progress:

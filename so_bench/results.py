@@ -36,7 +36,9 @@ class Recording:
 
 
 @dataclass(frozen=True, eq=False)
-class _Result:
+class Result:
+    """What every result has."""
+
     _json: dict[str, Any] = field(repr=False, kw_only=True)
 
     def as_json(self) -> dict[str, Any]:
@@ -45,7 +47,7 @@ class _Result:
 
 
 @dataclass(frozen=True, eq=False)
-class Model(_Result):
+class Model(Result):
     """A fitted servo model, for any `model=`."""
 
     mae_deg: float | None  # on the data held out; None if none was, or after Ctrl-C
@@ -60,7 +62,7 @@ class Model(_Result):
 
 
 @dataclass(frozen=True, eq=False)
-class ReplayResult(_Result):
+class ReplayResult(Result):
     """How far the shadow is from the recordings."""
 
     mae_deg: float  # the mean over recordings, and over joints other than a gripper
@@ -73,7 +75,7 @@ class ReplayResult(_Result):
 
 
 @dataclass(frozen=True, eq=False)
-class BaselineResult(_Result):
+class BaselineResult(Result):
     """A baseline that was written."""
 
     out: Path
@@ -81,7 +83,7 @@ class BaselineResult(_Result):
 
 
 @dataclass(frozen=True, eq=False)
-class ExportResult(_Result):
+class ExportResult(Result):
     """A model in another tool's format."""
 
     text: str = field(repr=False)

@@ -101,10 +101,12 @@ def test_a_dry_run_judges_without_ros_or_a_bag(cli, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("answer", "moves"), [("y\n", True), ("\n", False), ("", False)])
 def test_hardware_moves_only_after_a_yes(cli, monkeypatch, answer, moves):
     started = []
-    monkeypatch.setattr(supervise.typesupport, "load", lambda: None)
-    monkeypatch.setattr(supervise, "Bus", lambda *_: simulated_bus(load_rig("pendulum")).bus)
+    monkeypatch.setattr(supervise, "check_runnable", lambda _: None)
     monkeypatch.setattr(
-        supervise, "supervise", lambda options, _: started.append(options.yes) or (0, {"bag": None})
+        "so_bench.run_config.Bus", lambda *_: simulated_bus(load_rig("pendulum")).bus
+    )
+    monkeypatch.setattr(
+        supervise, "supervise", lambda run, _: started.append(run.options.yes) or (0, {"bag": None})
     )
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     code, _, err = cli("sweep", "--rig", "pendulum", "--port", "/dev/null")

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from so_bench import results
-from so_bench.cli import gate_results, gating
 from so_bench.fit import job
+from so_bench.gate import job as gating
+from so_bench.gate import result_files
 from so_bench.interrupts import ENDING_SIGNALS, Interrupts
 
 ROOT = Path(__file__).parents[1]
@@ -82,14 +83,14 @@ def signalling(monkeypatch, module, name, number):
 @pytest.mark.parametrize("number", ENDINGS)
 def test_a_gate_that_is_interrupted_again_and_again_leaves_its_files(cli, monkeypatch, number):
     signalling(monkeypatch, gating, "judge_trial", number)
-    signalling(monkeypatch, gate_results, "save", number)
+    signalling(monkeypatch, result_files, "save", number)
     assert cli("gate", "--bag", BAG, "--out=out")[0] == 2
     assert json.loads(Path("out/gate.json").read_text())["error"] == "interrupted"
     assert "interrupted" in Path("out/junit.xml").read_text()
 
 
 def test_a_signal_after_the_verdict_does_not_change_it(cli, monkeypatch):
-    signalling(monkeypatch, gate_results, "save", signal.SIGINT)
+    signalling(monkeypatch, result_files, "save", signal.SIGINT)
     assert cli("gate", "--bag", BAG, "--out=out")[0] == 0
     assert len(list(Path("out").iterdir())) == 4
 

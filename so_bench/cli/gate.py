@@ -1,5 +1,9 @@
 """`so-bench gate`."""
 
+# ruff: noqa: ARG001 (`Options.of` reads the run's parameters from the context)
+
+import functools
+import traceback
 from pathlib import Path
 from typing import Annotated
 
@@ -7,9 +11,23 @@ import typer
 from typer import Option
 
 from so_bench.cli import options as opt
+from so_bench.cli.output import Output
+from so_bench.cli.supervise import check_runnable, confirm, supervise
+from so_bench.errors import BenchError
+from so_bench.gate.job import run_gate
+from so_bench.gate.request import GateRequest
+from so_bench.gate.verdict import Verdict
+from so_bench.interrupts import deferred_interrupts, interruptible
+from so_bench.reading import RigOptions
+from so_bench.recording.run_info import RunInfo
+from so_bench.report.pages import gate_page
+from so_bench.run_config import Options, RunConfig
+
+_MOST_LINES = 30
 
 
 def gate(
+    context: typer.Context,
     rig: opt.OptionalRig = "",
     port: Annotated[str, Option("--port", metavar="DEV", help="The servos' serial port.")] = "",
     virtual: Annotated[
@@ -55,25 +73,48 @@ def gate(
     as_json: opt.Json = False,
 ) -> None:
     """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
-    from so_bench.cli.gate_request import GateRequest
-    from so_bench.cli.gating import run_gate
-    from so_bench.ros.runtime.graph import Options
+    output = Output(as_json)
+    run, options = Options.of("sweep", context.params), RigOptions(rig, calibration, supply, gains)
+    request = GateRequest(run, options, model, bag, virtual, rate, limits, baseline, junit, out)
+    run_sweep = functools.partial(_run_sweep, output)
+    with deferred_interrupts(), output.notes():  # no signal may come between verdict and files
+        verdict, folder, failure = run_gate(request, run_sweep, gate_page, interruptible)
+        if failure and not isinstance(failure, BenchError | KeyboardInterrupt):
+            traceback.print_exception(failure)  # raising it would exit with 1, and blame the rig
+        _print_verdict(verdict, folder, output)
+        output.json(verdict.as_json() | {"out": folder and str(folder)})
+    raise typer.Exit(verdict.exit_code)
 
-    graph = Options(
-        "sweep",
-        rig=rig,
-        port=port,
-        sweep=sweep,
-        model=model,
-        calibration=calibration,
-        namespace=namespace,
-        rviz=rviz,
-        plotjuggler=plotjuggler,
-        yes=yes,
-        seed=seed,
-        fault=tuple(fault or ()),
-        realtime=realtime,
-        pin=-1 if pin is None else pin,
-    )
-    request = GateRequest(graph, virtual, rate, bag, supply, gains, limits, baseline, junit, out)
-    raise typer.Exit(run_gate(request, as_json))
+
+def _run_sweep(
+    output: Output, config: RunConfig, info: RunInfo, questions: tuple[str, ...]
+) -> str | None:
+    check_runnable(config)
+    if info.source != "virtual" and not config.options.yes:
+        confirm(info, questions, config.options.port, output)
+    exit_code, figures = supervise(config.confirmed(info), output)
+    is_in_the_bag = exit_code == 1 and figures["bag"]  # 1 is the guard's judgement of the rig
+    return figures["error"] if exit_code and not is_in_the_bag else None
+
+
+def _print_verdict(verdict: Verdict, folder: Path | None, output: Output) -> None:
+    for note in verdict.notes:
+        output.note(f"note: {note}")
+    is_several = len({check.recording for check in verdict.checks}) > 1
+    flagged = verdict.with_status("fail") + verdict.with_status("marginal")
+    for check in flagged[:_MOST_LINES]:
+        output.line(f"{check.status:9}" + f"{check.recording}: " * is_several + check.text)
+    if len(flagged) > _MOST_LINES:
+        output.line(f"and {len(flagged) - _MOST_LINES} more")
+    for cause in verdict.causes:
+        share = "" if cause.explains is None else f" ({cause.explains:.0%} of the change)"
+        output.line("cause    " + f"{cause.recording}: " * is_several + cause.text + share)
+    for text in verdict.not_tested:
+        output.line(f"untested {text}")
+    if verdict.limits_used:
+        output.line(f"limits   {verdict.facts['limits_used']}")
+    for problem in verdict.problems:
+        output.note(f"error: {problem}")
+    if folder is not None and (folder / "gate.json").exists():
+        output.line(f"results: {folder}")
+    output.line(verdict.headline.partition(":")[0] if verdict.problems else verdict.headline)

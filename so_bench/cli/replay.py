@@ -16,10 +16,11 @@ from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.replay import replay_case, write_csv
 from so_bench.replay_summary import ReplaySummary
-from so_bench.ros.runtime.graph import Options
+from so_bench.run_config import Options, configure
 
 
 def replay(
+    context: typer.Context,
     inputs: opt.Inputs,
     rig: opt.OptionalRig = "",
     model: opt.Model = "",
@@ -39,7 +40,7 @@ def replay(
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
-    namespace: opt.Namespace = "bench",
+    namespace: opt.Namespace = "bench",  # noqa: ARG001 (read from the context)
     network: opt.Network = False,
     remote: opt.Remote = False,
     rviz: opt.Rviz = False,
@@ -54,22 +55,8 @@ def replay(
     output = Output(as_json)
     if live:
         maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
-        graph = Options(
-            "replay",
-            rig=rig,
-            model=model,
-            out=str(out or ""),
-            supply=supply or 0.0,
-            gains=gains,
-            calibration=calibration,
-            namespace=namespace,
-            network=network,
-            remote=remote,
-            rviz=rviz,
-            plotjuggler=plotjuggler,
-        )
         with output.notes():
-            figures = _replay_live(inputs, maker, csv, graph, output)
+            figures = _replay_live(inputs, maker, csv, Options.of("replay", context.params), output)
     else:
         options = opt.rig_keywords(rig, calibration, supply, gains)
         with output.following("replaying") as progress:
@@ -102,7 +89,7 @@ def _replay_live(
             write_csv(file, case.recording, replay_case(case).shadow_rad)
         out = f"{live.out}_{count}" if live.out and count > 1 else live.out
         graph = dataclasses.replace(live, input=str(found.path), index=index, out=out)
-        exit_code, figures = supervise(graph, output)
+        exit_code, figures = supervise(configure(graph), output)
         if exit_code:
             output.json(figures)
             raise typer.Exit(exit_code)

@@ -6,16 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from so_bench.bus.bus import Bus
 from so_bench.cli.output import Output, describe_source, number
-from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts, uninterrupted
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.children import started
 from so_bench.ros.runtime.graph import Graph, check_installed
-from so_bench.run_config import Options, RunConfig, configure
-from so_bench.virtual.simulated import simulated_bus
+from so_bench.run_config import Options, RunConfig, configure, inspect_rig
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 
@@ -27,7 +24,8 @@ def drive(options: Options, as_json: bool) -> int:
         config = configure(options)
     if options.port and not options.is_virtual and not options.yes:
         check_runnable(config)
-        info, questions = inspect_rig(config, output)
+        with output.notes():
+            info, questions = inspect_rig(config)
         confirm(info, questions, options.port, output)
         config = config.confirmed(info)
     exit_code, result = supervise(config, output)
@@ -64,9 +62,8 @@ def check_runnable(config: RunConfig) -> None:
     check_installed(config)
 
 
-def supervise(config: RunConfig | Options, output: Output) -> tuple[int, dict[str, Any]]:
+def supervise(config: RunConfig, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
-    config = configure(config) if isinstance(config, Options) else config
     interrupts, options, bag = Interrupts(), config.options, config.bag
     graph, is_virtual = Graph(config), options.is_virtual
     title = "virtual rig" if is_virtual else options.port or options.input or config.namespace
@@ -119,26 +116,11 @@ def _announce(options: Options, namespace: str, title: str, output: Output) -> N
 
 def print_dry_run(options: Options, as_json: bool) -> int:
     output = Output(as_json)
-    info, _ = inspect_rig(configure(dataclasses.replace(options, out="")), output)
+    with output.notes():
+        info, _ = inspect_rig(configure(dataclasses.replace(options, out="")))
     result = _print_rehearsal(info, output)
     output.json(result | {"source": info.source, "model": info.model.name})
     return 1 if result["problems"] else 0
-
-
-def inspect_rig(config: RunConfig, output: Output) -> tuple[RunInfo, tuple[str, ...]]:
-    """Read the rig, and write nothing to it. Also returns what the user must be asked."""
-    rig, options = config.connected_rig, config.options
-    if options.port:
-        bus = Bus(options.port, rig.baud)
-    else:
-        bus = simulated_bus(rig, options.fault, options.seed).bus
-    with bus:
-        survey = take_survey(bus, rig, options.port or None)
-    survey.check_rate(options.rate)
-    info = config.describe(survey, bus.source)
-    for warning in (*survey.warnings, *info.caveats(), *survey.questions):
-        output.note(f"warning: {warning}")
-    return info, survey.questions
 
 
 def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from so_bench import run_config
 from so_bench.bus.source import claim_as_virtual
-from so_bench.cli import gate_run, supervise
+from so_bench.cli import gate as gate_command
 from so_bench.errors import BenchError, FileError
 from so_bench.gate.junit import junit_xml
 from so_bench.gate.limits import load_limits
@@ -124,11 +125,11 @@ def test_hardware_is_surveyed_once_and_moves_only_after_a_yes(cli, monkeypatch, 
         opened.append(simulated_bus(load_rig("pendulum")).bus)
         return opened[-1]
 
-    monkeypatch.setattr(supervise.Bus, "source", "hardware")
-    monkeypatch.setattr(supervise, "Bus", bus)
-    monkeypatch.setattr(gate_run.typesupport, "load", lambda: None)
-    monkeypatch.setattr(gate_run, "locked", contextlib.nullcontext)
-    monkeypatch.setattr(gate_run, "supervise", lambda *_: started.append(True) or (0, {}))
+    monkeypatch.setattr(run_config.Bus, "source", "hardware")
+    monkeypatch.setattr(run_config, "Bus", bus)
+    monkeypatch.setattr(gate_command, "check_runnable", lambda _: None)
+    monkeypatch.setattr("so_bench.gate.live.locked", contextlib.nullcontext)
+    monkeypatch.setattr(gate_command, "supervise", lambda *_: started.append(True) or (0, {}))
     monkeypatch.setattr("sys.stdin", io.StringIO(answer))
     _, _, err = cli("gate", "--rig", "pendulum", "--port", "port")
     assert "The pendulum on port is about to MOVE" in err
@@ -151,7 +152,7 @@ def test_a_result_that_cannot_be_written_is_no_pass(cli):
 
 
 def test_a_crash_does_not_blame_the_rig(cli, monkeypatch):
-    monkeypatch.setattr("so_bench.cli.gating.judge_trial", lambda *_: 1 / 0)
+    monkeypatch.setattr("so_bench.gate.job.judge_trial", lambda *_: 1 / 0)
     assert cli("gate", "--bag", BAG)[0] == 2
 
 

@@ -3,32 +3,42 @@
 import contextlib
 import dataclasses
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from so_bench.bus.source import port_source
-from so_bench.cli.gate_request import GateRequest
-from so_bench.cli.output import Output
-from so_bench.cli.supervise import check_runnable, confirm, inspect_rig, supervise
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.errors import BenchError
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.judge import judge_start
 from so_bench.gate.lock import locked
+from so_bench.gate.request import GateRequest
 from so_bench.gate.standard import Rules
 from so_bench.gate.verdict import Verdict
+from so_bench.model.parameters import ServoModel
+from so_bench.recording.run_info import RunInfo
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
-from so_bench.run_config import configure
+from so_bench.run_config import RunConfig, configure, inspect_rig
 from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 
 MAX_GATE_SWEEP_S = 60.0
 
+# Runs the sweep and leaves its bag, given the rig as it was found and the questions to put to the
+# user. Returns why the rig could not be tested, if it could not.
+SweepRunner = Callable[[RunConfig, RunInfo, tuple[str, ...]], str | None]
+
 
 def run_for_gate(
-    request: GateRequest, rules: Rules, bag: Path, verdict: Verdict, output: Output
+    request: GateRequest,
+    model: ServoModel | None,
+    rules: Rules,
+    bag: Path,
+    verdict: Verdict,
+    run_sweep: SweepRunner,
 ) -> None:
     """Leaves `bag`, unless the rig is not fit to start; `verdict` then says why."""
-    options = request.graph
+    options = request.run
     _check_port(options.port, request.virtual)
     rig = load_rig(options.rig, options.calibration or None)
     conditions = rules.baseline.conditions if rules.baseline else None
@@ -37,24 +47,16 @@ def run_for_gate(
     sweep = _sweep(options.sweep, conditions, rig, rate_hz)
     verdict.rig, verdict.sweep = rig.name, sweep.name
     options = dataclasses.replace(options, rate=rate_hz, out=str(bag))
-    config = configure(options, rig=rig, sweep=sweep)
-    check_runnable(config)
-    with contextlib.ExitStack() as stack:
-        if options.port:
-            stack.enter_context(locked(options.port))
-        info, questions = inspect_rig(config, output)
+    config = configure(options, rig=rig, model=model, sweep=sweep)
+    with locked(options.port) if options.port else contextlib.nullcontext():
+        info, questions = inspect_rig(config)
         verdict.model = info.model.name
         start = judge_start(info, rules.standard_for(rig))
         if start.problems:
             verdict.add(start)
             verdict.notes.append("nothing was moved")
-            return
-        if info.source != "virtual" and not options.yes:
-            confirm(info, questions, options.port, output)
-        exit_code, figures = supervise(config.confirmed(info), output)
-    # Code 1 is the guard's judgement of the rig, which the bag holds too.
-    if exit_code and (exit_code != 1 or not figures["bag"]):
-        verdict.problems.append(figures["error"])
+        elif problem := run_sweep(config, info, questions):
+            verdict.problems.append(problem)
 
 
 def _check_port(port: str, is_virtual: bool) -> None:

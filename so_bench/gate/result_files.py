@@ -1,23 +1,24 @@
-"""Where a gate's results go: its folder, and the terminal."""
+"""Where a gate's results go: its folder, and a JUnit file."""
 
 import contextlib
 import json
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from so_bench.cli.gate_request import GateRequest
-from so_bench.cli.output import Output
 from so_bench.errors import BenchError
 from so_bench.files import read_text
 from so_bench.gate.junit import junit_xml
+from so_bench.gate.request import GateRequest
 from so_bench.gate.summary import summary_markdown
 from so_bench.gate.verdict import Verdict
 from so_bench.recording.case import Case
 from so_bench.saving import save
 
 BAG = "bag"
-_MOST_LINES = 30
+
+GatePage = Callable[[dict[str, Any], list[Case]], str]  # from gate.json and the cases, to HTML
 
 
 def usable_junit(path: Path | None) -> Path | None:
@@ -40,7 +41,7 @@ def usable_folder(folder: Path | None) -> Path | None:
 
 
 def default_folder(request: GateRequest) -> Path:
-    words = [Path(request.graph.rig).stem, *["virtual"] * request.virtual]
+    words = [Path(request.run.rig).stem, *["virtual"] * request.virtual]
     stem = "_".join([*words, time.strftime("%Y%m%d_%H%M%S")])
     for count in range(1000):  # two gates may start in the same second
         folder = Path("gates", f"{stem}_{count}" if count else stem)
@@ -55,15 +56,9 @@ def default_folder(request: GateRequest) -> Path:
 
 
 def leave_results(
-    verdict: Verdict, cases: list[Case], folder: Path | None, junit: Path | None
+    verdict: Verdict, cases: list[Case], folder: Path | None, junit: Path | None, page: GatePage
 ) -> None:
     """A result that cannot be written is a gate that could not test; the others then say so."""
-
-    def report() -> str:
-        from so_bench.report.pages import gate_page
-
-        return gate_page(verdict.as_json(), cases)
-
     writers: dict[Path, Callable[[], str]] = {}
     if folder is not None:
         writers = {
@@ -74,7 +69,8 @@ def leave_results(
     if junit is not None:
         writers[junit] = lambda: junit_xml(verdict)
     if folder is not None:
-        writers[folder / "report.html"] = report  # last: it is slow, and CI soon kills a job
+        # Last, since it is slow, and CI soon kills a job.
+        writers[folder / "report.html"] = lambda: page(verdict.as_json(), cases)
     for path, writer in writers.items():
         try:
             save(path, writer())
@@ -86,26 +82,3 @@ def leave_results(
                 with contextlib.suppress(Exception):
                     save(other, own())
             return
-
-
-def show_verdict(verdict: Verdict, folder: Path | None, output: Output) -> None:
-    for note in verdict.notes:
-        output.note(f"note: {note}")
-    is_several = len({check.recording for check in verdict.checks}) > 1
-    flagged = verdict.with_status("fail") + verdict.with_status("marginal")
-    for check in flagged[:_MOST_LINES]:
-        output.line(f"{check.status:9}" + f"{check.recording}: " * is_several + check.text)
-    if len(flagged) > _MOST_LINES:
-        output.line(f"and {len(flagged) - _MOST_LINES} more")
-    for cause in verdict.causes:
-        share = "" if cause.explains is None else f" ({cause.explains:.0%} of the change)"
-        output.line("cause    " + f"{cause.recording}: " * is_several + cause.text + share)
-    for text in verdict.not_tested:
-        output.line(f"untested {text}")
-    if verdict.limits_used:
-        output.line(f"limits   {verdict.facts['limits_used']}")
-    for problem in verdict.problems:
-        output.note(f"error: {problem}")
-    if folder is not None and (folder / "gate.json").exists():
-        output.line(f"results: {folder}")
-    output.line(verdict.headline.partition(":")[0] if verdict.problems else verdict.headline)
