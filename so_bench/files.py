@@ -58,12 +58,7 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns of every emp
 class Schema(pydantic.BaseModel):
     """Base of every file format: immutable, finite numbers only, no unknown keys."""
 
-    model_config = pydantic.ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        defer_build=True,  # a process uses few of the formats that it imports
-    )
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -271,7 +266,8 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
-    re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    # Few digits, so that a baseline's digest, such as 1234567e89012345, stays text.
+    re.compile(r"^[-+]?(\d{1,9}|\d+\.\d*|\.\d+)[eE][-+]?\d{1,3}$"),
     list("-+0123456789."),
 )
 
@@ -287,11 +283,6 @@ def read_yaml(path: Path) -> Any:
     except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:  # as from `!!bool x`
         hint = _ZERO_BYTES if "#x0000" in str(error) else ""
         raise FileError(f"{path}: not valid YAML: {' '.join(str(error).split())}{hint}") from None
-
-
-def read_own_yaml(path: Path) -> Any:
-    """A file that we ship, which needs none of the care: libyaml reads it much faster."""
-    return yaml.load(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def check_format(content: Any, newest: int, origin: object) -> None:

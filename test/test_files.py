@@ -5,6 +5,7 @@ import tracemalloc
 from typing import Literal
 
 import pytest
+import yaml
 
 from so_bench import files
 from so_bench.errors import FileError
@@ -81,6 +82,11 @@ def test_utf_16_without_a_mark_is_named(write, reader, encoding):
 )
 def test_yaml_numbers_mean_what_they_look_like(write, text, value):
     assert read_yaml(write(f"a: {text}")) == {"a": value}
+
+
+@pytest.mark.parametrize("digest", ["1234567e89012345", "12345678901234e5", "0123456789012389"])
+def test_a_digest_that_looks_like_a_number_reads_back_as_it_was_stored(write, digest):
+    assert read_yaml(write(yaml.safe_dump({"rig_digests": [digest]}))) == {"rig_digests": [digest]}
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from so_bench.bus.servo_type import load_servo_type
 from so_bench.errors import FileError
-from so_bench.files import Schema, parse, read_own_yaml, unknown
+from so_bench.files import Schema, parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
 from so_bench.rig.calibration import LEADER_FINDING, Calibration, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT, Description, Hinge
@@ -92,7 +92,7 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
 @functools.cache
 def _arm_description(kind: str) -> Description:
     path = DATA_DIR / "resource" / f"{kind}.yaml"
-    return parse(Description, read_own_yaml(path), path)
+    return parse(Description, read_yaml(path), path)
 
 
 def _given(section: Schema | None) -> dict[str, Any]:
