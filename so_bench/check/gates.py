@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from so_bench.check.review import Finding, Subject
-from so_bench.files import unknown
 from so_bench.gate.baseline import load_baseline
 from so_bench.gate.limits import Limits, load_limits
 from so_bench.gate.signals import SIGNALS
@@ -35,6 +34,5 @@ def check_baseline(subject: Subject) -> Iterator[Finding]:
 
 def _unknown_joints(limits: Limits, subject: Subject) -> Iterator[Finding]:
     joints = subject.rig.joint_names if subject.rig else (*ARM_JOINTS, PENDULUM_JOINT)
-    for name in limits.joints:
-        if name not in joints:
-            yield Finding("joints", f"joints: {unknown('joint', name, joints)}")
+    for complaint in limits.unknown_joints(joints):
+        yield Finding("joints", f"joints: {complaint}")

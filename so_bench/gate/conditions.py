@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, product
 from typing import Any, Self
 
 from so_bench.control.guard import WRITABLE_SETTINGS
@@ -22,10 +23,10 @@ JointSettings = dict[str, dict[str, int]]  # by joint, then by field of `Setting
 
 
 class Conditions(Schema):
-    """How runs were made. None stands for what they do not say, or do not share."""
+    """How runs were made. None means that they do not say, or that they differ."""
 
     source: Source
-    rig: str  # its kind
+    rig: str  # its `design`
     rig_digests: tuple[str, ...]  # pendulum logs have one for each load
     zero_counts: tuple[float, ...] | None = None  # the calibration, which tells arms apart
     model: str
@@ -36,7 +37,8 @@ class Conditions(Schema):
 
     @classmethod
     def of_run(cls, source: Source, rig: Rig, model: ServoModel, info: RunInfo | None) -> Self:
-        calibration = info.calibration if info and rig.uses_calibration else None
+        # A pendulum may find its zero anew in each run.
+        calibration = info.calibration if info and rig.pendulum is None else None
         return cls(
             source=source,
             rig=rig.design,
@@ -82,7 +84,7 @@ class Conditions(Schema):
         return found
 
     def with_its_settings(self, sweep: Sweep) -> Sweep:
-        """`sweep`, setting the registers as they were."""
+        """`sweep`, with the servo settings that held in these runs."""
         if self.settings is None:
             return sweep
         by_joint = {
@@ -131,44 +133,35 @@ def _motions(sweep: dict[str, Any] | None) -> object:
 
 
 def _settings(trial: Trial) -> JointSettings | None:
-    """What held throughout, apart from single segments' `gains`."""
-    recording = trial.recording
-    rows = zip(recording.settings or (), trial.judged, strict=False)
-    used = Counter(settings for settings, is_judged in rows if is_judged)
-    if not used or recording.info is None:  # any other recording's are partly assumed
+    """The servo settings of the run, apart from those that single segments' `gains` changed."""
+    recording, info, sweep = trial.recording, trial.recording.info, trial.sweep
+    used = Counter(compress(recording.settings or (), trial.judged))
+    if not used or info is None:  # the settings of other recordings are partly assumed
         return None
-    by_joint: JointSettings = {}
-    for k, joint in enumerate(recording.joint_names):
-        asked = _asked(trial, k)
-        by_joint[joint] = {}
-        for key in Settings._fields:
+    gains = [each for motion in (sweep.motions if sweep else ()) for each in motion.gains]
+    by_joint: JointSettings = {joint: {} for joint in recording.joint_names}
+    for (k, joint), key in product(enumerate(by_joint), Settings._fields):
+        if sweep and any(getattr(each, key, None) is not None for each in gains):
+            asked = (sweep.joint_settings.get(joint), sweep.settings)
+            values = [*(getattr(each, key, None) for each in asked), info.settings[key][k]]
+            by_joint[joint][key] = next(each for each in values if each is not None)
+        else:  # a servo may ignore what it was asked, so take what it reported most often
             seen: Counter[int] = Counter()
             for settings, count in used.items():
                 seen[getattr(settings, key)[k]] += count
-            is_overridden = trial.sweep is not None and any(
-                getattr(gains, key, None) is not None
-                for motion in trial.sweep.motions
-                for gains in motion.gains
-            )
-            # A servo may ignore what it was asked, so otherwise the readings decide.
-            by_joint[joint][key] = asked[key] if is_overridden else seen.most_common(1)[0][0]
+            by_joint[joint][key] = seen.most_common(1)[0][0]
     return by_joint
-
-
-def _asked(trial: Trial, joint: int) -> dict[str, int]:
-    info, sweep = trial.recording.info, trial.sweep
-    if info is None or sweep is None:
-        return {}
-    own = sweep.joint_settings.get(trial.rig.joint_names[joint], Overrides())
-    found = {key: values[joint] for key, values in info.settings.items()}
-    return found | sweep.settings.model_dump(exclude_none=True) | own.model_dump(exclude_none=True)
 
 
 # Defaults are left out of both digests, so that a key added in a later release changes neither.
 def _rig_digest(rig: Rig) -> str:
     links = rig.description.model_dump(exclude_defaults=True)["links"]
     joints = [(each.name, each.servo_id, each.sign, each.trim_rad) for each in rig.joints]
-    return _digest([links, joints, rig.payload_kg])
+    content = [links, joints, rig.payload_kg]
+    if rig.kind == "custom":  # released baselines of the other kinds hold a digest without these
+        content.append(rig.description.tool.model_dump(exclude_defaults=True))
+        content += [(j.servo and j.servo.name, j.range_rad, j.ready_rad) for j in rig.joints]
+    return _digest(content)
 
 
 def _model_digest(model: ServoModel) -> str:

@@ -20,6 +20,7 @@ from so_bench.gate.standard import Standard, always_checked
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
 from so_bench.measure.catalogue import QUANTITIES
+from so_bench.rig.rig import Rig
 
 FEW_RUNS = 3
 _LARGEST_FAULT = 10.0  # as a ratio or in degrees; a limit beyond that detects nothing
@@ -54,7 +55,7 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         runs.append(observe(trial) | changes[-1].readings)
         step()
     _refuse_if_incomplete(trials, runs)
-    series = _series(runs)
+    series = _series(runs, trials[0].rig)
     if conditions.sweep:  # only repeats of one motion can be expected to agree
         refuse_outlier([str(trial.recording.path) for trial in trials], series)
     bounds = (bounds_of_repeats if conditions.sweep else bounds_of_varied_motions)(series)
@@ -87,14 +88,15 @@ def _refuse_if_bad(trial: Trial) -> None:
         raise BenchError(f"{trial.recording.path} is no good run: {problems[0]}; leave it out")
 
 
-def _series(runs: Sequence[Readings]) -> dict[Key, Floats]:
+def _series(runs: Sequence[Readings], rig: Rig) -> dict[Key, Floats]:
     """The signals that every run holds, and the fitted changes that enough of them show."""
+    # A joint that turns all the way round, such as a wrist's roll, may rest at any angle.
+    unlimited = {Key("start_pose_deg", joint.name) for joint in rig.joints if joint.turns_fully}
     series = {}
     for key in runs[0]:
         values = [run[key].value for run in runs if key in run and run[key].value is not None]
         needed = min(len(runs), FEW_RUNS) if SIGNALS[key.name].is_fitted_change else len(runs)
-        # An arm rests on nothing that its wrist's roll would change.
-        if len(values) >= needed and key != Key("start_pose_deg", "wrist_roll"):
+        if len(values) >= needed and key not in unlimited:
             series[key] = np.array(values)
     return series
 

@@ -64,7 +64,9 @@ def observe(trial: Trial) -> Readings:
     apart_mm = 1000 * np.linalg.norm(
         trial.tool_tip_m - trial.tool_tips_m(shadow.shadow_rad), axis=1
     )
-    has_tip = shadow.scored[:, 0] & ~np.isnan(trial.tool_tip_m[:, 0])
+    has_tip = shadow.scored[:, trial.tool_joints[:1]].all(axis=1) & ~np.isnan(
+        trial.tool_tip_m[:, 0]
+    )
     take(Key("tool_tip_mean_mm"), apart_mm, _mean, has_tip)
     take(Key("tool_tip_peak_mm"), apart_mm, _peak, has_tip)
     take(Key("supply_v"), np.fmax.reduce(recording.voltage, axis=1), _median)

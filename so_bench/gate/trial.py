@@ -64,9 +64,16 @@ class Trial:
         """(samples, 3), by the encoders. NaN where a link's angle is missing."""
         return self.tool_tips_m(self.recording.position)
 
+    @cached_property
+    def tool_joints(self) -> list[int]:
+        """The indices of the joints that move the tool tip, from the base outwards."""
+        description = self.rig.description
+        above = description.hinges_above()[description.tool.link]
+        indices = (self.rig.joint_names.index(hinge.name) for hinge in above)
+        return [k for k in indices if not self.rig.joints[k].is_gripper]
+
     def tool_tips_m(self, position: Floats) -> Floats:
-        carrying = [not joint.is_gripper for joint in self.rig.joints]
-        is_known = ~np.isnan(position[:, carrying]).any(axis=1, keepdims=True)
+        is_known = ~np.isnan(position[:, self.tool_joints]).any(axis=1, keepdims=True)
         tips_m = np.array([self.plant.tool_position(pose) for pose in np.nan_to_num(position)])
         return np.where(is_known, tips_m, np.nan)
 
