@@ -39,7 +39,9 @@ def check_census(census: Census, rig: Rig | None, baud: int) -> Iterator[Finding
     for servo_id in census.garbled:
         text = f"replies from ID {servo_id} are garbled, as when several servos share it{unheard}"
         yield subject_of(servo_id, rig).finding("duplicate_id", text)
-    strangers = [each for each in census.answering if rig and not subject_of(each, rig).joint]
+    known = [servo.servo_id for servo in chain]
+    known += rig.calibration.other_servos.values() if rig and rig.calibration else ()
+    strangers = [each for each in census.answering if rig and each not in known]
     for servo_id in strangers:
         text = f"servo {servo_id} is not part of the rig{unheard}"
         yield Subject(servo_id).finding("unexpected_id", text, fails=bool(absent))

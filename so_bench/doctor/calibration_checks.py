@@ -12,10 +12,10 @@ from so_bench.rig.calibration import Calibration
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.joint_map import JointMap, calibrate_command, resolve_joint_map
 from so_bench.rig.rig import Rig
-from so_bench.rig.travel import find_doubt, find_fault
+from so_bench.rig.travel import WRAPPED_TRAVEL_DEG, find_doubt, find_fault
 
 _NOTABLE_EXCESS_RAD = math.radians(0.5)
-_WRAPPED_TRAVEL_DEG = 300.0  # no joint with stops turns this far
+
 _COMPARED = ("homing_offset", "range_min", "range_max")
 
 
@@ -65,7 +65,7 @@ def _check_arm(
             text = f"{subject} holds no limits, as if it were new"
             yield subject.finding("uncalibrated", text, calibrate=command)
         elif fault:
-            is_wrapped = entry.travel_deg > _WRAPPED_TRAVEL_DEG
+            is_wrapped = entry.travel_deg > WRAPPED_TRAVEL_DEG
             kind = "wrapped_calibration" if is_wrapped else "bad_calibration"
             yield subject.finding(kind, f"{subject}: {fault}", calibrate=command)
         elif doubt := find_doubt(entry):

@@ -38,5 +38,6 @@ def joint_hints(rig: Rig) -> dict[str, tuple[str, str]]:
         else:
             axis = frames[link.name].apply(hinge.axis)
             nearest = int(np.argmax(np.abs(axis)))
-            hints[hinge.name] = (_ZEROS[hinge.name], _TURNS[nearest][int(axis[nearest] < 0)])
+            zero = _ZEROS[hinge.name] if rig.kind != "custom" else "as its model is at zero"
+            hints[hinge.name] = (zero, _TURNS[nearest][int(axis[nearest] < 0)])
     return hints

@@ -5,9 +5,8 @@ from so_bench.doctor.examine import Examination
 from so_bench.errors import BenchError
 from so_bench.files import unknown
 from so_bench.inspection.found_servo import FoundServo
+from so_bench.rig.rig_file import find_name
 from so_bench.state import Level
-
-UNLOADED_JOINTS = ("wrist_roll", "gripper")
 
 # The probe works in counts from wherever the shaft is, and reads every write back.
 _HARMLESS_KINDS = (
@@ -24,13 +23,17 @@ def choose_servo(found: Examination, joint: str = "") -> FoundServo:
     rig = found.rig
     if not found.servos or found.census.garbled:
         raise BenchError("no servo can be probed until the errors above are mended")
-    if joint and rig is not None and joint not in rig.joint_names:
-        raise BenchError(f"--joint: {unknown('joint', joint, rig.joint_names)}")
+    if joint and rig is not None:
+        if (name := find_name(joint, rig.joint_names)) is None:
+            raise BenchError(f"--joint: {unknown('joint', joint, rig.joint_names)}")
+        joint = name
     if rig is not None and rig.falls_when_limp:
-        if joint not in UNLOADED_JOINTS:
+        unloaded = [j.name for j in rig.joints if not j.lifts and (j.is_gripper or j.turns_fully)]
+        if joint not in unloaded:
+            choices = "".join(f", or give --joint {name}" for name in unloaded)
             raise BenchError(
-                "this is an assembled arm, and the probe needs a servo that carries no load. Give "
-                f"--joint {' or --joint '.join(UNLOADED_JOINTS)}, or connect a loose servo alone"
+                "this is an assembled arm, and the probe needs a servo that carries no load. "
+                f"Connect a loose servo alone{choices}"
             )
     elif len(found.census.heard) > 1:
         raise BenchError(
