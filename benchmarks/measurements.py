@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from so_bench.arrays import Floats
+from so_bench.bus.servo_type import load_servo_type
 from so_bench.measure import step, torque
 from so_bench.measure.backlash import dead_band_deg
 from so_bench.measure.catalogue import QUANTITIES, measure
@@ -31,7 +32,6 @@ from so_bench.sweep.waveforms import Hold
 from so_bench.virtual import power
 from so_bench.virtual.schedule import Schedule
 from so_bench.virtual.unit import assemble
-from so_bench.virtual.variants import VARIANTS
 
 FIXTURES = {"gripper": "object,deg=20", "touch": "blocked,joint=shoulder_pan,deg=55"}
 EXTREMES = (("friction,scale=1.1", "supply,volts=7.2"), ("friction,scale=0.9", "supply,volts=7.6"))
@@ -51,13 +51,13 @@ def figures(case: Case) -> Figures:
 
 def truths(case: Case, sweep: str) -> Iterator[tuple[str, str, float]]:
     """What the virtual unit is made of, worked out from its own parameters."""
-    rig, variant = case.rig, VARIANTS["7v4"]
+    rig, variant = case.rig, load_servo_type("sts3215-7v4")
     unit = dict(zip(rig.joint_names, assemble(rig, Schedule(rig, ()), 0), strict=True))
     by_joint = next(iter(cut_traces(case, load_sweep(sweep, rig), 100).values()))
     for joint, assembly in unit.items():
         servo = case.model.servo.with_friction_scaled(assembly.deviation.friction)
         gain = DUTY_PER_RAD * 16 * servo.error_gain_ratio * assembly.deviation.gain
-        yield "stiffness_nm_rad", joint, gain * servo.kt * variant.nominal_v / servo.resistance
+        yield "stiffness_nm_rad", joint, gain * servo.kt * variant.rated_v / servo.resistance
         yield "reflected_inertia_kg_m2", joint, servo.armature
         yield "backlash_deg", joint, assembly.deviation.backlash_deg
         yield "grip_span_deg", joint, math.degrees(np.ptp(assembly.travel_rad))
@@ -71,10 +71,10 @@ def truths(case: Case, sweep: str) -> Iterator[tuple[str, str, float]]:
                 name = torque.friction_name(abs(speed), "_up" if speed > 0 else "_down")
                 yield name, joint, dry_nm + servo.friction_viscous * abs(speed)
         for trace in traces if sweep == "heating" else ():
-            amps = trace.drive_v * variant.stall_a / (variant.nominal_v * 0.97)
+            amps = trace.drive_v * variant.stall_current_a / (variant.rated_v * 0.97)
             start_c = now_c = float(trace.temperature[:50].mean())
             for each in amps:
-                now_c = power.warmed(now_c, each, 0.01)
+                now_c = power.warmed(now_c, each / power.continuous_current(variant), 0.01)
             yield "heating_rise_c", joint, now_c - start_c
             yield "heating_rate_c_min", joint, 60 * (now_c - start_c) / np.ptp(trace.time_s)
 
@@ -136,7 +136,7 @@ def logged_traces(data: Path, trajectory: str) -> Iterator[tuple[int, Trace]]:
         trace = Trace(
             motion=motion,
             asked=motion,
-            servo=Servo(case.model.name, case.model.servo, 14.0),
+            servo=Servo(case.model.name, case.model.servo, load_servo_type("sts3215-12v")),
             time_s=time_s,
             written_s=time_s,
             motion_s=time_s,

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from so_bench.bus.servo_type import assumed_types
 from so_bench.errors import BenchError
 from so_bench.files import unknown
-from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.model.parameters import ServoModel, default_model
 from so_bench.model.predict import Prediction, predict_hold
-from so_bench.model.ratings import rating
 from so_bench.notes import log
 from so_bench.reading import RigOptions
 from so_bench.recording.case import check_supply, ignored_by, parse_gains
@@ -31,7 +31,9 @@ def predict_pose(
             raise BenchError(f"--payload takes kilograms, from 0 to 5; got {payload_kg:g}")
         rig = rig.model_copy(update={"payload_kg": payload_kg})
     given_v = check_supply(options.supply)
-    model = model or load_model(default_model_name(given_v))
+    stated = [joint.servo for joint in rig.joints]
+    types = model.servo_types(rig) if model else assumed_types(stated, given_v)
+    model = model or default_model(rig, types)
     supply_v = given_v or model.supply_v
     pid = parse_gains(options.gains) or LEROBOT_GAINS
     settings = model.assumed_settings(Settings.assumed(len(rig.joints), pid))
@@ -46,13 +48,15 @@ def predict_pose(
         log.warning(caveat)
 
     prediction = predict_hold(rig, model, pose_rad, settings, supply_v)
-    continuous_nm = rating(model.supply_v, supply_v).continuous_nm
+    continuous_nm = [each.continuous_torque_nm for each in types]
     figures = _figures(prediction, rig.joint_names, continuous_nm)
     figures |= {"model": model.name, "payload_kg": rig.payload_kg, "supply_v": supply_v}
-    return figures | {"gains": pid, "continuous_torque_nm": continuous_nm}
+    return figures | {"gains": pid, "continuous_torque_nm": min(continuous_nm)}
 
 
-def _figures(prediction: Prediction, names: Sequence[str], continuous_nm: float) -> dict[str, Any]:
+def _figures(
+    prediction: Prediction, names: Sequence[str], continuous_nm: Sequence[float]
+) -> dict[str, Any]:
     """Each figure, and beside it `<figure>_band` as [low, high]."""
 
     def banded(key: str, values: Iterable[float]) -> dict[str, Any]:
@@ -67,9 +71,10 @@ def _figures(prediction: Prediction, names: Sequence[str], continuous_nm: float)
         | banded("holding_torque_nm", (each.holding_torque_nm[k] for each in prediction))
         | banded(
             "continuous_share",
-            _shares([each.holding_torque_nm[k] for each in prediction], continuous_nm),
+            _shares([each.holding_torque_nm[k] for each in prediction], continuous_nm[k]),
         )
         | {"gravity_torque_nm": float(prediction.nominal.gravity_torque_nm[k])}
+        | {"continuous_torque_nm": continuous_nm[k]}
         for k, name in enumerate(names)
     }
     return result

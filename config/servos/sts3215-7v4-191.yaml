@@ -8,7 +8,7 @@ supply_range_v: [4.0, 8.4]
 factory_limits_v: [4.0, 8.0]  # assumed to be those of the 1:345
 stall_torque_nm: 2.69  # 27.4 kg cm, from a stronger motor than the 1:345's; some sellers say 16
 continuous_torque_nm: 0.88
-no_load_speed_rad_s: 8.6
+no_load_speed_rad_s: 9.03
 stall_current_a: 3.8
 max_current_a: 2.0  # assumed to be that of the 1:345
 model: sts3215-7v4

@@ -1,10 +1,10 @@
-"""The STS3215 control table, after Feetech's STS series memory table."""
+"""The control table of the STS servos, after Feetech's STS series memory table."""
 
 import enum
 from dataclasses import dataclass
 from functools import cached_property
 
-STS3215_MODEL = 777
+STS3215_MODEL = 777  # for released programs; each servo file states its own number
 TABLE_SIZE = 87
 COUNTS_PER_TURN = 4096
 FIRST_RAM_ADDRESS = 40
@@ -18,6 +18,7 @@ BITS_PER_BYTE = 10  # on the wire, with its start and stop bits
 AMPS_PER_CURRENT_UNIT = 0.0065
 UNITS_PER_VOLT = 10
 FULL_DUTY = 1000
+MAX_DUTY = 0.97  # the most that the motor's bridge passes on
 DUTY_PER_RAD = 0.166  # of position error, per unit of P; measured by BAM with an oscilloscope
 
 

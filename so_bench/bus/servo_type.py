@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
+from so_bench.bus import registers as reg
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
@@ -35,7 +36,7 @@ class ServoType(Schema):
     no_load_speed_rad_s: float = Field(gt=0, le=30)  # more than that was meant in rpm
     stall_current_a: float = Field(gt=0, le=30)  # more than that was meant in mA
     max_current_a: PositiveFloat  # a joint that keeps drawing more is stopped
-    model: str  # a shipped servo model
+    model: str  # a shipped model that was fitted to real data, named like its servo type
     # Whether `model` was fitted to this very type, or is to be scaled to the figures above.
     model_source: Literal["fitted", "data_sheet"] = "data_sheet"
 
@@ -48,6 +49,11 @@ class ServoType(Schema):
         if self.max_current_a > self.stall_current_a:
             raise ValueError("max_current_a cannot exceed stall_current_a")
         return self
+
+    @property
+    def voltage_limits_v(self) -> tuple[float, float]:
+        """What a new servo is taken to hold in registers 15 and 14."""
+        return self.factory_limits_v or self.supply_range_v
 
     def stall_torque_at(self, supply_v: float) -> float:
         """In N m. It falls with the supply; more than the data sheet's is not counted on."""
@@ -62,7 +68,11 @@ def load_servo_type(name_or_path: str, relative_to: Path = Path()) -> ServoType:
     path = relative_to / os.path.expanduser(name_or_path)  # noqa: PTH111 (pathlib's may raise)
     if not os.path.exists(path):  # noqa: PTH110 (as above)
         raise FileError(f"{unknown('servo', name_or_path, shipped)}, or give a servo file")
-    return _read(path)
+    servo = _read(path)
+    fitted = [each.name for each in shipped.values() if each.model_source == "fitted"]
+    if servo.model not in fitted:
+        raise FileError(f"{path}: {unknown('model', servo.model, fitted)}")
+    return servo
 
 
 @cache
@@ -71,10 +81,18 @@ def shipped_servo_types() -> dict[str, ServoType]:
     return {each.name: each for each in map(_read, sorted(SERVO_DIR.glob("*.yaml")))}
 
 
-def usual_variants(types: Iterable[ServoType]) -> list[ServoType]:
-    """Those of `types` that a servo may be taken for unasked, the lowest voltage first."""
-    types = sorted(types, key=lambda each: each.rated_v)
-    return [each for each in types if each.usual] or types
+def variants_of(model_number: int) -> list[ServoType]:
+    """What a servo with this number may be taken for, lowest voltage first. Empty if unknown."""
+    shipped = shipped_servo_types().values()
+    return _usual(each for each in shipped if each.model_number == model_number)
+
+
+def types_named_in(text: str) -> list[ServoType]:
+    """The type that a log's `text` names exactly, or else the usual variants of a part in it."""
+    shipped, name = shipped_servo_types(), text.strip().lower().replace("_", "-")
+    if name in shipped:
+        return [shipped[name]]
+    return _usual(each for each in shipped.values() if each.part.lower() in name)
 
 
 def type_for_supply(supply_v: float | None, types: Iterable[ServoType] = ()) -> ServoType:
@@ -82,8 +100,38 @@ def type_for_supply(supply_v: float | None, types: Iterable[ServoType] = ()) -> 
 
     Without a supply it is the one with the lowest voltage.
     """
-    variants = usual_variants(types or shipped_servo_types().values())
+    variants = _usual(types or shipped_servo_types().values())
     return min(variants, key=lambda each: abs(math.log(max(supply_v or 1, 1) / each.rated_v)))
+
+
+def assumed_types(
+    stated: Sequence[ServoType | None], supply_v: float | None
+) -> tuple[ServoType, ...]:
+    """For servos that cannot be read: the `stated` types, with the supply's usual one for None."""
+    supply_v = supply_v or min((each.rated_v for each in stated if each), default=None)
+    return tuple(each or type_for_supply(supply_v) for each in stated)
+
+
+def identify(table: bytes, stated: ServoType | None, supply_v: float) -> ServoType:
+    """The type that a servo is taken for, from its addresses 0-86 unless the rig states one.
+
+    No register names the variant, and only a factory's own voltage limit is a sign of it. With any
+    other limit the servo is taken for the lowest-voltage variant that the supply would not harm.
+    """
+    if stated is not None:
+        return stated
+    variants = variants_of(reg.MODEL.read_from(table)) or [type_for_supply(supply_v)]
+    limit_v = reg.MAX_VOLTAGE.read_from(table) / reg.UNITS_PER_VOLT
+    for each in variants:
+        if limit_v == each.voltage_limits_v[1]:
+            return each
+    at_most = type_for_supply(limit_v, variants)
+    return next(each for each in variants if supply_v <= each.supply_range_v[1] or each is at_most)
+
+
+def _usual(types: Iterable[ServoType]) -> list[ServoType]:
+    by_voltage = sorted(types, key=lambda each: each.rated_v)
+    return [each for each in by_voltage if each.usual] or by_voltage
 
 
 def _read(path: Path) -> ServoType:

@@ -7,16 +7,15 @@ from pathlib import Path
 
 import mujoco
 
+from so_bench.bus.servo_type import load_servo_type
 from so_bench.check.mjcf_servos import Servo, find_servos, has_backlash
 from so_bench.check.review import Finding
 from so_bench.errors import FileError
 from so_bench.files import read_text
-from so_bench.model.ratings import rating
 from so_bench.rig.directions import MIRRORED_FINDING, mirrored_joints
 
 MAX_MJCF_BYTES = 64 * 2**20
 
-_SMALL, _LARGE = rating(7.4, 7.4), rating(12, 12)
 _ROUNDING = 1.025  # 3 N·m is the 12 V servo's 30 kg·cm
 _GRIPPER_SHARE = 0.5  # LeRobot's cap on the gripper's torque
 # From BAM's fits: 2.3 at P = 4 on 7.4 V, and 37 at the factory's P = 32 on 12 V.
@@ -75,7 +74,8 @@ def _torque(servo: Servo) -> Iterator[Finding]:
         yield Finding("torque", "no actuator, so torque and gain are unchecked", is_problem=False)
         return
     share = _GRIPPER_SHARE if servo.role == "gripper" else 1.0
-    small_nm, large_nm = share * _SMALL.stall_nm, share * _LARGE.stall_nm
+    small, large = load_servo_type("sts3215-7v4"), load_servo_type("sts3215-12v")
+    small_nm, large_nm = share * small.stall_torque_nm, share * large.stall_torque_nm
     if limit_nm <= small_nm * _ROUNDING:
         return
     found = "no torque limit" if math.isinf(limit_nm) else f"a torque limit of {limit_nm:.3g} N·m"
@@ -85,7 +85,9 @@ def _torque(servo: Servo) -> Iterator[Finding]:
         fact = f"LeRobot caps the gripper at 50 %: {small_nm:.3g} N·m on the 7.4 V servo"
     else:
         topic = "torque"
-        fact = f"the 7.4 V servo stalls at {small_nm:g} N·m and holds {_SMALL.continuous_nm:g}"
+        fact = (
+            f"the 7.4 V servo stalls at {small_nm:g} N·m and holds {small.continuous_torque_nm:g}"
+        )
     yield Finding(
         topic,
         f"{found}, but {fact}. Set forcerange to ±{small_nm:.3g}, or to "

@@ -34,7 +34,8 @@ def predict(
     with output.notes():
         options = RigOptions(rig, calibration, supply, gains)
         result = predict_pose(as_model(model), pose, payload, options)
-    limit = f"of {result['continuous_torque_nm']:g} continuous"
+    limits = dict.fromkeys(f"{row['continuous_torque_nm']:g}" for row in result["joints"].values())
+    limit = f"of {' or '.join(limits)} continuous"
     keys = ("error_deg", "holding_torque_nm", "continuous_share")
     output.table(
         ("joint", "position - goal °", "motor N·m", limit),

@@ -61,7 +61,7 @@ class TickLoop:
         self._maneuvers = Maneuvers(rig, self.guard, survey, rate_hz, self.events.append)
         self._contacts = ContactDetector(rig)
         collisions = CollisionCheck(rig, self._contacts, self.events.append, avoid=avoid_collisions)
-        monitor = Monitor(rig, survey.supply_v)
+        monitor = Monitor(rig, survey.supply_v, survey.max_current_a(rig))
         self.machine = StateMachine(self._maneuvers, monitor, self._contacts, collisions, playback)
         self._rig, self._survey, self._source = rig, survey, bus.source
         self._bus, self._names, self._clock, self._epoch_ns = bus, rig.joint_names, clock, epoch_ns

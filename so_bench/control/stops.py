@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.bus.registers import DUTY_PER_RAD, Status
+from so_bench.bus.servo_type import assumed_types
 from so_bench.control.survey import MAX_TEMPERATURE_C
 from so_bench.inspection.found_servo import fault_names
 from so_bench.rig.joint_map import RAD_PER_COUNT
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, State
 
-MAX_CURRENT_A = 2.0  # the firmware drops torque after 2 s above about this
 VOLTAGE_TOLERANCE = 0.2  # of the idle voltage
 STILL_RAD_S = 0.1  # the velocity register's first step is 0.077
 
@@ -63,7 +63,7 @@ _HOLD, _PARK, _RELEASE = Reaction
 _RULES = (
     _Rule("silence", 0.5, _HOLD, _HOLD, "gives no valid reading; check its cables and the supply"),
     _Rule("stall", 1.75, _HOLD, _RELEASE, "is far from its goal and not moving; free it"),
-    _Rule("over_current", 1.9, _HOLD, _RELEASE, f"draws over {MAX_CURRENT_A:g} A; unload it"),
+    _Rule("over_current", 1.9, _HOLD, _RELEASE, "draws over {amps:.2g} A; unload it"),
     _Rule("encoder_error", 0.3, _HOLD, _RELEASE, "reports an encoder fault; power-cycle it"),
     _Rule("over_temperature", 0.5, _PARK, _PARK, "is at {celsius:.0f} °C; let it cool"),
     _Rule("under_voltage", 0.5, _PARK, _PARK, "sees the supply sag; use a stronger one"),
@@ -112,7 +112,10 @@ class Monitor:
         stalling: the joints that are on their way to a stall.
     """
 
-    def __init__(self, rig: Rig, idle_v: float) -> None:
+    def __init__(self, rig: Rig, idle_v: float, max_current_a: Sequence[float] = ()) -> None:
+        """`max_current_a` is per joint; by default that of the servos which the rig states."""
+        types = assumed_types([joint.servo for joint in rig.joints], idle_v)
+        self._max_current_a = max_current_a or [each.max_current_a for each in types]
         self._rig = rig
         self._idle_v = idle_v
         self._stall_duty = (
@@ -151,7 +154,7 @@ class Monitor:
             yield (
                 not valid[k],
                 self.stalling[k],
-                driven and current[k] > MAX_CURRENT_A,
+                driven and current[k] > self._max_current_a[k],
                 status[k] & _ENCODER != 0,
                 temperature[k] >= MAX_TEMPERATURE_C,
                 voltage[k] < self._idle_v * (1 - VOLTAGE_TOLERANCE),
@@ -174,7 +177,9 @@ class Monitor:
         who = names[0] if len(names) == 1 else f"each of {', '.join(names)}"
         faults = _other_faults(int(np.bitwise_or.reduce(state.status[joints])), is_gripper=False)
         advice = rule.advice.format(
-            celsius=state.temperature[joints].max(), faults=" and ".join(fault_names(faults))
+            amps=min(self._max_current_a[k] for k in joints),
+            celsius=state.temperature[joints].max(),
+            faults=" and ".join(fault_names(faults)),
         )
         reaction = rule.reaction if self._rig.falls_when_limp else rule.reaction_if_safe_limp
         exit_code = 2 if rule.kind == "silence" else 1

@@ -11,13 +11,14 @@ from so_bench.arrays import Bools, Floats
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.registers import Register, Status
+from so_bench.bus.servo_type import ServoType, identify
 from so_bench.bus.telemetry import Telemetry
 from so_bench.control.journal import Journal
 from so_bench.errors import BenchError
 from so_bench.inspection.findings import Finding, summarise
 from so_bench.inspection.found_servo import FoundServo, found_servos
 from so_bench.inspection.health_checks import MAX_TEMPERATURE_C as MAX_TEMPERATURE_C
-from so_bench.inspection.health_checks import check_health, rated_voltage
+from so_bench.inspection.health_checks import check_health
 from so_bench.inspection.register_checks import check_settings
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
 from so_bench.rig.rig import Rig
@@ -71,11 +72,18 @@ class Survey:
     def column(self, register: Register) -> tuple[int, ...]:
         return _column(self.tables, register)
 
-    @property
-    def rated_v(self) -> float:
-        """The highest supply that the weakest servo is taken to be made for: 8 V or 14 V."""
-        limits_v = (each / reg.UNITS_PER_VOLT for each in self.column(reg.MAX_VOLTAGE))
-        return min(rated_voltage(limit_v, self.supply_v) for limit_v in limits_v)
+    def servo_types(self, rig: Rig) -> tuple[ServoType, ...]:
+        """What each joint's servo is taken for."""
+        rows = zip(self.tables, rig.joints, strict=True)
+        return tuple(identify(table, joint.servo, self.supply_v) for table, joint in rows)
+
+    def max_current_a(self, rig: Rig) -> list[float]:
+        """Each type's limit, or less where the firmware is set to drop torque before that."""
+        rows = zip(self.servo_types(rig), self.column(reg.PROTECTION_CURRENT), strict=True)
+        return [
+            min(each.max_current_a, units * reg.AMPS_PER_CURRENT_UNIT or math.inf)
+            for each, units in rows
+        ]
 
 
 def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = False) -> Survey:
@@ -83,6 +91,8 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = F
 
     `in_arm` allows a rig of one servo to be part of an arm.
     """
+    if bus.source != "virtual" and (refusal := rig.hardware_refusal()):
+        raise BenchError(refusal)
     tables = _read_tables(bus, rig)
     if rig.pendulum is not None and not in_arm:
         _refuse_an_arm(bus, rig)

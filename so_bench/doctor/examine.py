@@ -100,9 +100,10 @@ def _infer_rig(ids: Collection[int]) -> Rig | None:
 def _examine_servos(port: Port, found: Examination) -> None:
     bus, rig = Bus.over(port), found.rig
     ids = sorted(each for each, baud in found.census.answering.items() if baud == found.baud)
+    stated = {joint.servo_id: joint.servo for joint in rig.joints} if rig else {}
     for servo_id in ids:
         subject = subject_of(servo_id, rig)
-        if servo := read_servo(bus, servo_id, subject.joint):
+        if servo := read_servo(bus, servo_id, subject.joint, stated.get(servo_id)):
             found.servos.append(servo)
         else:
             text = f"{subject} answers too seldom for its settings to be read"
@@ -135,7 +136,7 @@ def _examine_servos(port: Port, found: Examination) -> None:
 
 def _check_leftovers(servo: FoundServo) -> Iterator[Finding]:
     """How the last program left it. A run deals with both by itself."""
-    if servo.is_sts3215 and servo[reg.TORQUE_ENABLE]:
+    if servo.variants and servo[reg.TORQUE_ENABLE]:
         yield servo.subject.finding("torque_on", f"{servo.subject} has torque on")
-    if servo.is_sts3215 and not servo[reg.LOCK]:
+    if servo.variants and not servo[reg.LOCK]:
         yield servo.subject.finding("eeprom_unlocked", f"{servo.subject} has its EEPROM unlocked")

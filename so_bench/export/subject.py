@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.model import ratings
 from so_bench.model.equivalent import LinearServo, linear_servo
 from so_bench.model.parameters import ServoModel
 from so_bench.model.plant import Plant
@@ -44,8 +43,10 @@ class Subject:
 
     @property
     def stall_nm(self) -> list[float]:
-        stall_nm = ratings.rating(self.model.supply_v, self.supply_v).stall_nm
-        return [stall_nm * (_GRIPPER_SHARE if joint.is_gripper else 1) for joint in self.rig.joints]
+        return [
+            servo.stall_torque_at(self.supply_v) * (_GRIPPER_SHARE if joint.is_gripper else 1)
+            for joint, servo in zip(self.rig.joints, self.model.servo_types(self.rig), strict=True)
+        ]
 
     @cached_property
     def goals(self) -> Floats:

@@ -14,10 +14,10 @@ from so_bench.fit.fitter import Fitter, Progress, Recipe
 from so_bench.fit.holdout import hold_out
 from so_bench.fit.spread import calibrate
 from so_bench.model import band
-from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.model.parameters import ServoModel, load_model
 from so_bench.model.plant import UnstableError
 from so_bench.model.score import Score, combine
-from so_bench.recording.case import Case
+from so_bench.recording.case import Case, typical_default
 from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.state import Settings
@@ -104,7 +104,7 @@ def _compare(
     held: Sequence[Bools],
     progress: Progress,
 ) -> dict[str, Any]:
-    others = {name: load_model(name) for name in ("stock", default_model_name(model.supply_v))}
+    others = {each.name: each for each in (load_model("stock"), typical_default(cases))}
     others.setdefault(start.name if start.name != "fitted" else "start", start)
     figures: dict[str, list[dict[str, Any]]] = {name: [] for name in ("fitted", *others)}
     names = cases[0].rig.joint_names

@@ -4,15 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from so_bench.errors import BenchError
 from so_bench.fit import unknowns
 from so_bench.fit.fitter import Recipe
 from so_bench.fit.job import fit_model
-from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.model.parameters import ServoModel
 from so_bench.notes import Progress, log
-from so_bench.recording.case import Case
+from so_bench.recording.case import Case, typical_default
 from so_bench.results import Model
 
 
@@ -45,8 +43,7 @@ def fit_cases(
     notes = _notes(cases + validation)
     for note in notes:
         log.info(note)
-    supply_v = float(np.median([np.median(case.recording.supply_v) for case in cases]))  # type: ignore[arg-type]
-    start = start or load_model(default_model_name(supply_v))
+    start = start or typical_default(cases)
     if start.law == "pd" and rung not in ("pd", "scales"):
         raise BenchError(
             f"{start.name} has no motor to start the rung {rung} from; leave out --model"

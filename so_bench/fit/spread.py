@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from so_bench.arrays import Bools, Floats
+from so_bench.bus.servo_type import type_for_supply
 from so_bench.model import band
-from so_bench.model.parameters import ServoModel, ServoParameters, Spread
-from so_bench.model.records import data_sheet_current_per_volt
+from so_bench.model.parameters import ServoModel, ServoParameters, Spread, current_per_volt
 from so_bench.recording.case import Case
 from so_bench.replay import traces
 from so_bench.rig.encoder import RAD_PER_COUNT
@@ -74,7 +74,7 @@ def _with_current(
     order = np.argsort(ratios)
     weights = predicted_a[drawing][order].cumsum()
     ratio = float(np.clip(ratios[order[np.searchsorted(weights, weights[-1] / 2)]], 0.2, 5))
-    per_volt = parameters.current_per_volt or data_sheet_current_per_volt(model.supply_v)
+    per_volt = parameters.current_per_volt or current_per_volt(type_for_supply(model.supply_v))
     # The fit found the supply's sag as the product of these two.
     changes = {
         "current_per_volt": per_volt * ratio,

@@ -13,7 +13,8 @@ from so_bench.fit.tracks import Track, body_terms
 from so_bench.fit.unknowns import RAMP
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference, off_the_surface, simulate, twin_tracks
-from so_bench.model.parameters import ServoParameters, default_model_name, load_model
+from so_bench.model.parameters import ServoParameters
+from so_bench.recording.case import typical_default
 
 _MOST_S = 600.0  # of recordings, for each joint
 _LEAST_SHARE_S = 6.0
@@ -34,7 +35,7 @@ def fit_reference(trials: Sequence[Trial], on_step: Callable[[], None]) -> Refer
     """Starts from the trials' model. `on_step` is called twice for each joint."""
     rig, model = trials[0].rig, trials[0].case.model
     if model.law == "pd":  # it has no motor to start from
-        model = load_model(default_model_name(float(np.median(trials[0].recording.supply_v))))  # type: ignore[arg-type]
+        model = typical_default([trial.case for trial in trials])
     fit = _Fit(trials, Reference.of_model(model, rig).model_copy(update={"law": "firmware"}))
     for joint in range(len(rig.joints)):
         fit.servo(joint, _SMOOTH)

@@ -93,7 +93,15 @@ KINDS: dict[str, tuple[Level, str]] = {
         _WARNING,
         "Give all servos the same version with Feetech's FD tool. LeRobot refuses a mixed bus.",
     ),
-    "wrong_model": (_ERROR, "so-bench drives and models only the STS3215. Fit one in its place."),
+    "wrong_model": (
+        _ERROR,
+        "Replace the servo, or give its type or a servo file for it as `servo` in a rig file.",
+    ),
+    "unstated_model": (
+        _WARNING,
+        "If that is right, give `servo: {name}` in a rig file, so that every command knows it.",
+    ),
+    "wrong_variant": (_WARNING, "Read the servo's label, and correct `servo` in the rig file."),
     "wrong_mode": (_ERROR, "Set register 33 to 0, as connecting LeRobot does."),
     "faulted_servo": (
         _ERROR,
@@ -105,14 +113,14 @@ KINDS: dict[str, tuple[Level, str]] = {
     "too_hot": (_ERROR, "Support the rig, switch the power off and let it cool."),
     "7v4_servo_on_12v": (
         _ERROR,
-        "Switch the power off now, and use a supply of 5 to 7.4 V. Do not raise the limit.",
+        "Switch the power off now, and use a supply of 5 to {rated_v} V. Do not raise the limit.",
     ),
     "supply_out_of_range": (_ERROR, "Switch the power off, and check the supply and its leads."),
     "odd_voltage_limit": (
         _WARNING,
         (
-            "Read the servo's label. With Feetech's FD tool, set register 14 to 80 for a 7.4 V "
-            "servo or 140 for a 12 V one, and register 15 to 40."
+            "Read the servo's label. With Feetech's FD tool, set register 14 to {highest}, and "
+            "register 15 to {lowest}."
         ),
     ),
     "odd_voltage_reading": (
@@ -126,16 +134,17 @@ KINDS: dict[str, tuple[Level, str]] = {
     "unsure_variant": (
         _WARNING,
         (
-            "Read the servo's label. If it says 7.4 V, switch the power off now and use a supply "
-            "of 5 to 7.4 V. To settle it for good, set register 14 with Feetech's FD tool: to 80 "
-            "on a 7.4 V servo, or to 140 on a 12 V one."
+            "Read the servo's label. If it says {rated_v} V, switch the power off now and use a "
+            "supply of 5 to {rated_v} V. To settle it for good, give {names} as `servo` in a rig "
+            "file, or set register 14 with Feetech's FD tool to {highest}."
         ),
     ),
     "assumed_variant": (
         _INFO,
         (
-            "Read the servo's label before you connect 12 V. If it says 12 V, set register 14 to "
-            "140 with Feetech's FD tool, and runs will use that variant's model and ratings."
+            "Read the servo's label before you connect more than {rated_v} V. For runs to use the "
+            "right model and ratings, give {names} as `servo` in a rig file, or set register 14 "
+            "with Feetech's FD tool to {highest}."
         ),
     ),
     "leader_arm": (

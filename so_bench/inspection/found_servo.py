@@ -8,6 +8,7 @@ from typing import Any
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.registers import Register, Status
+from so_bench.bus.servo_type import ServoType, identify, variants_of
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
 from so_bench.inspection.findings import Subject
 from so_bench.rig.rig import Rig
@@ -25,6 +26,7 @@ class FoundServo:
     joint: str | None
     table: bytes  # addresses 0-86
     reading: Telemetry
+    stated: ServoType | None = None  # by the rig
 
     def __getitem__(self, register: Register) -> int:
         return register.read_from(self.table)
@@ -34,8 +36,16 @@ class FoundServo:
         return Subject(self.servo_id, self.joint)
 
     @property
-    def is_sts3215(self) -> bool:
-        return self[reg.MODEL] == reg.STS3215_MODEL
+    def variants(self) -> list[ServoType]:
+        """The types that it may be, lowest voltage first. Empty if no servo file fits it."""
+        if self.stated is None:
+            return variants_of(self[reg.MODEL])
+        return [self.stated] if self.stated.model_number == self[reg.MODEL] else []
+
+    @property
+    def servo_type(self) -> ServoType:
+        """The one of `variants` that it is taken for."""
+        return identify(self.table, self.stated, self.reading.voltage_v)
 
     @property
     def has_factory_settings(self) -> bool:
@@ -61,6 +71,7 @@ class FoundServo:
         return {
             "id": self.servo_id,
             "joint": self.joint,
+            "servo_type": self.servo_type.name if self.variants else None,
             "firmware": self.firmware,
             "position_counts": self.reading.position,
             "voltage_v": self.reading.voltage_v,
@@ -80,11 +91,14 @@ def found_servos(
     """The rig's servos, in its order. Without `readings`, each has the one in its table."""
     rows = zip(rig.joints, tables, readings or map(_reading_in, tables), strict=True)
     return [
-        FoundServo(joint.servo_id, joint.name, bytes(table), each) for joint, table, each in rows
+        FoundServo(joint.servo_id, joint.name, bytes(table), each, joint.servo)
+        for joint, table, each in rows
     ]
 
 
-def read_servo(bus: Bus, servo_id: int, joint: str | None) -> FoundServo | None:
+def read_servo(
+    bus: Bus, servo_id: int, joint: str | None, stated: ServoType | None = None
+) -> FoundServo | None:
     table = bus.read_table(servo_id, _TABLE_TRIES)
     if table is None:
         return None
@@ -95,7 +109,7 @@ def read_servo(bus: Bus, servo_id: int, joint: str | None) -> FoundServo | None:
         ):
             samples.append(decode_telemetry(reply.data))
     reading = Telemetry(*map(statistics.median_low, zip(*samples, strict=True)))
-    return FoundServo(servo_id, joint, table, reading)
+    return FoundServo(servo_id, joint, table, reading, stated)
 
 
 def _reading_in(table: bytes) -> Telemetry:

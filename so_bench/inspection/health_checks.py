@@ -3,46 +3,31 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Status
+from so_bench.bus.servo_type import type_for_supply, variants_of
 from so_bench.inspection.findings import Finding
 from so_bench.inspection.found_servo import FoundServo, fault_names
 from so_bench.state import Level
 
 MAX_TEMPERATURE_C = 65.0  # the firmware cuts the drive at 70, and an arm then falls
 
-# The voltage limits of a new servo: the lower one, and the upper one of each variant.
-_LOWEST_V, _RATED_7V4_V, _RATED_12V_V = 4.0, 8.0, 14.0
-_FACTORY_ACCEPTED_V = ((_LOWEST_V, _RATED_7V4_V), (_LOWEST_V, _RATED_12V_V))
-_NOMINAL_7V4_V = 7.4
-_SAFE_FOR_7V4_V = 8.4  # a full two-cell battery
-_TWELVE_VOLTS_FROM_V = 9.5
 _RUNS_FROM_V = 2.0  # a servo that answers has more than this, whatever it reads
 _MOST_LEAD_DROP_V = 1.5  # between servos on one supply
 
 
-def rated_voltage(limit_v: float, supply_v: float) -> float:
-    """The factory's voltage limit for the variant that a servo is taken for.
-
-    No register names the variant, and only the factory's own limits are a sign of it. With any
-    other the supply decides: one that would harm a 7.4 V servo is first put to the user.
-    """
-    is_12v = limit_v == _RATED_12V_V or (
-        limit_v >= _TWELVE_VOLTS_FROM_V and supply_v > _SAFE_FOR_7V4_V
-    )
-    return _RATED_12V_V if is_12v else _RATED_7V4_V
-
-
 def check_health(servos: Sequence[FoundServo]) -> Iterator[Finding]:
     """Each `reading` must be a median, since single ones glitch."""
-    known = [servo for servo in servos if servo.is_sts3215]
-    ranges = Counter(servo.accepted_v for servo in known)
-    for servo in known:
-        usual_v = max(ranges, key=lambda each: (ranges[each], each in _FACTORY_ACCEPTED_V))
+    for servo in (each for each in servos if each.variants):
+        ranges = Counter(each.accepted_v for each in servos if each.variants == servo.variants)
+        factory_v = [each.factory_limits_v for each in servo.variants]
+        usual_v = max(ranges, key=lambda each: (ranges[each], each in factory_v))
         subject, reading = servo.subject, servo.reading
         unexplained = int(reading.status)
-        if voltage := _misreading(servo, servos) or _voltage_finding(servo, usual_v):
+        voltage = _misreading(servo, servos) or _harmful_supply(servo)
+        if voltage := voltage or _check_voltage_limits(servo, usual_v):
             if voltage.level == Level.ERROR:
                 unexplained &= ~int(Status.VOLTAGE)
             yield voltage
@@ -80,33 +65,73 @@ def _misreading(servo: FoundServo, servos: Sequence[FoundServo]) -> Finding | No
     )
 
 
-def _voltage_finding(servo: FoundServo, usual_v: tuple[float, float]) -> Finding | None:
+def _harmful_supply(servo: FoundServo) -> Finding | None:
     subject, supply_v = servo.subject, servo.reading.voltage_v
-    lowest_v, highest_v = servo.accepted_v
-    trips = not lowest_v <= supply_v <= highest_v
-    accepts = f"accepts {lowest_v:g} to {highest_v:g} V"
-    gets = f"{subject} gets {supply_v:g} V but {accepts}" if trips else f"{subject} {accepts}"
-    limit = reg.MIN_VOLTAGE if supply_v < lowest_v or lowest_v != usual_v[0] else reg.MAX_VOLTAGE
-    is_unsure = highest_v not in (_RATED_7V4_V, _RATED_12V_V)
-    unsure = f"{gets} (register 14), which does not tell whether it is a 7.4 V or a 12 V servo"
-
-    if _NOMINAL_7V4_V <= highest_v < _TWELVE_VOLTS_FROM_V <= supply_v:
-        return subject.finding("7v4_servo_on_12v", f"{gets}: it is a 7.4 V servo")
-    if supply_v > _RATED_12V_V:
-        text = f"{subject} gets {supply_v:g} V, and no STS3215 takes more than {_RATED_12V_V:g} V"
+    limit_v, strongest = servo.accepted_v[1], servo.variants[-1]
+    # The voltage limit is believed over the rig file when it shows a variant in danger.
+    by_limit = type_for_supply(limit_v, variants_of(servo[reg.MODEL]) or servo.variants)
+    for suspect in (by_limit, strongest) if limit_v >= by_limit.rated_v else (strongest,):
+        is_for_another = type_for_supply(supply_v).rated_v > suspect.rated_v
+        if is_for_another and supply_v > suspect.supply_range_v[1]:
+            text = f"{_supply_and_limits(servo)}: it is a {suspect.rated_v:g} V servo"
+            return subject.finding("7v4_servo_on_12v", text, rated_v=f"{suspect.rated_v:g}")
+    if supply_v > (most_v := strongest.supply_range_v[1]):
+        name = servo.stated.name if servo.stated else strongest.part
+        text = f"{subject} gets {supply_v:g} V, and no {name} takes more than {most_v:g} V"
         return subject.finding("supply_out_of_range", text)
-    if is_unsure and supply_v > _SAFE_FOR_7V4_V:
-        text = f"{unsure}. A supply of {round(supply_v)} V can burn out a 7.4 V one"
-        return subject.finding("unsure_variant", text, fails=trips, register=reg.MAX_VOLTAGE)
+    return None
+
+
+def _check_voltage_limits(servo: FoundServo, usual_v: tuple[float, float]) -> Finding | None:
+    """`usual_v` is what most servos of its type on this bus accept."""
+    subject, supply_v, weakest = servo.subject, servo.reading.voltage_v, servo.variants[0]
+    lowest_v, highest_v = servo.accepted_v
+    trips, gets = not lowest_v <= supply_v <= highest_v, _supply_and_limits(servo)
+    limit = reg.MIN_VOLTAGE if supply_v < lowest_v or lowest_v != usual_v[0] else reg.MAX_VOLTAGE
+    is_as_new = any(highest_v == each.voltage_limits_v[1] for each in servo.variants)
+    is_unsure = len(servo.variants) > 1 and not is_as_new
+    choices = " or ".join(f"a {each.rated_v:g} V" for each in servo.variants)
+    unsure = f"{gets} (register 14), which does not tell whether it is {choices} servo"
+    remedy = _voltage_blanks(servo)
+
+    if is_unsure and supply_v > weakest.supply_range_v[1]:
+        text = f"{unsure}. A supply of {round(supply_v)} V can burn out a {weakest.rated_v:g} V one"
+        return subject.finding(
+            "unsure_variant", text, fails=trips, register=reg.MAX_VOLTAGE, **remedy
+        )
     if servo.accepted_v != usual_v:
         text = f"{gets}, the others {usual_v[0]:g} to {usual_v[1]:g} V"
-        return subject.finding("odd_voltage_limit", text, fails=trips, register=limit)
-    if trips and (highest_v < _NOMINAL_7V4_V or supply_v < lowest_v > _LOWEST_V):
+        return subject.finding("odd_voltage_limit", text, fails=trips, register=limit, **remedy)
+    is_too_low = highest_v < weakest.rated_v or not (is_as_new or is_unsure)
+    if (supply_v > highest_v and is_too_low) or supply_v < lowest_v > weakest.voltage_limits_v[0]:
         text = f"{gets}, unlike any new servo"
-        return subject.finding("odd_voltage_limit", text, fails=True, register=limit)
+        return subject.finding("odd_voltage_limit", text, fails=True, register=limit, **remedy)
     if trips:
         return subject.finding("supply_out_of_range", gets)
-    if is_unsure and highest_v >= _TWELVE_VOLTS_FROM_V:
-        text = f"{unsure}. On this supply it is taken for a 7.4 V one"
-        return subject.finding("assumed_variant", text, register=reg.MAX_VOLTAGE)
+    if supply_v < (least_v := weakest.supply_range_v[0]):
+        text = f"{subject} gets {supply_v:g} V, and an {weakest.part} needs {least_v:g} V or more"
+        return subject.finding("supply_out_of_range", text)
+    if is_unsure and type_for_supply(highest_v, servo.variants) is not weakest:
+        text = f"{unsure}. On this supply it is taken for a {weakest.rated_v:g} V one"
+        return subject.finding("assumed_variant", text, register=reg.MAX_VOLTAGE, **remedy)
     return None
+
+
+def _supply_and_limits(servo: FoundServo) -> str:
+    (lowest_v, highest_v), supply_v = servo.accepted_v, servo.reading.voltage_v
+    gets = "" if lowest_v <= supply_v <= highest_v else f" gets {supply_v:g} V but"
+    return f"{servo.subject}{gets} accepts {lowest_v:g} to {highest_v:g} V"
+
+
+def _voltage_blanks(servo: FoundServo) -> dict[str, Any]:
+    """What the remedies say of the variants that the servo may be."""
+    variants, units = servo.variants, reg.UNITS_PER_VOLT
+    return {
+        "rated_v": f"{variants[0].rated_v:g}",
+        "names": " or ".join(each.name for each in variants),
+        "lowest": f"{variants[0].voltage_limits_v[0] * units:.0f}",
+        "highest": " or ".join(
+            f"{each.voltage_limits_v[1] * units:.0f} for a {each.rated_v:g} V servo"
+            for each in variants
+        ),
+    }

@@ -3,11 +3,13 @@
 The doctor, the survey before a run and the tap all use this. Nothing here touches the bus.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Phase
+from so_bench.bus.servo_type import shipped_servo_types, variants_of
 from so_bench.inspection.expected_settings import EXPECTED_SETTINGS, Expected
 from so_bench.inspection.findings import WHOLE, Finding
 from so_bench.inspection.found_servo import FoundServo, found_servos
@@ -33,24 +35,44 @@ def check_settings(
 ) -> Iterator[Finding]:
     """As `check_registers`, for whichever servos answered."""
     for servo in servos:
-        if not servo.is_sts3215:
-            text = (
-                f"{servo.subject} is model {servo[reg.MODEL]} (register 3), not an STS3215 "
-                f"({reg.STS3215_MODEL})"
-            )
-            yield servo.subject.finding("wrong_model", text, register=reg.MODEL)
-    known = [servo for servo in servos if servo.is_sts3215]  # others' registers may differ
+        yield from _check_type(servo)
+    known = [servo for servo in servos if servo.variants]  # others' registers may differ
+    by_model: dict[int, list[FoundServo]] = {}  # and only servos of one model are compared
+    for servo in known:
+        by_model.setdefault(servo[reg.MODEL], []).append(servo)
     yield from _check_firmware(known)
     for servo in known:
         yield from _check_mode(servo)
-        yield from _check_phase(servo, known)
+        yield from _check_phase(servo, by_model[servo[reg.MODEL]])
         yield from _check_factory_area(servo)
     if rig is not None and rig.uses_calibration:
         yield from _check_homing_offsets([each for each in known if each.joint], rig, port)
         yield from _check_for_a_leader([each for each in known if each.joint == "gripper"])
-    for expected in EXPECTED_SETTINGS:
-        compared = [servo for servo in known if not _is_excused(servo, expected)]
+    for expected, alike in itertools.product(EXPECTED_SETTINGS, by_model.values()):
+        compared = [servo for servo in alike if not _is_excused(servo, expected)]
         yield from _check_setting(expected, compared)
+
+
+def _check_type(servo: FoundServo) -> Iterator[Finding]:
+    subject, stated, by_number = servo.subject, servo.stated, variants_of(servo[reg.MODEL])
+    found = f"{subject} is model {servo[reg.MODEL]} (register 3)"
+    found += f", an {by_number[0].part}" if by_number else ""
+    if not servo.variants:
+        wanted = [stated] if stated else shipped_servo_types().values()
+        parts = " or ".join(sorted({f"an {each.part} ({each.model_number})" for each in wanted}))
+        text = f"{found}, not {parts}" + (" as the rig states" if stated else "")
+        yield subject.finding("wrong_model", text, register=reg.MODEL)
+    elif stated is None and not by_number[0].usual:
+        name = servo.servo_type.name
+        yield subject.finding("unstated_model", found, register=reg.MODEL, name=name)
+    elif stated is not None:
+        for other in by_number:
+            if other.rated_v != stated.rated_v and other.factory_limits_v == servo.accepted_v:
+                text = (
+                    f"{subject} has the voltage limits of a new {other.rated_v:g} V servo "
+                    f"(register 14), but the rig states {stated.name}"
+                )
+                yield subject.finding("wrong_variant", text, register=reg.MAX_VOLTAGE)
 
 
 def _check_firmware(servos: Sequence[FoundServo]) -> Iterator[Finding]:

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 
 from so_bench.arrays import Floats, Ints
-from so_bench.model import ratings
-from so_bench.model.parameters import ServoParameters, default_model_name, load_model
+from so_bench.bus.servo_type import ServoType
+from so_bench.model.parameters import ServoParameters, model_of
 from so_bench.model.plant import fitted_spec
 from so_bench.model.servo import MAX_DUTY
 from so_bench.recording.case import Case
@@ -28,7 +28,7 @@ class Servo(NamedTuple):
 
     model_name: str
     parameters: ServoParameters
-    rated_v: float
+    data_sheet: ServoType
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Trace:
 
     def stall_nm(self, drive_v: float) -> float:
         """By the data sheet: the model's constants fit motion, but overstate a stall."""
-        return ratings.rating(self.servo.rated_v, abs(drive_v) / MAX_DUTY).stall_nm
+        return self.servo.data_sheet.stall_torque_at(abs(drive_v) / MAX_DUTY)
 
 
 # By joint: its traces, or why they cannot be used.
@@ -163,7 +163,7 @@ class _Cutter:
         return Trace(
             motion=play.motion,
             asked=play.asked,
-            servo=self._servo(k, float(np.median(supply_v))),
+            servo=self._servo(k),
             time_s=self._time_s[samples],
             written_s=self._written_s[samples],
             motion_s=(rows + 1) / self._rate_hz,
@@ -179,9 +179,9 @@ class _Cutter:
             torque_limit=recording.settings[samples[-1]].torque_limit[k] / 1000,
         )
 
-    def _servo(self, k: int, supply_v: float) -> Servo:
-        model, info = self._case.model, self._recording.info
-        rated_v = (info.rated_v if info else None) or supply_v
+    def _servo(self, k: int) -> Servo:
+        model, rig, info = self._case.model, self._case.rig, self._recording.info
+        data_sheet = (info.servo_types if info else model.servo_types(rig))[k]
         if model.law == "pd":  # it has no motor
-            model = load_model(default_model_name(rated_v))
-        return Servo(model.name, model.for_joint(self._case.rig.joint_names[k]), rated_v)
+            model = model_of(data_sheet)
+        return Servo(model.name, model.for_joint(rig.joint_names[k]), data_sheet)

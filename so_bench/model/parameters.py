@@ -1,37 +1,31 @@
 """Servo models as files: the shipped ones, ours, and BAM's parameter files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat
 
+from so_bench.bus.registers import MAX_DUTY
+from so_bench.bus.servo_type import (
+    SERVO_DIR,
+    ServoType,
+    assumed_types,
+    shipped_servo_types,
+)
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, unknown
+from so_bench.model.bam_parameters import from_bam
 from so_bench.paths import DATA_DIR
+from so_bench.rig.rig import Rig
 from so_bench.state import LEROBOT_GAINS, Settings
 
 MODEL_FORMAT = 1
-SHIPPED_MODELS = ("stock", "sts3215-7v4", "sts3215-12v")
-
-# Halfway between the highest supply of a 7.4 V servo and the lowest usual one of a 12 V servo.
-VARIANT_THRESHOLD_V = 9.5
+MODEL_DIR = DATA_DIR / "config" / "models"
+# A servo type's name is also that of its default model.
+SHIPPED_MODELS = ("stock", *sorted(path.stem for path in SERVO_DIR.glob("*.yaml")))
 
 _SUPPLY_TOLERANCE = 0.15
-_BAM_SUPPLY_V = {"sts3215": 7.4, "sts3215_7v4": 7.4, "sts3215_12v": 12.0}
-_BAM_DEFAULT_MAX_VELOCITY = 5.215534678810477  # rad/s, 3400 counts/s
-_STRIBECK = ("friction_stribeck", "dtheta_stribeck", "alpha")
-_DIRECTIONAL = tuple(
-    f"load_friction_{side}{part}" for side in ("motor", "external") for part in ("", "_stribeck")
-)
-_BAM_KEYS = {
-    "m1": (),
-    "m2": _STRIBECK,
-    "m3": ("load_friction_base",),
-    "m4": (*_STRIBECK, "load_friction_base", "load_friction_stribeck"),
-    "m5": (*_STRIBECK, *_DIRECTIONAL),
-    "m6": (*_STRIBECK, *_DIRECTIONAL, "load_friction_motor_quad", "load_friction_external_quad"),
-}
 
 
 class ServoParameters(Schema):
@@ -160,6 +154,11 @@ class ServoModel(Schema):
         """Link masses and zeros found on one kind of rig say nothing about another."""
         return self.body if self.fitted is None or self.fitted.rig == rig_kind else Body()
 
+    def servo_types(self, rig: Rig) -> tuple[ServoType, ...]:
+        """Where no servo can be read: those that `rig` states, or else those the model suits."""
+        own = shipped_servo_types().get(self.name)
+        return assumed_types([joint.servo or own for joint in rig.joints], self.supply_v)
+
     def usual_gains(self) -> tuple[int, int, int]:
         """P, I and D: LeRobot's, unless the model was fitted without one of those values."""
         known = self.fitted.settings if self.fitted else {}
@@ -213,25 +212,79 @@ def settings_in_use(settings: Iterable[Settings]) -> dict[str, tuple[int, ...]]:
     return {name: tuple(sorted(each)) for name, each in values.items()}
 
 
-def default_model_name(supply_v: float | None) -> str:
-    """The shipped model for a supply, or for a servo's rated maximum voltage."""
-    is_12v = supply_v is not None and supply_v > VARIANT_THRESHOLD_V
-    return "sts3215-12v" if is_12v else "sts3215-7v4"
-
-
 def load_model(name_or_path: str) -> ServoModel:
     """Load a shipped model by name, one of our model files, or a BAM parameter file."""
-    if name_or_path.lower() in SHIPPED_MODELS:
-        path = DATA_DIR / "config" / "models" / f"{name_or_path.lower()}.json"
-    else:
-        path = Path(name_or_path).expanduser()
-        if not path.exists():
-            raise FileError(f"{unknown('model', name_or_path, SHIPPED_MODELS)}, or give a file")
+    name, path = name_or_path.lower(), Path(name_or_path).expanduser()
+    if name in shipped_servo_types():
+        return model_of(shipped_servo_types()[name])
+    if name in SHIPPED_MODELS:
+        return _read_model(MODEL_DIR / f"{name}.json")
+    if not path.exists():
+        raise FileError(f"{unknown('model', name_or_path, SHIPPED_MODELS)}, or give a file")
+    return _read_model(path)
+
+
+def default_model(rig: Rig, types: Sequence[ServoType]) -> ServoModel:
+    """The model for `rig`, whose joints have servos of `types`. Each joint gets its type's."""
+    models = {each: model_of(each) for each in dict.fromkeys(types)}
+    if len(models) == 1:
+        return models[types[0]]
+    joints = {}
+    for name, each in zip(rig.joint_names, types, strict=True):
+        current = {"current_per_volt": current_per_volt(each)}
+        joints[name] = models[each].servo.model_copy(update=current)
+    commonest = models[max(models, key=types.count)]
+    mixed = {
+        "name": "+".join(each.name for each in models),
+        "credit": ". ".join(dict.fromkeys(model.credit for model in models.values())),
+        "joints": joints,
+    }
+    return commonest.model_copy(update=mixed)
+
+
+def model_of(servo: ServoType) -> ServoModel:
+    """A servo type's default model: a fitted one, or that scaled to the type's data sheet."""
+    model = _read_model(MODEL_DIR / f"{servo.model}.json")
+    if servo.model_source == "fitted":
+        return model
+    base, fitted = shipped_servo_types()[servo.model], model.servo
+    gearing = servo.gear_ratio / base.gear_ratio
+    volts = servo.rated_v / base.rated_v
+    speed = servo.no_load_speed_rad_s / base.no_load_speed_rad_s
+    torque = servo.stall_torque_nm / base.stall_torque_nm
+    # A motor runs free at V / kt and stalls at kt V / R. Its rotor and its own friction are
+    # taken to be the fitted servo's, behind the other gears.
+    factors = {
+        "kt": volts / speed,
+        "resistance": volts**2 / speed / torque,
+        "max_velocity": speed,
+        "armature": gearing**2,
+        "friction_viscous": gearing**2,
+        "friction_base": gearing,
+        "friction_stribeck": gearing,
+        "dtheta_stribeck": 1 / gearing,
+    }
+    scaled = {name: getattr(fitted, name) * factor for name, factor in factors.items()}
+    return ServoModel(
+        name=servo.name,
+        credit=f"Not fitted: {model.name} scaled to the data sheet of {servo.name}",
+        law=model.law,
+        supply_v=servo.rated_v,
+        servo=fitted.model_copy(update=scaled | {"current_per_volt": current_per_volt(servo)}),
+    )
+
+
+def current_per_volt(servo: ServoType) -> float:
+    """In A/V, from the data sheet's stall current. BAM's resistance is no guide to it."""
+    return servo.stall_current_a / servo.rated_v / MAX_DUTY**2
+
+
+def _read_model(path: Path) -> ServoModel:
     content = read_json(path)
     if isinstance(content, Mapping):
         keys = lower_keys(content)
         if "model" in keys and "law" not in keys:
-            content = _from_bam(keys, path)
+            content = from_bam(keys, path)
     check_format(content, MODEL_FORMAT, path)
     model = parse(ServoModel, content, path)
     needed = ("kp",) if model.law == "pd" else ("kt", "resistance")
@@ -240,31 +293,3 @@ def load_model(name_or_path: str) -> ServoModel:
             if key not in parameters.model_fields_set:
                 raise FileError(f"{path}: law {model.law!r} needs {key!r} for every servo")
     return model
-
-
-def _from_bam(content: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    """Restate BAM's M1-M6 as M6, of which each is a special case."""
-    rung = str(content["model"]).lower()
-    if rung not in _BAM_KEYS:
-        raise FileError(f"{path}: {unknown('BAM model', rung, _BAM_KEYS)}")
-    actuator = str(content.get("actuator", "")).lower()
-    if actuator not in _BAM_SUPPLY_V:
-        raise FileError(f"{path}: not an STS3215: {unknown('actuator', actuator, _BAM_SUPPLY_V)}")
-    required = ("kt", "r", "armature", "friction_base", "friction_viscous", *_BAM_KEYS[rung])
-    optional = ("error_gain_ratio", "max_velocity", "command_delay")
-    # q_offset belongs to the author's rig, not to the servo.
-    known = (*required, *optional, "q_offset", "model", "actuator")
-    for key in content:
-        if key not in known:
-            raise FileError(f"{path}: {unknown(f'{rung} key', key, known)}")
-    if missing := [key for key in required if key not in content]:
-        raise FileError(f"{path}: BAM's {rung} needs {', '.join(missing)}")
-
-    servo = {key: content[key] for key in (*required, *optional) if key in content}
-    servo.setdefault("max_velocity", _BAM_DEFAULT_MAX_VELOCITY)
-    servo["resistance"] = servo.pop("r")
-    for key, suffix in (("load_friction_base", ""), ("load_friction_stribeck", "_stribeck")):
-        if key in servo:
-            both = servo.pop(key)
-            servo[f"load_friction_motor{suffix}"] = servo[f"load_friction_external{suffix}"] = both
-    return {"name": path.name, "law": "bam", "supply_v": _BAM_SUPPLY_V[actuator], "servo": servo}

@@ -1,11 +1,12 @@
-"""What an STS3215 can bear. Torques are from Feetech's data sheets."""
+"""What a rig's servos can bear, by their data sheets."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.model.parameters import VARIANT_THRESHOLD_V
+from so_bench.bus.servo_type import ServoType
 
 # No thermal figures are published. These assume that the continuous torque just reaches the
 # firmware's 70 °C, at a pace on the fast side for a 55 g servo.
@@ -15,10 +16,10 @@ THERMAL_TIME_S = 300.0
 
 
 class Rating(NamedTuple):
-    """At the output shaft, in N m."""
+    """At each joint's output shaft, in N m."""
 
-    stall_nm: float
-    continuous_nm: float
+    stall_nm: Floats
+    continuous_nm: Floats
 
     def warmed(self, temperature_c: Floats, torque_nm: Floats, duration_s: float) -> Floats:
         """The temperature after holding `torque_nm` for `duration_s`: I²R against cooling."""
@@ -28,8 +29,8 @@ class Rating(NamedTuple):
         )
 
 
-def rating(rated_v: float, supply_v: float) -> Rating:
-    """For the variant that accepts up to `rated_v`. Stall torque falls with the supply."""
-    if rated_v > VARIANT_THRESHOLD_V:
-        return Rating(2.94 * min(supply_v / 12, 1), 0.98)
-    return Rating(1.91 * min(supply_v / 7.4, 1), 0.49)
+def rating(types: Sequence[ServoType], supply_v: float) -> Rating:
+    return Rating(
+        np.array([each.stall_torque_at(supply_v) for each in types]),
+        np.array([each.continuous_torque_nm for each in types]),
+    )

@@ -5,17 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.model.parameters import VARIANT_THRESHOLD_V, ServoModel, ServoParameters
-from so_bench.model.servo import MAX_DUTY, Servos
+from so_bench.bus.servo_type import type_for_supply
+from so_bench.model.parameters import ServoModel, ServoParameters, current_per_volt
+from so_bench.model.servo import Servos
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.state import Settings
 
 RAMP_UNIT_RAD_S2 = 100 * RAD_PER_COUNT
-
-
-def data_sheet_current_per_volt(supply_v: float) -> float:
-    """In A/V, from the stall current of the variant for this supply. BAM's R is no guide to it."""
-    return (2.7 / 12 if supply_v > VARIANT_THRESHOLD_V else 2.5 / 7.4) / MAX_DUTY**2
 
 
 def write_parameters(
@@ -24,7 +20,7 @@ def write_parameters(
     for name in ServoParameters.model_fields:
         servos[name] = [getattr(each, name) for each in parameters]
     unknown = np.isnan(servos["current_per_volt"])
-    servos["current_per_volt"][unknown] = data_sheet_current_per_volt(model.supply_v)
+    servos["current_per_volt"][unknown] = current_per_volt(type_for_supply(model.supply_v))
     if model.law != "pd":
         servos["kp"] = 0
     if model.law != "firmware":  # no fit found these, so they have their documented size

@@ -1,11 +1,14 @@
 """Pairs a recording with the rig and model that shadow it, and fills in what it does not say."""
 
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from so_bench.bus.servo_type import ServoType, assumed_types
 from so_bench.errors import BenchError
-from so_bench.model.parameters import ServoModel, default_model_name, load_model
+from so_bench.model.parameters import ServoModel, default_model, load_model
 from so_bench.recording.importers.lerobot_units import LeRobotRecording
 from so_bench.recording.recording import Recording
 from so_bench.rig.load import load_rig
@@ -59,6 +62,25 @@ class Case:
             assumed = {each: model.assumed_settings(each) for each in set(recording.settings)}
             recording = replace(recording, settings=[assumed[each] for each in recording.settings])
         return Case(recording, self.rig, model)
+
+
+def typical_default(cases: Sequence[Case]) -> ServoModel:
+    """The default model that most of `cases` would have if none were given."""
+    types = statistics.mode(_servo_types(case.recording, case.rig) for case in cases)
+    return default_model(cases[0].rig, types)
+
+
+def _servo_types(
+    recording: Recording, rig: Rig, supply_v: float | None = None
+) -> tuple[ServoType, ...]:
+    """As the rig states, or else as a bag's servos were found, or else as suits the supply."""
+    stated = [joint.servo for joint in rig.joints]
+    if recording.info is not None:
+        found = recording.info.servo_types
+        return tuple(own or other for own, other in zip(stated, found, strict=True))
+    if recording.supply_v is not None:
+        supply_v = float(np.median(recording.supply_v))
+    return assumed_types(stated, supply_v)
 
 
 def _check_zero(recording: Recording, rig: Rig) -> None:
@@ -133,7 +155,7 @@ class CaseMaker:
         if recording.info and recording.info.calibration:
             recording.notes += recording.info.calibration.caveats
         recording.notes += rig.caveats()
-        model = self._model_for(recording)
+        model = self._model_for(recording, rig)
         recording.notes += ignored_by(model, supply=self._supply_v, gains=self._gains)
         if recording.supply_v is None:
             if self._supply_v is None:
@@ -199,12 +221,11 @@ class CaseMaker:
             )
         return rig
 
-    def _model_for(self, recording: Recording) -> ServoModel:
+    def _model_for(self, recording: Recording, rig: Rig) -> ServoModel:
         if self._model is not None:
             return self._model
         if recording.info is not None:
             return recording.info.model
-        known = recording.supply_v
-        name = default_model_name(self._supply_v if known is None else float(np.median(known)))
-        recording.notes.append(f"assumed the model {name} (--model)")
-        return load_model(name)
+        model = default_model(rig, _servo_types(recording, rig, self._supply_v))
+        recording.notes.append(f"assumed the model {model.name} (--model)")
+        return model

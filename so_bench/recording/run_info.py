@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from so_bench import __version__
+from so_bench.bus.servo_type import ServoType, identify
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, parse
 from so_bench.model.parameters import ServoModel
@@ -57,6 +58,16 @@ class RunInfo(Schema):
     arguments: dict[str, Any] = Field(default_factory=dict)  # how the run was started
     sweep: dict[str, Any] | None = None
     versions: dict[str, str] = Field(default_factory=_versions)
+
+    @property
+    def servo_types(self) -> tuple[ServoType, ...]:
+        """What each joint's servo was taken for."""
+        if not self.registers:  # a recording was played
+            return self.model.servo_types(self.rig)
+        return tuple(
+            identify(bytes.fromhex(self.registers[joint.name]), joint.servo, self.supply_v)
+            for joint in self.rig.joints
+        )
 
     def caveats(self) -> list[str]:
         """What is in doubt about the rig as it was found, and about the model on it."""

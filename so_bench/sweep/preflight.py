@@ -46,8 +46,8 @@ class Rehearsal:
             "duration_s": self.duration_s,
             "cooling_s": self.cooling_s,
             "table_clearance_mm": 1000 * self.table_clearance_m if has_table else None,
-            "stall_torque_nm": self.rating.stall_nm,
-            "continuous_torque_nm": self.rating.continuous_nm,
+            "stall_torque_nm": float(self.rating.stall_nm.min()),  # of the weakest joint
+            "continuous_torque_nm": float(self.rating.continuous_nm.min()),
             "joints": {
                 name: {
                     "lowest_deg": math.degrees(self.lowest_rad[k]),
@@ -68,7 +68,7 @@ def rehearse(info: RunInfo) -> Rehearsal:
 
 class _Rehearser:
     def __init__(self, info: RunInfo) -> None:
-        if info.calibration is None or info.rated_v is None:
+        if info.calibration is None:
             raise ValueError("only a run on servos can be rehearsed")
         self._info, self._rig = info, info.rig
         self._limits = (info.calibration.lower_rad, info.calibration.upper_rad)
@@ -83,7 +83,7 @@ class _Rehearser:
         self._reported: set[str] = set()
         self._result = Rehearsal(
             info.rig.joint_names,
-            ratings.rating(info.rated_v, info.supply_v),
+            ratings.rating(info.servo_types, info.supply_v),
             lowest_rad=self._ready.copy(),
             highest_rad=self._ready.copy(),
             peak_torque_nm=np.zeros(len(self._ready)),
@@ -167,7 +167,7 @@ class _Rehearser:
             self._complain(
                 f"torque {k}",
                 f"'{label}' loads {result.names[k]} with {torque_nm[k]:.2f} N·m, over "
-                f"{STALL_SHARE:.0%} of the {result.rating.stall_nm:.2f} it stalls at on "
+                f"{STALL_SHARE:.0%} of the {result.rating.stall_nm[k]:.2f} it stalls at on "
                 f"{self._info.supply_v:g} V",
             )
 
@@ -177,7 +177,7 @@ class _Rehearser:
         if (k := segment.joint_of("touch", names)) is None:
             return
         limit = overridden(Settings(**self._info.settings), names, segment.overrides).torque_limit
-        available_nm = self._result.rating.stall_nm * limit[k] / 1000
+        available_nm = self._result.rating.stall_nm[k] * limit[k] / 1000
         if torque_nm[k] > TOUCH_SHARE * available_nm:
             self._complain(
                 f"touch {k}",

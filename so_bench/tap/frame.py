@@ -42,9 +42,10 @@ _FIND_ZERO = (
 def find_frame(rig: Rig, mirror: Mirror, port: str, link: str) -> JointMap:
     """Never refuses. What is in doubt is in the map's `caveats` and `unscored`."""
     joint_map = _calibrated_map(rig, mirror, port, link)
-    models = zip(rig.joint_names, mirror.column(reg.MODEL), strict=True)
-    if others := [name for name, model in models if model != reg.STS3215_MODEL]:
-        text = f"not scored, since only the STS3215 is modelled: {', '.join(others)}"
+    if others := [
+        str(each.joint) for each in found_servos(rig, mirror.tables) if not each.variants
+    ]:
+        text = f"not scored, since there is no model of the servo found: {', '.join(others)}"
         return _noted(joint_map, text, *others)
     return joint_map
 

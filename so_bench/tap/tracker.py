@@ -45,7 +45,8 @@ class Tracker:
         self._reader = Reader(rig, survey.supply_v)
         self._mirror = Mirror(self._reader.ids, survey.tables)
         self._reader.seed(np.array(self._mirror.position_counts), 0)
-        self._contacts, self._monitor = ContactDetector(rig), Monitor(rig, survey.supply_v)
+        self._contacts = ContactDetector(rig)
+        self._monitor = Monitor(rig, survey.supply_v, survey.max_current_a(rig))
         self._cautions = Cautions(rig)
         self._writes: list[Write] = []
         self._troubled_ns: dict[tuple[str, str], int] = {}  # by kind and joint

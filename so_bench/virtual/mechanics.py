@@ -7,8 +7,9 @@ import numpy as np
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Phase
+from so_bench.bus.servo_type import ServoType
 from so_bench.model.bank import BACKLASH_SUFFIX
-from so_bench.model.parameters import load_model
+from so_bench.model.parameters import ServoParameters, default_model
 from so_bench.model.plant import Plant
 from so_bench.model.servo import MAX_DUTY
 from so_bench.rig.joint_map import RAD_PER_COUNT
@@ -19,7 +20,6 @@ from so_bench.virtual.schedule import Schedule, Scheduled
 from so_bench.virtual.sensors import VELOCITY_STEP
 from so_bench.virtual.servo import PWM_MODE, SPEED_MODE, Servo
 from so_bench.virtual.unit import Assembly
-from so_bench.virtual.variants import Variant
 
 _FEATHER_KG = 1e-6  # keeps a payload's body in the model, so that one can be added later
 _FAR_RAD = 1e6
@@ -30,10 +30,12 @@ _JAM_RAD = 1e-4
 class Mechanics:
     """Angles are in rad and follow `rig.joint_names`."""
 
-    def __init__(self, rig: Rig, assemblies: Sequence[Assembly], variant: Variant) -> None:
-        self._rig, self._assemblies, self._variant = rig, assemblies, variant
-        model = load_model(variant.model_name).model_copy(update={"law": "firmware"})
-        self._nominal = nominal = model.servo
+    def __init__(
+        self, rig: Rig, assemblies: Sequence[Assembly], types: Sequence[ServoType]
+    ) -> None:
+        self._rig, self._assemblies = rig, assemblies
+        model = default_model(rig, types).model_copy(update={"law": "firmware"})
+        self._nominal = [model.for_joint(name) for name in rig.joint_names]
         self.plant = Plant(
             rig.model_copy(update={"payload_kg": rig.payload_kg + _FEATHER_KG}),
             model,
@@ -49,13 +51,11 @@ class Mechanics:
             self.plant.model.body_mass[link] *= assembly.deviation.link_mass
             self.plant.model.body_inertia[link] *= assembly.deviation.link_mass
         self._records = self.plant.bank.servos
-        # BAM's constants fit the motion but imply far too strong a stall. Cap the motor where,
-        # after the gears' friction, it just lifts the data sheet's load.
-        lifting_nm = variant.stall_nm * (1 + nominal.load_friction_external) + nominal.friction_base
-        self._stall_nm_per_v = lifting_nm / (1 - nominal.load_friction_motor) / variant.nominal_v
+        self._stall_nm_per_v = np.array(list(map(_stall_nm_per_v, types, self._nominal)))
+        self._amps_per_v = [each.stall_current_a / (each.rated_v * MAX_DUTY) for each in types]
         self._polarity = np.ones(len(assemblies))
         self._torque_share = np.ones(len(assemblies))
-        self._supply_v = variant.nominal_v
+        self._supply_v = min(each.rated_v for each in types)
         self._slip_rad = np.zeros(len(assemblies))
         self._obstacles: dict[tuple[Scheduled, int], tuple[float, float]] = {}
 
@@ -74,10 +74,10 @@ class Mechanics:
         self._place_obstacles(schedule)
         parameters = []
         for index, name in enumerate(self._rig.joint_names):
-            deviation = self._assemblies[index].deviation
+            deviation, nominal = self._assemblies[index].deviation, self._nominal[index]
             wear = math.prod(fault.number("scale") for fault in schedule.active("friction", index))
-            gain = {"error_gain_ratio": self._nominal.error_gain_ratio * deviation.gain}
-            own = self._nominal.with_friction_scaled(deviation.friction * wear)
+            gain = {"error_gain_ratio": nominal.error_gain_ratio * deviation.gain}
+            own = nominal.with_friction_scaled(deviation.friction * wear)
             parameters.append(own.model_copy(update=gain))
             plays_deg = [fault.number("deg") for fault in schedule.active("backlash", index)]
             play_deg = plays_deg[-1] if plays_deg else deviation.backlash_deg
@@ -116,10 +116,10 @@ class Mechanics:
 
     def winding_currents(self) -> list[float]:
         """In A, signed like the torque, from the data sheet's stall current."""
-        amps_per_v = self._variant.stall_a / (self._variant.nominal_v * MAX_DUTY)
-        currents_a, drives = [], self._records[["goal", "duty", "supply"]].tolist()
-        for (goal, duty, supply_v), speed in zip(drives, self.plant.velocity.tolist(), strict=True):
-            net_v = min(max(duty, -MAX_DUTY), MAX_DUTY) * supply_v - self._nominal.kt * speed
+        currents_a, drives = [], self._records[["goal", "duty", "supply", "kt"]].tolist()
+        rows = zip(drives, self.plant.velocity.tolist(), self._amps_per_v, strict=True)
+        for (goal, duty, supply_v, kt), speed, amps_per_v in rows:
+            net_v = min(max(duty, -MAX_DUTY), MAX_DUTY) * supply_v - kt * speed
             currents_a.append(0.0 if math.isnan(goal) else net_v * amps_per_v)
         return currents_a
 
@@ -171,6 +171,17 @@ class Mechanics:
             for entry in schedule.entries("object")
             for index in entry.joints
         )
+
+
+def _stall_nm_per_v(servo: ServoType, nominal: ServoParameters) -> float:
+    """The motor's torque that, after the gears' friction, just lifts the data sheet's load.
+
+    BAM's constants fit the motion but imply far too strong a stall, so the motor is capped here.
+    """
+    lifting_nm = (
+        servo.stall_torque_nm * (1 + nominal.load_friction_external) + nominal.friction_base
+    )
+    return lifting_nm / (1 - nominal.load_friction_motor) / servo.rated_v
 
 
 def _settings(servo: Servo) -> Settings:

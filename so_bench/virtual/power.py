@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from so_bench.model.parameters import VARIANT_THRESHOLD_V
+from so_bench.bus.servo_type import ServoType, assumed_types, shipped_servo_types
+from so_bench.rig.rig import Rig
 from so_bench.virtual.faults import Fault
-from so_bench.virtual.variants import VARIANTS, Variant
 
 IDLE_TEMPERATURE_C = 31.0  # powered servos read a few degrees above the room
 BROWNOUT_V = 3.0
@@ -15,24 +15,24 @@ _KIT_LIMIT_A = 4.0  # the 5 V plug-top supply of the standard kit
 _BENCH_LIMIT_A = 10.0
 
 # Estimates, not measurements: holding the rated torque for ever ends just at the 70 °C limit.
-_CONTINUOUS_A = 0.45
+_CONTINUOUS_A = 0.45  # in the winding of a fitted servo type
 _CONTINUOUS_RISE_C = 39.0
 _THERMAL_TIME_S = 480.0
 
 
-def choose_variant(supplies: Sequence[Fault]) -> Variant:
-    """The servos that go with the supply the rig starts on."""
-    if not supplies:
-        return VARIANTS["7v4"]
-    suited = "12v" if supplies[-1].number("volts") > VARIANT_THRESHOLD_V else "7v4"
-    return VARIANTS[str(supplies[-1].values.get("variant", suited))]
+def choose_servo_types(rig: Rig, supplies: Sequence[Fault]) -> tuple[ServoType, ...]:
+    """Those that the rig states, or that go with the supply it starts on, unless a fault says."""
+    if supplies and (variant := supplies[-1].values.get("variant")):
+        return (shipped_servo_types()[f"sts3215-{variant}"],) * len(rig.joints)
+    supply_v = supplies[-1].number("volts") if supplies else None
+    return assumed_types([joint.servo for joint in rig.joints], supply_v)
 
 
 class Supply:
     """A voltage behind a resistance, which folds back at its current limit."""
 
-    def __init__(self, variant: Variant) -> None:
-        self._nominal_v = variant.nominal_v
+    def __init__(self, nominal_v: float) -> None:
+        self._nominal_v = nominal_v
         self.current_a = 0.0
         self._settings: tuple[float, float, float] | None = None
         self.follow(())
@@ -59,7 +59,19 @@ class Supply:
             self.voltage_v = self._limit_a / siemens
 
 
-def warmed(temperature_c: float, winding_a: float, step_s: float) -> float:
-    """The temperature after `step_s` of I²R heating against first-order cooling."""
-    settles_at_c = IDLE_TEMPERATURE_C + _CONTINUOUS_RISE_C * (winding_a / _CONTINUOUS_A) ** 2
+def continuous_current(servo: ServoType) -> float:
+    """In A, in the winding: that of the fitted type it is derived from, scaled by data sheet."""
+    own, fitted = (
+        each.stall_current_a * each.continuous_torque_nm / each.stall_torque_nm
+        for each in (servo, shipped_servo_types()[servo.model])
+    )
+    return _CONTINUOUS_A * own / fitted
+
+
+def warmed(temperature_c: float, current_share: float, step_s: float) -> float:
+    """The temperature after `step_s` of I²R heating against first-order cooling.
+
+    `current_share` is the winding's current over its `continuous_current`.
+    """
+    settles_at_c = IDLE_TEMPERATURE_C + _CONTINUOUS_RISE_C * current_share**2
     return temperature_c + (settles_at_c - temperature_c) * step_s / _THERMAL_TIME_S

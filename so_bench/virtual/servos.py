@@ -42,14 +42,18 @@ class VirtualServos(Sequence[Servo]):
         self.schedule = schedule = Schedule(rig, faults)
         begun, _ = schedule.update(self.now_ns)
         self.readings = readings_from(schedule.active("disputed"))
-        self.variant = power.choose_variant(schedule.active("supply"))
-        factory = factory_table(self.variant, self.readings)
-        self._assemblies = assemble(rig, schedule, reg.HOMING_OFFSET.read_from(factory))
-        self._servos = [Servo(factory, each.stored, self.readings) for each in self._assemblies]
+        self.types = power.choose_servo_types(rig, schedule.active("supply"))
+        tables = [factory_table(each, self.readings) for each in self.types]
+        self._assemblies = assemble(rig, schedule, reg.HOMING_OFFSET.read_from(tables[0]))
+        self._servos = [
+            Servo(table, assembly.stored, self.readings)
+            for table, assembly in zip(tables, self._assemblies, strict=True)
+        ]
         noise = random.Random(f"sensors {seed}")
         self.sensors = [Sensors(servo, noise) for servo in self._servos]
-        self.supply = power.Supply(self.variant)
-        self.mechanics = Mechanics(rig, self._assemblies, self.variant)
+        self.supply = power.Supply(min(each.rated_v for each in self.types))
+        self._continuous_a = [power.continuous_current(each) for each in self.types]
+        self.mechanics = Mechanics(rig, self._assemblies, self.types)
         self._untampered: dict[tuple[Scheduled, int], dict[reg.Register, int]] = {}
         self._upkeep_count = 0
         self._start(begun)
@@ -223,7 +227,8 @@ class VirtualServos(Sequence[Servo]):
             drawn_a += from_supply_a
             sees_winding = self.readings["current"] == "winding"
             sensors.current_a = abs(winding_a) if sees_winding else from_supply_a
-            sensors.temperature_c = power.warmed(sensors.temperature_c, winding_a, _UPKEEP_S)
+            share = winding_a / self._continuous_a[index]
+            sensors.temperature_c = power.warmed(sensors.temperature_c, share, _UPKEEP_S)
             if self._upkeep_count % 2:
                 sensors.update_velocity()
             self._follow_power(index)

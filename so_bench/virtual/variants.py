@@ -1,40 +1,22 @@
-"""The two STS3215 variants as they leave the factory, and the readings of disputed behaviour."""
+"""A servo's registers as it leaves the factory, and the readings of disputed behaviour."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 from so_bench.bus import registers as reg
+from so_bench.bus.servo_type import ServoType
+from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.virtual.faults import Fault, parse_fault
 
 # A key of the fault "disputed", and the reading in force.
 Readings = Mapping[str, float | str]
 
-
-@dataclass(frozen=True)
-class Variant:
-    """Figures from Feetech's data sheets, at `nominal_v`."""
-
-    model_name: str
-    nominal_v: float
-    max_v: float
-    stall_nm: float
-    stall_a: float
-
-
-VARIANTS = {
-    "7v4": Variant("sts3215-7v4", nominal_v=7.4, max_v=8.0, stall_nm=1.91, stall_a=2.5),
-    "12v": Variant("sts3215-12v", nominal_v=12.0, max_v=14.0, stall_nm=2.94, stall_a=2.7),
-}
-
 _FACTORY = {
     reg.FIRMWARE_MAJOR: 3,
     reg.FIRMWARE_MINOR: 10,
-    reg.MODEL: reg.STS3215_MODEL,
     reg.ID: 1,
     reg.RESPONSE_LEVEL: 1,
     reg.MAX_POSITION: 4095,
     reg.MAX_TEMPERATURE: 70,
-    reg.MIN_VOLTAGE: 40,
     reg.MAX_TORQUE: 1000,
     reg.PHASE: 12,
     reg.UNLOAD_MASK: 44,
@@ -75,11 +57,17 @@ def readings_from(faults: Iterable[Fault]) -> Readings:
     return readings
 
 
-def factory_table(variant: Variant, readings: Readings) -> bytearray:
+def factory_table(servo: ServoType, readings: Readings) -> bytearray:
     """Addresses 0-86 of a new servo, as it would load them at power-up."""
     table = bytearray(reg.TABLE_SIZE)
     values = _FACTORY | _DISPUTED_DEFAULTS[str(readings["defaults"])]
-    values[reg.MAX_VOLTAGE] = round(variant.max_v * reg.UNITS_PER_VOLT)
+    values[reg.MODEL] = servo.model_number
+    values[reg.MIN_VOLTAGE], values[reg.MAX_VOLTAGE] = (
+        round(limit_v * reg.UNITS_PER_VOLT) for limit_v in servo.voltage_limits_v
+    )
+    if servo.model_source == "data_sheet":  # its speed limit is not known, so it is the motor's
+        steps = servo.no_load_speed_rad_s / RAD_PER_COUNT / values[reg.VELOCITY_FACTOR]
+        values[reg.MAX_VELOCITY] = min(round(steps), reg.MAX_VELOCITY.maximum)
     values[reg.LOCK] = int(readings["lock"])
     values[reg.RETURN_DELAY] = 250 if readings["return_delay"] == "used" else 0
     put(table, values)

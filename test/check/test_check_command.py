@@ -74,7 +74,7 @@ def test_every_shipped_file_passes():
         ("kind: so101\njoints: {gripper: {max_speed_rad_s: 170}}", 1, "looks like degrees"),
         ("segments: [{kind: hold, duration_s: 1, joints: [knee]}]", 1, "unknown joint 'knee'"),
         (MODEL | {"joints": {"elbow": MODEL["servo"]}}, 1, "unknown joint 'elbow'"),
-        (BAM | {"actuator": "xl330"}, 1, "not an STS3215"),
+        (BAM | {"actuator": "xl330"}, 1, "unknown actuator 'xl330'"),
         ({"left": CALIBRATION["gripper"]}, 1, "1 motors"),
         ("colour: red", 2, "its keys are colour"),
         ("", 2, "none of the kinds"),

@@ -30,7 +30,7 @@ from so_bench.virtual.fault_kinds import KINDS
         ("hot,joint=gripper,celsius=67", "gripper.*let it cool"),
         ("encoder", "elbow_flex.*encoder fault"),
         ("register,joint=gripper,name=mode,value=1", "gripper.*mode 1"),
-        ("register,joint=gripper,name=model,value=2825", "gripper.*not an STS3215"),
+        ("register,joint=gripper,name=model,value=1284", "gripper.*not an STS3215"),
     ],
 )
 def test_an_unfit_rig_is_refused_before_any_write(fault, message):

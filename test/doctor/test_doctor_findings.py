@@ -45,7 +45,7 @@ def found_in(examination):
         ("multi_turn", "multi_turn", [5], 1),
         ("multi_turn,turns=0", "multi_turn", [5], 0),
         ("register,joint=gripper,name=mode,value=1", "wrong_mode", [6], 1),
-        ("register,joint=gripper,name=model,value=2825", "wrong_model", [6], 1),
+        ("register,joint=gripper,name=model,value=1284", "wrong_model", [6], 1),
         ("register,joint=gripper,name=phase,value=0", "odd_phase", [6], 0),
         ("latency", "slow_latency_timer", WHOLE, 0),
         ("latency,ms=100", "slow_latency_timer", WHOLE, 1),

@@ -83,7 +83,7 @@ def test_an_odd_register_is_a_warning_with_its_joint_and_its_remedy(name, value,
 @pytest.mark.parametrize(
     ("name", "value", "kind"),
     [
-        ("model", 2825, "wrong_model"),
+        ("model", 1284, "wrong_model"),
         ("mode", 3, "wrong_mode"),
         ("phase", 13, "odd_phase"),
         ("p_gain", 0, "odd_setting"),

@@ -38,8 +38,10 @@ def test_a_voltage_limit_of_120_on_a_12_v_supply_is_a_question(rig):
 
 
 def test_a_voltage_limit_of_120_on_a_low_supply_gets_the_weaker_ratings():
-    found = survey(Bench("so101", *holding("all", max_voltage=120)))
-    assert (found.questions, found.rated_v) == ((), 8)
+    bench = Bench("so101", *holding("all", max_voltage=120))
+    found = survey(bench)
+    assert found.questions == ()
+    assert {each.name for each in found.servo_types(bench.rig)} == {"sts3215-7v4"}
 
 
 @pytest.mark.parametrize("signs", [TRIGGER, NEW_GAIN, TRIGGER + NEW_GAIN])

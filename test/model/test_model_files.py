@@ -23,7 +23,7 @@ def test_a_model_file_reads_back(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"actuator": "xl330"}, "not an STS3215"),
+        ({"actuator": "xl330"}, "unknown actuator 'xl330'"),
         ({"model": "m7"}, "unknown BAM model 'm7'"),
         ({"model": "m4"}, "m4 needs friction_stribeck"),
         ({"frction_base": 1}, "did you mean 'friction_base'"),

@@ -86,7 +86,7 @@ def test_what_is_in_doubt_reaches_the_terminal_and_the_report(bench, cli):
     faults = (
         "torque_on",
         "seam,joint=shoulder_pan,deg=-95",
-        "register,joint=wrist_roll,name=model,value=2825",
+        "register,joint=wrist_roll,name=model,value=1284",
         "register,joint=gripper,name=max_position,value=3900",
     )
     port, link = bench.serve("so101", *faults), bench.folder / "tap"

@@ -63,9 +63,9 @@ def test_a_doubtful_zero_is_warned_of_and_scored():
 
 
 def test_another_servo_model_is_named_and_not_scored():
-    tapped = Tapped("register,joint=elbow_flex,name=model,value=2825")
+    tapped = Tapped("register,joint=elbow_flex,name=model,value=1284")
     move(tapped, 1.5)
-    assert "elbow_flex (servo 3) is model 2825" in said(tapped)
+    assert "elbow_flex (servo 3) is model 1284" in said(tapped)
     assert unscored(tapped) == {"elbow_flex"}
 
 

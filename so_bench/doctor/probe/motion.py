@@ -9,13 +9,9 @@ from so_bench.doctor.probe.guard import MAX_DUTY_LIMIT
 from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import RAMP_S, STEP_COUNTS, WORKING_DUTY_LIMIT, Sample, Shaft
 from so_bench.errors import BenchError
-from so_bench.inspection.health_checks import rated_voltage
 
 _KICK_S = 0.06  # about the time in which back-EMF takes the current down
 _FEWEST_CURRENT_UNITS = 3
-# The data sheets' stall: 2.5 A at 7.4 V, and 2.7 A at 12 V.
-_WINDING_OHMS = {"7v4": 7.4 / 2.5, "12v": 12 / 2.7}
-_VARIANT_LIMIT_V = 9.5
 _LOOP_RATES_HZ = (1000, 1400)
 
 
@@ -74,9 +70,8 @@ def kicks(shaft: Shaft) -> Iterator[Reading]:
     evidence = f"it grows as duty to the power {exponent:.1f}"
     yield Reading("current", "supply" if is_supply else "winding", evidence)
 
-    rated_v = rated_voltage(shaft.servo.accepted_v[1], shaft.servo.reading.voltage_v)
-    variant = "12v" if rated_v > _VARIANT_LIMIT_V else "7v4"
-    stall_a = shaft.servo.reading.voltage_v / _WINDING_OHMS[variant]
+    servo = shaft.servo.servo_type
+    stall_a = servo.stall_current_a * shaft.servo.reading.voltage_v / servo.rated_v
     expected_a = stall_a * (strong / reg.FULL_DUTY) ** (2 if is_supply else 1)
     evidence = "rough: from the data sheet's stall current, not an ammeter"
     yield Reading("current_scale", f"{1000 * expected_a / strong_units:.1f} mA", evidence)

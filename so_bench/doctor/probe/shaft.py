@@ -73,7 +73,7 @@ class Shaft:
     def __init__(self, port: Port, servo: FoundServo, is_interrupted: Callable[[], bool]) -> None:
         self.port, self.bus = port, Bus.over(port)
         # While being asked, the user may well have turned it or taken its load off.
-        fresh = read_servo(self.bus, servo.servo_id, servo.joint)
+        fresh = read_servo(self.bus, servo.servo_id, servo.joint, servo.stated)
         if fresh is None:
             raise BenchError(f"{servo.subject} stopped answering; nothing was moved")
         self.servo = servo = fresh
