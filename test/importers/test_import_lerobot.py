@@ -143,6 +143,13 @@ def test_gzipped_files_and_another_joint_order_change_nothing(tmp_path):
     assert positions(episodes(tmp_path)) == pytest.approx(ANGLES, abs=1e-5)
 
 
+def test_a_lekiwis_arm_is_read_and_its_base_left_out(tmp_path):
+    names = [*(f"arm_{name}" for name in NAMES), "x.vel", "y.vel", "theta.vel"]
+    state = np.column_stack([values("percent"), np.full((40, 3), 450.0)])
+    write_data_set(tmp_path, state, names=names, robot_type="lekiwi_client")
+    assert positions(episodes(tmp_path)) == pytest.approx(ANGLES, abs=1e-5)
+
+
 def test_missing_episodes_are_counted(tmp_path):
     found = read_all(write_data_set(tmp_path, values("degrees"), total_episodes=5))
     assert "3 of 5 episodes are missing" in notes_of(found[0])

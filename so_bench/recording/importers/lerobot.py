@@ -174,7 +174,7 @@ def _check_robot(info: Mapping[str, Any], path: Path) -> list[str]:
     robot = str(info.get("robot_type") or "unknown")
     if robot.lower() == "unknown":
         return ["assumed an SO-100 or SO-101: the data set names no robot_type"]
-    if not re.search(r"so[-_ ]?(arm[-_ ]?)?(10[01]|follower)", robot.lower()):
+    if not re.search(r"so[-_ ]?(arm[-_ ]?)?(10[01]|follower)|lekiwi", robot.lower()):
         raise FileError(
             f"{path}: robot_type is {robot!r}, not an SO-100 or SO-101 with STS3215 servos; if it "
             "is one, write so101_follower in meta/info.json"
@@ -197,7 +197,8 @@ def _joint_order(
             f"{path}: meta/info.json must list the {values.shape[1]} names of {feature} under "
             "features"
         )
-    joints = [name.removeprefix("main_").removesuffix(".pos") for name in names]
+    # A LeKiwi's are like arm_elbow_flex.pos. Its base's speeds, like x.vel, are left out.
+    joints = [re.sub(r"^(main|arm)_|\.pos$", "", name) for name in names]
     if not set(ARM_JOINTS) <= set(joints):
         raise FileError(
             f"{path}: {feature} holds {', '.join(names)}; so_bench reads one arm with the joints "
