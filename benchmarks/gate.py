@@ -16,7 +16,7 @@ from typing import NamedTuple
 from so_bench.gate.baseline import Baseline
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
-from so_bench.gate.standard import Rules
+from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
 from so_bench.simulation import simulate_sweep
@@ -107,7 +107,7 @@ def _baseline(supply_v: float, seed: int) -> Baseline:
 
 def _judge(baseline: Baseline, supply_v: float, fault: Fault, seed: int) -> Outcome:
     trial = _run(supply_v, fault, seed)
-    found = judge_trial(trial, Rules(baseline=baseline).standard_for(_RIG))
+    found = judge_trial(trial, Rules(baseline=baseline))
     first = found.causes[0] if found.causes else None
     size = first.size if first and (first.kind, first.joint) == fault[:2] else None
     said = [*found.problems, *(each.text for each in (*found.causes, *found.with_status("fail")))]

@@ -12,7 +12,7 @@ from pathlib import Path
 from so_bench.gate.baseline import load_baseline
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
-from so_bench.gate.standard import Rules
+from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import find_inputs
@@ -32,16 +32,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         baseline = derive_baseline([Trial(case) for case in _cases(options.good)], lambda _: None)
     cases = _cases(options.judged)
-    standard = Rules(baseline=baseline).standard_for(cases[0].rig)
+    rules = Rules(baseline=baseline)
     joints = [joint.name for joint in cases[0].rig.joints if not joint.is_gripper]
     counts: Counter[str] = Counter()
     for case in cases:
-        found = judge_trial(Trial(case), standard)
+        found = judge_trial(Trial(case), rules)
         counts["alarms"] += found.word != "pass"
         said = [*found.problems, *(check.text for check in found.with_status("fail"))]
         print(f"{case.recording.name}: {found.word}", *said, sep="\n    ")
         for joint in joints:
-            found = judge_trial(Trial(_shifted(case, joint)), standard)
+            found = judge_trial(Trial(_shifted(case, joint)), rules)
             is_named = any(check.joint == joint for check in found.with_status("fail"))
             is_first = bool(found.causes) and found.causes[0].joint == joint
             counts.update(named=int(is_named), first=int(is_first))

@@ -14,8 +14,8 @@ _FOLDERS = (Path("/run/lock"), Path("/tmp"))
 
 
 @contextlib.contextmanager
-def holding(name: str, *, wait: bool = False) -> Iterator[None]:
-    """Hold the lock. Unless told to `wait`, raises BlockingIOError if another holds it."""
+def holding(name: str, *, refusal: str = "") -> Iterator[None]:
+    """Hold the lock. If another holds it, raise `refusal`, or without one, wait."""
     folder = next((each for each in _FOLDERS if os.access(each, os.W_OK)), _FOLDERS[-1])
     path = folder / _file_name(name)
     try:
@@ -26,7 +26,10 @@ def holding(name: str, *, wait: bool = False) -> Iterator[None]:
     except OSError as error:
         raise BenchError(f"cannot take the lock {path}: {error.strerror}") from None
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (fcntl.LOCK_NB if refusal else 0))
+    except BlockingIOError:
+        raise BenchError(refusal) from None
+    else:
         yield
     finally:
         os.close(descriptor)

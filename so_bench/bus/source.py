@@ -32,7 +32,7 @@ def port_source(path: str | Path) -> Source:
 
 def claim_as_virtual(terminal: str) -> contextlib.AbstractContextManager[None]:
     """Mark a terminal as our virtual rig. End this before closing it, as its number is reused."""
-    return locks.holding(_lock_name(terminal), wait=True)
+    return locks.holding(_lock_name(terminal))
 
 
 def is_pseudo_terminal(path: str | Path) -> bool:

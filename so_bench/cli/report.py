@@ -8,8 +8,7 @@ import typer
 from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.errors import FileError
-from so_bench.report.subject import page_for
-from so_bench.report.verdict import Arguments
+from so_bench.report.subject import Arguments, page_for
 from so_bench.saving import can_save, save
 
 

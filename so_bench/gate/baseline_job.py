@@ -31,7 +31,7 @@ def write_baseline(cases: Iterable[Case], out: Path, progress: Progress) -> Base
 
 
 def _check_out(out: Path) -> None:
-    """Only a baseline is replaced: a slip of the hand must not cost a recording or a model."""
+    """Refuses to overwrite another kind of file, such as a recording given by mistake."""
     if out.is_dir():
         raise FileError(f"{out}: is a folder; --out takes the file to write")
     if out.is_file() and out.stat().st_size:

@@ -4,23 +4,24 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from so_bench.gate.limits import Bound, Limits, Status
+from so_bench.gate.rules import Rules
 from so_bench.gate.signals import SIGNALS, Key, Reading, Readings, Role, Signal
-from so_bench.gate.standard import Standard
 from so_bench.gate.verdict import Check, quantity
 from so_bench.measure.catalogue import QUANTITIES
+from so_bench.rig.rig import Rig
 
 
 def check_readings(
     readings: Readings,
-    standard: Standard,
-    joints: Sequence[str],
+    rules: Rules,
+    rig: Rig,
     recording: str,
     roles: Collection[Role] = tuple(Role),
 ) -> list[Check]:
     """A limit on a signal that was not read is an error, and never a pass."""
-    usual = _bounds(standard.defaults, joints, readings)
+    usual = _bounds(rules.defaults(rig), rig.joint_names, readings)
     bounds = {key: bound for key, bound in usual.items() if key in readings}
-    bounds |= _bounds(standard.limits, joints, readings)
+    bounds |= _bounds(rules.limits, rig.joint_names, readings)
     return [
         compare(key, SIGNALS[key.name], readings.get(key, Reading(None)), bound, recording)
         for key, bound in bounds.items()
@@ -28,12 +29,12 @@ def check_readings(
     ]
 
 
-def misplaced_limits(standard: Standard, joints: Sequence[str]) -> Iterator[str]:
+def misplaced_limits(rules: Rules, joints: Sequence[str]) -> Iterator[str]:
     """A message for each limit that no run of this rig could be checked against."""
-    for complaint in standard.limits.unknown_joints(joints):
+    for complaint in rules.limits.unknown_joints(joints):
         yield f"a limit is set on an {complaint}"
-    for name in sorted(standard.limits.signals()):
-        if SIGNALS[name].needs_baseline and standard.baseline is None:
+    for name in sorted(rules.limits.signals()):
+        if SIGNALS[name].needs_baseline and rules.baseline is None:
             yield f"a limit is set on {name}, which is measured against a baseline; give --baseline"
 
 

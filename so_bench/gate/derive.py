@@ -15,8 +15,8 @@ from so_bench.gate.limits import Bound, Bounds, Limits
 from so_bench.gate.observe import observe
 from so_bench.gate.outliers import refuse_outlier
 from so_bench.gate.reference import fit_reference
+from so_bench.gate.rules import Rules, always_checked
 from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
-from so_bench.gate.standard import Standard, always_checked
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
 from so_bench.measure.catalogue import QUANTITIES
@@ -83,7 +83,7 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
 
 
 def _refuse_if_bad(trial: Trial) -> None:
-    result = judge_trial(trial, Standard(Limits(), defaults=always_checked(trial.rig)))
+    result = judge_trial(trial, Rules(judges_rig=False))
     if problems := result.problems + [c.text for c in result.checks if c.status == "fail"]:
         raise BenchError(f"{trial.recording.path} is no good run: {problems[0]}; leave it out")
 

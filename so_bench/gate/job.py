@@ -10,7 +10,7 @@ from so_bench.gate import result_files
 from so_bench.gate.judge import judge_trial
 from so_bench.gate.live import SweepRunner, run_for_gate
 from so_bench.gate.request import GateRequest, check_target
-from so_bench.gate.standard import Rules
+from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Verdict
 from so_bench.reading import as_list, as_model, read_cases
@@ -81,7 +81,7 @@ def _judge(cases: list[Case], rules: Rules, verdict: Verdict) -> None:
         verdict.source = overall_source(each.recording.source for each in cases)
         verdict.rig, verdict.model = case.rig.name, case.model.name
         verdict.sweep = trial.sweep.name if trial.sweep else None
-        findings = judge_trial(trial, rules.standard_for(case.rig))
+        findings = judge_trial(trial, rules)
         if len(cases) > 1:
             findings.problems = [f"{case.recording.name}: {text}" for text in findings.problems]
         verdict.add(findings)

@@ -1,4 +1,4 @@
-"""The verdict on one recording. It depends on nothing but the recording and the standard."""
+"""The verdict on one recording. It depends on nothing but the recording and the rules."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,8 +10,8 @@ from so_bench.gate.changes import Changes
 from so_bench.gate.checks import check_readings, compare, misplaced_limits
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.observe import observe, observe_arrival, observe_start
+from so_bench.gate.rules import Rules
 from so_bench.gate.signals import SIGNALS, Key, Readings, Role, Signal
-from so_bench.gate.standard import Standard
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference
 from so_bench.gate.verdict import Check, Findings, stop_label
@@ -27,24 +27,24 @@ _FAULTS_OF_THE_RIG = (
 )
 
 
-def judge_start(info: RunInfo, standard: Standard) -> Findings:
+def judge_start(info: RunInfo, rules: Rules) -> Findings:
     """Whether a rig is ready to be tested, before it moves. `judge_trial` checks this again."""
     conditions = Conditions.of_run(info.source, info.rig, info.model, info)
-    findings = Findings(limits_used=list(standard.origins))
-    findings.problems = _mismatches(conditions, info.rig.joint_names, standard)
+    findings = Findings(limits_used=rules.origins)
+    findings.problems = _mismatches(conditions, info.rig.joint_names, rules)
     if not findings.problems:
         readings = observe_start(info)
-        findings.checks = check_readings(readings, standard, info.rig.joint_names, "", [Role.START])
+        findings.checks = check_readings(readings, rules, info.rig, "", [Role.START])
         findings.problems = [check.text for check in findings.with_status("error")]
-        findings.causes = list(supply_cause(findings.checks, standard.baseline))
+        findings.causes = list(supply_cause(findings.checks, rules.baseline))
     return findings
 
 
-def judge_trial(trial: Trial, standard: Standard) -> Findings:
-    recording, baseline = trial.recording, standard.baseline
+def judge_trial(trial: Trial, rules: Rules) -> Findings:
+    recording, baseline = trial.recording, rules.baseline
     conditions = Conditions.of_trial(trial)
-    findings = Findings(notes=list(recording.notes), limits_used=list(standard.origins))
-    findings.problems = _mismatches(conditions, recording.joint_names, standard)
+    findings = Findings(notes=list(recording.notes), limits_used=rules.origins)
+    findings.problems = _mismatches(conditions, recording.joint_names, rules)
     if findings.problems:
         return findings
 
@@ -53,8 +53,8 @@ def judge_trial(trial: Trial, standard: Standard) -> Findings:
     changes = cache(lambda: Changes(trial, reference))
     if baseline is not None:
         readings |= changes().readings
-    checks = check_readings(readings, standard, recording.joint_names, recording.name)
-    checks += _arrivals(trial, standard)
+    checks = check_readings(readings, rules, trial.rig, recording.name)
+    checks += _arrivals(trial, rules)
     if baseline is not None:
         checks += _settings(baseline.conditions, conditions, trial)
     if stops := list(_stops(trial)):
@@ -105,13 +105,13 @@ def _not_tested(checks: Sequence[Check], trial: Trial, *, has_baseline: bool) ->
         yield f"Friction, gain and backlash{on(idle)}: this motion is too small to fit them."
 
 
-def _mismatches(run: Conditions, joints: tuple[str, ...], standard: Standard) -> list[str]:
+def _mismatches(run: Conditions, joints: tuple[str, ...], rules: Rules) -> list[str]:
     """Why the baseline or the limits do not apply to this run."""
-    baseline = standard.baseline
+    baseline = rules.baseline
     problems = baseline.conditions.differences(run) if baseline else []
     if baseline and not problems and set(baseline.reference.joints) != set(joints):
         problems.append("the baseline's reference does not have this rig's joints")
-    return problems or list(misplaced_limits(standard, joints))
+    return problems or list(misplaced_limits(rules, joints))
 
 
 def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
@@ -130,8 +130,8 @@ def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
         yield "no sample could be scored: all were invalid, or taken with torque off or in contact"
 
 
-def _arrivals(trial: Trial, standard: Standard) -> Iterator[Check]:
-    for number, arrival in enumerate(standard.limits.arrivals, 1):
+def _arrivals(trial: Trial, rules: Rules) -> Iterator[Check]:
+    for number, arrival in enumerate(rules.limits.arrivals, 1):
         label = f"distance from the datum {arrival.name or number}"
         signal, reading = Signal(label, "mm", 0), observe_arrival(trial, arrival)
         yield compare(Key("arrival_mm"), signal, reading, arrival.within_mm, trial.recording.name)

@@ -6,14 +6,14 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from so_bench import locks
 from so_bench.bus.source import port_source
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.errors import BenchError
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.judge import judge_start
-from so_bench.gate.lock import locked
 from so_bench.gate.request import GateRequest
-from so_bench.gate.standard import Rules
+from so_bench.gate.rules import Rules
 from so_bench.gate.verdict import Verdict
 from so_bench.model.parameters import ServoModel
 from so_bench.recording.run_info import RunInfo
@@ -51,12 +51,18 @@ def run_for_gate(
     with locked(options.port) if options.port else contextlib.nullcontext():
         info, questions = inspect_rig(config)
         verdict.model = info.model.name
-        start = judge_start(info, rules.standard_for(rig))
+        start = judge_start(info, rules)
         if start.problems:
             verdict.add(start)
             verdict.notes.append("nothing was moved")
         elif problem := run_sweep(config, info, questions):
             verdict.problems.append(problem)
+
+
+def locked(port: str) -> contextlib.AbstractContextManager[None]:
+    """One gate to a rig at a time, whichever user or CI job starts it."""
+    refusal = f"another gate is using {port}; wait for it to end"
+    return locks.holding(os.path.realpath(port), refusal=refusal)
 
 
 def _check_port(port: str, is_virtual: bool) -> None:
@@ -73,7 +79,7 @@ def _check_port(port: str, is_virtual: bool) -> None:
 
 def _sweep(name: str, conditions: Conditions | None, rig: Rig, rate_hz: float) -> Sweep:
     if conditions is not None and conditions.rig != rig.design:
-        conditions = None  # the check of the start says so
+        conditions = None  # `judge_start` refuses such a baseline
     if not name and conditions is not None and conditions.sweep is not None:
         sweep = parse_sweep(conditions.sweep, "the baseline's sweep")
     else:

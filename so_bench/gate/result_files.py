@@ -22,7 +22,7 @@ GatePage = Callable[[dict[str, Any], list[Case]], str]  # from gate.json and the
 
 
 def usable_junit(path: Path | None) -> Path | None:
-    """A slip of the hand must not cost a baseline."""
+    """Refuses to overwrite another kind of file, such as a baseline given by mistake."""
     is_full = path is not None and path.is_file() and path.stat().st_size
     if path is not None and is_full and "<testsuite" not in read_text(path, 2**12, head=True):
         raise BenchError(f"{path} exists and is no JUnit file; give --junit another name")
@@ -30,7 +30,7 @@ def usable_junit(path: Path | None) -> Path | None:
 
 
 def usable_folder(folder: Path | None) -> Path | None:
-    """The results of an earlier run stay with its bag."""
+    """Refuses a folder that holds an earlier run, whose results belong with its bag."""
     if folder is None:
         return None
     if (folder / BAG).exists():
@@ -58,7 +58,7 @@ def default_folder(request: GateRequest) -> Path:
 def leave_results(
     verdict: Verdict, cases: list[Case], folder: Path | None, junit: Path | None, page: GatePage
 ) -> None:
-    """A result that cannot be written is a gate that could not test; the others then say so."""
+    """If one file cannot be written, the verdict becomes an error, and the others say so."""
     writers: dict[Path, Callable[[], str]] = {}
     if folder is not None:
         writers = {

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from so_bench.errors import BenchError, FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, parse, read_json, read_text
 from so_bench.gate.verdict import Verdict, parse_verdict
@@ -12,16 +14,28 @@ from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import Input, find_inputs, number_namesakes
 from so_bench.recording.recording import Recording
 from so_bench.report.pages import gate_page, model_page, recordings_page
-from so_bench.report.verdict import Arguments
 
 ShowProgress = Callable[[list[Input]], Iterable[Input]]
+
+
+class Arguments(BaseModel):
+    """The options that pair a recording with its rig and model, as gate.json stores them."""
+
+    rig: str | None = None
+    model: str | None = None
+    calibration: str | None = None
+    supply: float | None = None
+    gains: str | None = None
+
+    def case_maker(self) -> CaseMaker:
+        return CaseMaker.of_options(self.rig, self.calibration, self.model, self.supply, self.gains)
 
 
 def page_for(
     path: Path, arguments: Arguments, warn: Callable[[str], None], track: ShowProgress
 ) -> str:
     """`arguments` fill in what recordings do not say, and outrank a gate's own."""
-    maker = _maker(arguments)
+    maker = arguments.case_maker()
     try:
         file = path / "gate.json" if (path / "gate.json").is_file() else path
         content = _json_object(file)
@@ -37,13 +51,11 @@ def page_for(
     if file != path:
         raise FileError(f"{file}: not a gate's verdict, since it has no gate_format")
     recordings = (each for found in track(find_inputs([path])) for each in found.read())
-    return recordings_page(
-        path.resolve().name, _warning_of_ignored(map(maker.make, recordings), warn)
-    )
+    return recordings_page(path.resolve().name, _warn_ignored(map(maker.make, recordings), warn))
 
 
-def _warning_of_ignored(cases: Iterable[Case], warn: Callable[[str], None]) -> Iterator[Case]:
-    """Passes `cases` on, then warns of ignored options, which else only the page would note."""
+def _warn_ignored(cases: Iterable[Case], warn: Callable[[str], None]) -> Iterator[Case]:
+    """Yields `cases`, and then warns of each option that they ignored."""
     notes: set[str] = set()
     for case in cases:
         notes.update(note for note in case.recording.notes if note.startswith("ignored --"))
@@ -58,12 +70,6 @@ def _json_object(file: Path) -> Mapping[str, Any]:
         content: Mapping[str, Any] = read_json(file, MAX_JSON_LOG_BYTES)
         return content
     return {}
-
-
-def _maker(arguments: Arguments) -> CaseMaker:
-    return CaseMaker.of_options(
-        arguments.rig, arguments.calibration, arguments.model, arguments.supply, arguments.gains
-    )
 
 
 def _gate_page(
@@ -84,7 +90,7 @@ def _gate_page(
         number_namesakes(recordings)
         cases = _cases(recordings, arguments, verdict)
         return gate_page(
-            {**content, "notes": notes}, _warning_of_ignored(cases, warn) if overrides else cases
+            {**content, "notes": notes}, _warn_ignored(cases, warn) if overrides else cases
         )
     except BenchError as error:
         notes.append(f"no plots: {error}")
@@ -95,7 +101,7 @@ def _gate_page(
 def _cases(recordings: Iterable[Recording], given: Arguments, verdict: Verdict) -> Iterator[Case]:
     for recording in recordings:
         try:
-            maker = _maker(given)
+            maker = given.case_maker()
         except FileError:
             # On another machine the rig and model files are gone, but a bag holds its own.
             info = recording.info

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from pydantic import BaseModel
-
 from so_bench.gate.verdict import Cause, Check, StoredVerdict
 from so_bench.report.blocks import (
     Block,
@@ -38,16 +36,6 @@ _PANELS = {
 }
 
 RunOf = Callable[[str], int | None]  # from a recording's name to its place in the page
-
-
-class Arguments(BaseModel):
-    """The options that pair a recording with its rig and model, as gate.json stores them."""
-
-    rig: str | None = None
-    model: str | None = None
-    calibration: str | None = None
-    supply: float | None = None
-    gains: str | None = None
 
 
 def headline_and_cause(verdict: StoredVerdict) -> tuple[str, str]:

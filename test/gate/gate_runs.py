@@ -7,7 +7,7 @@ from so_bench.files import parse
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
 from so_bench.gate.limits import Limits
-from so_bench.gate.standard import Rules
+from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
 from so_bench.simulation import simulate_sweep
@@ -44,7 +44,7 @@ def baseline(kind):
 
 def judge(case, limits=None, *, against=None):
     rules = Rules(limits and parse(Limits, limits, "limits"), against)
-    return judge_trial(Trial(case), rules.standard_for(case.rig))
+    return judge_trial(Trial(case), rules)
 
 
 def altered(case, **columns):

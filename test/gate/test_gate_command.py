@@ -19,7 +19,7 @@ from so_bench.cli import gate as gate_command
 from so_bench.errors import BenchError, FileError
 from so_bench.gate.junit import junit_xml
 from so_bench.gate.limits import load_limits
-from so_bench.gate.lock import locked
+from so_bench.gate.live import locked
 from so_bench.gate.summary import summary_markdown
 from so_bench.gate.verdict import Cause, Check, Verdict
 from so_bench.rig.load import load_rig

@@ -9,7 +9,7 @@ from gate_runs import ARM, PENDULUM, SWEEPS, altered, baseline, judge, named, ru
 from so_bench.errors import BenchError
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_start
-from so_bench.gate.standard import Rules
+from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.model.parameters import load_model
 from so_bench.recording.case import CaseMaker
@@ -143,14 +143,14 @@ def test_a_baseline_of_another_rig_model_or_sweep_could_not_test(good):
 
 def test_a_rig_that_is_not_ready_is_refused_before_it_moves():
     info = run("so101", "friction,scale=0.95", seed=1).recording.info
-    standard = Rules(baseline=baseline("so101")).standard_for(info.rig)
-    assert judge_start(info, standard).problems == []
+    rules = Rules(baseline=baseline("so101"))
+    assert judge_start(info, rules).problems == []
     for fields, said in [
         ({"supply_v": 5.0}, "supply at the start"),
         ({"temperature_c": (31, 60, 31, 31, 31, 31)}, "shoulder_lift, temperature"),
         ({"position_rad": (1.0, *info.position_rad[1:])}, "shoulder_pan, start"),
     ]:
-        (problem,) = judge_start(info.model_copy(update=fields), standard).problems
+        (problem,) = judge_start(info.model_copy(update=fields), rules).problems
         assert said in problem
 
 
