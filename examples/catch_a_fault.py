@@ -8,19 +8,22 @@ from pathlib import Path
 
 from so_bench import api
 
+SWEEP = """
+segments:
+  - {kind: ripple, amplitude_deg: 45, ripple_deg: 3, ripple_hz: 1.5, duration_s: 4}
+"""
+
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    for seed in range(3):
-        api.gate(rig="pendulum", virtual=True, seed=seed, out=folder / f"good_{seed}")
-    baseline = api.baseline(sorted(folder.glob("good_*/bag")), folder / "baseline.yaml")
+    sweep = folder / "short.yaml"  # to keep the example quick; by default a gate runs its own
+    sweep.write_text(SWEEP)
+    for seed in (1, 2, 3):
+        out = folder / f"good_{seed}"
+        api.gate(rig="pendulum", virtual=True, sweep=sweep, rate=50, seed=seed, out=out)
+    baseline = api.baseline(sorted(folder.glob("good_*/bag")), folder / "baseline.yaml").out
 
+    # A gate repeats its baseline's sweep, at the same rate.
     for label, faults in (("healthy", []), ("worn", ["friction,scale=2"])):
-        result = api.gate(
-            rig="pendulum",
-            virtual=True,
-            seed=3,
-            fault=faults,
-            baseline=baseline.out,
-            out=folder / label,
-        )
+        out = folder / label
+        result = api.gate(rig="pendulum", virtual=True, baseline=baseline, fault=faults, out=out)
         print(f"{label}: {result.headline}")

@@ -10,6 +10,7 @@ from so_bench import api
 from so_bench.cli import options as opt
 from so_bench.cli.output import Output, describe_source
 from so_bench.gate.verdict import quantity
+from so_bench.reading import RigOptions
 
 
 def baseline(
@@ -26,7 +27,7 @@ def baseline(
 ) -> None:
     """Derive a gate's limits from a few good runs, and state the smallest fault they detect."""
     output = Output(as_json)
-    options = opt.rig_keywords(rig, calibration, supply, gains)
+    options = RigOptions(rig, calibration, supply, gains)._asdict()
     with output.following("deriving limits") as progress:
         result = api.baseline(inputs, out, model=model, progress=progress, **options).as_json()
     _print_smallest_faults(result["detects"], output)

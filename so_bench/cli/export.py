@@ -9,6 +9,7 @@ from so_bench import api
 from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.export.job import FORMATS
+from so_bench.reading import RigOptions
 
 
 def export(
@@ -35,7 +36,7 @@ def export(
 ) -> None:
     """Hand a model to other tools, and measure the accuracy that loses."""
     output = Output(as_json)
-    options = opt.rig_keywords(rig, calibration, supply, gains)
+    options = RigOptions(rig, calibration, supply, gains)._asdict()
     with output.notes():
         result = api.export(model, file_format, out, joint=joint, **options)
     output.line(f"Wrote {out}: {result.description}.")

@@ -12,6 +12,7 @@ from so_bench.cli.command import Command
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.errors import BenchError, FileError
 from so_bench.interrupts import deferred_interrupts, interruptible
+from so_bench.reading import RigOptions
 from so_bench.recording.inputs import find_inputs
 from so_bench.saving import can_save
 
@@ -83,7 +84,7 @@ def fit(
                     model=model,
                     seed=seed,
                     progress=progress,
-                    **opt.rig_keywords(rig, calibration, supply, gains),
+                    **RigOptions(rig, calibration, supply, gains)._asdict(),
                 )
         except KeyboardInterrupt:
             raise BenchError("interrupted before the first step, so nothing was written") from None

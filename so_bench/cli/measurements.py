@@ -1,29 +1,12 @@
 """Bench measurements, as the tables that end a measuring sweep."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from so_bench.cli.output import Output, describe_source
-from so_bench.measure.catalogue import QUANTITIES, measure
+from so_bench.measure.catalogue import QUANTITIES
 from so_bench.measure.results import Measurement
-from so_bench.recording.bag import reader as bag_reader
-from so_bench.recording.bag.messages import RUN_INFO
-from so_bench.recording.case import CaseMaker
-from so_bench.recording.run_info import parse_run_info
-from so_bench.sweep.plan import parse_sweep
 
 _COLUMNS = 3  # of figures, which is what fits in 80 characters
-
-
-def measure_bag(bag: Path) -> tuple[list[Measurement], str]:
-    """Its measurements and source. A bag that asks for none is read only until that is known."""
-    first = next(bag_reader.BagReader(bag).messages([RUN_INFO]), None)
-    if first is None:
-        return [], ""
-    info = parse_run_info(first[2].json, bag)
-    if info.sweep is None or not parse_sweep(info.sweep, bag).is_measuring:
-        return [], info.source
-    return measure(CaseMaker().make(next(bag_reader.read(bag)))), info.source
 
 
 def print_measurements(measurements: Sequence[Measurement], source: str, output: Output) -> None:

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -70,8 +70,3 @@ Gains = Annotated[
 Json = Annotated[
     bool, Option("--json", help="Print one JSON object, and everything else to standard error.")
 ]
-
-
-def rig_keywords(rig: str, calibration: str, supply: float | None, gains: str) -> dict[str, Any]:
-    """The options that most functions of `so_bench.api` share."""
-    return {"rig": rig, "calibration": calibration, "supply": supply, "gains": gains}

@@ -12,6 +12,7 @@ from so_bench.cli.output import Output, number
 from so_bench.cli.supervise import supervise
 from so_bench.errors import BenchError
 from so_bench.model.score import Figures
+from so_bench.reading import RigOptions, as_model
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
 from so_bench.replay import replay_case, write_csv
@@ -53,15 +54,15 @@ def replay(
     if (network or remote or rviz or plotjuggler) and not live:
         raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
     output = Output(as_json)
+    options = RigOptions(rig, calibration, supply, gains)
     if live:
-        maker = CaseMaker.of_options(rig, calibration, model, supply, gains)
+        maker = options.case_maker(as_model(model))
         with output.notes():
             figures = _replay_live(inputs, maker, csv, Options.of("replay", context.params), output)
     else:
-        options = opt.rig_keywords(rig, calibration, supply, gains)
         with output.following("replaying") as progress:
             result = api.replay(
-                inputs, model=model, csv=csv, band=band, progress=progress, **options
+                inputs, model=model, csv=csv, band=band, progress=progress, **options._asdict()
             )
         figures = result.as_json()
     if len(figures["recordings"]) > 1:

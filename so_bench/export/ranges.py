@@ -23,10 +23,7 @@ def export(subject: Subject) -> Export:
             "kp_nm_rad": _around(servo.kp, spread.supply),
             "kv_nm_s_rad": _around(servo.kv, _DAMPING),
             "damping_nm_s_rad": _around(servo.damping, _DAMPING),
-            "frictionloss_nm": _around(
-                servo.friction_nm,
-                spread.friction,
-            ),
+            "frictionloss_nm": _around(servo.friction_nm, spread.friction),
             "armature_kg_m2": _around(servo.armature, _ARMATURE),
             "delay_s": {
                 "nominal": servo.delay_s,
