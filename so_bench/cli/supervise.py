@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from so_bench.cli.measurements import print_measurements
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts, uninterrupted
-from so_bench.measure.bag import measure_bag
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.children import started
 from so_bench.ros.runtime.graph import Graph, check_installed
@@ -48,6 +46,9 @@ def drive(options: Options, as_json: bool) -> int:
 
 def _measured(bag: Path, output: Output) -> dict[str, Any]:
     """Print what a measuring sweep found, and return it for --json. The bag is there either way."""
+    from so_bench.cli.measurements import print_measurements  # SciPy would delay the first tick
+    from so_bench.measure.bag import measure_bag
+
     try:
         measurements, source = measure_bag(bag)
     except BenchError as error:
