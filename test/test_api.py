@@ -190,6 +190,12 @@ def test_a_mistake_raises_the_projects_error(table, call, message):
         call()
 
 
+def test_importing_the_api_loads_neither_ros_nor_the_solvers():
+    program = "import sys, so_bench.api; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-P", "-c", program], capture_output=True, check=True)
+    assert not {b"rclpy", b"scipy.optimize"} & set(done.stdout.split())
+
+
 def example(name, *arguments):
     """Runs it where ROS cannot be imported."""
     program = (

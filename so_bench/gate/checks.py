@@ -3,10 +3,10 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 
-from so_bench.gate.limits import Bound, Limits, Status
+from so_bench.gate.limits import Bound, Limits
 from so_bench.gate.rules import Rules
 from so_bench.gate.signals import SIGNALS, Key, Reading, Readings, Role, Signal
-from so_bench.gate.verdict import Check, quantity
+from so_bench.gate.verdict import Check, Status, quantity
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.rig.rig import Rig
 

@@ -10,12 +10,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml, unknown
 from so_bench.gate.signals import SIGNALS
+from so_bench.gate.verdict import Status
 from so_bench.paths import DATA_DIR
 from so_bench.rig.rig import Rig
 
 LIMITS_FORMAT = 1
-
-Status = Literal["pass", "marginal", "fail", "error"]
 
 
 class Bound(Schema):

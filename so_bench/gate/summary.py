@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from so_bench.gate.limits import Status
-from so_bench.gate.verdict import Verdict, quantity
+from so_bench.gate.verdict import Status, Verdict, quantity
 
 _MOST_ROWS = 40
 _ORDER: tuple[Status, ...] = ("error", "fail", "marginal")

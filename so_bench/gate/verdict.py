@@ -8,11 +8,11 @@ from pydantic import Field, RootModel
 
 from so_bench.errors import FileError
 from so_bench.files import parse
-from so_bench.gate.limits import Status
 from so_bench.recording.run_info import Source
 
 GATE_FORMAT = 1
 
+Status = Literal["pass", "marginal", "fail", "error"]
 Word = Literal["pass", "fail", "error"]
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
