@@ -22,7 +22,7 @@ Model = Annotated[
     Option(
         "--model",
         metavar="M",
-        help="stock, sts3215-7v4, sts3215-12v, a model file or a BAM parameter file. "
+        help="stock, a servo type such as sts3215-12v, a model file or a BAM parameter file. "
         "By default it follows the servos or the supply.",
     ),
 ]

@@ -47,6 +47,7 @@ def check_settings(
         yield from _check_factory_area(servo)
     if rig is not None and rig.uses_calibration:
         yield from _check_homing_offsets([each for each in known if each.joint], rig, port)
+    if rig is not None and rig.family == "arm":
         yield from _check_for_a_leader([each for each in known if each.joint == "gripper"])
     for expected, alike in itertools.product(EXPECTED_SETTINGS, by_model.values()):
         compared = [servo for servo in alike if not _is_excused(servo, expected)]
