@@ -32,8 +32,6 @@ from so_bench.ros.runtime.node import main
 from so_bench.ros.runtime.source import Source
 from so_bench.state import Event, Level
 
-_PORT_TIMEOUT_S = 90.0
-
 
 class _Lifecycle(LifecycleNode):
     """Runs each transition's job, and fails the transition if the job raises."""
@@ -171,19 +169,21 @@ class Driver(Source):
     def _configure(self) -> None:
         link = virtual_port(self.config)
         port = str(link or self._options.port)
-        deadline_s = time.monotonic() + _PORT_TIMEOUT_S
-        while link and not link.exists() and time.monotonic() < deadline_s:
+        while link and not link.exists():  # if the virtual rig fails instead, the run is ended
             if self.is_interrupted:
                 raise InterruptedStartError
             time.sleep(0.02)
+        sweep = ["sweep"] if self.config.sweep else []
         with contextlib.ExitStack() as on_failure:
             bus = on_failure.enter_context(Bus(stable_port_name(port), self._rig.baud))
+            # The survey times the bus, and would find it slow while this host's nodes are starting.
+            self.await_nodes(sweep if self._options.remote else [*self.receivers, *sweep])
             survey = take_survey(bus, self._rig, port)
             survey.check_rate(self._options.rate)
             info = self.config.describe(survey, bus.source)
             for warning in (*survey.warnings, *info.caveats(), *survey.questions):
                 self.emit(Event("warning", warning, Level.WARNING))
-            self.connect(info, ["shadow", "recorder", *(["sweep"] if self.config.sweep else [])])
+            self.connect(info, [*self.receivers, *sweep])
             on_failure.pop_all()
         self._bus = bus
         self._loop = TickLoop(

@@ -10,7 +10,6 @@ from so_bench.ros.runtime import typesupport
 from so_bench.ros.runtime.dds import NETWORK_VARIABLE
 from so_bench.ros.runtime.viewer_programs import find_viewer
 from so_bench.run_config import Mode, RunConfig
-from so_bench.run_config import Options as Options  # noqa: PLC0414, RUF100
 
 # A graph has one of these. It publishes `state`, and its end ends the run.
 SOURCES = ("driver", "player", "tap")

@@ -27,6 +27,8 @@ def receive_config(node: Node) -> RunConfig:
         for name, default in asdict(Options(mode, sweep="")).items()
         if name not in ("mode", "fault")
     }
+    if mode == "run" and not values["port"]:
+        raise BenchError("a driver that is started by hand needs the parameter port")
     options = Options.of("sweep" if mode == "run" and values["sweep"] else mode, values)
     return replace(configure(options), run_id=parameter(node, "run_id", ""))
 

@@ -76,11 +76,15 @@ class Source(RunNode):
         self.info, self._run = info, Run.of(info)
         self._run_info.publish(encode_run_info(info, self.now_ns()))
 
-    def connect(self, info: RunInfo, listeners: Collection[str]) -> None:
-        """Return once `listeners` would miss no tick."""
+    def await_nodes(self, names: Collection[str]) -> None:
+        """Return once they have started, and listen for `run_info`."""
         # Someone has to start another host's nodes by hand.
         timeout_s = math.inf if self.heartbeat else _DISCOVERY_TIMEOUT_S
-        self._wait(lambda: self.is_connected(listeners, [self._run_info]), listeners, timeout_s)
+        self._wait(lambda: self.is_connected(names, [self._run_info]), names, timeout_s)
+
+    def connect(self, info: RunInfo, listeners: Collection[str]) -> None:
+        """Announce the run, and return once `listeners` would miss no tick."""
+        self.await_nodes(listeners)
         if self.node.count_publishers(self._state.topic_name) > 1:
             raise self._namespace_taken()  # by another machine
         self.announce(info)
