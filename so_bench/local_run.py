@@ -116,7 +116,7 @@ class LocalRun:
             self._emit("shadow", self._shadow.summary())
 
     def command(self, names: list[str], positions_rad: Floats) -> None:
-        self.loop.machine.command(names, positions_rad, age_s=0.0)
+        self.loop.machine.commands.command(names, positions_rad, age_s=0.0)
         no_velocity = positions_rad[:0]
         encoded = messages.encode_joint_state(self._now_ns(), names, positions_rad, no_velocity)
         self._write({"command": encoded})

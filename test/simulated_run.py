@@ -95,7 +95,7 @@ class Run:
         return self.to_end()
 
     def command(self, **degrees):
-        self.machine.command(list(degrees), np.radians(list(degrees.values())), age_s=0)
+        self.machine.commands.command(list(degrees), np.radians(list(degrees.values())), age_s=0)
         return self
 
     def column(self, name):

@@ -39,28 +39,28 @@ class Playback:
         if segment.first_tick >= self.played_ticks:
             self._segments[segment.first_tick] = segment
 
-    def play(self, rig: Maneuvers) -> Program[None]:
-        guard, label, was_limp = rig.guard, None, False
+    def play(self, maneuvers: Maneuvers) -> Program[None]:
+        guard, label, was_limp = maneuvers.guard, None, False
         touch: _Touch | None = None
         while not self.is_complete:
-            segment = yield from self._next_segment(rig)
-            segment = segment.within_limits(rig.rig.joint_names, guard.lower, guard.upper)
+            segment = yield from self._next_segment(maneuvers)
+            segment = segment.within_limits(maneuvers.rig.joint_names, guard.lower, guard.upper)
             if segment.cool_before_s:
-                yield from _cool(rig, segment)
+                yield from _cool(maneuvers, segment)
             if segment.torque_enabled and was_limp:
                 # Where a dropped pendulum stops varies, so catching it is no part of the sweep.
-                rig.phase = "catching"
+                maneuvers.phase = "catching"
                 yield guard.engage
-                yield from rig.glide(segment.goals[0], _CATCH_S)
-            elif not segment.torque_enabled and rig.rig.falls_when_limp:
+                yield from maneuvers.glide(segment.goals[0], _CATCH_S)
+            elif not segment.torque_enabled and maneuvers.rig.falls_when_limp:
                 raise RefusedError("a sweep may not switch an arm's torque off")
-            touching = segment.joint_of("touch", rig.rig.joint_names)
-            rig.phase = "sweeping" if touching is None else "touching"
-            _apply_settings(rig, segment)
+            touching = segment.joint_of("touch", maneuvers.rig.joint_names)
+            maneuvers.phase = "sweeping" if touching is None else "touching"
+            _apply_settings(maneuvers, segment)
             if segment.label != label:
                 label = segment.label
-                touch = None if touching is None else _Touch(rig, touching)
-                rig.say("segment", label, sweep_tick=segment.first_tick)
+                touch = None if touching is None else _Touch(maneuvers, touching)
+                maneuvers.say("segment", label, sweep_tick=segment.first_tick)
             for goal in segment.goals:
                 self.sweep_tick = self.played_ticks
                 if segment.torque_enabled:
@@ -70,13 +70,13 @@ class Playback:
                 self.played_ticks += 1
                 was_limp = not segment.torque_enabled
 
-    def _next_segment(self, rig: Maneuvers) -> Program[Segment]:
-        for waited in rig.ticks(UNDERRUN_LIMIT_S):
+    def _next_segment(self, maneuvers: Maneuvers) -> Program[Segment]:
+        for waited in maneuvers.ticks(UNDERRUN_LIMIT_S):
             if segment := self._segments.pop(self.played_ticks, None):
                 return segment
             if not waited:
                 text = f"the goals for sweep tick {self.played_ticks} have not arrived; holding"
-                rig.say("underrun", text, Level.WARNING, sweep_tick=self.played_ticks)
+                maneuvers.say("underrun", text, Level.WARNING, sweep_tick=self.played_ticks)
             yield None
         raise SweepError("underrun", f"the sweep node has sent no goals for {UNDERRUN_LIMIT_S:g} s")
 
@@ -96,12 +96,16 @@ class _Touch:
     interruption gives the joint its full torque back.
     """
 
-    def __init__(self, rig: Maneuvers, joint: int) -> None:
-        self._guard, self._joint, self._name = rig.guard, joint, rig.rig.joint_names[joint]
-        settings = rig.guard.settings
+    def __init__(self, maneuvers: Maneuvers, joint: int) -> None:
+        self._guard, self._joint, self._name = (
+            maneuvers.guard,
+            joint,
+            maneuvers.rig.joint_names[joint],
+        )
+        settings = maneuvers.guard.settings
         duty = settings.torque_limit[joint] / 1000
         self._lead_rad = _TOUCH_SURPLUS * duty / (DUTY_PER_RAD * max(settings.p[joint], 1))
-        self._lowest_rad = self._highest_rad = float(rig.guard.measured[joint])
+        self._lowest_rad = self._highest_rad = float(maneuvers.guard.measured[joint])
         self._was_astray = False
 
     def soften(self, row: Floats) -> Floats:
@@ -121,25 +125,27 @@ class _Touch:
         return goal
 
 
-def _apply_settings(rig: Maneuvers, segment: Segment) -> None:
-    wanted = overridden(rig.own_settings, rig.rig.joint_names, segment.overrides)
+def _apply_settings(maneuvers: Maneuvers, segment: Segment) -> None:
+    wanted = overridden(maneuvers.own_settings, maneuvers.rig.joint_names, segment.overrides)
     # Feetech's table calls register 85 read-only. Where it is, the sweep runs with a slower ramp.
-    if "max_acceleration" in rig.guard.ignored_settings:
-        wanted = wanted._replace(max_acceleration=rig.guard.settings.max_acceleration)
-    if not rig.change_settings(wanted) and rig.guard.ignored_settings - {"max_acceleration"}:
-        names = ", ".join(sorted(rig.guard.ignored_settings))
+    if "max_acceleration" in maneuvers.guard.ignored_settings:
+        wanted = wanted._replace(max_acceleration=maneuvers.guard.settings.max_acceleration)
+    if not maneuvers.change_settings(wanted) and maneuvers.guard.ignored_settings - {
+        "max_acceleration"
+    }:
+        names = ", ".join(sorted(maneuvers.guard.ignored_settings))
         raise SweepError(
             "settings",
             f"the servos did not take the sweep's {names}; see `so-bench doctor --probe`",
         )
 
 
-def _cool(rig: Maneuvers, segment: Segment) -> Program[None]:
-    rig.say("cooling", f"parking for {segment.cool_before_s:.0f} s to cool")
-    if not (yield from rig.park()):
+def _cool(maneuvers: Maneuvers, segment: Segment) -> Program[None]:
+    maneuvers.say("cooling", f"parking for {segment.cool_before_s:.0f} s to cool")
+    if not (yield from maneuvers.park()):
         raise RefusedError("the rig could not park to cool")
-    rig.phase = "cooling"
-    for _ in rig.ticks(segment.cool_before_s):
+    maneuvers.phase = "cooling"
+    for _ in maneuvers.ticks(segment.cool_before_s):
         yield None
-    yield from rig.unfold()
-    yield from rig.glide(segment.goals[0])
+    yield from maneuvers.unfold()
+    yield from maneuvers.glide(segment.goals[0])

@@ -4,33 +4,29 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from so_bench.arrays import Floats
+from so_bench.arrays import Bools
 from so_bench.bus.port import PortError
 from so_bench.control.cautions import Cautions
 from so_bench.control.collisions import CollisionCheck
 from so_bench.control.commands import Commands
 from so_bench.control.contact import ContactDetector
-from so_bench.control.guard import MAX_COMMAND_AGE_S, WRITABLE_SETTINGS, RefusedError
+from so_bench.control.guard import WRITABLE_SETTINGS, RefusedError
 from so_bench.control.identity import OtherRigError
 from so_bench.control.maneuvers import Action, Maneuvers, Program
 from so_bench.control.playback import Playback, SweepError
 from so_bench.control.segments import Segment
 from so_bench.control.stops import STILL_RAD_S, Monitor, Reaction, Stop
-from so_bench.control.trajectory import plan_trajectory
 from so_bench.errors import BenchError
-from so_bench.state import NS_PER_S, Event, Level, State
+from so_bench.state import Event, Level, State
 
 # A sweep that stopped holding waits this long for `reset` or `release`, then ends.
 STOP_GRACE_S = 3.0
 
 _BY_JOINT = ("stall", "over_current")  # a further joint that does this needs relief as well
 _LEFT_TO_ARRIVE_RAD = math.radians(10)  # a stop lets a joint this near its goal get there
-_PREVIEW_FROM_S = 0.5  # a shorter trajectory is soon warned of anyway, step by step
-_PREVIEW_POSES = 20
 
 
 class StateMachine:
@@ -46,7 +42,7 @@ class StateMachine:
 
     def __init__(
         self,
-        rig: Maneuvers,
+        maneuvers: Maneuvers,
         monitor: Monitor,
         contacts: ContactDetector,
         collisions: CollisionCheck,
@@ -56,8 +52,9 @@ class StateMachine:
         self.failure: Stop | None = None
         self.done = False
         self.playback = playback
-        self._rig, self._guard, self._monitor = rig, rig.guard, monitor
-        self._contacts, self._collisions, self._cautions = contacts, collisions, Cautions(rig.rig)
+        self._maneuvers, self._guard, self._monitor = maneuvers, maneuvers.guard, monitor
+        self._contacts, self._collisions = contacts, collisions
+        self._cautions = Cautions(maneuvers.rig)
         self._program: Program[object] | None = None
         self._action: Action = None
         self._commands: Commands | None = None
@@ -80,6 +77,14 @@ class StateMachine:
     def has_torque(self) -> bool:
         return bool(self._guard.torque_enabled.any())
 
+    @property
+    def commands(self) -> Commands:
+        """Where goals from outside go. Raises if the rig takes none now."""
+        self._refuse_if_stopped()
+        if self._commands is None:
+            raise RefusedError(f"the driver takes no commands while {self._maneuvers.phase}")
+        return self._commands
+
     def act(self) -> None:
         """Do what was planned. This is the part that must happen on the deadline."""
         action, self._action = self._action, None
@@ -88,9 +93,9 @@ class StateMachine:
 
     def plan(self, state: State) -> None:
         """Take in a tick's readings, and work out the next tick."""
-        self._rig.state = state
+        self._maneuvers.state = state
         for warning in self._cautions.check(state, self._contacts.pressing):
-            self._rig.emit(warning)
+            self._maneuvers.emit(warning)
         for stop in self._monitor.check(state):
             self.trip(stop)
         if self.playback is not None:
@@ -101,7 +106,9 @@ class StateMachine:
                 return
             except StopIteration:
                 self._start(None)
-        self._rig.phase = "stopped" if self.stops else "holding" if self.has_torque else "resting"
+        self._maneuvers.phase = (
+            "stopped" if self.stops else "holding" if self.has_torque else "resting"
+        )
         if self._finishing and not self.done:
             self._wrap_up()
 
@@ -150,7 +157,7 @@ class StateMachine:
                 "the rig was found holding, and is not moved until the driver is activated; "
                 "activate it, or support the rig and call release"
             )
-        if self.has_torque and not self._rig.knows_rest:
+        if self.has_torque and not self._maneuvers.knows_rest:
             raise RefusedError("where the rig rests is unknown; support it and call release")
         self._finishing |= self.playback is not None
         self._start_parking()
@@ -172,29 +179,29 @@ class StateMachine:
             return []
         if self._parking:
             raise RefusedError("the rig is parking; wait for it")
-        if silent := np.array(self._rig.rig.joint_names)[~self._rig.state.valid].tolist():
+        if silent := self._names_of(~self._maneuvers.state.valid):
             raise RefusedError(f"there is still no reading from {', '.join(silent)}")
         self._guard.audit()
         if self.has_torque and any(s.reaction is Reaction.RELEASE for s in self.stops.values()):
             if self._guard.torque_enabled.all():  # and whoever supported the rig has let go
                 text = "the release reached no servo, so the rig still holds; call release again"
-                self._rig.say("holding", text, Level.WARNING)
+                self._maneuvers.say("holding", text, Level.WARNING)
             else:
-                self._rig.release()  # a servo that was silent then
+                self._maneuvers.release()  # a servo that was silent then
         goes_on = self._engaged and self.has_torque
         if goes_on:  # first, since a refusal must leave the stop latched
-            self._rig.change_settings(self._rig.own_settings)
-            self._rig.engage()
+            self._maneuvers.change_settings(self._maneuvers.own_settings)
+            self._maneuvers.engage()
         self.stops.clear()
         self._monitor.reset()
-        self._rig.say("reset", "the stop is cleared")
+        self._maneuvers.say("reset", "the stop is cleared")
         self._start(None)
         self._finishing |= self.playback is not None
         if self.playback is None:
             self.failure = None
         if goes_on:
             if self.is_active and not (self._finishing or self._was_parking):
-                self._start(self._follow() if self._rig.is_unfolded else self._work())
+                self._start(self._follow() if self._maneuvers.is_unfolded else self._work())
             else:
                 self._start_parking()
         self._was_parking = False
@@ -206,8 +213,8 @@ class StateMachine:
         if not self.stops:
             self._start_parking()
         elif not self._parking:
-            may_ease = self._engaged and self.has_torque and self._rig.state.valid.all()
-            self._start(self._rig.ease_off() if may_ease else None)
+            may_ease = self._engaged and self.has_torque and self._maneuvers.state.valid.all()
+            self._start(self._maneuvers.ease_off() if may_ease else None)
 
     def abort(self) -> None:
         """End the run at once, holding."""
@@ -231,8 +238,8 @@ class StateMachine:
         if stop.reaction is Reaction.HOLD:
             self._was_parking |= self._parking
             self._start(self._hold())
-            self._rig.stiffen()
-            self._rig.phase = "stopped"
+            self._maneuvers.stiffen()
+            self._maneuvers.phase = "stopped"
             self._halt(stop.joints if stop.kind in _BY_JOINT else ())
             return
         self._finishing |= self.playback is not None
@@ -241,16 +248,16 @@ class StateMachine:
         else:
             self._start(None)
             self._engaged = False
-            self._rig.release()
+            self._maneuvers.release()
 
     def put_back(self) -> None:
         """Restore the servos' registers, before the port is given up."""
-        self._rig.put_back()
+        self._maneuvers.put_back()
 
     def add_segment(self, names: Sequence[str], segment: Segment, total_ticks: int) -> None:
         if self.playback is None:
             raise RefusedError("this run plays no sweep")
-        if tuple(names) != self._rig.rig.joint_names or not len(segment.goals):
+        if tuple(names) != self._guard.names or not len(segment.goals):
             raise RefusedError("a segment needs goals for every joint, in the rig's order")
         self._guard.admit(names, segment.goals, age_s=0.0)
         for joint, setting, _ in segment.overrides:
@@ -258,46 +265,13 @@ class StateMachine:
                 raise RefusedError(f"a segment may not set {setting!r} of {joint!r}")
         self.playback.add(segment, total_ticks)
 
-    def command(self, names: Sequence[str], positions: Floats, age_s: float) -> None:
-        joints = self._guard.admit(names, positions, age_s)
-        self._accepting().set_target(joints, positions)
-
-    def trajectory(
-        self,
-        names: Sequence[str],
-        offsets_s: Floats,
-        positions: Floats,
-        velocities: Floats | None,
-        age_s: float,
-    ) -> None:
-        """Follow points from now, or from a stamp in the future. No points means hold here."""
-        guard, commands = self._guard, self._accepting()
-        if not len(offsets_s):
-            commands.set_target(np.arange(len(guard.goal)), guard.goal)
-            return
-        joints = guard.admit(names, positions, age_s)
-        wait_s = max(-age_s, 0)
-        if offsets_s.tolist() == [0] and not wait_s:  # one untimed point is a plain command
-            commands.set_target(joints, positions[0])
-            return
-        start_s = self._now_s() + wait_s
-        commands.set_trajectory(
-            plan_trajectory(guard, joints, start_s, offsets_s, positions, velocities)
-        )
-        if wait_s > MAX_COMMAND_AGE_S:
-            text = f"a trajectory will start in {wait_s:.1f} s, by its stamp"
-            self._rig.say("warning", text, Level.WARNING)
-        if offsets_s[-1] + wait_s > _PREVIEW_FROM_S:
-            path = commands.preview(start_s + np.linspace(0, offsets_s[-1], _PREVIEW_POSES))
-            self._collisions.check_path(self._rig.state, guard.exact_goal, path)
-
     def _latch(self, stop: Stop) -> None:
         self.stops[stop.kind] = stop
         self.failure = self.failure or stop
         data = {"cause": stop.kind, "reaction": str(stop.reaction), "joints": stop.joints}
         joint = stop.joints[0] if len(stop.joints) == 1 else ""
         text = f"stopped ({stop.kind}; {stop.reaction}): {stop.text}"
-        self._rig.emit(Event("stop", text, Level.ERROR, joint, data))
+        self._maneuvers.emit(Event("stop", text, Level.ERROR, joint, data))
 
     def _halt(self, names: Sequence[str]) -> None:
         """A goal that leads its joint would go on moving it, or pushing.
@@ -308,7 +282,7 @@ class StateMachine:
         if not guard.is_engaged:
             guard.relieve(stalled)
             return
-        state = self._rig.state
+        state = self._maneuvers.state
         is_moving = np.abs(state.velocity) >= STILL_RAD_S
         is_moving &= np.abs(guard.goal - guard.measured) > _LEFT_TO_ARRIVE_RAD
         lead_rad = self._contacts.carrying_lead_rad(state, guard.measured) * ~stalled
@@ -316,20 +290,14 @@ class StateMachine:
             stalled | is_moving | self._contacts.pressing | self._monitor.stalling, lead_rad
         )
 
-    def _accepting(self) -> Commands:
-        self._refuse_if_stopped()
-        if self._commands is None:
-            raise RefusedError(f"the driver takes no commands while {self._rig.phase}")
-        return self._commands
+    def _names_of(self, joints: Bools) -> list[str]:
+        return [self._guard.names[k] for k in np.flatnonzero(joints)]
 
     def _refuse_if_stopped(self) -> None:
         if self._finishing:
             raise RefusedError("the run is ending")
         if self.stops:
             raise RefusedError(f"the rig is stopped ({', '.join(self.stops)}); call reset first")
-
-    def _now_s(self) -> float:
-        return self._rig.state.time_ns / NS_PER_S
 
     def _start(self, program: Program[object] | None) -> None:
         self._program, self._action, self._commands = program, None, None
@@ -340,48 +308,39 @@ class StateMachine:
     def _start_parking(self) -> None:
         if not self._parking:
             # A dropped pendulum has no torque to park with, and needs none.
-            self._start(self._rig.park() if self._engaged and self.has_torque else None)
+            self._start(self._maneuvers.park() if self._engaged and self.has_torque else None)
             self._parking = not self.is_idle
 
     def _work(self) -> Program[None]:
-        yield from self._rig.unfold()
+        yield from self._maneuvers.unfold()
         if self.playback is None:
             yield from self._follow()
             return
         try:
-            yield from self.playback.play(self._rig)
+            yield from self.playback.play(self._maneuvers)
         except SweepError as error:
             self.failure = Stop(error.kind, Reaction.PARK, str(error), exit_code=2)
         self._finishing = self._parking = True
-        yield from self._rig.park()
+        yield from self._maneuvers.park()
 
     def _follow(self) -> Program[None]:
-        self._rig.phase = "following"
-        self._rig.say("following", "taking commands")
-        commands = self._commands = Commands(self._guard.exact_goal)
-        period_s = 1 / self._rig.rate_hz
-
-        def step() -> None:
-            check = partial(self._collisions.check_step, self._rig.state)
-            self._guard.move(commands.goal(self._now_s() + period_s), check)
-
-        while True:
-            yield step
+        self._commands = Commands(self._maneuvers, self._collisions)
+        yield from self._commands.follow()
 
     def _hold(self) -> Program[None]:
         """Write nothing more: the servos keep their goals, and one that rebooted stays limp."""
         if self.playback is not None and "stop" not in self.stops:
-            for _ in self._rig.ticks(0 if self._finishing else STOP_GRACE_S):
+            for _ in self._maneuvers.ticks(0 if self._finishing else STOP_GRACE_S):
                 yield None
             self._finishing = True
 
     def _wrap_up(self) -> None:
         self.done = True
         try:
-            self._rig.put_back()
+            self._maneuvers.put_back()
         except BenchError as error:
             text = f"the servos' settings were not put back: {error}. The next run will do it"
-            self._rig.say("setting", text, Level.WARNING)
+            self._maneuvers.say("setting", text, Level.WARNING)
         if self.failure is None and (unmoved := self._cautions.motion.unmoved):
             text = f"{', '.join(unmoved)} was commanded and never moved; free it, or replace it"
             self._latch(Stop("no_motion", Reaction.PARK, text, unmoved))
@@ -389,13 +348,13 @@ class StateMachine:
             self.failure = Stop("cut_short", Reaction.PARK, "the sweep was cut short", exit_code=2)
         if self.has_torque:
             text = "The servos are still holding. Support the rig and cut its power"
-            if self._rig.knows_rest and self._rig.state.valid.all():
+            if self._maneuvers.knows_rest and self._maneuvers.state.valid.all():
                 text += ", or start `so-bench run` and press Ctrl-C to park it"
-            self._rig.say("holding", text, Level.ERROR)
+            self._maneuvers.say("holding", text, Level.ERROR)
             if self.failure is None:
                 self.failure = Stop("holding", Reaction.HOLD, "the rig did not park", exit_code=2)
-        elif overloaded := np.array(self._rig.rig.joint_names)[
-            self._rig.state.status != 0
-        ].tolist():
+        elif overloaded := self._names_of(self._maneuvers.state.status != 0):
             text = f"{', '.join(overloaded)} still reports a fault; power-cycle the servos"
-            self._rig.say("servo_error", f"{text}, or LeRobot will call it missing", Level.WARNING)
+            self._maneuvers.say(
+                "servo_error", f"{text}, or LeRobot will call it missing", Level.WARNING
+            )

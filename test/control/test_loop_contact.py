@@ -15,7 +15,7 @@ def causes(run, kind="warning"):
 
 def ease(run, seconds, **degrees):
     goals = np.radians([list(degrees.values())])
-    run.machine.trajectory(list(degrees), np.array([seconds]), goals, None, age_s=0)
+    run.machine.commands.trajectory(list(degrees), np.array([seconds]), goals, None, age_s=0)
     return run.wait(seconds)
 
 
@@ -169,7 +169,7 @@ def test_with_avoidance_the_arm_stops_short_and_can_still_grip_and_back_off(pose
 def test_a_slow_trajectory_into_the_table_is_warned_of_before_it_starts():
     run = Run(rate_hz=25).start()
     goals = np.radians([list(INTO_THE_TABLE.values())])
-    run.machine.trajectory(list(INTO_THE_TABLE), np.array([10.0]), goals, None, age_s=0)
+    run.machine.commands.trajectory(list(INTO_THE_TABLE), np.array([10.0]), goals, None, age_s=0)
     assert "of the table" in run.said("collision")
 
 
@@ -210,7 +210,9 @@ def test_a_real_arm_presses_only_where_it_touches_and_gets_no_other_warning(data
 def test_stop_does_not_drop_an_arm_that_is_lifting(kg):
     run = Run(faults=[f"payload,kg={kg}"], rate_hz=50).start()
     run.command(shoulder_lift=20, elbow_flex=-40, wrist_flex=0).wait(1.5)
-    run.machine.trajectory(["shoulder_lift"], np.array([2.0]), np.zeros((1, 1)), None, age_s=0)
+    run.machine.commands.trajectory(
+        ["shoulder_lift"], np.array([2.0]), np.zeros((1, 1)), None, age_s=0
+    )
     run.wait(1).machine.stop()
     where = run.servos.position_rad.copy()
     assert np.degrees(run.wait(1).servos.position_rad - where)[1:4].max() < 0.5

@@ -191,7 +191,9 @@ def test_a_command_beyond_a_limit_is_cut_and_reported_once():
 @pytest.mark.parametrize(("velocities", "quarter"), [(None, 0.1), (np.zeros((1, 1)), 0.0625)])
 def test_a_trajectory_is_interpolated_from_the_present_goal(velocities, quarter):
     run = Run().start()
-    run.machine.trajectory(["wrist_roll"], np.array([1.0]), np.array([[0.4]]), velocities, age_s=0)
+    run.machine.commands.trajectory(
+        ["wrist_roll"], np.array([1.0]), np.array([[0.4]]), velocities, age_s=0
+    )
     goals = run.wait(1.2).column("goal")[-120:, 4]
     assert goals[[24, 49, 99, -1]] == pytest.approx([quarter, 0.2, 0.4, 0.4], abs=0.004)
 

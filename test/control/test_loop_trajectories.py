@@ -15,7 +15,9 @@ def run():
 def send(run, times_s, degrees, velocities=None, joint="shoulder_pan", age_s=0):
     velocities = None if velocities is None else np.array(velocities, dtype=float)[:, None]
     goals = np.radians(degrees)[:, None]
-    run.machine.trajectory([joint], np.array(times_s, dtype=float), goals, velocities, age_s)
+    run.machine.commands.trajectory(
+        [joint], np.array(times_s, dtype=float), goals, velocities, age_s
+    )
     return run
 
 
@@ -65,7 +67,7 @@ def test_moving_the_jaw_leaves_the_arm_s_trajectory_running(run):
 
 def test_a_command_for_one_of_its_joints_ends_a_trajectory(run):
     names, goals = ["shoulder_pan", "wrist_roll"], np.radians([[-20, 50]])
-    run.machine.trajectory(names, np.array([1.0]), goals, None, age_s=0)
+    run.machine.commands.trajectory(names, np.array([1.0]), goals, None, age_s=0)
     run.wait(0.2).command(shoulder_pan=25).wait(1)
     assert np.degrees(run.states[-1].goal[[0, 4]]) == pytest.approx([25, 10], abs=1.5)
 

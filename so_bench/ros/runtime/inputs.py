@@ -97,13 +97,15 @@ class Inputs:
         return float((time.time_ns() - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
 
     def _command(self, message: Any) -> None:
-        self._machine().command(message.name, np.array(message.position), self._age_s(message))
+        self._machine().commands.command(
+            message.name, np.array(message.position), self._age_s(message)
+        )
 
     def _trajectory(self, message: Any) -> None:
         points = message.points
         if len({(len(each.positions), len(each.velocities)) for each in points}) > 1:
             raise RefusedError("every point needs the same number of positions and velocities")
-        self._machine().trajectory(
+        self._machine().commands.trajectory(
             message.joint_names,
             np.array([nanoseconds(each.time_from_start) / NS_PER_S for each in points]),
             np.array([each.positions for each in points]),
