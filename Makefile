@@ -24,9 +24,9 @@ WANTED = -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt
 .PHONY: env demo test test-all guard-coverage test-peers lint bench peers pins FORCE
 .DELETE_ON_ERROR:
 
-# The model is compiled again only if its sources have changed.
+# Importing these fills numba's cache, so that no first run has to.
 env: $(VENV)/so_bench.stamp
-	@$(BIN)/python -m so_bench.model.kernel.build
+	@$(BIN)/python -c 'import so_bench.model.shadow, so_bench.fit.tracks'
 
 demo: env
 	$(BIN)/so-bench sweep --rig so101
@@ -53,7 +53,7 @@ bench: env peers
 lint: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy so_bench build_support setup.py $(wildcard launch/*.py)
+	$(BIN)/mypy so_bench examples build_support setup.py $(wildcard launch/*.py)
 	$(BIN)/lint-imports --no-logo
 
 # Needs uv. Keeps the present pins where they still fit; add UV_ARGS=--upgrade to move them.

@@ -1,24 +1,23 @@
 """The parts of the pip build that depend on the machine. colcon reads CMakeLists.txt instead."""
 
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 
 from setuptools import Distribution, setup
 from setuptools.command.build_py import build_py
 
-from build_support import kernel, messages, ros
+from build_support import messages, ros
 
 ROS = ros.found()
 
 
 class BuildPackage(build_py):
-    """Adds the messages, the compiled model and the shipped data to the Python sources."""
+    """Adds the messages and the shipped data to the Python sources."""
 
     def run(self) -> None:
         """Build into the checkout for an editable install, else into the wheel."""
         if self.editable_mode:
-            _compile_into(ros.ROOT / "so_bench")
+            messages.install(ROS, ros.ROOT / "so_bench")
             return
         package = Path(self.build_lib, "so_bench")
         # setuptools would ship what an earlier build left here.
@@ -26,12 +25,6 @@ class BuildPackage(build_py):
         super().run()
         for folder in ("config", "msg", "resource"):
             shutil.copytree(ros.ROOT / folder, package / "share" / folder)
-        _compile_into(package)
-
-
-def _compile_into(package: Path) -> None:
-    # A wheel without messages is for any platform, so its model is compiled at first use.
-    with nullcontext() if ROS.lack else kernel.compiling(package):
         messages.install(ROS, package)
 
 

@@ -77,12 +77,11 @@ def obtainable() -> Ros:
 
 
 def build_requirements(ros: Ros) -> list[str]:
-    """What generating the messages and compiling the model need from the package index."""
+    """What generating the messages needs from the package index."""
     if ros.lack:
         return []
     generators = requirements("ros-wheels-build") if ros.wheels else ["lark"]
-    numba = [line for line in requirements("runtime") if line.startswith("numba")]
-    return requirements("build") + generators + numba + ([] if _has_cmake() else ["cmake"])
+    return requirements("build") + generators + ([] if _has_cmake() else ["cmake"])
 
 
 def run_requirements(ros: Ros) -> list[str]:

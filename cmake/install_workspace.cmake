@@ -17,17 +17,13 @@ configure_file(so_bench/__init__.py rosidl_generator_py/so_bench/__init__.py COP
 
 ament_get_python_install_dir(site_packages)
 install_tree(so_bench *.py "${site_packages}")
+install_tree(so_bench py.typed "${site_packages}")
 foreach(folder config msg resource)
   install_tree(${folder} * "${site_packages}/so_bench/share")
 endforeach()
 foreach(folder config launch)
   install_tree(${folder} * share/so_bench)
 endforeach()
-
-# The model is compiled by the first of these that has numba, or else at first use.
-set(pythons "${Python3_EXECUTABLE}" "${CMAKE_BINARY_DIR}/../../.venv/bin/python")
-configure_file(cmake/compile_model.cmake.in compile_model.cmake @ONLY)
-install(SCRIPT "${PROJECT_BINARY_DIR}/compile_model.cmake")
 
 # bin/ is put on PATH; `ros2 run` looks in lib/so_bench/.
 configure_file(cmake/so-bench.in so-bench @ONLY)

@@ -3,17 +3,15 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.errors import FileError
-from so_bench.model.kernel.lockstep import Ticks, Trace
 from so_bench.model.plant import UnstableError
 from so_bench.model.score import Figures, Score
-from so_bench.model.shadow import Shadow
+from so_bench.model.shadow import Divergence, Shadow
 from so_bench.recording.case import Case
 from so_bench.recording.recording import Recording
 
@@ -33,54 +31,25 @@ def replay_case(case: Case, *, band: bool = False, counts: Bools | None = None) 
     recording, score = case.recording, Score(case.rig)
     shadow_rad = np.empty(recording.position.shape)
     band_rad, scored = np.empty_like(shadow_rad), np.empty_like(recording.valid)
-    for rows, trace in traces(case, band=band):
-        shadow_rad[rows], band_rad[rows], scored[rows] = (
-            trace.position,
-            trace.band_rad,
-            trace.scored,
+    shadow = Shadow(case.rig, case.model, short_horizon=False, band=band)
+    for k, result in enumerate(divergences(case, shadow)):
+        shadow_rad[k], band_rad[k], scored[k] = (
+            result.shadow_position,
+            result.band_rad,
+            result.scored,
         )
-        score.add_many(
-            trace.scored if counts is None else trace.scored & counts[rows, None],
-            recording.position[rows] - trace.position,
-            recording.load[rows] - trace.load,
-            recording.current[rows] - trace.current,
-            trace.band_rad,
-            trace.tool_tip_offset,
-        )
+        if counts is None or counts[k]:
+            score.add(result)
     return Replay(shadow_rad, band_rad, scored, score.figures())
 
 
-def traces(
-    case: Case, *, band: bool = False, short_horizon: bool = False
-) -> Iterator[tuple[slice, Trace]]:
-    """All that the shadow finds, for one stretch of samples after another."""
-    assert case.recording.settings is not None
-    shadow = Shadow(case.rig, case.model, short_horizon=short_horizon, band=band)
-    try:
-        yield from shadow.run(ticks_of(case.recording), case.recording.settings)
-    except UnstableError:
-        raise UnstableError(f"{case.recording.name} with the model {case.model.name}") from None
-
-
-def ticks_of(recording: Recording) -> Ticks:
-    """Its columns as the compiled shadow reads them. It must state its supply."""
-    assert recording.supply_v is not None
-    writes = recording.commands
-    floats, flags = partial(np.ascontiguousarray, dtype=np.float64), np.ascontiguousarray
-    return Ticks(
-        time_ns=np.ascontiguousarray(recording.time_ns),
-        restarts=np.r_[True, np.diff(recording.tick) != 1],
-        supply_v=floats(recording.supply_v),
-        goal=floats(recording.goal),
-        torque_enabled=flags(recording.torque_enabled),
-        position=floats(recording.position),
-        velocity=floats(recording.velocity),
-        valid=flags(recording.valid),
-        contact=flags(recording.contact),
-        first_write=np.searchsorted(writes.sample, np.arange(len(recording) + 1)),
-        write_time_ns=np.ascontiguousarray(writes.time_ns),
-        write_goal=floats(writes.goal),
-    )
+def divergences(case: Case, shadow: Shadow) -> Iterator[Divergence]:
+    """What `shadow` finds at each sample, exactly as it would have live. Raises `UnstableError`."""
+    for state in case.recording.states():
+        result = shadow.step(state)
+        if shadow.is_unstable:
+            raise UnstableError(f"{case.recording.name} with the model {case.model.name}")
+        yield result
 
 
 def write_csv(path: Path, recording: Recording, shadow_rad: Floats) -> None:

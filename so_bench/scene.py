@@ -133,9 +133,7 @@ class Servos:
 
     def step(self, count: int = 1) -> None:
         """Advance the whole scene by `count` of its time steps, which should be 2 ms or less."""
-        for _ in range(count):
-            self._bank.update()
-            mujoco.mj_step(self.model, self.data)
+        self._bank.step(count)
 
     @property
     def position(self) -> Floats:

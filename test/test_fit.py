@@ -8,7 +8,8 @@ from simulated_run import Run
 from so_bench.fit import fitter, holdout, surface
 from so_bench.fit.fitter import Recipe
 from so_bench.fit.job import fit_model
-from so_bench.fit.tracks import body_terms, body_units, make_tracks
+from so_bench.fit.links import body_terms, body_units
+from so_bench.fit.tracks import make_tracks
 from so_bench.fit.unknowns import RUNGS, spec_of
 from so_bench.model import servo
 from so_bench.model.parameters import Body, Surface, load_model

@@ -10,8 +10,9 @@ import numpy as np
 from so_bench.arrays import Bools, Floats
 from so_bench.errors import BenchError
 from so_bench.fit import surface, unknowns
+from so_bench.fit.links import body_terms, body_units
 from so_bench.fit.solver import Problem, Solution, Values
-from so_bench.fit.tracks import Track, body_terms, body_units, make_tracks
+from so_bench.fit.tracks import Track, make_tracks
 from so_bench.fit.unknowns import EFFECTS, RAMP, RIG_WIDE, ROUGH, SHAPE_OF_ROUGH
 from so_bench.model import servo
 from so_bench.model.parameters import (

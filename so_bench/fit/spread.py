@@ -9,8 +9,9 @@ from so_bench.arrays import Bools, Floats
 from so_bench.bus.servo_type import type_for_supply
 from so_bench.model import band
 from so_bench.model.parameters import ServoModel, ServoParameters, Spread, current_per_volt
+from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
-from so_bench.replay import traces
+from so_bench.replay import divergences
 from so_bench.rig.encoder import RAD_PER_COUNT
 
 _MOST_SAMPLES = 25_000  # a joint
@@ -56,10 +57,11 @@ def _errors(case: Case, counts: Bools) -> Floats:
     recording = case.recording
     samples = np.empty((*recording.position.shape, 3 + band.CAUSES), dtype=np.float32)
     samples[..., 2] = recording.current
-    for rows, trace in traces(case, band=True):
-        error = recording.position[rows] - trace.position
-        samples[rows, :, 0] = np.where(trace.scored & counts[rows, None], error, np.nan)
-        samples[rows, :, 1], samples[rows, :, 3:] = trace.current, trace.sensitivity
+    shadow = Shadow(case.rig, case.model, short_horizon=False)
+    assert shadow.free.ensemble is not None
+    for row, is_counted, result in zip(samples, counts, divergences(case, shadow), strict=True):
+        row[:, 0] = np.where(result.scored & is_counted, result.error, np.nan)
+        row[:, 1], row[:, 3:] = result.shadow_current, shadow.free.ensemble.sensitivity
     return np.asarray(samples)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.fit import surface, unknowns
+from so_bench.fit.links import body_terms
 from so_bench.fit.solver import Problem, Values
-from so_bench.fit.tracks import Track, body_terms
+from so_bench.fit.tracks import Track
 from so_bench.fit.unknowns import RAMP
 from so_bench.gate.trial import Trial
 from so_bench.gate.twin import Reference, off_the_surface, simulate, twin_tracks

@@ -8,7 +8,8 @@ from pydantic import Field, PositiveFloat
 
 from so_bench.arrays import Floats
 from so_bench.files import Schema
-from so_bench.fit.tracks import Track, body_terms, body_units, make_tracks
+from so_bench.fit.links import body_terms, body_units
+from so_bench.fit.tracks import Track, make_tracks
 from so_bench.gate.trial import Trial
 from so_bench.model import servo
 from so_bench.model.parameters import Body, ServoModel, ServoParameters

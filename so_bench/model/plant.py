@@ -8,11 +8,10 @@ import numpy as np
 from so_bench.arrays import Floats, Ints
 from so_bench.errors import BenchError
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
-from so_bench.model.engine import stop_profiling
-from so_bench.model.kernel import physics
+from so_bench.model.dynamics import HingeTree
 from so_bench.model.parameters import ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
-from so_bench.rig.mjcf import TABLE_GEOM, build_spec
+from so_bench.rig.mjcf import TABLE_GEOM, TOOL_SITE, build_spec
 from so_bench.rig.rig import Rig
 
 _TIP_RADIUS_M = 0.005
@@ -24,7 +23,6 @@ _UNUSED_STAGES = sum(
     int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{stage}"))
     for stage in ("ISLAND", "ACTUATION", "EQUALITY", "SENSOR")
 )
-_BAD_STATE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
 
 class UnstableError(BenchError):
@@ -74,11 +72,13 @@ class Plant:
             if backlash_rad is not None or plays_rad[k]:
                 add_play(spec, name, (plays_rad if backlash_rad is None else backlash_rad)[k])
         spec.option.disableflags |= _UNUSED_STAGES
-        stop_profiling()
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
-        self.spare = mujoco.MjData(self.model)  # for kinematics that leave the simulation alone
+        is_free = not self.model.ngeom and stops_rad is None
+        self._tree = HingeTree(self.model, self.data) if is_free else None
+        self._spare = mujoco.MjData(self.model)  # for kinematics that leave the simulation alone
+        self._tool = self.model.site(TOOL_SITE).id
         self._model_name = servo_model.name
         mujoco.mj_forward(self.model, self.data)
 
@@ -90,7 +90,7 @@ class Plant:
     @property
     def velocity(self) -> Floats:
         """Each output gear's speed, in rad/s."""
-        return np.asarray(self.bank.physics.qvel[self.bank.dof_index])
+        return np.asarray(self.data.qvel[self.bank.dof_index])
 
     @property
     def load(self) -> Floats:
@@ -102,11 +102,6 @@ class Plant:
         """What each servo draws, in A; NaN under a law that has no motor."""
         return np.array(self.bank.servos["current"])
 
-    @property
-    def has_blown_up(self) -> bool:
-        """Since the last start. MuJoCo goes on from its zero pose then, which can look fine."""
-        return any(self.data.warning.number[_BAD_STATE].tolist())
-
     def place(self, joints: Ints, position: Floats, velocity: Floats | float = 0.0) -> None:
         """Put `joints` at `position` (rad) and `velocity` (rad/s), their controllers untouched."""
         self.data.qvel[self.bank.dof_index[joints]] = velocity
@@ -115,8 +110,9 @@ class Plant:
 
     def start_at(self, position: Floats) -> None:
         """Start over at rest at `position` (rad), with torque off."""
-        every = np.broadcast_to(position, len(self.bank.servos)).astype(np.float64)
-        physics.start_at(self.bank.physics, every)
+        mujoco.mj_resetData(self.model, self.data)
+        self.place(np.arange(len(self.bank.servos)), position)
+        self.bank.reset()
 
     def hold(self) -> None:
         """Switch torque on at once, with the goal where each joint is."""
@@ -124,15 +120,20 @@ class Plant:
 
     def advance(self, duration_s: float) -> None:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
-        self.bank.advance(duration_s)
-        if self.has_blown_up:
+        if not 0 < duration_s < math.inf:
+            return
+        if self._tree:
+            is_stable = self._tree.advance(self.bank.servos, duration_s)
+        else:
+            is_stable = self.bank.advance(duration_s)
+        if not is_stable:
             raise UnstableError(f"the model {self._model_name}")
 
     def tool_position(self, position: Floats) -> Floats:
         """Where the tool tip is, in m in the base frame, with the joints at `position` (rad)."""
-        self.spare.qpos[self.bank.qpos_index] = position
-        mujoco.mj_kinematics(self.model, self.spare)
-        return np.array(self.spare.site("tool").xpos)
+        self._spare.qpos[self.bank.qpos_index] = position
+        mujoco.mj_kinematics(self.model, self._spare)
+        return np.array(self._spare.site_xpos[self._tool])
 
 
 def fitted_spec(
@@ -176,7 +177,7 @@ def _allow_resting_overlaps(spec: mujoco.MjSpec, rest_rad: dict[str, float]) -> 
 
 def _add_surface(spec: mujoco.MjSpec, surface: Surface) -> None:
     """A soft plane that only the tool tip touches."""
-    tool, untouchable = spec.site("tool"), {"contype": 0, "conaffinity": 0}
+    tool, untouchable = spec.site(TOOL_SITE), {"contype": 0, "conaffinity": 0}
     tool.parent.add_geom(
         name="tip", size=[_TIP_RADIUS_M, 0, 0], pos=tool.pos, mass=0, **untouchable
     )

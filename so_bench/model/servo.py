@@ -1,15 +1,17 @@
 """One servo for one time step: command delay, setpoint, controller, motor and friction.
 
 This is the only implementation: the shadow, the virtual rig and the fitter all run it. It is
-compiled along with the loops in `kernel` that call it, and keeps to the same subset of Python.
+compiled into the loops that call it, so it keeps to the Python that numba supports.
 """
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from so_bench.model.kernel.layout import Array
+from so_bench.arrays import Floats
+from so_bench.model.jit import CHECKSUM, inlined
 
 DUTY_PER_RAD = 0.166  # per unit of P; measured by BAM with an oscilloscope
 DUTY_PER_RAD_S = 0.00163  # per unit of D
@@ -24,7 +26,7 @@ PLAY_ARMATURE = 1e-4  # kg m^2; keeps the mass matrix of two hinges on one axis 
 PLAY_DAMPING = 0.01  # N m s/rad
 MAX_STEP_S = 0.002
 
-# The fields of `ServoParameters`, which a build cannot import.
+# The fields of `ServoParameters`, in its order.
 PARAMETERS = (
     "armature",
     "command_delay",
@@ -89,26 +91,32 @@ _STATE = (
     "load_inertia",  # kg m^2
     "friction",  # N m, the budget for this step
 )
+# Where a joint in MuJoCo has its angle and speed, and then those of its backlash joint, or -1.
+ADDRESSES = ("qpos", "dof", "play_qpos", "play_dof")
 _FIELDS = [
     *((name, np.float64) for name in (*PARAMETERS, *SETTINGS, *_STATE)),
-    *((name, np.int64) for name in ("is_on", "queue_head", "queue_tail")),
+    *((name, np.int64) for name in ("is_on", "queue_head", "queue_tail", *ADDRESSES)),
     *((name, np.float64, QUEUE_LENGTH) for name in ("queue_time", "queue_goal")),
+    (f"sources_{CHECKSUM}", np.int64),  # unused; `jit.SHARED_SOURCES` explains it
 ]
 SERVO = np.dtype((np.record, _FIELDS))  # with fields as attributes, also outside compiled code
 
 Servo = Any  # one record of dtype SERVO
-Servos = Annotated[Any, Array(SERVO, 1)]
+Servos = NDArray[Any]
 
 
+@inlined
 def clamp(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
+@inlined
 def steps_in(duration_s: float) -> int:
     """How many equal steps of at most MAX_STEP_S."""
     return max(math.ceil(duration_s / MAX_STEP_S - 1e-6), 1)
 
 
+@inlined
 def friction_budget(servo: Servo, motor: float, external: float, velocity: float) -> float:
     """The most that dry friction can resist, in N m: BAM's M6 without its viscous term.
 
@@ -138,6 +146,7 @@ def friction_budget(servo: Servo, motor: float, external: float, velocity: float
     return float(budget + math.exp(-math.exp(exponent)) * at_rest)
 
 
+@inlined
 def enqueue(servo: Servo, time_s: float, goal: float) -> None:
     """Send a goal in rad, or NaN for torque off, at `time_s`."""
     due_s = time_s + (servo.release_delay if math.isnan(goal) else servo.command_delay)
@@ -153,6 +162,7 @@ def enqueue(servo: Servo, time_s: float, goal: float) -> None:
     servo.queue_tail += 1
 
 
+@inlined
 def _delayed_goal(servo: Servo, time_s: float, step_s: float) -> float:
     """The goal's mean over the step, so that a delay need not be a whole number of steps."""
     mean = servo.goal
@@ -168,6 +178,7 @@ def _delayed_goal(servo: Servo, time_s: float, step_s: float) -> float:
     return float(mean)
 
 
+@inlined
 def _ramp_setpoint(servo: Servo, goal: float, step_s: float) -> None:
     """A trapezoidal profile: as fast as allowed, and slow enough to stop on the goal."""
     distance = goal - servo.setpoint
@@ -182,6 +193,7 @@ def _ramp_setpoint(servo: Servo, goal: float, step_s: float) -> None:
     servo.setpoint += servo.setpoint_velocity * step_s
 
 
+@inlined
 def _control(servo: Servo, position: float, velocity: float, step_s: float) -> float:
     """The firmware's PID, in duty. With only P set, it is BAM's law."""
     error = servo.setpoint - position
@@ -206,6 +218,7 @@ def _control(servo: Servo, position: float, velocity: float, step_s: float) -> f
     return float(clamp(duty, servo.duty_limit))
 
 
+@inlined
 def rest_controller(servo: Servo, position: float) -> None:
     """Put the setpoint on the shaft and forget the controller's history."""
     servo.setpoint = position
@@ -214,6 +227,7 @@ def rest_controller(servo: Servo, position: float) -> None:
     servo.duty = servo.motor_torque = servo.current = 0.0
 
 
+@inlined
 def switch_off(servo: Servo, position: float) -> None:
     """Start over with torque off and no goal in flight."""
     rest_controller(servo, position)
@@ -221,6 +235,7 @@ def switch_off(servo: Servo, position: float) -> None:
     servo.queue_head = servo.queue_tail
 
 
+@inlined
 def stiffness(servo: Servo) -> float:
     """Torque per position error, in N m/rad."""
     if servo.kp > 0:
@@ -229,6 +244,7 @@ def stiffness(servo: Servo) -> float:
     return float(duty_per_rad * servo.kt * servo.supply / servo.resistance)
 
 
+@inlined
 def steer(servo: Servo, position: float, time_s: float, step_s: float) -> None:
     """The first half of a step of the electronics: move the setpoint towards the goal."""
     goal = _delayed_goal(servo, time_s, step_s)
@@ -239,6 +255,7 @@ def steer(servo: Servo, position: float, time_s: float, step_s: float) -> None:
         _ramp_setpoint(servo, goal, step_s)
 
 
+@inlined
 def power(servo: Servo, position: float, velocity: float, step_s: float) -> float:
     """The second half: returns the motor's torque in N m.
 
@@ -260,3 +277,33 @@ def power(servo: Servo, position: float, velocity: float, step_s: float) -> floa
         torque = net_volts * (servo.kt / servo.resistance)
     servo.motor_torque = clamp(torque, servo.max_torque)
     return float(servo.motor_torque)
+
+
+@inlined
+def encoder(servo: Servo, qpos: Floats, qvel: Floats) -> float:
+    """What a servo on a MuJoCo hinge reads, in rad."""
+    angle = qpos[servo.qpos] - servo.read_delay * qvel[servo.dof]
+    if servo.play_qpos >= 0:
+        angle += qpos[servo.play_qpos] - servo.read_delay * qvel[servo.play_dof]
+    return float(angle)
+
+
+@inlined
+def drive(
+    servos: Servos,
+    qpos: Floats,
+    qvel: Floats,
+    qfrc_bias: Floats,
+    pushed_nm: Floats,
+    qfrc_applied: Floats,
+    dof_frictionloss: Floats,
+    time_s: float,
+    step_s: float,
+) -> None:
+    """Set MuJoCo's applied torques and friction budgets for the coming step."""
+    for servo in servos:
+        dof, position = servo.dof, encoder(servo, qpos, qvel)
+        steer(servo, position, time_s, step_s)
+        qfrc_applied[dof] = motor = power(servo, position, qvel[dof], step_s)
+        external = pushed_nm[dof] - qfrc_bias[dof]
+        dof_frictionloss[dof] = friction_budget(servo, motor, external, qvel[dof])

@@ -1,21 +1,19 @@
 """The shadow: a simulation in lockstep with a rig, and how far the two are apart."""
 
-from collections.abc import Iterator, Sequence
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
-from so_bench.model.band import ensemble_of
-from so_bench.model.kernel.ensemble import Members
-from so_bench.model.kernel.lockstep import Follower, Lockstep, Ticks, Tool, Trace, follow_ticks
+from so_bench.model.lockstep import Lockstep
 from so_bench.model.parameters import ServoModel
-from so_bench.model.plant import Plant, UnstableError
-from so_bench.model.ticks import OneTick, blank_trace, seeding_of
+from so_bench.model.plant import UnstableError
+from so_bench.model.seeding import Seeding
 from so_bench.rig.rig import Rig
-from so_bench.state import Event, Level, Settings, State
+from so_bench.state import NS_PER_S, Event, Level, State
 
-_STRETCH_TICKS = 1024  # bounds a replay's working memory, and how long Ctrl-C waits
+SHORT_HORIZON_NS = 100_000_000
 
 
 @dataclass(slots=True)
@@ -48,124 +46,113 @@ class Shadow:
     start, after a gap, and on an arm while it is limp or in contact, which the model does not
     know how to be. Those samples are not scored.
 
-    If the simulation blows up, `run` raises `UnstableError`. `step` must not end a live run, so
-    it gives an event, and from then on NaN for every prediction.
+    A second simulation is seeded every `SHORT_HORIZON_NS`, and gives the short-horizon error.
+
+    A simulation that blows up must not end a live run. `step` then gives an event, and from then
+    on NaN for every prediction.
+
+    Attributes:
+        free: the free-running simulation.
+        is_unstable: whether a simulation has blown up.
     """
 
     def __init__(
         self, rig: Rig, model: ServoModel, *, short_horizon: bool = True, band: bool = True
     ) -> None:
-        self._names = names = rig.joint_names
-        self._plants = [Plant(rig, model, surface=True) for _ in range(1 + short_horizon)]
-        free, short = self._plants[0], self._plants[-1]
-        ensemble = ensemble_of(free, names if band else (), model)
-        self._lockstep = Lockstep(
-            free=_follower(free, ensemble.members),
-            short=_follower(short, ensemble.members[:0]),
-            has_short=short_horizon,
-            ensemble=ensemble,
-            seeding=seeding_of(rig),
-            tool=Tool(free.spare._address, free.spare.qpos, free.spare.site("tool").xpos),
-            previous_ns=np.zeros(1, dtype=np.int64),
-            short_seeded_ns=np.zeros(1, dtype=np.int64),
-        )
-        self._model_name, self._is_unstable = model.name, False
-        self._settings: Settings | None = None
+        self._names, self._seeding = rig.joint_names, Seeding(rig)
+        self.free = Lockstep(rig, model, band=band)
+        self._short = Lockstep(rig, model) if short_horizon else None
+        self._short_seeded_ns = 0
         self._previous_tick: int | None = None
-        self._trace = blank_trace(1, len(names))
-        self._row = Trace(*(column[0] for column in self._trace))
-        self._make_room(writes=1)
-
-    def __getstate__(self) -> None:
-        raise TypeError("a Shadow cannot be copied: it holds the addresses of its simulations")
+        self._unknown = np.full(len(self._names), np.nan)
+        self.is_unstable = False
 
     def step(self, state: State) -> Divergence:
         """Advance to `state`'s reading and compare."""
         previous, self._previous_tick = self._previous_tick, state.tick
         gap = previous is not None and state.tick != previous + 1
-        if len(state.writes) > self._input.most_writes:
-            self._make_room(len(state.writes))
-        self._input.fill(state, restarts=gap or previous is None)
-        row, events = self._row, tuple[Event, ...]()
-        if not self._is_unstable:
-            self._follow_input()
-            self._follow_settings(state.settings)
-            if self._has_blown_up():
-                events = (self._give_up(),)
-            elif gap or any(row.reseeded.tobytes()):  # a tenth of the time of ndarray.any
-                events = self._events(state.tick, previous, gap)
-        if self._is_unstable:
-            row.scored[:] = state.valid  # so that the NaN counts against the run
+        if self.is_unstable:
+            return self._without_prediction(state, gap)
+        restarts = gap or previous is None
+        reseeded = self._seeding.choose(restarts, state.torque_enabled, state.contact, state.valid)
+        try:
+            self.free.follow(state, restarts)
+            short_error, horizon_s = self._follow_short(state, restarts, reseeded)
+        except UnstableError as error:
+            self.is_unstable = True
+            return self._without_prediction(state, gap, Event("unstable", str(error), Level.ERROR))
+        if is_seeded := any(reseeded.tolist()):  # quicker than NumPy's `any`
+            self.free.seed(state, reseeded)
+        plant = self.free.plant
+        position, load, current = plant.position, plant.load, plant.current
         return Divergence(
             tick=state.tick,
             time_ns=state.time_ns,
             gap=gap,
-            error=state.position - row.position,
-            short_horizon_error=row.short_horizon_error.copy(),
-            horizon_s=self._trace.horizon_s.item(),
-            load_error=state.load - row.load,
-            current_error=state.current - row.current,
-            band_rad=row.band_rad.copy(),
-            tool_tip_offset=row.tool_tip_offset.copy(),
-            scored=row.scored.copy(),
-            reseeded=row.reseeded.copy(),
-            shadow_position=row.position.copy(),
-            shadow_velocity=row.velocity.copy(),
-            shadow_load=row.load.copy(),
-            shadow_current=row.current.copy(),
-            events=events,
+            error=state.position - position,
+            short_horizon_error=short_error,
+            horizon_s=horizon_s,
+            load_error=state.load - load,
+            current_error=state.current - current,
+            band_rad=self.free.band_rad,
+            tool_tip_offset=self._tool_tip_offset(state, position),
+            scored=state.valid ^ reseeded,  # only valid readings are taken as seeds
+            reseeded=reseeded,
+            shadow_position=position,
+            shadow_velocity=plant.velocity,
+            shadow_load=load,
+            shadow_current=current,
+            events=self._events(state.tick, previous, gap, reseeded) if gap or is_seeded else (),
         )
 
-    def run(self, ticks: Ticks, settings: Sequence[Settings]) -> Iterator[tuple[slice, Trace]]:
-        """What `step` would find at each of a recording's ticks, a stretch of them at a time."""
-        if ticks.position.shape != (len(settings), len(self._names)):
-            raise ValueError(f"the ticks do not fit {self._names}: {ticks.position.shape}")
-        follow, first = follow_ticks.bind(self._lockstep, ticks), 0
-        # A stretch ends before each restart, which would erase the signs of a blow-up.
-        ends = {*np.flatnonzero(ticks.restarts).tolist(), len(settings)}
-        for last, each in enumerate(settings):
-            is_changed = each is not self._settings and each != self._settings
-            if is_changed or last + 1 in ends or last + 1 == first + _STRETCH_TICKS:
-                trace = blank_trace(last + 1 - first, len(self._names))
-                follow(trace, first)
-                if self._has_blown_up() or not np.isfinite(trace.position).all():
-                    raise UnstableError(f"the model {self._model_name}")
-                self._follow_settings(each)
-                yield slice(first, last + 1), trace
-                first = last + 1
+    def _follow_short(self, state: State, restarts: bool, reseeded: Bools) -> tuple[Floats, float]:
+        """The short-horizon error in rad, and the time in s over which it grew."""
+        if self._short is None:
+            return self._unknown, math.nan
+        self._short.follow(state, restarts)
+        if any(reseeded.tolist()):
+            self._short.seed(state, reseeded)
+        if all(reseeded.tolist()) or self._short_seeded_ns == 0:
+            self._short_seeded_ns = state.time_ns
+        error = state.position - self._short.plant.position
+        horizon_ns = state.time_ns - self._short_seeded_ns
+        if horizon_ns >= SHORT_HORIZON_NS:
+            self._short.seed(state, state.valid)
+            self._short_seeded_ns = state.time_ns
+        return error, horizon_ns / NS_PER_S
 
-    def _has_blown_up(self) -> bool:
-        return self._plants[0].has_blown_up or self._plants[-1].has_blown_up
+    def _tool_tip_offset(self, state: State, shadow_rad: Floats) -> Floats:
+        real_rad, tool_position = state.position, self.free.plant.tool_position
+        if not all(state.valid.tolist()):
+            if (self._seeding.carries_links & ~state.valid).any():
+                return np.full(3, np.nan)
+            real_rad = np.where(state.valid, real_rad, shadow_rad)
+        return tool_position(real_rad) - tool_position(shadow_rad)
 
-    def _give_up(self) -> Event:
-        self._is_unstable = True
-        for column, blank in zip(self._trace, blank_trace(1, len(self._names)), strict=True):
-            column[:] = blank
-        return Event("unstable", str(UnstableError(f"the model {self._model_name}")), Level.ERROR)
+    def _without_prediction(self, state: State, gap: bool, *events: Event) -> Divergence:
+        errors = ("error", "short_horizon_error", "load_error", "current_error", "band_rad")
+        signals = ("shadow_position", "shadow_velocity", "shadow_load", "shadow_current")
+        return Divergence(
+            tick=state.tick,
+            time_ns=state.time_ns,
+            gap=gap,
+            horizon_s=math.nan,
+            tool_tip_offset=np.full(3, np.nan),
+            scored=state.valid.copy(),  # so that the NaN counts against the run
+            reseeded=np.zeros_like(state.valid),
+            events=events,
+            **dict.fromkeys(errors + signals, self._unknown),
+        )
 
-    def _make_room(self, writes: int) -> None:
-        self._input = OneTick(self._names, writes)
-        self._follow_input = follow_ticks.bind(self._lockstep, self._input.ticks, self._trace, 0)
-
-    def _follow_settings(self, settings: Settings) -> None:
-        """A tick's settings hold from its reading on."""
-        if settings is not self._settings and settings != self._settings:
-            for plant in self._plants:
-                plant.bank.set_settings(settings)
-        self._settings = settings
-
-    def _events(self, tick: int, previous: int | None, gap: bool) -> tuple[Event, ...]:
+    def _events(
+        self, tick: int, previous: int | None, gap: bool, reseeded: Bools
+    ) -> tuple[Event, ...]:
         events = []
         if gap:
             text = f"tick {tick} followed tick {previous}"
             events.append(Event("gap", text, Level.WARNING, data={"after_tick": previous}))
-        is_freed = self._row.reseeded & ~self._lockstep.seeding.is_waiting
+        is_freed = reseeded & ~self._seeding.is_waiting
         if freed := [self._names[k] for k in is_freed.nonzero()[0]]:
             text = f"the shadow runs free from the measured position of {', '.join(freed)}"
             events.append(Event("reseed", text, data={"joints": freed}))
         return tuple(events)
-
-
-def _follower(plant: Plant, members: Members) -> Follower:
-    joints = len(plant.bank.servos)
-    return Follower(plant.bank.physics, members, np.zeros(joints, dtype=bool), np.zeros(joints))

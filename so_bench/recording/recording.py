@@ -1,9 +1,10 @@
 """One recording in memory, whatever format it came from."""
 
+import itertools
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -80,6 +81,7 @@ class Recording:
     source: Source = "recording"
     info: RunInfo | None = None  # our own bags have one
     pendulum: PendulumLoad | None = None
+    motor: str = ""  # the servo that a log names, such as sts3250
     # Per sample, and only in our own bags:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
     lateness_s: Floats | None = None
@@ -142,23 +144,27 @@ class Recording:
         """The recording as a driver would have published it."""
         if self.settings is None or self.supply_v is None:
             raise ValueError(f"{self.name} does not say its settings and supply; complete it first")
-        first_write = np.searchsorted(self.commands.sample, np.arange(len(self) + 1))
-        columns: dict[str, Any] = {
-            name: np.asarray(getattr(self, name), kind) for name, kind in PER_JOINT.items()
-        }
-        for k in range(len(self)):
-            yield State(
-                tick=int(self.tick[k]),
-                time_ns=int(self.time_ns[k]),
-                settings=self.settings[k],
-                supply_v=float(self.supply_v[k]),
-                writes=tuple(map(self._write, range(first_write[k], first_write[k + 1]))),
-                last=k == len(self) - 1,
-                **{name: column[k] for name, column in columns.items()},
-            )
+        counts = np.diff(np.searchsorted(self.commands.sample, np.arange(len(self) + 1)))
+        writes = map(self._write, self.commands.time_ns, self.commands.goal)
+        # In the order of `State`'s fields: a replay makes one a sample, and keywords are slow.
+        names = [each.name for each in fields(State) if each.name in PER_JOINT]
+        columns = [np.asarray(getattr(self, name), PER_JOINT[name]) for name in names]
+        rows = zip(
+            map(int, self.tick),
+            map(int, self.time_ns),
+            *columns,
+            self.settings,
+            map(float, self.supply_v),
+            strict=True,
+        )
+        for k, (row, count) in enumerate(zip(rows, counts.tolist(), strict=True), 1):
+            state = State(*row, tuple(itertools.islice(writes, count)))  # type: ignore[call-arg]
+            state.last = k == len(counts)
+            yield state
 
-    def _write(self, row: int) -> Write:
-        goals = zip(self.joint_names, self.commands.goal[row].tolist(), strict=True)
-        written = {name: goal for name, goal in goals if not math.isnan(goal)}
-        time_ns = int(self.commands.time_ns[row])
-        return Write(time_ns, GOAL_ADDRESS, tuple(written), tuple(written.values()))
+    def _write(self, time_ns: int, row: Floats) -> Write:
+        names, goals = self.joint_names, row.tolist()
+        if math.isnan(sum(goals)):
+            is_written = ~np.isnan(row)
+            names, goals = tuple(itertools.compress(names, is_written)), row[is_written].tolist()
+        return Write(int(time_ns), GOAL_ADDRESS, names, tuple(goals))

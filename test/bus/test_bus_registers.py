@@ -102,5 +102,5 @@ def test_real_current_at_a_standstill_is_the_supply_s_and_not_the_winding_s(real
 
 
 def test_the_guard_and_the_model_agree_on_what_a_unit_of_p_is():
-    """The model keeps its own copy, since its compiled library is named after its own sources."""
+    """The model keeps its own copy, since numba would not notice a change in another file."""
     assert reg.DUTY_PER_RAD == DUTY_PER_RAD

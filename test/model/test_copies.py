@@ -6,6 +6,7 @@ import pickle
 import mujoco
 import numpy as np
 import pytest
+from made_up import swinging_states
 
 from so_bench.bus import registers as reg
 from so_bench.model.parameters import load_model
@@ -95,6 +96,12 @@ def test_a_copy_of_a_simulated_bus_is_a_rig_of_its_own(duplicate):
     assert readings[0] == readings[1]
 
 
-def test_a_shadow_refuses_to_be_copied():
-    with pytest.raises(TypeError, match="cannot be copied"):
-        copy.deepcopy(Shadow(load_rig("pendulum"), load_model("stock")))
+def test_a_copy_of_a_shadow_goes_on_as_the_original():
+    rig = load_rig("pendulum")
+    shadow, states = Shadow(rig, load_model("sts3215-12v")), swinging_states(rig, 40)
+    for state in states[:20]:
+        shadow.step(state)
+    ours, theirs = (
+        [each.step(s) for s in states[20:]][-1] for each in (copy.deepcopy(shadow), shadow)
+    )
+    assert (ours.shadow_position, ours.band_rad) == (theirs.shadow_position, theirs.band_rad)

@@ -7,7 +7,8 @@ from made_up import resting_state
 from simulated_run import Run
 
 from so_bench.bus import registers as reg
-from so_bench.fit.tracks import body_terms, make_tracks
+from so_bench.fit.links import body_terms
+from so_bench.fit.tracks import make_tracks
 from so_bench.model import servo
 from so_bench.model.parameters import SHIPPED_MODELS, load_model
 from so_bench.model.records import write_parameters
