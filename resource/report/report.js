@@ -9,7 +9,8 @@ const ZOOM_S = 2; // either side of a moment
 
 const pageStyle = getComputedStyle(document.body);
 const colour = (name) => pageStyle.getPropertyValue(`--${name}`).trim();
-const jointColour = (k) => PALETTE[k % PALETTE.length];
+// Beyond the palette, steps of the golden angle keep the hues apart.
+const jointColour = (k) => PALETTE[k] ?? `hsl(${Math.round(k * 137.5) % 360}, 70%, ${k % 2 ? 28 : 62}%)`;
 
 /** plotly reads a subset of HTML in every label, and %{...} in hover templates. */
 const asText = (text) => text.replace(/[&<>%]/g, (c) => `&#${c.charCodeAt(0)};`);

@@ -12,6 +12,7 @@ from so_bench.model.parameters import ServoParameters, model_of
 from so_bench.model.plant import fitted_spec
 from so_bench.model.servo import MAX_DUTY
 from so_bench.recording.case import Case
+from so_bench.rig.mjcf import TOOL_SITE
 from so_bench.state import NS_PER_S
 from so_bench.sweep.kinds import measurements_of
 from so_bench.sweep.plan import Play, Sweep, compile_plays
@@ -20,11 +21,11 @@ from so_bench.sweep.waveforms import Motion
 _LEAST_VALID_SHARE = 0.9
 _LONGEST_GAP_S = 0.15
 _LONGEST_GAP_TICKS = 3  # at a low rate
-_GLITCH_SHARE = 0.3  # of the supply: no sag is this deep, and a wild reading is
+_GLITCH_SHARE = 0.3  # a voltage this far from the supply's is a glitch, and is replaced
 
 
 class Servo(NamedTuple):
-    """What is taken on trust, to turn duty into torque."""
+    """The figures that turn duty into torque. They are assumed, and not measured."""
 
     model_name: str
     parameters: ServoParameters
@@ -61,7 +62,7 @@ class Trace:
         return np.asarray(motor.kt * (drive_v - motor.kt * speed_rad_s) / motor.resistance)
 
     def stall_nm(self, drive_v: float) -> float:
-        """By the data sheet: the model's constants fit motion, but overstate a stall."""
+        """By the data sheet, since the model's motor constants overstate the torque at stall."""
         return self.servo.data_sheet.stall_torque_at(abs(drive_v) / MAX_DUTY)
 
 
@@ -70,7 +71,7 @@ Traces = dict[str, list[Trace] | str]
 
 
 def cut_traces(case: Case, sweep: Sweep, rate_hz: float) -> dict[str, Traces]:
-    """By measurement. One unusable play spoils a joint's figure, so runs stay comparable."""
+    """Traces by measurement. If one play is unusable, its joint gets no figure at all."""
     cutter = _Cutter(case, rate_hz)
     found: dict[str, Traces] = {}
     for play in compile_plays(sweep, case.rig, rate_hz):
@@ -87,7 +88,7 @@ def cut_traces(case: Case, sweep: Sweep, rate_hz: float) -> dict[str, Traces]:
 
 
 class Loads:
-    """What the rig's model says its links do to each joint."""
+    """Gravity's torque, the inertia and the tool's lever at a joint, by the rig's model."""
 
     def __init__(self, case: Case) -> None:
         self._model = model = fitted_spec(case.rig, case.model).compile()
@@ -112,7 +113,7 @@ class Loads:
     def tool_lever_m(self, pose: Floats, joint: int) -> float:
         self._place(pose)
         hinge = self._data.joint(self._joint_ids[joint])
-        arm = self._data.site("tool").xpos - hinge.xanchor
+        arm = self._data.site(TOOL_SITE).xpos - hinge.xanchor
         return float(np.linalg.norm(np.cross(hinge.xaxis, arm)))
 
     def _place(self, pose: Floats) -> None:
@@ -154,7 +155,7 @@ class _Cutter:
         recording = self._recording
         assert recording.supply_v is not None
         assert recording.settings is not None
-        # Another joint's lost reading only enters the load, for which its goal will do.
+        # Other joints only enter the load, so a goal is close enough for a lost reading.
         poses = np.where(
             recording.valid[samples], recording.position[samples], recording.goal[samples]
         )
