@@ -25,3 +25,9 @@ def listen(port: Port, duration_ns: int = TIMEOUT_NS) -> bytes:
     while (left_ns := deadline_ns - port.now_ns()) > 0:
         heard += port.read(left_ns)
     return heard
+
+
+def ask_raw(port: Port, request: bytes, reply_bytes: int) -> bytes:
+    """Send `request`, and return every byte that comes back, its echo and damaged ones too."""
+    port.write(request)
+    return listen(port, wire_ns(len(request) + reply_bytes, port.baud) + TIMEOUT_NS)

@@ -12,7 +12,7 @@ from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.registers import Register, Status
 from so_bench.bus.servo_type import ServoType, identify
-from so_bench.bus.telemetry import Telemetry
+from so_bench.bus.telemetry import Telemetry, median_reading
 from so_bench.control.journal import Journal
 from so_bench.errors import BenchError
 from so_bench.inspection.findings import Finding, summarise
@@ -93,13 +93,11 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = F
     """
     if bus.source != "virtual" and (refusal := rig.hardware_refusal()):
         raise BenchError(refusal)
-    tables = _read_tables(bus, rig)
+    tables = read_tables(bus, rig)
     if rig.pendulum is not None and not in_arm:
         _refuse_an_arm(bus, rig)
     readings, read_s = _typical_readings(bus, rig)
-    calibration = [
-        _column(tables, r) for r in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
-    ]
+    calibration = calibration_in(tables)
     journal = Journal(port, calibration)
     _forget_overwritten(journal, tables)
     restored = [_restored(table, journal, k) for k, table in enumerate(tables)]
@@ -120,9 +118,7 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = F
     return Survey(
         tables=tables,
         joint_map=joint_map,
-        settings=Settings(
-            *(tuple(map(abs, _column(tables, each))) for each in SETTING_REGISTERS.values())
-        ),
+        settings=settings_in(tables),
         position_rad=position_rad,
         torque_enabled=torque_enabled,
         temperature_c=np.array([reading.temperature_c for reading in readings], dtype=float),
@@ -150,11 +146,21 @@ def outside_limits(joint_map: JointMap, position_rad: Floats) -> list[str]:
     return warnings
 
 
+def settings_in(tables: Sequence[bytes]) -> Settings:
+    return Settings(*(tuple(map(abs, _column(tables, r))) for r in SETTING_REGISTERS.values()))
+
+
+def calibration_in(tables: Sequence[bytes]) -> list[tuple[int, ...]]:
+    """The servos' homing offsets, lower limits and upper limits, in counts."""
+    return [_column(tables, r) for r in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)]
+
+
 def _column(tables: Sequence[bytes], register: Register) -> tuple[int, ...]:
     return tuple(register.read_from(table) for table in tables)
 
 
-def _read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
+def read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
+    """Each joint's registers. Raises if a servo does not answer."""
     tables = [bus.read_table(joint.servo_id) for joint in rig.joints]
     silent = [joint for joint, table in zip(rig.joints, tables, strict=True) if table is None]
     if len(silent) == len(tables):
@@ -197,7 +203,7 @@ def _typical_readings(bus: Bus, rig: Rig) -> tuple[list[Telemetry], float]:
                 f"{joint.name} (servo {joint.servo_id}) answered {len(own)} of {_SAMPLES} reads. "
                 "Check its cables; `so-bench doctor` measures the loss"
             )
-        typical.append(Telemetry(*map(statistics.median_low, zip(*own, strict=True))))
+        typical.append(median_reading(own))
     return typical, float(np.diff(times_ns).min() / NS_PER_S)
 
 

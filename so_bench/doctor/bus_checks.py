@@ -1,9 +1,9 @@
-"""Judges who answered against who should have, and how well the bus carried it."""
+"""Findings on which servos answer, and on the bus's losses and latency."""
 
 from collections.abc import Iterator
 
 from so_bench.doctor.quality import Quality
-from so_bench.doctor.scan import Census
+from so_bench.doctor.scan import Scan
 from so_bench.inspection.findings import WHOLE, Finding, Subject
 from so_bench.rig.rig import Rig
 
@@ -18,11 +18,11 @@ def subject_of(servo_id: int, rig: Rig | None) -> Subject:
     return Subject(servo_id, joints.get(servo_id))
 
 
-def check_census(census: Census, rig: Rig | None, baud: int) -> Iterator[Finding]:
+def check_scan(scan: Scan, rig: Rig | None, baud: int) -> Iterator[Finding]:
     """`baud` is the rate at which the servos should be."""
-    heard = census.heard
+    heard = scan.heard
     if not heard:
-        if census.has_late_replies:
+        if scan.has_late_replies:
             text = "servos answer, but too late to be used"
             yield WHOLE.finding("slow_latency_timer", text, fails=True)
         else:
@@ -36,16 +36,16 @@ def check_census(census: Census, rig: Rig | None, baud: int) -> Iterator[Finding
     chain = [subject_of(joint.servo_id, rig) for joint in rig.joints] if rig else []
     absent = [servo for servo in chain if servo.servo_id not in heard]
     unheard = f", and there is no answer from {_listed(absent)}" if absent else ""
-    for servo_id in census.garbled:
+    for servo_id in scan.garbled:
         text = f"replies from ID {servo_id} are garbled, as when several servos share it{unheard}"
         yield subject_of(servo_id, rig).finding("duplicate_id", text)
     known = [servo.servo_id for servo in chain]
     known += rig.calibration.other_servos.values() if rig and rig.calibration else ()
-    strangers = [each for each in census.answering if rig and each not in known]
-    for servo_id in strangers:
+    unexpected = [each for each in scan.answering if rig and each not in known]
+    for servo_id in unexpected:
         text = f"servo {servo_id} is not part of the rig{unheard}"
         yield Subject(servo_id).finding("unexpected_id", text, fails=bool(absent))
-    if not census.garbled and len(absent) > len(strangers):
+    if not scan.garbled and len(absent) > len(unexpected):
         yield from _check_absent(chain, absent)
 
 

@@ -1,10 +1,10 @@
-"""Judges the calibration in the servos, the file beside it, and where the joints rest."""
+"""Findings on the servos' calibration, on the calibration file, and on where the joints rest."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 from so_bench.bus import registers as reg
-from so_bench.control.survey import MAX_OUTSIDE_LIMITS_RAD
+from so_bench.control.survey import MAX_OUTSIDE_LIMITS_RAD, calibration_in
 from so_bench.errors import BenchError
 from so_bench.inspection.findings import WHOLE, Finding
 from so_bench.inspection.found_servo import FoundServo
@@ -23,10 +23,7 @@ def check_calibration(
     rig: Rig, servos: Sequence[FoundServo], port: str
 ) -> tuple[JointMap | None, list[Finding]]:
     """`servos` are all of the rig's, in its order. The map is the one that a run would use."""
-    stored = [
-        [servo[register] for servo in servos]
-        for register in (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
-    ]
+    stored = calibration_in([servo.table for servo in servos])
     command = calibrate_command(rig, port)
     findings: list[Finding] = []
     if rig.uses_calibration and not (rig.calibration and rig.calibration.is_old_format):

@@ -10,11 +10,11 @@ from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.bus.source import Source
-from so_bench.doctor.bus_checks import check_census, check_quality, subject_of
+from so_bench.doctor.bus_checks import check_quality, check_scan, subject_of
 from so_bench.doctor.calibration_checks import check_calibration
 from so_bench.doctor.ports import latency_timer_ms
 from so_bench.doctor.quality import Quality, measure_quality
-from so_bench.doctor.scan import Census, Progress, switch_baud, take_census
+from so_bench.doctor.scan import Progress, Scan, scan_bus, switch_baud
 from so_bench.inspection.findings import Finding, exit_code
 from so_bench.inspection.found_servo import FoundServo, read_servo
 from so_bench.inspection.health_checks import check_health
@@ -34,7 +34,7 @@ class Examination:
     device: str
     source: Source | None  # None if there is no such device
     findings: list[Finding] = field(default_factory=list)
-    census: Census = field(default_factory=Census)
+    scan: Scan = field(default_factory=Scan)
     rig: Rig | None = None
     is_rig_inferred: bool = False
     baud: int | None = None  # at which `servos` were read
@@ -68,15 +68,15 @@ def examine(
     """`port` is open at the rate that the servos should have, and is left at the one they have."""
     wanted_baud = port.baud
     expected = [joint.servo_id for joint in (rig or load_rig(USUAL_ARM)).joints]
-    census = take_census(port, expected, rig is None, progress)
-    found = Examination(device, port.source, census=census, rig=rig)
+    scan = scan_bus(port, expected, rig is None, progress)
+    found = Examination(device, port.source, scan=scan, rig=rig)
     found.latency_timer_ms = latency_timer_ms(device)
     if rig is None:
-        found.rig = _infer_rig(census.heard)
+        found.rig = _infer_rig(scan.heard)
         found.is_rig_inferred = found.rig is not None
-    found.findings += check_census(census, found.rig, wanted_baud)
-    if census.answering:
-        found.baud = mode(census.answering.values())
+    found.findings += check_scan(scan, found.rig, wanted_baud)
+    if scan.answering:
+        found.baud = mode(scan.answering.values())
         switch_baud(port, found.baud)
         _examine_servos(port, found)
     found.findings.sort(key=lambda finding: -finding.level)
@@ -99,7 +99,7 @@ def _infer_rig(ids: Collection[int]) -> Rig | None:
 
 def _examine_servos(port: Port, found: Examination) -> None:
     bus, rig = Bus.over(port), found.rig
-    ids = sorted(each for each, baud in found.census.answering.items() if baud == found.baud)
+    ids = sorted(each for each, baud in found.scan.answering.items() if baud == found.baud)
     stated = {joint.servo_id: joint.servo for joint in rig.joints} if rig else {}
     for servo_id in ids:
         subject = subject_of(servo_id, rig)
@@ -112,7 +112,7 @@ def _examine_servos(port: Port, found: Examination) -> None:
     found.findings += check_settings(found.servos, rig, found.device)
     for servo in found.servos:
         found.findings += _check_leftovers(servo)
-    if found.is_rig_inferred and len(found.census.heard) == 1:
+    if found.is_rig_inferred and len(found.scan.heard) == 1:
         found.findings += [
             servo.subject.finding(
                 "lone_arm_servo",
@@ -135,7 +135,7 @@ def _examine_servos(port: Port, found: Examination) -> None:
 
 
 def _check_leftovers(servo: FoundServo) -> Iterator[Finding]:
-    """How the last program left it. A run deals with both by itself."""
+    """Torque or an unlocked EEPROM that the last program left. A run deals with both."""
     if servo.variants and servo[reg.TORQUE_ENABLE]:
         yield servo.subject.finding("torque_on", f"{servo.subject} has torque on")
     if servo.variants and not servo[reg.LOCK]:

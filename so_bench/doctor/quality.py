@@ -10,14 +10,13 @@ from so_bench.bus import registers as reg
 from so_bench.bus import requests
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
-from so_bench.bus.timing import TIMEOUT_NS
-from so_bench.doctor.listening import listen, now_s, wire_s
+from so_bench.bus.timing import ask_raw, slot_bytes, wire_ns
 
 _MOST_READS = 200
 _FEWEST_READS = 30
-_BUDGET_S = 0.7
+_BUDGET_NS = 700_000_000
 _ROUND_TRIPS = 20
-_ROUND_TRIP_BYTES = 15
+_ROUND_TRIP_BYTES = 15  # a request for one byte, and its reply
 _HELD_PERCENTILE = 95
 
 
@@ -39,38 +38,34 @@ class Quality:
 
 def measure_quality(port: Port, bus: Bus, ids: Sequence[int]) -> Quality:
     lost = dict.fromkeys(ids, 0)
-    durations_s: list[float] = []
-    while len(durations_s) < (_MOST_READS if sum(durations_s) < _BUDGET_S else _FEWEST_READS):
-        start_s = now_s(port)
+    durations_ns: list[int] = []
+    while len(durations_ns) < (_MOST_READS if sum(durations_ns) < _BUDGET_NS else _FEWEST_READS):
+        start_ns = port.now_ns()
         readings = bus.read_telemetry(ids)
-        durations_s.append(now_s(port) - start_s)
+        durations_ns.append(port.now_ns() - start_ns)
         for servo_id in lost.keys() - readings.keys():
             lost[servo_id] += 1
-    goal_write_bytes = 8 + len(ids) * (1 + reg.GOAL_POSITION.size)
-    tick_s = float(np.percentile(durations_s, _HELD_PERCENTILE)) + wire_s(port, goal_write_bytes)
-    trip_s = round_trip_s(port, bus, min(ids, key=lost.__getitem__))
+    goal_write_ns = wire_ns(8 + len(ids) * (1 + reg.GOAL_POSITION.size), port.baud)
+    tick_ns = float(np.percentile(durations_ns, _HELD_PERCENTILE)) + goal_write_ns
+    trip_ns = round_trip_ns(port, bus, min(ids, key=lost.__getitem__))
+    on_wire_ns = wire_ns(_ROUND_TRIP_BYTES, port.baud)
+    # The reply to this is shorter than the request, so it cannot be taken for the echo.
+    request = requests.read(ids[0], reg.ID.address, 1)
     return Quality(
-        reads=len(durations_s),
+        reads=len(durations_ns),
         lost=lost,
-        read_ms=1000 * float(np.median(durations_s)),
-        max_rate_hz=math.floor(1 / tick_s),
-        latency_ms=None if trip_s is None else 1000 * (trip_s - wire_s(port, _ROUND_TRIP_BYTES)),
-        echoes=_echoes(port, ids[0]),
+        read_ms=float(np.median(durations_ns)) / 1e6,
+        max_rate_hz=math.floor(1e9 / tick_ns),
+        latency_ms=None if trip_ns is None else (trip_ns - on_wire_ns) / 1e6,
+        echoes=request in ask_raw(port, request, slot_bytes(1)),
     )
 
 
-def round_trip_s(port: Port, bus: Bus, servo_id: int, count: int = _ROUND_TRIPS) -> float | None:
+def round_trip_ns(port: Port, bus: Bus, servo_id: int, count: int = _ROUND_TRIPS) -> float | None:
     """The lower quartile of short reads: a timer slows them all, a busy host only some."""
-    durations_s = []
+    durations_ns = []
     for _ in range(count):
-        start_s = now_s(port)
+        start_ns = port.now_ns()
         if bus.read(servo_id, reg.ID.address, 1) is not None:
-            durations_s.append(now_s(port) - start_s)
-    return float(np.percentile(durations_s, 25)) if durations_s else None
-
-
-def _echoes(port: Port, servo_id: int) -> bool:
-    # A reply to this is shorter than the request, so it cannot be taken for the echo.
-    request = requests.read(servo_id, reg.ID.address, 1)
-    port.write(request)
-    return request in listen(port, wire_s(port, _ROUND_TRIP_BYTES) + TIMEOUT_NS / 1e9)
+            durations_ns.append(port.now_ns() - start_ns)
+    return float(np.percentile(durations_ns, 25)) if durations_ns else None

@@ -33,9 +33,8 @@ class Watch:
             notes = ["no answer"] if reading is None else fault_names(reading.status)
             if torque.get(servo.servo_id):
                 notes.append("torque on")
-            if reading and max(limits[0] - reading.position, reading.position - limits[1]) > (
-                _SLACK_COUNTS
-            ):
+            lowest, highest = limits[0] - _SLACK_COUNTS, limits[1] + _SLACK_COUNTS
+            if reading and not lowest <= reading.position <= highest:
                 notes.append("outside")
             ends_deg = [self._angle_deg(servo, each) for each in limits]
             self.joints.append(

@@ -10,15 +10,15 @@ from rich.text import Text
 
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
+from so_bench.bus.timing import listen
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.listening import listen
 from so_bench.doctor.tables import Rows
 from so_bench.doctor.watch import Watch
 from so_bench.interrupts import deferred_interrupts
 from so_bench.streams import is_output_lost
 
-_PAUSE_S = 0.08
-_PIPED_PAUSE_S = 1.0
+_PAUSE_NS = 80_000_000
+_PIPED_PAUSE_NS = 1_000_000_000
 
 
 def show_live(port: Port, found: Examination, title: str, console: Console) -> list[dict[str, Any]]:
@@ -37,7 +37,7 @@ def show_live(port: Port, found: Examination, title: str, console: Console) -> l
                 live.update(screen, refresh=True)
             else:
                 console.print(screen)
-            listen(port, _PAUSE_S if console.is_terminal else _PIPED_PAUSE_S)
+            listen(port, _PAUSE_NS if console.is_terminal else _PIPED_PAUSE_NS)
     return watch.joints
 
 

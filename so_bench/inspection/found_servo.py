@@ -1,6 +1,5 @@
 """One servo as it was found."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,13 @@ from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.bus.registers import Register, Status
 from so_bench.bus.servo_type import ServoType, identify, variants_of
-from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE, Telemetry, decode_telemetry
+from so_bench.bus.telemetry import (
+    TELEMETRY_ADDRESS,
+    TELEMETRY_SIZE,
+    Telemetry,
+    decode_telemetry,
+    median_reading,
+)
 from so_bench.inspection.findings import Subject
 from so_bench.rig.rig import Rig
 
@@ -108,8 +113,7 @@ def read_servo(
             reply := bus.read(servo_id, TELEMETRY_ADDRESS, TELEMETRY_SIZE)
         ):
             samples.append(decode_telemetry(reply.data))
-    reading = Telemetry(*map(statistics.median_low, zip(*samples, strict=True)))
-    return FoundServo(servo_id, joint, table, reading, stated)
+    return FoundServo(servo_id, joint, table, median_reading(samples), stated)
 
 
 def _reading_in(table: bytes) -> Telemetry:

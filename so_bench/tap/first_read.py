@@ -7,11 +7,10 @@ import numpy as np
 from so_bench.bus import registers as reg
 from so_bench.bus.bus import Bus
 from so_bench.control.journal import Journal
-from so_bench.control.survey import Survey
-from so_bench.errors import BenchError
+from so_bench.control.survey import Survey, read_tables
 from so_bench.rig.joint_map import JointMap
 from so_bench.rig.rig import Rig
-from so_bench.tap.frame import find_frame
+from so_bench.tap.calibration import find_joint_map
 from so_bench.tap.mirror import Mirror
 
 _VOLTAGE_SAMPLES = 5
@@ -20,16 +19,9 @@ _VOLTAGE_SAMPLES = 5
 def survey_for_tap(bus: Bus, rig: Rig, port: str, link: str) -> Survey:
     """An uncalibrated arm gets the encoder's middle for its zero."""
     ids = [joint.servo_id for joint in rig.joints]
-    found = [bus.read_table(each) for each in ids]
-    tables = tuple(table for table in found if table is not None)
-    if len(tables) < len(ids):
-        silent = (joint for joint, table in zip(rig.joints, found, strict=True) if table is None)
-        raise BenchError(
-            f"no answer from {', '.join(f'{j.name} (servo {j.servo_id})' for j in silent)}. Check "
-            "the servos' power supply and cables; `so-bench doctor` scans other baud rates and IDs"
-        )
+    tables = read_tables(bus, rig)
     mirror = Mirror(ids, tables)
-    joint_map = find_frame(rig, mirror, port, link)
+    joint_map = find_joint_map(rig, mirror, port, link)
     voltages_v = [each / reg.UNITS_PER_VOLT for each in mirror.column(reg.PRESENT_VOLTAGE)]
     for _ in range(_VOLTAGE_SAMPLES):  # single readings glitch
         voltages_v += [reading.voltage_v for reading in bus.read_telemetry(ids).values()]

@@ -6,15 +6,15 @@ from typing import NamedTuple
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
 from so_bench.bus.servo_side.request_parser import Instruction, Request
-from so_bench.control.survey import SETTING_REGISTERS
+from so_bench.control.survey import settings_in
 from so_bench.state import Settings
 from so_bench.tap.read_queue import addressed, written
 from so_bench.tap.records import Table
 
 # The registers that decide which angle a count stands for, and whether it can be scored.
-_FRAME = (reg.MODEL, reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION, reg.PHASE)
+_CALIBRATION = (reg.MODEL, reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION, reg.PHASE)
 _RECENTRE = 128  # as a value of TORQUE_ENABLE
-_REFRAMING = (
+_RECALIBRATING = (
     *(Instruction.RESTORE, Instruction.REBOOT),
     *(Instruction.RESET_TURNS, Instruction.RECENTRE),
 )
@@ -59,11 +59,11 @@ class Mirror:
 
     @property
     def settings(self) -> Settings:
-        return Settings(*(tuple(map(abs, self.column(r))) for r in SETTING_REGISTERS.values()))
+        return settings_in(self.tables)
 
     @property
-    def frame(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(map(self.column, _FRAME))
+    def calibration(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(map(self.column, _CALIBRATION))
 
     def obey(self, request: Request) -> list[Change]:
         """Change the copy as the servos will. Returns the registers written, by address."""
@@ -75,7 +75,7 @@ class Mirror:
         joints = [index(each) for each in addressed(request, self._ids)]
         if instruction == Instruction.ACTION:
             writes = {k: self._held.pop(k) for k in joints if k in self._held}
-        elif instruction in _REFRAMING:
+        elif instruction in _RECALIBRATING:
             self.unconfirmed.update(joints)
         return self._write_all(writes)
 
@@ -104,7 +104,7 @@ class Mirror:
         values = {_OWNERS[place]: _OWNERS[place].read_from(table) for place in places}
         changed = {each for each, value in values.items() if value != each.read_from(before)}
         torque = reg.TORQUE_ENABLE.address
-        if table[torque] == _RECENTRE or changed.intersection(_FRAME):
+        if table[torque] == _RECENTRE or changed.intersection(_CALIBRATION):
             self.unconfirmed.add(k)
         if table[torque] == _RECENTRE or reg.MODE in changed:
             table[torque] = 0

@@ -90,7 +90,7 @@ def test_a_signal_repeated_at_every_request_still_leaves_it_as_found(register, n
 
 def test_a_bug_in_an_experiment_still_leaves_it_as_found(monkeypatch):
     def broken(shaft):
-        shaft.go(shaft.away)
+        shaft.step_to(shaft.away)
         raise ZeroDivisionError
 
     monkeypatch.setattr(motion, "step", broken)

@@ -1,6 +1,7 @@
 """Every branch of the code that decides which servo a probe moves, and what it writes to it."""
 
 import dataclasses
+import inspect
 
 import pytest
 from doctor_bench import Bench
@@ -8,7 +9,9 @@ from doctor_bench import Bench
 from so_bench.bus import registers as reg
 from so_bench.bus.servo_side.request_parser import Instruction
 from so_bench.control.guard import RefusedError
+from so_bench.doctor.probe import motion, protections, protocol
 from so_bench.doctor.probe.choice import choose_servo
+from so_bench.doctor.probe.run import run_probe
 from so_bench.doctor.probe.shaft import STEP_COUNTS, Shaft
 from so_bench.errors import BenchError
 from so_bench.inspection.found_servo import read_servo
@@ -112,7 +115,7 @@ def test_silence_is_told_from_an_ignored_write(bench, shaft):
     ],
 )
 def test_the_low_duty_limit_stays_unless_the_servo_is_limp_and_locked(bench, shaft, lost, left):
-    shaft.go(shaft.home)
+    shaft.step_to(shaft.home)
     bench.servos[0].table[reg.LOCK.address] = 0  # as after a brown-out
     lose_writes(bench, lost)
     assert shaft.guard.put_back() == left
@@ -123,9 +126,9 @@ def test_everything_is_put_back_after_a_step_with_other_settings(bench, shaft):
     memory = bench.memory()
     shaft.prepare()
     with shaft.settings({reg.P_GAIN: 8, reg.MAX_ACCELERATION: 20}):
-        shaft.wind_up(shaft.away, wait_s=0)
+        shaft.aim_without_duty(shaft.away, wait_s=0)
         assert bench.servos[0][reg.TORQUE_LIMIT] == 0
-        shaft.let_go(200, 0.01)
+        shaft.allow_duty(200, 0.01)
         assert bench.servos[0][reg.GOAL_POSITION] == shaft.away
     assert (bench.servos[0][reg.P_GAIN], bench.servos[0][reg.TORQUE_ENABLE]) == (16, 0)
     assert shaft.guard.put_back() == []
@@ -169,6 +172,26 @@ def test_three_alarming_samples_in_a_row_end_the_probe(shaft, change, complaint,
     shaft.sample(), shaft.sample()
     with pytest.raises(BenchError, match=complaint):
         shaft.sample()
+
+
+@pytest.mark.parametrize("fault", [None, "unplug"])
+def test_a_probe_puts_its_settings_back_or_says_that_it_could_not(bench, fault, monkeypatch):
+    def experiment(*_):
+        if fault:
+            bench.simulated.inject(fault)
+            bench.simulated.sleep(0.01)
+            bench.simulated.bus.ping(1)
+        return ()
+
+    for module in (motion, protections, protocol):
+        for name, value in vars(module).items():
+            if inspect.isgeneratorfunction(value):
+                monkeypatch.setattr(module, name, experiment)
+    memory, found = bench.memory(), bench.examine()
+    probe = run_probe(bench.port, found, choose_servo(found))
+    assert (1, reg.TORQUE_LIMIT.address, 300) in bench.writes
+    assert (bench.memory() == memory) == (probe.not_restored == []) == (fault is None)
+    assert (probe.stopped_by is None) == (fault is None)
 
 
 @pytest.fixture(scope="module")

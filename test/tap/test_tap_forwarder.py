@@ -13,7 +13,7 @@ from tapped_bench import frame
 from so_bench.bus import requests
 from so_bench.bus.servo_side.terminal import Terminal
 from so_bench.rig.load import load_rig
-from so_bench.tap.feed import Feed
+from so_bench.tap.forwarder_process import ForwarderProcess
 from so_bench.tap.records import Notice
 
 PING, ANSWER = requests.ping(1), frame(1, 0)
@@ -22,11 +22,11 @@ PING, ANSWER = requests.ping(1), frame(1, 0)
 class Ends:
     def __init__(self, link):
         self.link, self.servos = link, Terminal()
-        self.feed = Feed(load_rig("pendulum"), self.servos.path, link, 10)
+        self.forwarder = ForwarderProcess(load_rig("pendulum"), self.servos.path, link, 10)
 
     def notice(self):
         deadline_s = time.monotonic() + 60
-        while not isinstance(record := self.feed.next(1), Notice):
+        while not isinstance(record := self.forwarder.next(1), Notice):
             assert time.monotonic() < deadline_s
         return record
 
@@ -47,8 +47,8 @@ def ends(tmp_path):
     ends = Ends(tmp_path / "tap")
     assert ends.notice().kind == "ready"
     yield ends
-    if ends.feed.release():
-        os.kill(ends.feed.pid, signal.SIGKILL)
+    if ends.forwarder.release():
+        os.kill(ends.forwarder.pid, signal.SIGKILL)
     with suppress(OSError):
         ends.servos.close()
 
@@ -66,12 +66,12 @@ def test_clients_come_and_go_with_their_own_baud_rates(ends):
 def test_a_connected_client_is_served_after_the_run_has_ended(ends):
     with serial.Serial(str(ends.link), 1_000_000, timeout=2) as client:
         assert ends.notice().kind == "connected"
-        assert ends.feed.release()
+        assert ends.forwarder.release()
         assert ends.notice().kind == "failed"
         ends.ping(client)
         assert not ends.link.is_symlink()
         assert ends.ping(client) == PING
-    assert not all(ends.feed.release() for _ in range(30))
+    assert not all(ends.forwarder.release() for _ in range(30))
 
 
 def test_an_unplugged_adapter_is_unplugged_for_the_client_too(ends):
@@ -86,9 +86,11 @@ def test_an_unplugged_adapter_is_unplugged_for_the_client_too(ends):
 
 
 def test_without_the_port_there_is_one_message_and_no_link(tmp_path):
-    feed = Feed(load_rig("pendulum"), str(tmp_path / "absent"), tmp_path / "tap", 100)
-    kind, text = feed.next(60)
-    feed.release()
+    forwarder = ForwarderProcess(
+        load_rig("pendulum"), str(tmp_path / "absent"), tmp_path / "tap", 100
+    )
+    kind, text = forwarder.next(60)
+    forwarder.release()
     assert kind == "failed"
     assert "no such port" in text
     assert not (tmp_path / "tap").is_symlink()

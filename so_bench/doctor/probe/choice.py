@@ -21,7 +21,7 @@ _HARMLESS_KINDS = (
 def choose_servo(found: Examination, joint: str = "") -> FoundServo:
     """The only servo on the bus, or an arm's unloaded `joint`. Raises if it must not be moved."""
     rig = found.rig
-    if not found.servos or found.census.garbled:
+    if not found.servos or found.scan.garbled:
         raise BenchError("no servo can be probed until the errors above are mended")
     if joint and rig is not None:
         if (name := find_name(joint, rig.joint_names)) is None:
@@ -35,7 +35,7 @@ def choose_servo(found: Examination, joint: str = "") -> FoundServo:
                 "this is an assembled arm, and the probe needs a servo that carries no load. "
                 f"Connect a loose servo alone{choices}"
             )
-    elif len(found.census.heard) > 1:
+    elif len(found.scan.heard) > 1:
         raise BenchError(
             "there are several servos, and what they carry is unknown. Connect one alone, or "
             "describe the arm with --rig"

@@ -10,14 +10,14 @@ from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import RAMP_S, STEP_COUNTS, WORKING_DUTY_LIMIT, Sample, Shaft
 from so_bench.errors import BenchError
 
-_KICK_S = 0.06  # about the time in which back-EMF takes the current down
+_PULSE_S = 0.06  # about the time in which back-EMF takes the current down
 _FEWEST_CURRENT_UNITS = 3
 _LOOP_RATES_HZ = (1000, 1400)
 
 
 def step(shaft: Shaft) -> Iterator[Reading]:
     """Address 67 during a step. It comes first, as it also shows that the shaft is free."""
-    samples = shaft.go(shaft.away)
+    samples = shaft.step_to(shaft.away)
     moved = shaft.direction * (shaft.position() - shaft.home)
     if moved < STEP_COUNTS / 2:
         raise BenchError(
@@ -34,17 +34,20 @@ def step(shaft: Shaft) -> Iterator[Reading]:
         value = "ramped_setpoint" if len(between) > 2 else "goal"
     evidence = f"{len(between)} values on the way, {lead:.0f} counts from the shaft"
     yield Reading("address_67", value, evidence)
-    shaft.go(shaft.home)
+    shaft.step_to(shaft.home)
 
 
-def kicks(shaft: Shaft) -> Iterator[Reading]:
-    """From rest the winding's current grows with the duty, and the supply's with its square."""
+def duty_pulses(shaft: Shaft) -> Iterator[Reading]:
+    """The signs of load and current, and which current is reported, from short pulses at rest.
+
+    The winding's current grows with the duty, and the supply's with its square.
+    """
     weak, strong = MAX_DUTY_LIMIT // 2, MAX_DUTY_LIMIT
     peaks: dict[tuple[int, bool], Sample] = {}  # by duty limit, and whether towards higher counts
     for limit in (weak, strong):
         for goal in (shaft.away, shaft.home):
-            shaft.wind_up(goal)
-            samples = shaft.let_go(limit, _KICK_S)
+            shaft.aim_without_duty(goal)
+            samples = shaft.allow_duty(limit, _PULSE_S)
             is_up = goal == max(shaft.home, shaft.away)
             peaks[limit, is_up] = max(samples, key=lambda each: (abs(each.current), abs(each.load)))
             shaft.record(RAMP_S)
@@ -78,8 +81,8 @@ def kicks(shaft: Shaft) -> Iterator[Reading]:
 
 
 def torque_on(shaft: Shaft) -> Iterator[Reading]:
-    """Leaves a nearby goal in the limp servo, so that a swing to it is a short one."""
-    shaft.wind_up(shaft.away, wait_s=0)
+    """Whether torque alone sends the servo to its old goal. That goal is put near, for safety."""
+    shaft.aim_without_duty(shaft.away, wait_s=0)
     shaft.guard.release()
     shaft.guard.set(reg.TORQUE_LIMIT, WORKING_DUTY_LIMIT)
     before = shaft.position()
@@ -88,30 +91,30 @@ def torque_on(shaft: Shaft) -> Iterator[Reading]:
     moved = shaft.direction * (shaft.position() - before)
     value = "swing" if moved > STEP_COUNTS / 3 else "hold"
     yield Reading("torque_on", value, f"moved {moved} counts towards a stale goal")
-    shaft.go(shaft.home)
+    shaft.step_to(shaft.home)
 
 
 def startup_force(shaft: Shaft) -> Iterator[Reading]:
-    """As the force's high byte, a 1 at address 25 adds 25.6 % to a duty of about 5 %."""
+    """Whether address 25 is the force's high byte. A 1 there would add 25.6 % to a 5 % duty."""
     limit = 200
     with shaft.settings({reg.INTEGRAL_LIMIT: 1}):
-        shaft.wind_up(shaft.position() + shaft.direction * 8, wait_s=0.1)
-        load = max(abs(each.load) for each in shaft.let_go(limit, 0.01))
+        shaft.aim_without_duty(shaft.position() + shaft.direction * 8, wait_s=0.1)
+        load = max(abs(each.load) for each in shaft.allow_duty(limit, 0.01))
     value = None if not load else "word" if load > 0.75 * limit else "byte"
     yield Reading("startup_force", value, f"load {load} for 8 counts of error")
 
 
 def loop_rate(shaft: Shaft) -> Iterator[Reading]:
-    """The integral gains I/500 of the error each tick, where the P term is P/4 of it."""
+    """The control loop's rate. Each tick adds I/500 of the error to the duty, and P gives P/4."""
     p_gain, i_gain, error_counts = 8, 2, 50
     pulses = []  # how long the error stood, and the load per count of it
     for gain, wait_s in ((0, RAMP_S), (i_gain, RAMP_S), (i_gain, RAMP_S + 0.5)):
-        shaft.go(shaft.home)
+        shaft.step_to(shaft.home)
         with shaft.settings({reg.P_GAIN: p_gain, reg.I_GAIN: gain, reg.STARTUP_FORCE: 0}):
             goal = shaft.position() + shaft.direction * error_counts
             start_s = shaft.sample().time_s
-            shaft.wind_up(goal, wait_s)
-            first = shaft.let_go(MAX_DUTY_LIMIT, 0)[0]
+            shaft.aim_without_duty(goal, wait_s)
+            first = shaft.allow_duty(MAX_DUTY_LIMIT, 0)[0]
         pulses.append(
             (first.time_s - start_s, abs(first.load) / max(abs(goal - first.position), 1))
         )

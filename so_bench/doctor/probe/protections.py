@@ -15,12 +15,12 @@ _REACTION_S = 0.1
 
 
 def voltage_fault(shaft: Shaft) -> Iterator[Reading]:
-    shaft.go(shaft.home)
+    shaft.step_to(shaft.home)
     limit = round((shaft.servo.reading.voltage_v - 0.5) * reg.UNITS_PER_VOLT)
     with shaft.settings({reg.MAX_VOLTAGE: limit}):
         is_flagged = shaft.record(2 * _REACTION_S)[-1].status & Status.VOLTAGE
         before = shaft.position()
-        shaft.go(shaft.away)
+        shaft.step_to(shaft.away)
         moved = abs(shaft.position() - before)
     if is_flagged:
         value = "flag" if moved > STEP_COUNTS / 3 else "unload"
@@ -31,17 +31,17 @@ def voltage_fault(shaft: Shaft) -> Iterator[Reading]:
 
 
 def angle_bit(shaft: Shaft) -> Iterator[Reading]:
-    shaft.go(shaft.home)
+    shaft.step_to(shaft.home)
     limit = reg.MAX_POSITION if shaft.direction > 0 else reg.MIN_POSITION
     with shaft.settings({limit: (shaft.home + shaft.away) // 2}):
-        status = shaft.go(shaft.away)[-1].status
-        shaft.go(shaft.home)
+        status = shaft.step_to(shaft.away)[-1].status
+        shaft.step_to(shaft.home)
     value = "used" if status & _ANGLE_BIT else "reserved"
     yield Reading("angle_bit", value, f"status {status:#04x} with a goal beyond the limit")
 
 
 def overload(shaft: Shaft) -> Iterator[Reading]:
-    """It comes last, since the flag may stay until the power is cycled."""
+    """What clears an overload. It comes last, since the flag may stay until a power cycle."""
 
     def is_overloaded(after_s: float) -> bool:
         return bool(shaft.record(after_s)[-1].status & Status.OVERLOAD)

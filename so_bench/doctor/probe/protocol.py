@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 
 from so_bench.bus import registers as reg
-from so_bench.bus.parser import FRAME_OVERHEAD, ReplyParser
+from so_bench.bus.parser import ReplyParser
 from so_bench.bus.requests import BROADCAST_ID
-from so_bench.bus.timing import TIMEOUT_NS
+from so_bench.bus.timing import ask_raw, slot_bytes
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.listening import listen, wire_s
 from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import Shaft
-from so_bench.doctor.quality import round_trip_s
+from so_bench.doctor.quality import round_trip_ns
 
 _BROADCAST_PING = bytes.fromhex("ff ff fe 02 01 fe")
-_PING_SLOT_BYTES = FRAME_OVERHEAD + 3
 _DEFAULTS = {310: "dump", 500: "waveshare", 511: "table"}  # by protection current
 _LONG_DELAY = 250  # 2 µs
-_LONG_DELAY_S = 0.0005
+_LONG_DELAY_NS = 500_000
 _GARBLING_LOSS = 0.02
 _TRIES = 3
 
@@ -37,7 +35,7 @@ def as_found(found: Examination, shaft: Shaft) -> Iterator[Reading]:
 
 def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
     servo_id, port = shaft.servo.servo_id, shaft.port
-    absent = max(set(range(BROADCAST_ID)) - found.census.heard.keys())
+    absent = max(set(range(BROADCAST_ID)) - found.scan.heard.keys())
     answered = sum(
         servo_id in shaft.bus.sync_read([absent, servo_id], reg.ID.address, 1)
         for _ in range(_TRIES)
@@ -51,8 +49,7 @@ def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
         return
     intact: set[int] = set()
     for _ in range(_TRIES):
-        port.write(_BROADCAST_PING)
-        heard = listen(port, wire_s(port, (max(ids) + 2) * _PING_SLOT_BYTES) + TIMEOUT_NS / 1e9)
+        heard = ask_raw(port, _BROADCAST_PING, (max(ids) + 2) * slot_bytes(0))
         frames = ReplyParser(lambda each, length: each in ids and not length).feed(heard)
         intact |= {frame.servo_id for frame in frames}
     value = "staggered" if intact == ids else "overlapping"
@@ -60,16 +57,17 @@ def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
 
 
 def return_delay(shaft: Shaft) -> Iterator[Reading]:
-    trips_s = []
+    trips_ns = []
     for delay in (0, _LONG_DELAY):
         with shaft.settings({reg.RETURN_DELAY: delay}):
-            trips_s.append(round_trip_s(shaft.port, shaft.bus, shaft.servo.servo_id, count=40))
-    short_s, long_s = trips_s
-    if short_s is None or long_s is None:
+            trips_ns.append(round_trip_ns(shaft.port, shaft.bus, shaft.servo.servo_id, count=40))
+    short_ns, long_ns = trips_ns
+    if short_ns is None or long_ns is None:
         yield Reading("return_delay", None, "no replies to time")
         return
-    value = "used" if long_s - short_s > _LONG_DELAY_S / 2 else "ignored"
-    yield Reading("return_delay", value, f"asking for 500 µs added {1e6 * (long_s - short_s):.0f}")
+    added_ns = long_ns - short_ns
+    value = "used" if added_ns > _LONG_DELAY_NS / 2 else "ignored"
+    yield Reading("return_delay", value, f"asking for 500 µs added {added_ns / 1e3:.0f}")
 
 
 def writable_areas(shaft: Shaft) -> Iterator[Reading]:

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 
 class Reading(NamedTuple):
-    """`point` and `value` are a key and a value of the fault `disputed`, where it has that key."""
+    """One disputed point of the firmware, and how this servo behaves on it.
+
+    The virtual rig's fault `disputed` uses the same names for the points that it emulates.
+    """
 
     point: str
     value: str | None  # None if this run could not tell

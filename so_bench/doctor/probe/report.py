@@ -10,7 +10,7 @@ from typing import Any
 
 from so_bench import __version__
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.probe.run import Probe
+from so_bench.doctor.probe.run import ProbeResult
 from so_bench.doctor.probe.shaft import Sample
 from so_bench.errors import FileError
 
@@ -39,7 +39,7 @@ def new_report_file(folder: Path, source: str) -> Iterator[Path]:
                 path.unlink()
 
 
-def summary(probe: Probe) -> dict[str, Any]:
+def summary(probe: ProbeResult) -> dict[str, Any]:
     return {
         "servo_id": probe.servo.servo_id,
         "joint": probe.servo.joint,
@@ -52,8 +52,8 @@ def summary(probe: Probe) -> dict[str, Any]:
     }
 
 
-def full_report(found: Examination, probe: Probe) -> dict[str, Any]:
-    """With the raw samples, so that a reading can be drawn again by other rules."""
+def full_report(found: Examination, probe: ProbeResult) -> dict[str, Any]:
+    """The summary with the raw samples, so that others can check its conclusions."""
     return {
         "format": FORMAT,
         "source": found.source,

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from so_bench.bus import registers as reg
 from so_bench.bus.port import Port, PortError
-from so_bench.bus.timing import TIMEOUT_NS
+from so_bench.bus.timing import listen
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.listening import listen
 from so_bench.doctor.probe import motion, protections, protocol
 from so_bench.doctor.probe.reading import Reading
 from so_bench.doctor.probe.shaft import Sample, Shaft
@@ -21,7 +20,7 @@ Experiment = Callable[[Shaft], Iterable[Reading]]
 
 
 @dataclass
-class Probe:
+class ProbeResult:
     """What a probe found, and how it left the servo."""
 
     servo: FoundServo
@@ -37,13 +36,13 @@ def run_probe(
     found: Examination,
     servo: FoundServo,
     progress: Progress = lambda _text, _done: None,
-) -> Probe:
-    """Raises only before the first write. Trouble after it is told in the result."""
+) -> ProbeResult:
+    """Raises only before the first write. Later trouble is in the result."""
     experiments: dict[str, Experiment] = {
         "registers": functools.partial(protocol.as_found, found),
         "shared wire": functools.partial(protocol.shared_wire, found),
         "step": motion.step,
-        "kicks": motion.kicks,
+        "kicks": motion.duty_pulses,
         "torque on": motion.torque_on,
         "startup force": motion.startup_force,
         "loop rate": motion.loop_rate,
@@ -53,7 +52,7 @@ def run_probe(
         "angle bit": protections.angle_bit,
         "overload": protections.overload,
     }
-    probe = Probe(servo)
+    probe = ProbeResult(servo)
     with deferred_interrupts() as is_interrupted:
         shaft = Shaft(port, servo, is_interrupted)
         try:
@@ -69,11 +68,11 @@ def run_probe(
     return probe
 
 
-def _put_back(shaft: Shaft, probe: Probe) -> None:
+def _put_back(shaft: Shaft, probe: ProbeResult) -> None:
     try:
-        listen(shaft.port, TIMEOUT_NS / 1e9)  # a reply still on its way would garble a write
+        listen(shaft.port)  # a reply still on its way would garble a write
         probe.not_restored = shaft.guard.put_back()
-        listen(shaft.port, TIMEOUT_NS / 1e9)  # flags follow the restored limits a little later
+        listen(shaft.port)  # flags follow the restored limits a little later
         status = shaft.bus.read_register([probe.servo.servo_id], reg.STATUS)
         probe.faults_left = fault_names(status.get(probe.servo.servo_id, 0))
     except PortError as error:

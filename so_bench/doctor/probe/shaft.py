@@ -1,4 +1,4 @@
-"""The moves that experiments are made of, and the watch kept on the servo during them."""
+"""The servo under test: the moves that experiments are made of, and the checks during them."""
 
 import contextlib
 import math
@@ -13,9 +13,9 @@ from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.bus.registers import Register
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
+from so_bench.bus.timing import listen
 from so_bench.control.survey import take_survey
 from so_bench.doctor.examine import lone_servo_rig
-from so_bench.doctor.listening import listen, now_s
 from so_bench.doctor.probe.guard import ProbeGuard
 from so_bench.errors import BenchError
 from so_bench.inspection.found_servo import FoundServo, read_servo
@@ -29,10 +29,10 @@ WORKING_DUTY_LIMIT = 300  # 0.1 %
 RAMP_S = 0.35  # for a whole step, at the factory's acceleration
 
 _RANGE_COUNTS = STEP_COUNTS + 20
-_ASTRAY_COUNTS = 2 * STEP_COUNTS
-_SAMPLE_PAUSE_S = 0.003
+_RUNAWAY_COUNTS = 2 * STEP_COUNTS
+_SAMPLE_PAUSE_NS = 3_000_000
 _ALARMING_SAMPLES = 3  # in a row, as single ones glitch
-_SILENCE_S = 0.5
+_SILENCE_NS = 500_000_000
 _KNOWN_SETTINGS = {
     reg.TORQUE_LIMIT: WORKING_DUTY_LIMIT,
     reg.ACCELERATION: 50,
@@ -72,7 +72,7 @@ class Shaft:
 
     def __init__(self, port: Port, servo: FoundServo, is_interrupted: Callable[[], bool]) -> None:
         self.port, self.bus = port, Bus.over(port)
-        # While being asked, the user may well have turned it or taken its load off.
+        # Read it again: before confirming, the user may have turned it or taken its load off.
         fresh = read_servo(self.bus, servo.servo_id, servo.joint, servo.stated)
         if fresh is None:
             raise BenchError(f"{servo.subject} stopped answering; nothing was moved")
@@ -91,7 +91,7 @@ class Shaft:
         self.guard = ProbeGuard(self.bus, rig, take_survey(self.bus, rig, in_arm=True))
         self.samples: list[Sample] = []
         self._is_interrupted = is_interrupted
-        self._start_s = now_s(port)
+        self._start_ns = port.now_ns()
 
     def prepare(self) -> None:
         """Set gentle settings that are the same on every servo. The first write locks EEPROM."""
@@ -115,21 +115,22 @@ class Shaft:
         self.guard.engage()
         return position
 
-    def go(self, counts: int) -> list[Sample]:
+    def step_to(self, counts: int) -> list[Sample]:
         """Step there at the working duty limit, and settle."""
         self.guard.set(reg.TORQUE_LIMIT, WORKING_DUTY_LIMIT)
         self.engage()
         self.guard.aim(counts)
         return self.record(RAMP_S + 0.15)
 
-    def wind_up(self, counts: int, wait_s: float = RAMP_S) -> None:
+    def aim_without_duty(self, counts: int, wait_s: float = RAMP_S) -> None:
         """Set a goal with no duty allowed, so that the error builds while the shaft is still."""
         self.guard.set(reg.TORQUE_LIMIT, 0)
         self.engage()
         self.guard.aim(counts)
         self.record(wait_s)
 
-    def let_go(self, duty_limit: int, duration_s: float) -> list[Sample]:
+    def allow_duty(self, duty_limit: int, duration_s: float) -> list[Sample]:
+        """Raise the duty limit, so that the servo starts for the goal that it has."""
         self.guard.set(reg.TORQUE_LIMIT, duty_limit)
         return self.record(duration_s)
 
@@ -141,26 +142,26 @@ class Shaft:
 
     def record(self, duration_s: float) -> list[Sample]:
         """Sample for that long, and at least once."""
-        end_s = now_s(self.port) + duration_s
+        end_ns = self.port.now_ns() + round(duration_s * 1e9)
         samples = [self.sample()]
-        while now_s(self.port) < end_s:
-            listen(self.port, _SAMPLE_PAUSE_S)
+        while self.port.now_ns() < end_ns:
+            listen(self.port, _SAMPLE_PAUSE_NS)
             samples.append(self.sample())
         return samples
 
     def sample(self) -> Sample:
-        """Raises if the probe must end, which is how every experiment can be cut short."""
+        """One reading. Raises if the probe must end, which cuts the experiment short."""
         if self._is_interrupted():
             raise BenchError("interrupted")
-        asked_s, subject = now_s(self.port), self.servo.subject
+        asked_ns, subject = self.port.now_ns(), self.servo.subject
         while not (reply := self.bus.read(self.servo.servo_id, TELEMETRY_ADDRESS, TELEMETRY_SIZE)):
-            if now_s(self.port) - asked_s > _SILENCE_S:
+            if self.port.now_ns() - asked_ns > _SILENCE_NS:
                 raise BenchError(f"{subject} stopped answering")
-        time_s = round(self.bus.last_request_ns / 1e9 - self._start_s, 4)
+        time_s = round((self.bus.last_request_ns - self._start_ns) / 1e9, 4)
         values = (each.read_from(reply.data, TELEMETRY_ADDRESS) for each in _SAMPLED)
         self.samples.append(Sample(time_s, *values))
         if len(latest := self.samples[-_ALARMING_SAMPLES:]) == _ALARMING_SAMPLES:
-            if all(abs(each.position - self.home) > _ASTRAY_COUNTS for each in latest):
+            if all(abs(each.position - self.home) > _RUNAWAY_COUNTS for each in latest):
                 raise BenchError(f"{subject} moved further than it was sent; is it loaded?")
             if all(each.temperature >= MAX_TEMPERATURE_C for each in latest):
                 raise BenchError(f"{subject} reached {latest[-1].temperature} °C")

@@ -22,8 +22,8 @@ from so_bench.recording.bag.driver_status import (
 from so_bench.ros.runtime.node import main
 from so_bench.ros.runtime.source import Source
 from so_bench.state import Event, Level, State
-from so_bench.tap.feed import Feed
 from so_bench.tap.first_read import rig_as_tapped, survey_for_tap
+from so_bench.tap.forwarder_process import ForwarderProcess
 from so_bench.tap.records import Notice, Sample
 from so_bench.tap.tracker import Tracker
 
@@ -43,14 +43,14 @@ class Tap(Source):
         with self.spinning(SingleThreadedExecutor()):
             with Bus(device, self._rig.baud) as bus:
                 tracker = self._prepare(bus)
-            feed = Feed(self._rig, device, Path(self._link), self._rate_hz)
+            forwarder = ForwarderProcess(self._rig, device, Path(self._link), self._rate_hz)
             try:
-                problem = self._follow(feed, tracker)
+                problem = self._follow(forwarder, tracker)
             finally:
-                is_staying = feed.release()
+                is_staying = forwarder.release()
             if is_staying and tracker.has_client:
                 text = (
-                    f"a client still has {self._link} open, so process {feed.pid} goes on "
+                    f"a client still has {self._link} open, so process {forwarder.pid} goes on "
                     "forwarding, unrecorded, until it closes the port"
                 )
                 self.emit(Event("warning", text, Level.WARNING))
@@ -70,13 +70,13 @@ class Tap(Source):
         self.connect(info, ["shadow", "recorder"])
         return Tracker(self._rig, survey, self._port, self._link, self.epoch_ns)
 
-    def _follow(self, feed: Feed, tracker: Tracker) -> str | None:
+    def _follow(self, forwarder: ForwarderProcess, tracker: Tracker) -> str | None:
         """Publish until interrupted. Returns what went wrong, if anything did."""
         problem, stop_ns = None, None
         while True:
             if stop_ns is None and self.is_interrupted:
                 stop_ns = time.monotonic_ns()
-            record = None if problem else feed.next(_LAST_POLL_S)
+            record = None if problem else forwarder.next(_LAST_POLL_S)
             if record is None and stop_ns is None:
                 continue
             if isinstance(record, Notice) and record.kind == "ready":

@@ -1,12 +1,12 @@
-"""Keeps up with which servos are on the bus, and with the angle that each count stands for."""
+"""Follows the servos' calibration, which the client may change, and notices another arm."""
 
-import statistics
 from collections import deque
 from collections.abc import Mapping
 
 from so_bench.bus import registers as reg
-from so_bench.bus.telemetry import Telemetry
+from so_bench.bus.telemetry import Telemetry, median_reading
 from so_bench.control.journal import Journal
+from so_bench.control.survey import calibration_in
 from so_bench.errors import BenchError
 from so_bench.inspection.findings import summarise
 from so_bench.inspection.found_servo import found_servos
@@ -20,7 +20,6 @@ from so_bench.tap.mirror import Mirror
 from so_bench.tap.records import Table
 
 _READINGS = 5  # of each servo, for a median: single ones glitch
-_STORED_CALIBRATION = (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION)
 _OTHER_FILE = "the calibration file does not fit the servos, so their own is used"
 _OTHER_ARM = (
     "the servos' calibration or model changed, and not by the client, so this may be another arm. "
@@ -39,20 +38,19 @@ _FIND_ZERO = (
 )
 
 
-def find_frame(rig: Rig, mirror: Mirror, port: str, link: str) -> JointMap:
-    """Never refuses. What is in doubt is in the map's `caveats` and `unscored`."""
+def find_joint_map(rig: Rig, mirror: Mirror, port: str, link: str) -> JointMap:
+    """The map from counts to angles. It never refuses: doubts go in `caveats` and `unscored`."""
     joint_map = _calibrated_map(rig, mirror, port, link)
-    if others := [
-        str(each.joint) for each in found_servos(rig, mirror.tables) if not each.variants
-    ]:
+    servos = found_servos(rig, mirror.tables)
+    if others := [str(each.joint) for each in servos if not each.variants]:
         text = f"not scored, since there is no model of the servo found: {', '.join(others)}"
-        return _noted(joint_map, text, *others)
+        return _with_caveat(joint_map, text, *others)
     return joint_map
 
 
 def _calibrated_map(rig: Rig, mirror: Mirror, port: str, link: str) -> JointMap:
     """The servos outrank a calibration file, since the client may have just calibrated them."""
-    offsets, lowest, highest = stored = [mirror.column(each) for each in _STORED_CALIBRATION]
+    offsets, lowest, highest = stored = calibration_in(mirror.tables)
     zero_count = None
     if rig.pendulum is not None:
         zero_count = rig.pendulum.zero_count
@@ -67,10 +65,10 @@ def _calibrated_map(rig: Rig, mirror: Mirror, port: str, link: str) -> JointMap:
             reason = str(error)
             continue
         if rig.pendulum is None or zero_count is not None:
-            return found if candidate is rig else _noted(found, _OTHER_FILE)
+            return found if candidate is rig else _with_caveat(found, _OTHER_FILE)
         if any(mirror.column(reg.TORQUE_ENABLE)):
-            return _noted(found, f"{_HELD_ZERO}. {_FIND_ZERO}", *rig.joint_names)
-        return _noted(found, f"{_GUESSED_ZERO}. {_FIND_ZERO}")
+            return _with_caveat(found, f"{_HELD_ZERO}. {_FIND_ZERO}", *rig.joint_names)
+        return _with_caveat(found, f"{_GUESSED_ZERO}. {_FIND_ZERO}")
     middle = JointMap(
         names=rig.joint_names,
         zero_count=(reg.COUNTS_PER_TURN / 2,) * len(counts),
@@ -78,16 +76,16 @@ def _calibrated_map(rig: Rig, mirror: Mirror, port: str, link: str) -> JointMap:
         min_count=(0,) * len(counts),
         max_count=(MAX_COUNT,) * len(counts),
     )
-    return _noted(middle, f"nothing is scored for now: {reason}", *rig.joint_names)
+    return _with_caveat(middle, f"nothing is scored for now: {reason}", *rig.joint_names)
 
 
-def _noted(joint_map: JointMap, caveat: str, *unscored: str) -> JointMap:
+def _with_caveat(joint_map: JointMap, caveat: str, *unscored: str) -> JointMap:
     names = tuple(name for name in joint_map.names if name in (*joint_map.unscored, *unscored))
     return joint_map.model_copy(update={"caveats": (*joint_map.caveats, caveat), "unscored": names})
 
 
-class FrameKeeper:
-    """Finds the frame again when it changes, and checks each set of servos that it meets.
+class CalibrationWatcher:
+    """Makes a new joint map when the calibration changes, and inspects servos that are new.
 
     Attributes:
         joint_map: another object after each recalibration.
@@ -97,67 +95,64 @@ class FrameKeeper:
         self.joint_map = joint_map
         self._rig, self._mirror, self._port, self._link = rig, mirror, port, link
         self._ids = [joint.servo_id for joint in rig.joints]
-        self._frame = mirror.frame
+        self._calibration = mirror.calibration
         self._readings: list[deque[Telemetry]] = [deque(maxlen=_READINGS) for _ in self._ids]
         self._unread: set[int] = set()  # servos that may have been swapped, by ID
-        self._is_stranger = self._is_checked = self._was_unsure = False
+        self._is_other_arm = self._is_checked = self._was_unsure = False
 
-    def lose_sight(self) -> None:
-        """Whatever answers next may be another arm, until every table has been read again."""
+    def suspect_other_arm(self) -> None:
+        """Take whatever answers next for another arm, until every table has been read again."""
         self._unread, self._is_checked = set(self._ids), False
         for readings in self._readings:
             readings.clear()
 
     def confirm(self, table: Table) -> None:
-        mirror, before = self._mirror, self._mirror.frame
+        mirror, before = self._mirror, self._mirror.calibration
         is_by_client = self._ids.index(table.servo_id) in mirror.unconfirmed
         mirror.confirm(table)
-        if mirror.frame != before and not is_by_client:
-            self._is_stranger = True
+        if mirror.calibration != before and not is_by_client:
+            self._is_other_arm = True
             if not self._unread:  # the cable was moved to another arm, behind the same adapter
-                self.lose_sight()
+                self.suspect_other_arm()
         self._unread.discard(table.servo_id)
 
     def follow(self, replies: Mapping[int, Telemetry], events: list[Event]) -> bool:
-        """Adds to `events`. Returns whether these counts may be in another frame than the last."""
+        """Adds to `events`. Returns whether the calibration may have just changed."""
         mirror, was_unsure = self._mirror, self._was_unsure
         self._was_unsure = is_unsure = bool(mirror.unconfirmed or self._unread)
-        is_reframing = is_unsure or was_unsure or mirror.frame != self._frame
+        is_recalibrating = is_unsure or was_unsure or mirror.calibration != self._calibration
         for k, servo_id in enumerate(self._ids):
             if (reply := replies.get(servo_id)) is not None:
                 self._readings[k].append(reply)
-                if is_reframing:
+                if is_recalibrating:
                     mirror.position_counts[k] = reply.position
-        if is_reframing and not is_unsure:
-            self._take_frame(events)
+        if is_recalibrating and not is_unsure:
+            self._update_joint_map(events)
         if not (is_unsure or self._is_checked) and min(map(len, self._readings)) == _READINGS:
             self._check(events)
-        return is_reframing
+        return is_recalibrating
 
-    def _take_frame(self, events: list[Event]) -> None:
-        if self._is_stranger:
+    def _update_joint_map(self, events: list[Event]) -> None:
+        if self._is_other_arm:
             events.append(_warning("other_arm", _OTHER_ARM))
-        old, is_changed = self.joint_map, self._mirror.frame != self._frame
-        self._frame, self._is_stranger = self._mirror.frame, False
+        old, is_changed = self.joint_map, self._mirror.calibration != self._calibration
+        self._calibration, self._is_other_arm = self._mirror.calibration, False
         if not (is_changed or old.unscored):  # a pendulum keeps its zero, wherever it is by now
             return
-        new = find_frame(self._rig, self._mirror, self._port, self._link)
+        new = find_joint_map(self._rig, self._mirror, self._port, self._link)
         events += (_warning("calibration", each) for each in new.caveats if each not in old.caveats)
         if new == old:
             return
         self.joint_map = new
-        if not is_blind(new):
+        if not scores_nothing(new):
             events.append(Event("calibration", "the servos have a new calibration"))
             # The shadow was told at the start which joints it can do without.
             if set(new.unscored) - {*self._rig.unscored, "gripper"}:
                 events.append(_warning("calibration", _RESTART))
 
     def _check(self, events: list[Event]) -> None:
-        """As before a run, but all are warnings."""
-        typical = [
-            Telemetry(*map(statistics.median_low, zip(*each, strict=True)))
-            for each in self._readings
-        ]
+        """Inspect the servos as before a run, but turn every finding into a warning."""
+        typical = [median_reading(each) for each in self._readings]
         servos = found_servos(self._rig, self._mirror.tables, typical)
         findings = (*check_health(servos), *check_settings(servos, self._rig, self._link))
         notable = (each for each in findings if each.level != Level.INFO)
@@ -165,8 +160,7 @@ class FrameKeeper:
         self._is_checked = True
 
 
-def is_blind(joint_map: JointMap) -> bool:
-    """Whether no joint at all can be scored."""
+def scores_nothing(joint_map: JointMap) -> bool:
     return joint_map.unscored == joint_map.names
 
 

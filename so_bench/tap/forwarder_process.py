@@ -16,7 +16,7 @@ from so_bench.tap.records import Notice, Record
 _EXIT_S = 1.0
 
 
-class Feed:
+class ForwarderProcess:
     """A running forwarder. Its last record is a `failed` notice, however it ends."""
 
     def __init__(self, rig: Rig, port: str, link: Path, rate_hz: float) -> None:
