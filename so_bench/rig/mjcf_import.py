@@ -165,8 +165,12 @@ def _remove_meshes(spec: mujoco.MjSpec, lost: Mapping[str, str], path: Path) -> 
                 "which cannot be read; restore it, or give the link an <inertial>"
             )
         spec.delete(geom)
-    for mesh in [mesh for mesh in spec.meshes if mesh.name in lost]:
-        spec.delete(mesh)
+    # Textures go missing with meshes, and pairs and sensors may name their geoms. None is needed.
+    for material in spec.materials:
+        material.textures = [""] * len(material.textures)
+    meshes = [mesh for mesh in spec.meshes if mesh.name in lost]
+    for element in (*meshes, *spec.textures, *spec.pairs, *spec.sensors):
+        spec.delete(element)
 
 
 def _find_hinge(model: mujoco.MjModel, ours: str, source: JointSource, path: Path) -> int:

@@ -105,6 +105,11 @@ def test_meshes_are_found_in_the_ros_package_around_a_urdf(tmp_path):
     assert [len(link.shapes) for link in rig.description.links] == [1] * 5
 
 
+def test_missing_textures_do_not_matter(tmp_path):
+    look = '<texture name="t" type="2d" file="t.png"/><material name="m" texture="t"/></asset>'
+    assert load_rig(write_rig(tmp_path, "mjcf", "a.stl", edit=("</asset>", look))).unchecked
+
+
 def test_a_mass_that_a_missing_mesh_would_give_is_not_guessed(tmp_path):
     inertial = '<inertial pos="0.08 0 0" mass="0.35" diaginertia="5e-5 5e-5 5e-5"/>'
     with pytest.raises(FileError, match=r"mass of 'head' comes from a\.stl"):
