@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.sax.saxutils import quoteattr
 
 import mujoco
 import numpy as np
@@ -128,7 +129,11 @@ def _compile(path: Path, *, skips_meshes: bool) -> tuple[mujoco.MjModel, list[st
     """The model, and the mesh files that it had to do without."""
     read_bytes(path, _MAX_MJCF_BYTES)  # For its clearer word on a missing or oversized file.
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        if path.suffix in (".xml", ".urdf"):
+            spec = mujoco.MjSpec.from_file(str(path))
+        else:  # MuJoCo opens a file such as arm.mjcf only as an include
+            file = quoteattr(str(path.absolute()))
+            spec = mujoco.MjSpec.from_string(f"<mujoco><include file={file}/></mujoco>")
         spec.compiler.fusestatic = False  # or a URDF's base would become part of the world
         lost = {mesh.name: mesh.file for mesh in spec.meshes if not _locate(mesh, spec, path)}
         if skips_meshes:

@@ -25,6 +25,7 @@ _FEATHER_KG = 1e-6  # keeps a payload's body in the model, so that one can be ad
 _FAR_RAD = 1e6
 _STOP_MARGIN_RAD = 1.5 * RAD_PER_COUNT  # calibrating by hand presses a little into each stop
 _JAM_RAD = 1e-4
+_LONGEST_FALL_S = 60
 
 
 class Mechanics:
@@ -65,6 +66,16 @@ class Mechanics:
         self.follow_faults(schedule)
         stops = np.array([self.plant.model.joint(name).range for name in self._rig.joint_names])
         self.plant.start_at(np.clip(angles_rad, stops[:, 0], stops[:, 1]))
+        if self._rig.kind == "custom" and not schedule.active("torque_on"):
+            self._let_fall()
+
+    def _let_fall(self) -> None:
+        """A custom rig's rest pose may be a guess, from which it sinks for many seconds."""
+        for _ in range(_LONGEST_FALL_S):
+            before_rad = self.plant.position.copy()
+            self.plant.advance(1.0)
+            if np.abs(self.plant.position - before_rad).max() < RAD_PER_COUNT:
+                return
 
     def follow_faults(self, schedule: Schedule) -> None:
         model = self.plant.model

@@ -105,6 +105,12 @@ def test_meshes_are_found_in_the_ros_package_around_a_urdf(tmp_path):
     assert [len(link.shapes) for link in rig.description.links] == [1] * 5
 
 
+def test_an_mjcf_may_have_any_suffix_and_include_its_neighbours(tmp_path):
+    (tmp_path / "part.obj").write_text(TETRAHEDRON)
+    (tmp_path / "a&b.mjcf").write_text('<mujoco><include file="robot.xml"/></mujoco>')
+    assert load_rig(write_rig(tmp_path, "mjcf", "part.obj", mjcf="a&b.mjcf")).caveats() == []
+
+
 def test_missing_textures_do_not_matter(tmp_path):
     look = '<texture name="t" type="2d" file="t.png"/><material name="m" texture="t"/></asset>'
     assert load_rig(write_rig(tmp_path, "mjcf", "a.stl", edit=("</asset>", look))).unchecked
@@ -178,6 +184,17 @@ def test_a_sweep_runs_and_parks_where_the_limp_joints_hung(tmp_path, joints):
     run.start().to_end().assert_parked()
     assert run.machine.failure is None
     assert np.degrees(np.ptp(run.column("position"), axis=0)).min() > 10
+
+
+def test_a_virtual_rig_that_sinks_slowly_is_found_at_rest(tmp_path):
+    # The head starts above its hinge, and takes a while to get going.
+    joints = {"neck": JOINTS["neck"] | {"range_deg": [-90, 90], "ready_deg": -55}}
+    path = write_rig(tmp_path, shapes=False, joints=joints, edit=("0.35", "0.25"))
+    bench = simulated_bus(load_rig(path))
+    found_rad = bench.servos.position_rad.copy()
+    bench.sleep(3)
+    assert found_rad[0] > 0
+    assert bench.servos.position_rad == pytest.approx(found_rad, abs=0.005)
 
 
 def test_a_rig_that_hangs_parks_at_its_stated_rest_pose(tmp_path):

@@ -57,7 +57,7 @@ def test_bags_hold_their_rigs_and_two_robots_are_not_fitted_as_one(tmp_path):
             bench.wait(0.5)
     (tmp_path / "robot.urdf").unlink()
     assert api.replay(bags[0]).mae_deg < 1
-    with pytest.raises(BenchError, match="one rig|one kind of rig|different rigs"):
+    with pytest.raises(BenchError, match="different kinds of rig"):
         api.fit(bags)
 
 
