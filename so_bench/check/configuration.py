@@ -10,6 +10,7 @@ from so_bench.model.parameters import load_model
 from so_bench.rig.calibration import ARM_JOINTS, LEADER_FINDING, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT
 from so_bench.rig.load import load_rig
+from so_bench.rig.rig_file import KINDS
 from so_bench.sweep.plan import compile_sweep, parse_sweep
 
 _RATE_HZ = 100.0  # a sweep's, unless --rate says otherwise
@@ -57,12 +58,16 @@ def sweep(subject: Subject) -> Iterator[Finding]:
         )
         yield Finding("duration", text, is_problem=False)
         return
-    raise errors[0]
+    hint = " (for a custom rig, give --rig)" * (not subject.rig and "joint" in str(errors[0]))
+    raise BenchError(f"{errors[0]}{hint}")
 
 
 def model(subject: Subject) -> Iterator[Finding]:
     joints = subject.rig.joint_names if subject.rig else (*ARM_JOINTS, PENDULUM_JOINT)
-    for name in load_model(_as_file_name(subject)).joints:
+    loaded = load_model(_as_file_name(subject))
+    if not subject.rig and loaded.fitted and loaded.fitted.rig not in KINDS:
+        return  # only --rig can say which joints a custom rig has
+    for name in loaded.joints:
         if name not in joints:
             yield Finding("joints", f"joints: {unknown('joint', name, joints)}")
 

@@ -8,6 +8,7 @@ from so_bench.gate.limits import Limits, load_limits
 from so_bench.gate.signals import SIGNALS
 from so_bench.rig.calibration import ARM_JOINTS
 from so_bench.rig.description import PENDULUM_JOINT
+from so_bench.rig.rig_file import KINDS
 
 
 def check_limits(subject: Subject) -> Iterator[Finding]:
@@ -23,7 +24,7 @@ def check_baseline(subject: Subject) -> Iterator[Finding]:
     conditions = baseline.conditions
     if subject.rig and subject.rig.design != conditions.rig:
         yield Finding("rig", f"is of a {conditions.rig}, not a {subject.rig.design}")
-    else:
+    elif subject.rig or conditions.rig in KINDS:  # only --rig can name a custom rig's joints
         yield from _unknown_joints(baseline.limits, subject)
     text = (
         f"{len(baseline.runs)} runs of a {conditions.rig} ({conditions.source}), "
@@ -34,5 +35,6 @@ def check_baseline(subject: Subject) -> Iterator[Finding]:
 
 def _unknown_joints(limits: Limits, subject: Subject) -> Iterator[Finding]:
     joints = subject.rig.joint_names if subject.rig else (*ARM_JOINTS, PENDULUM_JOINT)
+    hint = "" if subject.rig else " (for a custom rig, give --rig)"
     for complaint in limits.unknown_joints(joints):
-        yield Finding("joints", f"joints: {complaint}")
+        yield Finding("joints", f"joints: {complaint}{hint}")

@@ -7,6 +7,7 @@ from simulated_run import Run
 from small_robot import JOINTS, write_rig
 
 from so_bench import api
+from so_bench.check.kinds import review_file
 from so_bench.connection import connect
 from so_bench.control.survey import take_survey
 from so_bench.doctor.examine import examine
@@ -77,4 +78,6 @@ def test_the_open_duck_mini_is_swept_fitted_and_gated(tmp_path, data_dir, key, f
     assert np.degrees(np.ptp(swept[0].position, axis=0)).min() > 15
     fitted = api.fit(swept, rung="scales")
     assert api.replay(swept, model=fitted).mae_deg < api.replay(swept).mae_deg < 1
+    fitted.save(tmp_path / "duck.json")
+    assert review_file(tmp_path / "duck.json").verdict == "ok"
     assert api.gate(**virtually, model=fitted, sweep="quick", out=tmp_path / "second").passed
