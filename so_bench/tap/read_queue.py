@@ -46,7 +46,8 @@ class ReadQueue:
                 self._stale[servo_id] = None
         if request.instruction == Instruction.ACTION:
             self.telemetry_due_ns, self.has_new_goal = now_ns, True
-        if not writes:
+        # A sync write may be for other servos on the bus alone, such as a LeKiwi's wheels.
+        if not writes and request.instruction != Instruction.SYNC_WRITE:
             self.mark_stale(addressed(request, self._ids))
 
     def mark_stale(self, ids: Collection[int]) -> None:

@@ -386,6 +386,22 @@ def test_a_table_is_read_around_what_the_firmware_refuses(is_refused, factory):
         assert bus.read_table(1) == (factory and TABLE[:71] + bytes(9) + factory)
 
 
+def test_a_servo_back_from_silence_is_asked_again_but_only_once():
+    bus, port = scripted(lambda _: b"")
+    for _ in range(20):  # until a reply of any length could be a late one
+        bus.read(1, 3, 2)
+    port.script, port.sent = sound, []
+    assert bus.read(1, 3, 2) == Reply(0, b"\x03\x04")
+    assert len(port.sent) == 2
+
+    # Here only one length fits, and the reads that would free it get no answer.
+    port.script = lambda request: sound(request) if request[5] == 80 else b""
+    assert bus.read(1, 80, 7) == Reply(0, TABLE[80:])
+    port.sent.clear()
+    assert bus.read(1, 80, 7) is None
+    assert [request[5] for request in port.sent].count(80) == 2
+
+
 def test_a_read_with_no_room_for_spare_bytes_is_still_fresh():
     numbers = itertools.count()
     bus, port = scripted(lambda request: b"".join(replies(request, bytes([next(numbers)]) * 87)))

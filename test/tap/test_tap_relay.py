@@ -81,6 +81,20 @@ def test_a_steady_client_never_waits_and_each_goal_is_followed_by_a_poll(rate_hz
     assert max(delays_ns[5:]) < 0.5 * MS
 
 
+def test_writes_to_other_servos_on_the_bus_cause_no_read_back():
+    def table_reads(ids):
+        tapped = Tapped(rig="pendulum")
+        for _ in range(10):
+            tapped.write(
+                requests.sync_write(reg.GOAL_VELOCITY.address, dict.fromkeys(ids, b"\1\0"))
+            )
+            tapped.sleep(0.05)
+        sent = requests_in(b"".join(tapped.adapter.sent))
+        return sum(each.instruction == Instruction.READ for each in sent)
+
+    assert table_reads([7, 8, 9]) <= 3 < table_reads([1])
+
+
 def test_without_a_client_it_polls_at_the_set_rate():
     tapped = Tapped(rate_hz=50)
     tapped.sleep(1)
