@@ -99,6 +99,9 @@ def _check_voltage_limits(servo: FoundServo, usual_v: tuple[float, float]) -> Fi
         return subject.finding(
             "unsure_variant", text, fails=trips, register=reg.MAX_VOLTAGE, **remedy
         )
+    if lowest_v <= supply_v < (least_v := weakest.supply_range_v[0]):
+        text = f"{subject} gets {supply_v:g} V, and an {weakest.part} needs {least_v:g} V or more"
+        return subject.finding("supply_out_of_range", text)
     if servo.accepted_v != usual_v:
         text = f"{gets}, the others {usual_v[0]:g} to {usual_v[1]:g} V"
         return subject.finding("odd_voltage_limit", text, fails=trips, register=limit, **remedy)
@@ -108,9 +111,6 @@ def _check_voltage_limits(servo: FoundServo, usual_v: tuple[float, float]) -> Fi
         return subject.finding("odd_voltage_limit", text, fails=True, register=limit, **remedy)
     if trips:
         return subject.finding("supply_out_of_range", gets)
-    if supply_v < (least_v := weakest.supply_range_v[0]):
-        text = f"{subject} gets {supply_v:g} V, and an {weakest.part} needs {least_v:g} V or more"
-        return subject.finding("supply_out_of_range", text)
     if is_unsure and type_for_supply(highest_v, servo.variants) is not weakest:
         text = f"{unsure}. On this supply it is taken for a {weakest.rated_v:g} V one"
         return subject.finding("assumed_variant", text, register=reg.MAX_VOLTAGE, **remedy)

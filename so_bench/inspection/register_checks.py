@@ -5,14 +5,14 @@ The doctor, the survey before a run and the tap all use this. Nothing here touch
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Phase
 from so_bench.bus.servo_type import shipped_servo_types, variants_of
 from so_bench.inspection.expected_settings import EXPECTED_SETTINGS, Expected
 from so_bench.inspection.findings import WHOLE, Finding
-from so_bench.inspection.found_servo import FoundServo, found_servos
+from so_bench.inspection.found_servo import FoundServo
 from so_bench.rig.joint_map import calibrate_command
 from so_bench.rig.rig import Rig
 from so_bench.rig.travel import LEADER_TRIGGER_BELOW_DEG
@@ -25,15 +25,10 @@ _LEADER_RAMP_AND_GAIN = (254, 32)  # LeRobot's and the factory's
 _NO_LIMITS = (0, reg.COUNTS_PER_TURN - 1)
 
 
-def check_registers(rig: Rig, tables: Sequence[bytes], port: str = "PORT") -> list[Finding]:
-    """`tables` are addresses 0-86 of each joint's servo. `port` completes suggested commands."""
-    return list(check_settings(found_servos(rig, tables), rig, port))
-
-
 def check_settings(
     servos: Sequence[FoundServo], rig: Rig | None, port: str = "PORT"
 ) -> Iterator[Finding]:
-    """As `check_registers`, for whichever servos answered."""
+    """`servos` are whichever answered. `port` completes suggested commands."""
     for servo in servos:
         yield from _check_type(servo)
     known = [servo for servo in servos if servo.variants]  # others' registers may differ
@@ -49,8 +44,9 @@ def check_settings(
         yield from _check_homing_offsets([each for each in known if each.joint], rig, port)
     if rig is not None and rig.family == "arm":
         yield from _check_for_a_leader([each for each in known if each.joint == "gripper"])
+    roles = {joint.name: "gripper" for joint in rig.joints if joint.is_gripper} if rig else {}
     for expected, alike in itertools.product(EXPECTED_SETTINGS, by_model.values()):
-        compared = [servo for servo in alike if not _is_excused(servo, expected)]
+        compared = [servo for servo in alike if not _is_excused(servo, expected, roles)]
         yield from _check_setting(expected, compared)
 
 
@@ -170,15 +166,19 @@ def _check_factory_area(servo: FoundServo) -> Iterator[Finding]:
         yield servo.subject.finding("no_factory_settings", text)
 
 
-def _is_excused(servo: FoundServo, expected: Expected) -> bool:
-    """Some joints differ from the rest by design, and a new servo until it is calibrated."""
+def _is_excused(servo: FoundServo, expected: Expected, roles: Mapping[str, str]) -> bool:
+    """Some joints differ from the rest by design, and a new servo until it is calibrated.
+
+    `roles` gives a joint's name in `expected.by_joint`, where that is not its own.
+    """
     if expected.register.address in reg.FACTORY_ADDRESSES and not servo.has_factory_settings:
         return True
     value = servo[expected.register]
     is_new = servo.limits == _NO_LIMITS and servo[reg.HOMING_OFFSET] in reg.FACTORY_HOMING_OFFSETS
     if is_new and expected.is_certain and value in expected.usual:
         return True
-    return value in expected.by_joint.get(str(servo.joint), ())
+    joint = str(servo.joint)
+    return value in expected.by_joint.get(roles.get(joint, joint), ())
 
 
 def _check_setting(expected: Expected, servos: Sequence[FoundServo]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from so_bench.bus.servo_type import ServoType, assumed_types
+from so_bench.bus.servo_type import ServoType, assumed_types, type_for_supply, types_named_in
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model, load_model
 from so_bench.recording.importers.lerobot_units import LeRobotRecording
@@ -73,14 +73,30 @@ def typical_default(cases: Sequence[Case]) -> ServoModel:
 def _servo_types(
     recording: Recording, rig: Rig, supply_v: float | None = None
 ) -> tuple[ServoType, ...]:
-    """As the rig states, or else as a bag's servos were found, or else as suits the supply."""
+    """As the rig states, or else as the recording says, or else as suits the supply."""
     stated = [joint.servo for joint in rig.joints]
     if recording.info is not None:
         found = recording.info.servo_types
         return tuple(own or other for own, other in zip(stated, found, strict=True))
     if recording.supply_v is not None:
         supply_v = float(np.median(recording.supply_v))
+    if named := types_named_in(recording.motor):
+        stated = [own or type_for_supply(supply_v, named) for own in stated]
     return assumed_types(stated, supply_v)
+
+
+def _check_motor(recording: Recording, rig: Rig) -> None:
+    """A servo that a log names must be a shipped type, unless the rig states its own."""
+    motor, stated = recording.motor, [joint.servo for joint in rig.joints if joint.servo]
+    if not motor or any(each.part.lower() in motor.lower() for each in stated):
+        return
+    if len(stated) == len(rig.joints):
+        recording.notes.append(f"the log names the servo {motor}, but the rig's `servo` is used")
+    elif not types_named_in(motor):
+        raise BenchError(
+            f"{recording.path}: this is a log of the servo {motor!r}, which no servo file "
+            "describes; write one, and give it as `servo` in a rig file"
+        )
 
 
 def _check_zero(recording: Recording, rig: Rig) -> None:
@@ -155,6 +171,7 @@ class CaseMaker:
         if recording.info and recording.info.calibration:
             recording.notes += recording.info.calibration.caveats
         recording.notes += rig.caveats()
+        _check_motor(recording, rig)
         model = self._model_for(recording, rig)
         recording.notes += ignored_by(model, supply=self._supply_v, gains=self._gains)
         if recording.supply_v is None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.control.segments import Segment, overridden
-from so_bench.model import ratings
 from so_bench.model.plant import Plant
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.clearance import TABLE_MARGIN_M, ClearanceChecker
@@ -22,6 +21,11 @@ PAUSE_ABOVE_C = 58.0
 RESUME_AT_C = 42.0
 
 _LOOK_INTERVAL_S = 0.04
+# No thermal figures are published. These assume that the continuous torque just reaches the
+# firmware's 70 °C, at a pace on the fast side for a 55 g servo.
+_IDLE_C = 30.0
+_CONTINUOUS_RISE_C = 40.0
+_THERMAL_TIME_S = 300.0
 
 
 @dataclass
@@ -29,7 +33,8 @@ class Rehearsal:
     """A sweep's segments, with pauses to cool put in, and what the model says of them."""
 
     names: tuple[str, ...]
-    rating: ratings.Rating
+    stall_nm: Floats  # by each joint's data sheet, on this supply
+    continuous_nm: Floats
     lowest_rad: Floats
     highest_rad: Floats
     peak_torque_nm: Floats
@@ -46,8 +51,8 @@ class Rehearsal:
             "duration_s": self.duration_s,
             "cooling_s": self.cooling_s,
             "table_clearance_mm": 1000 * self.table_clearance_m if has_table else None,
-            "stall_torque_nm": float(self.rating.stall_nm.min()),  # of the weakest joint
-            "continuous_torque_nm": float(self.rating.continuous_nm.min()),
+            "stall_torque_nm": float(self.stall_nm.min()),  # of the weakest joint
+            "continuous_torque_nm": float(self.continuous_nm.min()),
             "joints": {
                 name: {
                     "lowest_deg": math.degrees(self.lowest_rad[k]),
@@ -83,7 +88,8 @@ class _Rehearser:
         self._reported: set[str] = set()
         self._result = Rehearsal(
             info.rig.joint_names,
-            ratings.rating(info.servo_types, info.supply_v),
+            stall_nm=np.array([each.stall_torque_at(info.supply_v) for each in info.servo_types]),
+            continuous_nm=np.array([each.continuous_torque_nm for each in info.servo_types]),
             lowest_rad=self._ready.copy(),
             highest_rad=self._ready.copy(),
             peak_torque_nm=np.zeros(len(self._ready)),
@@ -163,11 +169,11 @@ class _Rehearser:
     def _check_torque(self, torque_nm: Floats, label: str) -> None:
         result = self._result
         np.maximum(result.peak_torque_nm, torque_nm, out=result.peak_torque_nm)
-        for k in np.flatnonzero(torque_nm > STALL_SHARE * result.rating.stall_nm):
+        for k in np.flatnonzero(torque_nm > STALL_SHARE * result.stall_nm):
             self._complain(
                 f"torque {k}",
                 f"'{label}' loads {result.names[k]} with {torque_nm[k]:.2f} N·m, over "
-                f"{STALL_SHARE:.0%} of the {result.rating.stall_nm[k]:.2f} it stalls at on "
+                f"{STALL_SHARE:.0%} of the {result.stall_nm[k]:.2f} it stalls at on "
                 f"{self._info.supply_v:g} V",
             )
 
@@ -177,7 +183,7 @@ class _Rehearser:
         if (k := segment.joint_of("touch", names)) is None:
             return
         limit = overridden(Settings(**self._info.settings), names, segment.overrides).torque_limit
-        available_nm = self._result.rating.stall_nm[k] * limit[k] / 1000
+        available_nm = self._result.stall_nm[k] * limit[k] / 1000
         if torque_nm[k] > TOUCH_SHARE * available_nm:
             self._complain(
                 f"touch {k}",
@@ -189,17 +195,17 @@ class _Rehearser:
     def _with_pause(self, segment: Segment, torque_nm: Floats) -> Segment:
         """Cool first if the segment would end too hot."""
         result, duration_s = self._result, len(segment.goals) / self._info.rate_hz
-        after_c = result.rating.warmed(self._temperature_c, torque_nm, duration_s)
+        after_c = self._warmed(self._temperature_c, torque_nm, duration_s)
         can_pause = segment.torque_enabled and (
             not result.segments or result.segments[-1].torque_enabled
         )
         if after_c.max() > PAUSE_ABOVE_C and self._temperature_c.max() > RESUME_AT_C and can_pause:
-            excess = (self._temperature_c.max() - ratings.IDLE_C) / (RESUME_AT_C - ratings.IDLE_C)
-            pause_s = math.ceil(ratings.THERMAL_TIME_S * math.log(excess))
+            excess = (self._temperature_c.max() - _IDLE_C) / (RESUME_AT_C - _IDLE_C)
+            pause_s = math.ceil(_THERMAL_TIME_S * math.log(excess))
             segment = replace(segment, cool_before_s=pause_s)
             result.cooling_s += pause_s
-            cooled_c = result.rating.warmed(self._temperature_c, 0 * torque_nm, pause_s)
-            after_c = result.rating.warmed(cooled_c, torque_nm, duration_s)
+            cooled_c = self._warmed(self._temperature_c, 0 * torque_nm, pause_s)
+            after_c = self._warmed(cooled_c, torque_nm, duration_s)
         if after_c.max() > PAUSE_ABOVE_C and can_pause:
             name = result.names[int(after_c.argmax())]
             self._complain(
@@ -210,3 +216,8 @@ class _Rehearser:
         self._temperature_c = after_c
         np.maximum(result.peak_temperature_c, after_c, out=result.peak_temperature_c)
         return segment
+
+    def _warmed(self, temperature_c: Floats, torque_nm: Floats, duration_s: float) -> Floats:
+        """The temperature after holding `torque_nm` for `duration_s`: I²R against cooling."""
+        settled_c = _IDLE_C + _CONTINUOUS_RISE_C * (torque_nm / self._result.continuous_nm) ** 2
+        return settled_c + (temperature_c - settled_c) * math.exp(-duration_s / _THERMAL_TIME_S)

@@ -27,7 +27,6 @@ _ENDLESS_COUNTS = 1e9
 # Every tick looks at these.
 _ID, _BAUD_CODE, _MODE = reg.ID.address, reg.BAUD_CODE.address, reg.MODE.address
 _TORQUE_ENABLE, _GOAL_POSITION = reg.TORQUE_ENABLE.address, reg.GOAL_POSITION.address
-_LIMITS = slice(reg.MIN_POSITION.address, reg.MAX_POSITION.address + 2)
 _BAUDS = tuple(reg.BAUD_RATES[code % len(reg.BAUD_RATES)] for code in range(256))
 
 
@@ -53,7 +52,6 @@ class Servo:
         self.encoder = 0.0
         self.forced_status = 0
         self.has_power = True
-        self._limit_bytes, self._limits = bytearray(), (0, 0)  # decoded only when they change
         self.reboot(0.0)
 
     def __getitem__(self, register: reg.Register) -> int:
@@ -225,12 +223,8 @@ class Servo:
         self.ramp = self[reg.ACCELERATION] or most * self[reg.ACCELERATION_MULTIPLIER]
 
     def _take_goal(self) -> None:
-        table = self.table
-        asked = reg.GOAL_POSITION.read_from(table)
-        if table[_LIMITS] != self._limit_bytes:
-            self._limit_bytes = table[_LIMITS]
-            self._limits = self[reg.MIN_POSITION], self[reg.MAX_POSITION]
-        lowest, highest = self._limits
+        asked = self[reg.GOAL_POSITION]
+        lowest, highest = self[reg.MIN_POSITION], self[reg.MAX_POSITION]
         if self.table[_MODE] == STEP_MODE:
             self._goal += asked
             return

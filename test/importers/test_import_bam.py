@@ -51,7 +51,7 @@ def test_a_log_that_names_no_motor_says_what_was_assumed(write):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"motor": "sts3250"}, "log of the servo 'sts3250'"),
+        ({"motor": "mx64"}, "log of the servo 'mx64'"),
         ({"mass": 300}, "'mass' between 0 and 10, found 300"),
         ({"length": 0}, "'length' must be above 0"),
         ({"entries": None}, "'entries' must be a list"),
@@ -86,5 +86,5 @@ def test_a_real_logs_header_is_corrected(data_dir):
 
 @pytest.mark.parametrize("form", ["raw", "processed"])
 def test_a_real_dynamixel_log_is_refused(data_dir, form):
-    with pytest.raises(FileError, match="'xl330', not of an STS3215"):
+    with pytest.raises(FileError, match="'xl330', not of a Feetech STS servo"):
         read_one(data_dir / "other_servos/xl330" / form)

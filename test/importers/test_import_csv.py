@@ -97,7 +97,7 @@ def test_units_come_from_the_headings(write, headings, per_s, per_rad):
         (CLEAN + "1," * 40_000, "line 5: longer than the limit"),
         ("time_ms;goal;pos\n980;0,1;0,1\n1.000;0,1;0,1", "line 3: .*mix commas and points"),
         (f"Dynamixel XL330\n{CLEAN}", "log of the servo 'Dynamixel'"),
-        ("t,goal,pos,type\n0,0,0,STS3250\n0.1,0,0,STS3250", "log of the servo 'STS3250'"),
+        ("t,goal,pos,type\n0,0,0,SCS0009\n0.1,0,0,SCS0009", "log of the servo 'SCS0009'"),
         ("time,goal,position\n", "holds 0 samples"),
     ],
     ids=lambda text: text[-24:],

@@ -9,7 +9,7 @@ import numpy as np
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, read_json, read_text
-from so_bench.recording.importers.samples import from_samples, name_of, refuse_other_servo
+from so_bench.recording.importers.samples import from_samples, name_of, servo_named_in
 from so_bench.recording.recording import PendulumLoad, Recording
 from so_bench.state import Settings
 
@@ -32,11 +32,9 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Iterator[Recording]:
     log = lower_keys(read_json(path, MAX_JSON_LOG_BYTES))
-    motor = str(log.get("motor", "sts3215"))
-    if "sts3215" not in motor.lower():
-        raise FileError(f"{path}: this is a log of the servo {motor!r}, not of an STS3215")
-    if "motor" not in log:
-        refuse_other_servo(path.name, path)
+    motor = str(log["motor"]) if "motor" in log else servo_named_in(path.name, path)
+    if "motor" in log and "sts" not in motor.lower():
+        raise FileError(f"{path}: this is a log of the servo {motor!r}, not of a Feetech STS servo")
     if not isinstance(log.get("entries"), list) or not all(
         isinstance(entry, Mapping) for entry in log["entries"]
     ):
@@ -65,8 +63,9 @@ def read(path: Path) -> Iterator[Recording]:
         voltage=column("input_volts"),
         temperature=column("temp"),
     )
-    if "motor" not in log:
-        recording.notes.append("assumed an STS3215: the log names no motor")
+    recording.motor = motor
+    if not motor:
+        recording.notes.append("assumed an STS3215, or the rig's `servo`: the log names no motor")
     recording.pendulum = _pendulum(log, path, recording.notes, is_kscale=is_kscale)
     gains = [_number(log, key, path, 254, default=0) for key in ("kp", "ki", "kd")]
     if "kp" in log:

@@ -26,7 +26,7 @@ from so_bench.recording.importers.samples import (
     ARM_JOINTS,
     from_samples,
     name_of,
-    refuse_other_servo,
+    servo_named_in,
 )
 from so_bench.recording.recording import Recording
 from so_bench.rig.description import PENDULUM_JOINT
@@ -57,7 +57,7 @@ def read(path: Path) -> Iterator[Recording]:
         raise FileError(f"{path}: found no heading row like {_EXAMPLE}")
     texts, rows = table.headings, table.rows()
     row = next(rows, None)
-    refuse_other_servo(" ".join((path.name, *table.title, *texts, *(row or ()))), path)
+    motor = servo_named_in(" ".join((path.name, *table.title, *texts, *(row or ()))), path)
     if row and _holds_units(row):
         texts = [_with_unit(*pair, table) for pair in zip_longest(texts, row, fillvalue="")]
         row = next(rows, None)
@@ -85,6 +85,9 @@ def read(path: Path) -> Iterator[Recording]:
     recording = from_samples(
         name_of(path), path, names, time_s, goal, position, torque_enabled=np.column_stack(switches)
     )
+    recording.motor = motor
+    if not motor:
+        table.notes.append("assumed STS3215 servos, or the rig's `servo`: the table names none")
     recording.notes += table.notes + _notes(texts, columns, joints)
     yield recording
 
@@ -198,7 +201,7 @@ def _check_units_agree(columns: _Columns, path: Path) -> None:
 
 
 def _notes(texts: Sequence[str], columns: _Columns, joints: Sequence[str]) -> list[str]:
-    notes = ["assumed STS3215 servos: a table does not say"]
+    notes = []
     if any(not columns["position", joint][1].unit for joint in joints):
         notes.append("assumed radians: the headings name no unit (such as position_deg)")
     used = {index for index, _ in columns.values()}

@@ -24,9 +24,9 @@ MAX_SAMPLE_RATE_HZ = 20_000
 MAX_PAUSE_S = 60.0
 MAX_DURATION_S = 24 * 3600.0
 
+_STS_SERVO = re.compile(r"(?<![a-z])sts[-_ ]?(\d{4})(?!\d)", re.IGNORECASE)
 _OTHER_SERVO = re.compile(
-    r"(?<![a-z])(sts[-_ ]?(?!3215)\d{4}|scs\d{2,4}|x[lmchw]-?\d{3}|mx-?(28|64|106)|ax-?1[28]"
-    r"|dynamixel)(?!\d)",
+    r"(?<![a-z])(scs\d{2,4}|x[lmchw]-?\d{3}|mx-?(28|64|106)|ax-?1[28]|dynamixel)(?!\d)",
     re.IGNORECASE,
 )
 _SPIKE_WINDOW = 7  # samples; outvotes up to three corrupt ones in a row
@@ -55,13 +55,14 @@ def find_file(folder: Path, name: str) -> Path | None:
     return next((each for each in entries if _unzipped(each).name.lower() == name), None)
 
 
-def refuse_other_servo(text: str, path: Path) -> None:
-    """For formats with no field for the servo: `text` is what the file says about itself."""
+def servo_named_in(text: str, path: Path) -> str:
+    """The STS servo, if any, in `text`: what a file says about itself. Refuses other makes."""
     if other := _OTHER_SERVO.search(text):
         raise FileError(
             f"{path}: this is a log of the servo {other[0]!r}, going by its name or its first "
-            "lines; so_bench models the STS3215 only"
+            "lines; so_bench models Feetech's STS servos only"
         )
+    return f"sts{found[1]}" if (found := _STS_SERVO.search(text)) else ""
 
 
 def from_samples(
