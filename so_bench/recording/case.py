@@ -9,8 +9,9 @@ import numpy as np
 from so_bench.bus.servo_type import ServoType, assumed_types, type_for_supply, types_named_in
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model, load_model
+from so_bench.recording.importers.headings import joint_as_read
 from so_bench.recording.importers.lerobot_units import LeRobotRecording
-from so_bench.recording.recording import Recording
+from so_bench.recording.recording import PER_JOINT, Recording
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
@@ -99,6 +100,17 @@ def _check_motor(recording: Recording, rig: Rig) -> None:
         )
 
 
+def _in_rig_order(recording: Recording, rig: Rig) -> Recording:
+    """A table may list the rig's joints in any order and letter case."""
+    found, wanted = recording.joint_names, [joint_as_read(name) for name in rig.joint_names]
+    if found == rig.joint_names or sorted(found) != sorted(wanted):
+        return recording
+    order = [found.index(name) for name in wanted]
+    columns = {key: getattr(recording, key).take(order, axis=1) for key in PER_JOINT}
+    commands = recording.commands._replace(goal=recording.commands.goal.take(order, axis=1))
+    return replace(recording, joint_names=rig.joint_names, commands=commands, **columns)
+
+
 def _check_zero(recording: Recording, rig: Rig) -> None:
     """Angles far outside the rig's range count from another zero, such as the encoder's."""
     for k, joint in enumerate(rig.joints):
@@ -161,6 +173,8 @@ class CaseMaker:
 
     def make(self, recording: Recording) -> Case:
         recording = replace(recording, notes=list(recording.notes))
+        if self.rig is not None and recording.info is None:
+            recording = _in_rig_order(recording, self.rig)
         rig = self._rig_for(recording)
         if isinstance(recording, LeRobotRecording):
             recording = recording.for_rig(rig)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from made_up_bags import run_messages, write_bag
+from small_robot import write_rig
 from test_import_lerobot import NAMES, write_data_set
 
 from so_bench.model.parameters import load_model
@@ -99,6 +100,17 @@ def test_a_models_own_motion_replays_to_within_an_encoder_count(cli, tmp_path, i
         assert code == 0, err
         errors[model] = json.loads(out)["mae_deg"]
     assert errors["sts3215-7v4"] < math.degrees(RAD_PER_COUNT) < errors["stock"]
+
+
+def test_a_custom_rigs_table_may_list_its_joints_in_any_order(cli, tmp_path):
+    rig, table = write_rig(tmp_path), tmp_path / "sine.csv"
+    write_table(table, motion(rig, NOMINAL, 20, 30))
+    rows = (",".join(line.split(",")[::-1]) for line in table.read_text().splitlines())
+    table.write_text("\n".join(rows) + "\n")
+    code, out, err = cli("replay", table, "--rig", rig, "--model=sts3215-7v4", "--json")
+    assert code == 0, err
+    assert list(json.loads(out)["joints"]) == ["Hip", "knee", "neck"]
+    assert json.loads(out)["mae_deg"] < math.degrees(RAD_PER_COUNT)
 
 
 def test_fit_finds_a_worn_servo_in_logs_and_writes_a_model_that_replay_takes(cli, tmp_path):

@@ -82,6 +82,12 @@ def interpret(text: str) -> Heading | None:
     return Heading(text, "goal" if present & _GOAL else "position", _joint(words, role_words), unit)
 
 
+def joint_as_read(name: str) -> str:
+    """What becomes of a rig's joint name in a heading: `leftKnee_joint` is read as `left_knee`."""
+    heading = interpret(f"{name}.goal")
+    return heading.joint if heading else name
+
+
 def _joint(words: list[str], role_words: set[str]) -> str:
     name = "_".join(word for word in words if word not in role_words)
     return ARM_JOINT_SPELLINGS.get(name, name)
