@@ -4,7 +4,6 @@ Each function follows the command of the same name, and takes its options as key
 or needs ROS. Where the command exits with 2, the function raises `BenchError`.
 """
 
-import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,13 +11,14 @@ from typing import Unpack
 
 import numpy as np
 
+from so_bench.connection import Bench, StoppedError, connect, log_event
 from so_bench.errors import BenchError, FileError
 from so_bench.export.job import export_model
 from so_bench.gate.request import GateRequest
 from so_bench.gate.verdict import Cause, Check
-from so_bench.interrupts import deferred_interrupts
+from so_bench.interrupts import counted_interrupts
 from so_bench.local_run import LocalRun
-from so_bench.notes import Progress, log, no_progress
+from so_bench.notes import Progress, no_progress
 from so_bench.reading import (
     Inputs,
     ModelLike,
@@ -45,6 +45,7 @@ from so_bench.run_config import Options, RunConfig
 
 __all__ = [
     "BaselineResult",
+    "Bench",
     "BenchError",
     "Cause",
     "Check",
@@ -54,7 +55,9 @@ __all__ = [
     "Model",
     "Recording",
     "ReplayResult",
+    "StoppedError",
     "baseline",
+    "connect",
     "export",
     "fit",
     "gate",
@@ -176,18 +179,10 @@ def gate(
 
 def _run_sweep(config: RunConfig, _info: RunInfo, _questions: tuple[str, ...]) -> str | None:
     """The one place where `gate` moves a rig. A signal parks it, and then raises."""
-    with (
-        deferred_interrupts() as is_interrupted,
-        contextlib.closing(LocalRun(config, lambda event: log.info(event.text))) as run,
-    ):
-        run.tick()
-        while not (run.state.last or is_interrupted()):
-            run.tick()
-        if not run.state.last:
-            run.loop.machine.finish()
-        while not run.state.last:
-            run.tick()
-    if is_interrupted():
+    run = LocalRun(config, log_event)
+    with counted_interrupts() as interrupts:
+        run.run_to_end(interrupts)
+    if interrupts.count:
         raise KeyboardInterrupt
     return str(run.bag_error) if run.bag_error else None
 

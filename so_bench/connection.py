@@ -5,9 +5,8 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -16,13 +15,13 @@ from so_bench.control.schedule import DEFAULT_RATE_HZ
 from so_bench.control.stops import Stop
 from so_bench.errors import BenchError
 from so_bench.local_run import LocalRun
-from so_bench.model.parameters import ServoModel
 from so_bench.model.shadow import Divergence
-from so_bench.rig.rig import Rig
+from so_bench.notes import log
+from so_bench.reading import ModelLike, as_model
+from so_bench.results import StrPath
 from so_bench.run_config import Options, RunConfig, configure
 from so_bench.state import Event, Level, State
 
-_LOG = logging.getLogger("so_bench")
 _LOG_LEVELS = {Level.INFO: logging.INFO, Level.WARNING: logging.WARNING, Level.ERROR: logging.ERROR}
 _WAKE_EARLY_S = 0.001  # the tick loop sleeps the rest itself, more exactly
 _SHORTEST_PAUSE_S = 0.0001  # lets the program's own thread in, however busy the ticks are
@@ -43,51 +42,33 @@ class StoppedError(BenchError):
 
 
 def connect(
-    rig: str | Path | Rig,
-    port: str | Path | None = None,
+    rig: StrPath,
+    port: StrPath | None = None,
     *,
-    out: str | Path | None = None,
-    model: str | Path | ServoModel | None = None,
-    calibration: str | Path | None = None,
-    rate_hz: float = DEFAULT_RATE_HZ,
+    out: StrPath | None = None,
+    model: ModelLike = None,
+    calibration: StrPath | None = None,
+    rate: float = DEFAULT_RATE_HZ,
     yes: bool = False,
     avoid_collisions: bool = False,
-    faults: Sequence[str] = (),
     seed: int = 0,
+    fault: Iterable[str] = (),
 ) -> "Bench":
     """Take torque, and return once the rig has unfolded to its ready pose.
 
-    Args:
-        rig: a shipped rig's name, or a rig file.
-        port: the servos' serial port. Without it, a virtual rig.
-        out: the bag to record. Without it, nothing is recorded.
-        model: the shadow's. By default the shipped one for the servos found.
-        calibration: a LeRobot calibration file, or its id.
-        yes: allows real hardware to move.
-        avoid_collisions: stop short of the table and of the rig itself, and not only warn.
-        faults, seed: of the virtual rig, as `--fault` and `--seed`.
+    Without `port` the rig is virtual, and without `out` no bag is recorded. Real hardware moves
+    only with `yes=True`. `rate` is in ticks per second.
     """
-    options = Options(
-        "run",
-        rig=rig.name if isinstance(rig, Rig) else str(rig),
-        port=str(port or ""),
-        out=str(out or ""),
-        model=model.name if isinstance(model, ServoModel) else str(model or ""),
-        calibration=str(calibration or ""),
-        rate=rate_hz,
-        yes=yes,
-        avoid_collisions=avoid_collisions,
-        fault=(faults,) if isinstance(faults, str) else tuple(faults),
-        seed=seed,
-    )
-    if isinstance(rig, Rig) and calibration:
-        raise BenchError("a loaded rig has its calibration already; pass that to load_rig")
-    config = configure(
-        options,
-        rig=rig if isinstance(rig, Rig) else None,
-        model=model if isinstance(model, ServoModel) else None,
-    )
+    given: dict[str, object] = {"rig": rig, "port": port, "calibration": calibration}
+    given |= {"out": out, "rate": rate, "seed": seed}
+    given |= {"fault": [fault] if isinstance(fault, str) else fault}
+    given |= {"yes": yes is True, "avoid_collisions": avoid_collisions}  # "no" is true as well
+    config = configure(Options.of("run", given), model=as_model(model))
     return Bench(config if out else replace(config, bag=None))
+
+
+def log_event(event: Event) -> None:
+    log.log(_LOG_LEVELS[event.level], event.text)
 
 
 class Bench:
@@ -100,7 +81,7 @@ class Bench:
     """
 
     def __init__(self, config: RunConfig) -> None:
-        self._run = LocalRun(config, lambda event: _LOG.log(_LOG_LEVELS[event.level], event.text))
+        self._run = LocalRun(config, log_event)
         self.joint_names = self._run.info.rig.joint_names
         self.source, self.bag = self._run.info.source, config.bag
         self._machine, self._is_simulated = self._run.loop.machine, not config.options.port
@@ -224,8 +205,8 @@ class Bench:
                         break
                     self._turn.notify_all()
                     self._turn.wait(max(self._pause_s(started_s), _SHORTEST_PAUSE_S))
-            except Exception as error:  # noqa: BLE001 (it is raised again in the program's thread)
-                _LOG.exception("the tick loop has failed, and the servos keep their last goals")
+            except Exception as error:  # noqa: BLE001 (the program's thread raises it again)
+                log.exception("the tick loop has failed, and the servos keep their last goals")
                 self._crash = error
             finally:
                 self._run.close()

@@ -24,18 +24,18 @@ class InterruptedStartError(BenchError):
 class Interrupts:
     """Counts the signals that end a run instead of raising, so that the rig can park."""
 
-    def __init__(self) -> None:
+    def __init__(self, numbers: Sequence[int] = ENDING_SIGNALS) -> None:
         self.count = 0
         self._last_s = -1.0
-        for number in ENDING_SIGNALS:
-            signal.signal(number, self._count)
+        for number in numbers:
+            signal.signal(number, self.handle)
 
     def ignore(self) -> None:
         """Python drops its handlers while it exits, and a late signal would look like a crash."""
         for number in ENDING_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
 
-    def _count(self, number: int, _: object) -> None:
+    def handle(self, number: int, _: object) -> None:
         if number == signal.SIGHUP and self.count:
             return  # a lost terminal or parent hangs up several times, and nobody asks to hold
         # One Ctrl-C can arrive twice: from the terminal, and passed on by `ros2 launch`.
@@ -56,6 +56,14 @@ def _handled(numbers: Sequence[int], handler: Callable[[int, object], None]) -> 
     finally:
         for number, usual in zip(numbers, previous, strict=True):
             signal.signal(number, usual)
+
+
+@contextlib.contextmanager
+def counted_interrupts() -> Iterator[Interrupts]:
+    """`Interrupts` for a while, after which the program's own handlers are back."""
+    interrupts = Interrupts(numbers=())
+    with _handled(ENDING_SIGNALS, interrupts.handle):
+        yield interrupts
 
 
 @contextlib.contextmanager

@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Mapping
 
 from so_bench.arrays import Floats
-from so_bench.bus.bus import Bus
-from so_bench.control.journal import stable_port_name
+from so_bench.bus.port import PortError
 from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
-from so_bench.control.schedule import Clock, SystemClock
 from so_bench.control.segments import Segment
 from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError, FileError
+from so_bench.interrupts import Interrupts
 from so_bench.model.shadow import Divergence
 from so_bench.recording.bag import messages
 from so_bench.recording.bag.diagnostics import DIAGNOSTICS_INTERVAL_S, encode_diagnostics
@@ -24,17 +23,6 @@ from so_bench.recording.run_info import RunInfo
 from so_bench.run_config import RunConfig
 from so_bench.state import Event, Level, State
 from so_bench.sweep.preflight import rehearse
-from so_bench.virtual.simulated import simulated_bus
-
-
-def open_bus(config: RunConfig) -> tuple[Bus, Clock]:
-    """Without a port, a virtual rig in this process, on whose clock waiting takes no time."""
-    options, rig = config.options, config.connected_rig
-    if options.port:
-        return Bus(stable_port_name(options.port), rig.baud), SystemClock()
-    latency_s = options.adapter_latency / 1000
-    virtual = simulated_bus(rig, options.fault, options.seed, latency_s=latency_s)
-    return virtual.bus, virtual
 
 
 def _checked_segments(info: RunInfo) -> list[Segment]:
@@ -45,7 +33,7 @@ def _checked_segments(info: RunInfo) -> list[Segment]:
 
 
 class LocalRun:
-    """Call `tick()` until `state.last`, and then `close()`. The first tick starts to take torque.
+    """Call `run_to_end`, or else `tick` until `state.last` and then `close`.
 
     Attributes:
         state, divergence: of the latest tick.
@@ -63,7 +51,7 @@ class LocalRun:
         self._topics = bag_topics(config.namespace)
         options, rig = config.options, config.connected_rig
         with contextlib.ExitStack() as stack:
-            self._bus, self._clock = open_bus(config)
+            self._bus, self._clock = config.open_bus()
             stack.enter_context(self._bus)
             if self._bus.source != "virtual" and not options.yes:
                 raise BenchError(f"the rig on {options.port} would MOVE; pass yes=True to allow it")
@@ -94,6 +82,14 @@ class LocalRun:
             self._write({"segments": encoded})
         self.loop.machine.activate()
 
+    @property
+    def progress(self) -> float:
+        """The share of the sweep that has been played."""
+        playback = self.loop.machine.playback
+        return (
+            playback.played_ticks / playback.total_ticks if playback and playback.total_ticks else 0
+        )
+
     def tick(self) -> None:
         """Wait for the deadline, drive, shadow and record."""
         loop = self.loop
@@ -114,6 +110,22 @@ class LocalRun:
             for event in closing_events(loop, loop.ticks, self.info.source):
                 self._emit("driver", event)
             self._emit("shadow", self._shadow.summary())
+
+    def run_to_end(
+        self, interrupts: Interrupts, on_tick: Callable[[], None] = lambda: None
+    ) -> None:
+        """The first interrupt parks the rig, and a second holds it where it is."""
+        machine = self.loop.machine
+        answered = 0
+        with contextlib.closing(self):
+            self.tick()
+            while not self.state.last:
+                if interrupts.count > answered:
+                    with contextlib.suppress(PortError):  # the next tick finds that out too
+                        (machine.abort if answered else machine.finish)()
+                    answered += 1
+                self.tick()
+                on_tick()
 
     def command(self, names: list[str], positions_rad: Floats) -> None:
         self.loop.machine.commands.command(names, positions_rad, age_s=0.0)

@@ -14,8 +14,9 @@ from typing import Any, Literal, Self
 
 from so_bench.bus.bus import Bus
 from so_bench.bus.source import port_source
+from so_bench.control.journal import stable_port_name
 from so_bench.control.priority import check_cpu
-from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
+from so_bench.control.schedule import DEFAULT_RATE_HZ, Clock, SystemClock, check_rate
 from so_bench.control.survey import Survey, take_survey
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, load_model
@@ -104,6 +105,15 @@ class RunConfig:
         assert self.rig is not None
         return self.rig
 
+    def open_bus(self) -> tuple[Bus, Clock]:
+        """Without a port, a virtual rig in this process, on whose clock waiting takes no time."""
+        options, rig = self.options, self.connected_rig
+        if options.port:
+            return Bus(stable_port_name(options.port), rig.baud), SystemClock()
+        latency_s = options.adapter_latency / 1000
+        virtual = simulated_bus(rig, options.fault, options.seed, latency_s=latency_s)
+        return virtual.bus, virtual
+
     def describe(self, survey: Survey, source: Source) -> RunInfo:
         """The run on the rig as `survey` found it."""
         rig, options = self.connected_rig, self.options
@@ -179,11 +189,7 @@ def configure(
 def inspect_rig(config: RunConfig) -> tuple[RunInfo, tuple[str, ...]]:
     """Read the rig, and write nothing to it. Also returns what the user must be asked."""
     rig, options = config.connected_rig, config.options
-    if options.port:
-        bus = Bus(options.port, rig.baud)
-    else:
-        bus = simulated_bus(rig, options.fault, options.seed).bus
-    with bus:
+    with config.open_bus()[0] as bus:
         survey = take_survey(bus, rig, options.port or None)
     survey.check_rate(options.rate)
     info = config.describe(survey, bus.source)

@@ -208,6 +208,11 @@ def example(name, *arguments):
     return done.stdout
 
 
+def test_the_example_that_drives_an_arm():
+    assert example("drive_an_arm.py", "--rate=25").count("virtual") == 4
+    assert api.replay("wave_bag").mae_deg < 1
+
+
 def test_the_example_that_compares_models():
     rows = [line.split() for line in example("compare_models.py", BAG).splitlines()]
     assert float(rows[0][1]) == pytest.approx(api.replay(BAG, model=rows[0][0]).mae_deg, abs=1e-3)

@@ -13,13 +13,12 @@ import numpy as np
 import pytest
 from bridge import bridged, instructions
 
-from so_bench.connection import StoppedError, connect
-from so_bench.errors import BenchError
+from so_bench.api import BenchError, StoppedError, connect
 from so_bench.recording.bag.reader import BagReader
 from so_bench.recording.bag.topics import TICK_TOPICS, TOPIC_TYPES
 from so_bench.recording.bag.writer import McapBagWriter
 
-SLOWLY = {"rate_hz": 25}
+SLOWLY = {"rate": 25}
 pytest_plugins = ["pytester"]
 
 
@@ -74,7 +73,7 @@ def test_a_bad_command_is_refused_and_the_run_goes_on(pendulum):
 
 
 def test_a_stall_is_raised_once_and_logged_and_reset_goes_on(pendulum, caplog):
-    with connect(pendulum, faults=["blocked,deg=20"], **SLOWLY) as bench:
+    with connect(pendulum, fault=["blocked,deg=20"], **SLOWLY) as bench:
         bench.command({"pendulum": 1.4})
         with pytest.raises(StoppedError) as stopped:
             bench.wait(10)
@@ -115,7 +114,7 @@ def test_an_existing_bag_and_an_unfit_rig_are_refused(tmp_path):
     with pytest.raises(BenchError, match="never overwritten"):
         connect("so101", out=tmp_path / "bag")
     with pytest.raises(BenchError, match="no servo answers"):
-        connect("so101", out=tmp_path / "new", faults=["no_power"])
+        connect("so101", out=tmp_path / "new", fault=["no_power"])
     assert not (tmp_path / "new").exists()
 
 
@@ -131,7 +130,7 @@ def test_a_port_that_may_be_hardware_needs_yes(pendulum, tmp_path):
                 with pytest.raises(BenchError, match="yes=True"):
                     connect(pendulum, tmp_path / "link")
                 assert not instructions(sent)
-                with connect(pendulum, tmp_path / "link", yes=True, rate_hz=10) as bench:
+                with connect(pendulum, tmp_path / "link", yes=True, rate=10) as bench:
                     bench.command({"pendulum": 0.3})
                     bench.wait(1)
                     assert (bench.source, bench.state.goal[0] > 0.29) == ("relayed", True)
@@ -143,8 +142,8 @@ def test_without_ros_a_program_that_is_interrupted_and_never_closes_still_parks(
     program = f"""
         import sys, time
         sys.modules["rclpy"] = None
-        from so_bench.connection import connect
-        bench = connect({str(pendulum)!r}, out={str(pendulum.parent / "bag")!r}, rate_hz=25)
+        from so_bench.api import connect
+        bench = connect({str(pendulum)!r}, out={str(pendulum.parent / "bag")!r}, rate=25)
         print("ready", flush=True)
         time.sleep(100)
     """

@@ -9,10 +9,13 @@ from typing import Any
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts, uninterrupted
+from so_bench.local_run import LocalRun
 from so_bench.recording.run_info import RunInfo
+from so_bench.ros.runtime import typesupport
 from so_bench.ros.runtime.children import started
 from so_bench.ros.runtime.graph import Graph, check_installed
 from so_bench.run_config import Options, RunConfig, configure, inspect_rig
+from so_bench.state import Level
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 
@@ -60,11 +63,45 @@ def _measured(bag: Path, output: Output) -> dict[str, Any]:
 
 def check_runnable(config: RunConfig) -> None:
     """Raises what `supervise` would for missing software. Call it before asking the user."""
-    check_installed(config)
+    if not _runs_without_ros(config):
+        check_installed(config)
+
+
+def _runs_without_ros(config: RunConfig) -> bool:
+    """Where ROS is absent, a sweep runs in this process, unless it asks for what only nodes do."""
+    options = config.options
+    needs_nodes = options.viewers or options.network or options.realtime or options.pin != -1
+    if options.mode != "sweep" or needs_nodes:
+        return False
+    try:
+        typesupport.load()
+    except BenchError:
+        return True
+    return False
+
+
+def _sweep_without_ros(config: RunConfig, output: Output) -> tuple[int, dict[str, Any]]:
+    output.note("ROS is not available, so the sweep runs in this process and publishes nothing.")
+    prefixes = {Level.INFO: "", Level.WARNING: "warning: ", Level.ERROR: "error: "}
+    run = LocalRun(config, lambda event: output.note(prefixes[event.level] + event.text))
+    machine, title = run.loop.machine, config.options.port or "virtual rig"
+    with output.following(title) as show:
+        run.run_to_end(Interrupts(), lambda: show(f"{title}: {run.state.phase}", run.progress))
+    finished, summary = (event.data for event in run.events[-2:])
+    figures = {**summary, **finished, "bag": str(config.bag)}
+    problem = figures.pop("problem")
+    if run.bag_error:
+        output.note(f"error: {run.bag_error}")
+        return 2, figures | {"error": str(run.bag_error)}
+    if machine.failure:
+        return machine.failure.exit_code, figures | {"error": problem}
+    return 0, figures
 
 
 def supervise(config: RunConfig, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
+    if _runs_without_ros(config):
+        return _sweep_without_ros(config, output)
     interrupts, options, bag = Interrupts(), config.options, config.bag
     graph, is_virtual = Graph(config), options.is_virtual
     title = "virtual rig" if is_virtual else options.port or options.input or config.namespace

@@ -10,7 +10,7 @@ from so_bench.errors import BenchError
 _PACKAGE = Path(__file__).parents[2]
 
 _REINSTALL = "install so_bench again (in a checkout: make env)"
-_WITHOUT_ROS = "`so-bench virtual` and `so-bench replay` work without ROS."
+_WITHOUT_ROS = "`so-bench sweep`, `gate`, `virtual` and `replay` work without ROS."
 
 
 def load() -> None:
