@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from so_bench.check import configuration
+from so_bench.check.gates import check_baseline, check_limits
+from so_bench.check.mjcf import check_mjcf
 from so_bench.check.review import Finding, Review, Subject
 from so_bench.errors import BenchError, FileError
 from so_bench.files import lower_keys, read_json, read_text, read_yaml
+from so_bench.gate.signals import SIGNALS
 from so_bench.rig.calibration import ARM_JOINTS
 from so_bench.rig.locate import find_calibration, is_there
 from so_bench.rig.rig import Rig
@@ -20,24 +23,6 @@ class FileKind(NamedTuple):
     name: str
     marks: tuple[str, ...]
     check: Callable[[Subject], Iterable[Finding]]
-
-
-def _check_mjcf(subject: Subject) -> Iterable[Finding]:
-    from so_bench.check.mjcf import check_mjcf  # MuJoCo takes a while to load.
-
-    return check_mjcf(subject.path)
-
-
-def _limits(subject: Subject) -> Iterable[Finding]:
-    from so_bench.check.gates import check_limits  # and so does the gate
-
-    return check_limits(subject)
-
-
-def _baseline(subject: Subject) -> Iterable[Finding]:
-    from so_bench.check.gates import check_baseline
-
-    return check_baseline(subject)
 
 
 # The kind with most marks in a file wins, so that one misspelt key does not hide what it is.
@@ -54,10 +39,10 @@ FILE_KINDS = (
         configuration.rig,
     ),
     FileKind(
-        "gate limits", ("rig", "all_joints", "joints", "arrivals", "marginal_percent"), _limits
+        "gate limits", ("rig", "all_joints", "joints", "arrivals", "marginal_percent"), check_limits
     ),
-    FileKind("baseline", ("runs", "limits", "conditions", "reference"), _baseline),
-    FileKind("MJCF", ("<mujoco>",), _check_mjcf),
+    FileKind("baseline", ("runs", "limits", "conditions", "reference"), check_baseline),
+    FileKind("MJCF", ("<mujoco>",), lambda subject: check_mjcf(subject.path)),
 )
 
 _MJCF_PART = "is only a part of an MJCF; check the model that includes it"
@@ -125,6 +110,4 @@ def _has_key(value: object, key: str) -> bool:
 
 
 def _has_signal(keys: Mapping[Any, Any]) -> bool:
-    from so_bench.gate.signals import SIGNALS
-
     return not SIGNALS.keys().isdisjoint(lower_keys(keys))

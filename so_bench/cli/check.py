@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from so_bench.check.kinds import review_file
 from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.rig.load import load_rig
@@ -23,6 +22,8 @@ def check(
     as_json: opt.Json = False,
 ) -> None:
     """Say what is wrong with files, and how to mend it."""
+    from so_bench.check.kinds import review_file  # the gate takes a second to import
+
     output = Output(as_json)
     loaded = load_rig(rig, calibration or None) if rig else None
     if calibration and not rig:

@@ -125,11 +125,6 @@ def resolve_joint_map(
     return _arm_map(rig, file or servos, servos, command, driven=driven)
 
 
-def joint_map_from_calibration(rig: Rig, calibration: Calibration) -> JointMap:
-    """The map of an arm that is not on the bus, for recordings made with `calibration`."""
-    return _arm_map(rig, calibration, calibration, calibrate_command(rig))
-
-
 def expected_joint_map(rig: Rig) -> JointMap | None:
     """The map that the rig's files promise, or None where only the servos can tell."""
     if rig.uses_calibration:

@@ -6,27 +6,23 @@ welded, and actuators, armature and friction are dropped, since the servo model 
 
 import itertools
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.sax.saxutils import quoteattr
 
 import mujoco
 import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
-from so_bench.files import parse, read_bytes, unknown
+from so_bench.files import parse, unknown
 from so_bench.rig.description import PENDULUM_JOINT, PENDULUM_RANGE_RAD, Description
-from so_bench.rig.locate import is_there
 from so_bench.rig.mjcf import PAYLOAD_BODY, build_spec
+from so_bench.rig.model_file import compile_model_file
 from so_bench.rig.rig_file import find_name
 
-_MAX_MJCF_BYTES = 64 * 2**20
 _TOOL_SITES = ("tool", "gripperframe", "gripper", "tcp", "attachment_site")
 _TOOL_LINKS = ("tool", "tool0", "tcp", "gripper_frame_link")  # a URDF has no sites
-_MESH_SUFFIXES = (".stl", ".obj", ".msh")  # those that MuJoCo reads
 _MAX_OFF_CENTRE_RAD = math.radians(25)
 _ROUND_KINDS = {
     int(mujoco.mjtGeom.mjGEOM_SPHERE): "sphere",
@@ -53,7 +49,7 @@ def import_model(
     At zero every link's axes are the world's. The origin moves to the underside of the base. A
     custom rig may lack meshes and a tool.
     """
-    model, missing = _compile(path, skips_meshes=is_custom)
+    model, missing = compile_model_file(path, skips_meshes=is_custom)
     joint_ids = {name: _find_hinge(model, name, source, path) for name, source in joints.items()}
     hinge_of_body = {int(model.jnt_bodyid[index]): name for name, index in joint_ids.items()}
     roots = {int(model.body_rootid[body]) for body in hinge_of_body}
@@ -123,59 +119,6 @@ def _with_gaps(description: Description, missing: list[str]) -> tuple[Descriptio
         listed = ", ".join(" with ".join(pair) for pair in pairs)
         gaps.append(f"collisions of {listed} cannot be checked, since their shapes overlap at zero")
     return description.model_copy(update={"overlapping": tuple(pairs)}), gaps
-
-
-def _compile(path: Path, *, skips_meshes: bool) -> tuple[mujoco.MjModel, list[str]]:
-    """The model, and the mesh files that it had to do without."""
-    read_bytes(path, _MAX_MJCF_BYTES)  # For its clearer word on a missing or oversized file.
-    try:
-        if path.suffix in (".xml", ".urdf"):
-            spec = mujoco.MjSpec.from_file(str(path))
-        else:  # MuJoCo opens a file such as arm.mjcf only as an include
-            file = quoteattr(str(path.absolute()))
-            spec = mujoco.MjSpec.from_string(f"<mujoco><include file={file}/></mujoco>")
-        spec.compiler.fusestatic = False  # or a URDF's base would become part of the world
-        lost = {mesh.name: mesh.file for mesh in spec.meshes if not _locate(mesh, spec, path)}
-        if skips_meshes:
-            _remove_meshes(spec, lost, path)
-        model = spec.compile()
-    except (ValueError, mujoco.FatalError) as error:
-        raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
-    x, y, z = model.opt.gravity
-    if x or y or z > 0:
-        raise FileError(f"{path}: gravity is {x:g} {y:g} {z:g}; turn the model so that z is up")
-    return model, list(lost.values())
-
-
-def _locate(mesh: mujoco.MjsMesh, spec: mujoco.MjSpec, path: Path) -> bool:
-    """Whether MuJoCo can read the mesh. A ROS package is looked for around the model's file."""
-    if not mesh.file:
-        return True
-    file = re.sub("^(package://[^/]*/|file://)", "", mesh.file)
-    mesh.name = mesh.name or Path(file).stem
-    folders = path.absolute().parents if mesh.file.startswith("package:") else ()
-    for folder in (path.absolute().parent / spec.meshdir, *folders):
-        if is_there(folder / file) and file.lower().endswith(_MESH_SUFFIXES):
-            mesh.file = str(folder / file)
-            return True
-    return False
-
-
-def _remove_meshes(spec: mujoco.MjSpec, lost: Mapping[str, str], path: Path) -> None:
-    for geom in [geom for geom in spec.geoms if geom.meshname in lost]:
-        weighs = geom.density if math.isnan(geom.mass) else geom.mass
-        if weighs and not geom.parent.explicitinertial and geom.parent != spec.worldbody:
-            raise FileError(
-                f"{path}: the mass of {geom.parent.name!r} comes from {lost[geom.meshname]}, "
-                "which cannot be read; restore it, or give the link an <inertial>"
-            )
-        spec.delete(geom)
-    # Textures go missing with meshes, and pairs and sensors may name their geoms. None is needed.
-    for material in spec.materials:
-        material.textures = [""] * len(material.textures)
-    meshes = [mesh for mesh in spec.meshes if mesh.name in lost]
-    for element in (*meshes, *spec.textures, *spec.pairs, *spec.sensors):
-        spec.delete(element)
 
 
 def _find_hinge(model: mujoco.MjModel, ours: str, source: JointSource, path: Path) -> int:

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from so_bench.bus.registers import BAUD_RATES
 from so_bench.files import Schema, check_format, parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
 
@@ -16,7 +17,6 @@ Parking = Literal["fold", "hang"]
 Family = Literal["arm", "pendulum", "generic"]
 
 KINDS = ("pendulum", "so101", "so100")  # those that have a shipped file
-BAUD_RATES = (1_000_000, 500_000, 250_000, 128_000, 115_200, 76_800, 57_600, 38_400)
 
 _UNIT_NAMES = {
     "deg": "degrees",

@@ -8,9 +8,8 @@ import math
 from dataclasses import dataclass
 
 from so_bench.bus import registers as reg
-from so_bench.errors import BenchError
 from so_bench.rig.calibration import Calibration
-from so_bench.rig.joint_map import RAD_PER_COUNT, expected_joint_map, joint_map_from_calibration
+from so_bench.rig.joint_map import RAD_PER_COUNT, expected_joint_map
 from so_bench.rig.rig import Rig
 from so_bench.virtual.schedule import Schedule
 
@@ -71,9 +70,6 @@ class Assembly:
 
 def assemble(rig: Rig, schedule: Schedule, factory_offset: int) -> list[Assembly]:
     """Each joint as it is found, given the faults in force at the start."""
-    if rig.baud not in reg.BAUD_RATES:
-        rates = ", ".join(map(str, reg.BAUD_RATES))
-        raise BenchError(f"rig {rig.name!r}: an STS3215 has no baud rate {rig.baud}; use {rates}")
     assemblies = [_pendulum(rig, factory_offset)] if rig.pendulum else _robot(rig, factory_offset)
     for index, (joint, assembly) in enumerate(zip(rig.joints, assemblies, strict=True)):
         if schedule.active("uncalibrated", index):
@@ -106,9 +102,7 @@ def _pendulum(rig: Rig, factory_offset: int) -> Assembly:
 def _robot(rig: Rig, factory_offset: int) -> list[Assembly]:
     """Calibrated by LeRobot, or else built from new servos to the zeros in the rig's file."""
     calibration = (rig.calibration or _own_calibration(rig)) if rig.uses_calibration else None
-    joint_map = (
-        joint_map_from_calibration(rig, calibration) if calibration else expected_joint_map(rig)
-    )
+    joint_map = expected_joint_map(rig.model_copy(update={"calibration": calibration}))
     assert joint_map is not None
     assemblies = []
     for index, joint in enumerate(rig.joints):

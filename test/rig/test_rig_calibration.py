@@ -13,7 +13,7 @@ from so_bench.rig.calibration import ARM_JOINTS, load_calibration
 from so_bench.rig.joint_map import (
     RAD_PER_COUNT,
     JointMap,
-    joint_map_from_calibration,
+    expected_joint_map,
     resolve_joint_map,
 )
 from so_bench.rig.load import load_rig
@@ -93,7 +93,7 @@ def test_every_real_file_is_read_like_lerobot_or_flagged(data_dir):
         healthy += 1
         rig = load_rig("so101", str(path))
         assert Rig.model_validate(rig.model_dump(mode="json")) == rig
-        joint_map = joint_map_from_calibration(rig, rig.calibration)
+        joint_map = expected_joint_map(rig)
         for counts in np.random.default_rng(0).integers(1000, 3000, (5, 6)):
             radians = joint_map.to_radians(counts)
             degrees, percent = lerobot_reading(json.loads(path.read_text()), counts)
