@@ -12,7 +12,7 @@ from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, read_text, read_yaml
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.limits import Limits
-from so_bench.gate.twin import Reference
+from so_bench.gate.reference import Reference
 from so_bench.sweep.plan import parse_sweep
 from so_bench.sweep.waveforms import Overrides
 

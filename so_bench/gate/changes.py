@@ -15,9 +15,9 @@ from scipy.ndimage import uniform_filter1d
 from so_bench.arrays import Floats
 from so_bench.fit.tracks import Track
 from so_bench.fit.unknowns import parameters_from
+from so_bench.gate.reference import Reference
 from so_bench.gate.signals import Key, Reading, Readings
 from so_bench.gate.trial import Trial
-from so_bench.gate.twin import Reference, simulate, twin_tracks
 
 _ROWS_PER_S = 25
 _LEAST_S = 1.0
@@ -71,7 +71,7 @@ class Changes:
         self, trial: Trial, reference: Reference, tracks: Sequence[Track] | None = None
     ) -> None:
         self._trial, self._reference = trial, reference
-        every = twin_tracks(trial, reference) if tracks is None else tracks
+        every = reference.tracks(trial) if tracks is None else tracks
         self._tracks = [track for track in every if _is_enough(track)]
         self._unknowns = [*_OF_JOINT * len(self._tracks), _PAYLOAD]
         self.keys = [
@@ -195,14 +195,15 @@ class Changes:
         return bool(min(steps.clip(0).sum(), (-steps).clip(0).sum()) >= _LEAST_TRAVEL_RAD)
 
     def _simulate(self, j: int, changes: Floats) -> Floats:
-        track, trial = self._tracks[j], self._trial
+        track = self._tracks[j]
         friction, gain, backlash_deg = changes[len(_OF_JOINT) * j :][: len(_OF_JOINT)]
         scales = {"friction_scale": math.exp(friction), "gain_scale": math.exp(gain)}
         own = parameters_from(scales, self._reference.joints[track.joint])
         backlash = max(own.backlash + math.radians(backlash_deg), 0.0)
-        joints = {track.joint: own.model_copy(update={"backlash": backlash})}
-        changed = self._reference.model_copy(update={"joints": joints})
-        return simulate(track, trial.rig, trial.case.model, changed, changes[-1] / 1000)
+        changed = self._reference.with_joint(
+            track.joint, own.model_copy(update={"backlash": backlash})
+        )
+        return changed.simulate(track, self._trial.case, added_kg=changes[-1] / 1000)
 
     def _error_deg(self, j: int, changes: Floats) -> Floats:
         error = self._tracks[j].position - self._simulate(j, changes)[:, 0]

@@ -14,7 +14,7 @@ from so_bench.gate.judge import judge_trial
 from so_bench.gate.limits import Bound, Bounds, Limits
 from so_bench.gate.observe import observe
 from so_bench.gate.outliers import refuse_outlier
-from so_bench.gate.reference import fit_reference
+from so_bench.gate.reference_fit import fit_reference
 from so_bench.gate.rules import Rules, always_checked
 from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter

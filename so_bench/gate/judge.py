@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-import numpy as np
-
 from so_bench.gate.causes import rank_causes, supply_cause
 from so_bench.gate.changes import Changes
 from so_bench.gate.checks import check_readings, compare, misplaced_limits
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.observe import observe, observe_arrival, observe_start
+from so_bench.gate.reference import Reference
 from so_bench.gate.rules import Rules
 from so_bench.gate.signals import SIGNALS, Key, Readings, Role, Signal
 from so_bench.gate.trial import Trial
-from so_bench.gate.twin import Reference
 from so_bench.gate.verdict import Check, Findings, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
@@ -117,14 +115,13 @@ def _mismatches(run: Conditions, joints: tuple[str, ...], rules: Rules) -> list[
 def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
     """Why the recording is not a whole run, if it is not."""
     recording = trial.recording
-    endings = [event for _, event in recording.events if event.kind == "finished"]
-    problem = endings[-1].data.get("problem") if endings else None
+    problem = (recording.outcome or {}).get("problem")
     if unplayed_s := trial.unplayed_s():
         reason = "" if not problem or problem in _CUT_SHORT else f": {problem}"
         yield f"{_CUT_SHORT} by {unplayed_s:.1f} s{reason}"
     elif problem:
         yield f"the run did not end cleanly: {problem}"
-    elif recording.info is not None and not endings:
+    elif recording.info is not None and recording.outcome is None:
         yield "the bag stops before its run did"
     elif not any(key.name in ("error_mean_deg", *QUANTITIES) for key in readings):
         yield "no sample could be scored: all were invalid, or taken with torque off or in contact"
@@ -157,8 +154,7 @@ def _stops(trial: Trial) -> Iterator[Check]:
     recording = trial.recording
     for tick, event in recording.events:
         if event.kind == "stop" and event.data.get("cause") in _FAULTS_OF_THE_RIG:
-            row = min(int(np.searchsorted(recording.tick, tick)), len(recording) - 1)
-            time_s = float(trial.time_s[row])
+            time_s = recording.time_of(tick)
             for joint in event.data.get("joints") or [None]:
                 text = f"at {time_s:.2f} s the guard {event.text}"
                 label = stop_label(event.data["cause"])

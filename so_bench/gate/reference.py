@@ -1,143 +1,76 @@
-"""Fits a baseline's reference: a short form of `fit`, a few seconds a joint."""
+"""A baseline's reference model. It simulates one joint at a time, which is fast enough to fit."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
+from pydantic import Field, PositiveFloat
 
 from so_bench.arrays import Floats
-from so_bench.fit import surface, unknowns
-from so_bench.fit.links import body_terms
-from so_bench.fit.solver import Problem, Values
-from so_bench.fit.tracks import Track
-from so_bench.fit.unknowns import RAMP
+from so_bench.files import Schema
+from so_bench.fit.links import body_terms, body_units
+from so_bench.fit.tracks import Track, make_tracks
 from so_bench.gate.trial import Trial
-from so_bench.gate.twin import Reference, off_the_surface, simulate, twin_tracks
-from so_bench.model.parameters import ServoParameters
-from so_bench.recording.case import typical_default
+from so_bench.model import servo
+from so_bench.model.parameters import Body, ServoModel, ServoParameters
+from so_bench.model.records import write_parameters
+from so_bench.recording.case import Case
+from so_bench.rig.rig import Rig
 
-_MOST_S = 600.0  # of recordings, for each joint
-_LEAST_SHARE_S = 6.0
-_LEAST_S = 2.0
-_STEPS = 8
-_SMOOTH = (
-    *("kt", "resistance", "error_gain_ratio", "armature", "command_delay", "max_velocity"),
-    *("friction_base", "friction_viscous", "load_friction_motor", "load_friction_external"),
-    *("derivative_ratio", "dead_band_ratio", "startup_ratio"),
-)
-_ROUGH = (
-    *("backlash", "friction_stribeck", "dtheta_stribeck"),
-    *("load_friction_motor_stribeck", "load_friction_external_stribeck"),
-)
+_SURFACE_MARGIN_M = 0.004
+_PROBE_KG = 1.0  # added to a rig, to find what a payload does to its loads
 
 
-def fit_reference(trials: Sequence[Trial], on_step: Callable[[], None]) -> Reference:
-    """Starts from the trials' model. `on_step` is called twice for each joint."""
-    rig, model = trials[0].rig, trials[0].case.model
-    if model.law == "pd":  # it has no motor to start from
-        model = typical_default([trial.case for trial in trials])
-    fit = _Fit(trials, Reference.of_model(model, rig).model_copy(update={"law": "firmware"}))
-    for joint in range(len(rig.joints)):
-        fit.servo(joint, _SMOOTH)
-        on_step()
-    if rig.pendulum is None:
-        fit.surface()
-    fit.links()
-    for joint in range(len(rig.joints)):
-        fit.servo(joint, _SMOOTH + _ROUGH)
-        on_step()
-    return fit.reference
+class Reference(Schema):
+    """Each joint's servo and the links, as fitted to the rig's good runs."""
 
+    law: Literal["pd", "bam", "firmware"]
+    joints: dict[str, ServoParameters]
+    body: Body = Body()
+    # Only for recordings that do not state the servos' acceleration registers.
+    ramp_rad_s2: dict[str, PositiveFloat] = Field(default_factory=dict)
 
-class _Fit:
-    """Each stage improves `reference`."""
+    @staticmethod
+    def of_model(model: ServoModel, rig: Rig) -> "Reference":
+        joints = {name: model.for_joint(name) for name in rig.joint_names}
+        return Reference(law=model.law, joints=joints, body=model.body_for(rig.design))
 
-    def __init__(self, trials: Sequence[Trial], start: Reference) -> None:
-        self.reference = self._start = start
-        self._trials, self._rig, self._model = trials, trials[0].rig, trials[0].case.model
-        self._tracks = [twin_tracks(trial, start) for trial in trials]  # by trial, then by joint
+    def with_joint(self, name: str, parameters: ServoParameters) -> "Reference":
+        return self.model_copy(update={"joints": self.joints | {name: parameters}})
 
-    def servo(self, joint: int, names: Sequence[str]) -> None:
-        track, name = self._sample(joint), self._rig.joint_names[joint]
-        if track.weight.sum() < _LEAST_S:
-            return
-        if track.ramp_is_unknown.any():
-            names = (*names, RAMP)
-        priors = {key: unknowns.start_value(key, self._start.joints[name]) for key in names}
-        known = dict(self.reference.joints[name]) | {RAMP: self.reference.ramp_rad_s2.get(name)}
-        start = {key: known[key] or prior for key, prior in priors.items()}
+    def tracks(self, trial: Trial) -> list[Track]:
+        """A track for each joint, with one more body term: a payload added to the reference's."""
+        tracks, terms = make_tracks(trial.case, self.law, trial.judged), body_terms(trial.rig)
+        if ("payload_kg", "") in terms:
+            payloads = [each.load_changes[:, terms.index(("payload_kg", ""))] for each in tracks]
+        else:
+            loaded = trial.rig.model_copy(update={"payload_kg": trial.rig.payload_kg + _PROBE_KG})
+            heavier = make_tracks(replace(trial.case, rig=loaded), "bam", trial.judged)
+            pairs = zip(heavier, tracks, strict=True)
+            payloads = [(a.loads - b.loads)[:, :3] / _PROBE_KG for a, b in pairs]
+        for k, payload in enumerate(payloads):
+            changes = np.hstack([tracks[k].load_changes, payload[:, None].astype(np.float32)])
+            tracks[k] = replace(tracks[k], load_changes=changes)
+        return self.without_contact(trial, tracks)
 
-        def changed(values: Values) -> Reference:
-            found = {key: value for key, value in values.items() if key != RAMP}
-            own: ServoParameters = self.reference.joints[name].model_copy(update=found)
-            ramps = self.reference.ramp_rad_s2 | ({name: values[RAMP]} if RAMP in values else {})
-            joints = self.reference.joints | {name: own}
-            return self.reference.model_copy(update={"joints": joints, "ramp_rad_s2": ramps})
+    def without_contact(self, trial: Trial, tracks: list[Track]) -> list[Track]:
+        """Gives no weight to the samples in which the tool tip presses on the table."""
+        if self.body.surface is None:
+            return tracks
+        # The simulated tip decides, so that faulty readings cannot pass for contact.
+        height_m = trial.tool_tips_m(self.positions(trial, tracks))[:, 2]
+        touching = height_m < self.body.surface.height_m + _SURFACE_MARGIN_M
+        # Not `Track.without`, which re-seeds: that would hide the offset of a stuck joint.
+        return [replace(track, weight=track.weight * ~touching) for track in tracks]
 
-        self._solve([track], changed, priors, start)
+    def positions(self, trial: Trial, tracks: list[Track]) -> Floats:
+        """The simulated angles in rad, as (samples, joints)."""
+        return np.column_stack([self.simulate(track, trial.case)[:, 0] for track in tracks])
 
-    def links(self) -> None:
-        body = self.reference.body
-        priors = {}
-        for field, part in body_terms(self._rig):
-            known = getattr(body, field)
-            neutral = float(field == "link_mass")
-            priors[f"{field}.{part}".rstrip(".")] = known.get(part, neutral) if part else known
-        tracks = [self._sample(k) for k, joint in enumerate(self._rig.joints)]
-        loaded = [
-            t for t in tracks if t.weight.any() and np.abs(t.load_changes[..., 0]).max() > 0.3
-        ]
-
-        def changed(values: Values) -> Reference:
-            return self.reference.model_copy(update={"body": unknowns.body_from(values, body)})
-
-        if loaded:
-            self._solve(loaded, changed, priors, priors)
-
-    def surface(self) -> None:
-        simulated = [
-            np.column_stack([self._simulate(track, self.reference)[:, 0] for track in row])
-            for row in self._tracks
-        ]
-        cases = [trial.case for trial in self._trials]
-        found, _ = surface.detect(cases, [trial.judged for trial in self._trials], simulated)
-        if found is not None and self.reference.body.surface is None:
-            body = self.reference.body.model_copy(update={"surface": found})
-            self.reference = self.reference.model_copy(update={"body": body})
-            self._tracks = [
-                off_the_surface(trial, row, self.reference)
-                for trial, row in zip(self._trials, self._tracks, strict=True)
-            ]
-
-    def _sample(self, joint: int) -> Track:
-        """An equal share of every recording: slow ones show stiction, and fast ones the motor."""
-        share_s = max(_MOST_S / len(self._tracks), _LEAST_SHARE_S)
-        rows = self._tracks[:: math.ceil(len(self._tracks) * share_s / _MOST_S - 1e-9)]
-        return Track.join([_first_seconds(row[joint], share_s) for row in rows])
-
-    def _simulate(self, track: Track, reference: Reference) -> Floats:
-        return simulate(track, self._rig, self._model, reference)
-
-    def _solve(
-        self,
-        tracks: Sequence[Track],
-        changed: Callable[[Values], Reference],
-        priors: Values,
-        start: Values,
-    ) -> None:
-        problem = Problem(
-            tracks,
-            lambda track, values: self._simulate(track, changed(values)),
-            priors,
-            start,
-            lambda _: None,
-        )
-        self.reference = changed(problem.solve(_STEPS).values)
-
-
-def _first_seconds(track: Track, counted_s: float) -> Track:
-    end = int(np.searchsorted(track.weight.cumsum(), counted_s)) + 1
-    columns = {each.name: getattr(track, each.name)[:end] for each in fields(track)[1:]}
-    columns["commands"] = track.commands[: track.command_counts[:end].sum()]
-    return Track(track.joint, **columns)
+    def simulate(self, track: Track, case: Case, added_kg: float = 0.0) -> Floats:
+        """Position, duty and current of `track`'s joint, as (samples, 3)."""
+        record = np.zeros(1, servo.SERVO)
+        model = case.model.model_copy(update={"law": self.law})
+        write_parameters(record, [self.joints[track.joint]], model)
+        body = np.append(body_units(body_terms(case.rig), self.body), added_kg)
+        return track.simulate(record, body, self.ramp_rad_s2.get(track.joint))

@@ -3,7 +3,7 @@
 import itertools
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -139,6 +139,16 @@ class Recording:
     def segment_ticks(self) -> tuple[int, ...]:
         """Where each segment of a sweep began."""
         return tuple(tick for tick, event in self.events if event.kind == "segment")
+
+    @property
+    def outcome(self) -> Mapping[str, Any] | None:
+        """The data of the run's `finished` event, if the recording holds one."""
+        return next((each.data for _, each in self.events[::-1] if each.kind == "finished"), None)
+
+    def time_of(self, tick: int) -> float:
+        """Seconds from the first sample to `tick`, or to the next tick that was recorded."""
+        sample = min(int(np.searchsorted(self.tick, tick)), len(self) - 1)
+        return float(self.time_ns[sample] - self.time_ns[0]) / NS_PER_S
 
     def states(self) -> Iterator[State]:
         """The recording as a driver would have published it."""

@@ -20,7 +20,7 @@ from so_bench.report.formatting import count, duration, number, percent
 from so_bench.report.measurements import measurement_sections
 from so_bench.report.provenance import provenance_section, settings_section
 from so_bench.report.shadowed import Shadowed
-from so_bench.report.timeline import Mark, Timeline, event_time_s
+from so_bench.report.timeline import Mark, Timeline
 from so_bench.state import Level
 
 _EVENT_TONES: dict[Level, Tone] = {Level.INFO: "", Level.WARNING: "marginal", Level.ERROR: "fail"}
@@ -122,7 +122,7 @@ def _events(run: Shadowed, index: int) -> Table:
     shown = sorted(sorted(range(len(events)), key=lambda k: -events[k][1].level)[:MOST_ROWS])
     rows: list[list[Cell | str]] = [
         [
-            time_link(event_time_s(run, tick), index),
+            time_link(run.case.recording.time_of(tick), index),
             Cell(event.kind, _EVENT_TONES[event.level]),
             event.joint,
             event.text,

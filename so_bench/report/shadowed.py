@@ -64,7 +64,6 @@ class Shadowed:
     @cached_property
     def summary(self) -> Summary:
         recording, rows = self.case.recording, zip(self.joints, self.case.rig.joints, strict=True)
-        endings = [event.data for _, event in recording.events if event.kind == "finished"]
         return Summary(
             name=recording.name,
             source=recording.source,
@@ -77,7 +76,7 @@ class Shadowed:
             readings=recording.valid.size,
             invalid_readings=int((~recording.valid).sum()),
             late_ticks=None if recording.late is None else int(recording.late.sum()),
-            problem=str(endings[-1].get("problem") or "") if endings else "",
+            problem=str((recording.outcome or {}).get("problem") or ""),
         )
 
     def _figures(self, joint: int) -> JointFigures:

@@ -135,11 +135,11 @@ class Timeline:
             return []
         if recording.sweep_tick is not None:
             starts += [(tick + 1, "") for tick in recording.tick[recording.sweep_tick >= 0][-1:]]
-        return [(event_time_s(self._run, tick), label) for tick, label in starts]
+        return [(self._recording.time_of(tick), label) for tick, label in starts]
 
     def _error_marks(self) -> list[Mark]:
         return [
-            Mark(event_time_s(self._run, tick), event.text, "fail", event.joint or None)
+            Mark(self._recording.time_of(tick), event.text, "fail", event.joint or None)
             for tick, event in self._recording.events
             if event.level == Level.ERROR
         ]
@@ -156,12 +156,6 @@ class Timeline:
 
     def _spans(self, flags: Bools, *, is_gap: bool) -> list[list[float]]:
         return self._thinning.spans(np.insert(flags, self._gaps, is_gap))
-
-
-def event_time_s(run: Shadowed, tick: int) -> float:
-    recording = run.case.recording
-    sample = min(int(np.searchsorted(recording.tick, tick)), len(recording) - 1)
-    return float(recording.time_ns[sample] - recording.time_ns[0]) / 1e9
 
 
 def _listed(values: Floats, decimals: int) -> list[float | None]:
