@@ -20,6 +20,7 @@ from so_bench.recording.bag.live_shadow import LiveShadow
 from so_bench.recording.bag.topics import bag_topics, custom_data
 from so_bench.recording.bag.writer import McapBagWriter
 from so_bench.recording.run_info import RunInfo
+from so_bench.run_bus import open_bus
 from so_bench.run_config import RunConfig
 from so_bench.state import Event, Level, State
 from so_bench.sweep.preflight import rehearse
@@ -51,7 +52,7 @@ class LocalRun:
         self._topics = bag_topics(config.namespace)
         options, rig = config.options, config.connected_rig
         with contextlib.ExitStack() as stack:
-            self._bus, self._clock = config.open_bus()
+            self._bus, self._clock = open_bus(config)
             stack.enter_context(self._bus)
             if self._bus.source != "virtual" and not options.yes:
                 raise BenchError(f"the rig on {options.port} would MOVE; pass yes=True to allow it")

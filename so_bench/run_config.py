@@ -12,15 +12,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from so_bench.bus.bus import Bus
 from so_bench.bus.source import port_source
-from so_bench.control.journal import stable_port_name
 from so_bench.control.priority import check_cpu
-from so_bench.control.schedule import DEFAULT_RATE_HZ, Clock, SystemClock, check_rate
-from so_bench.control.survey import Survey, take_survey
+from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
+from so_bench.control.survey import Survey
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, load_model
-from so_bench.notes import log
 from so_bench.recording.bag.writer import check_bag_path
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.rig.load import load_rig
@@ -28,7 +25,6 @@ from so_bench.rig.rig import Rig
 from so_bench.run_description import describe_run
 from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 from so_bench.virtual.faults import check_faults, check_latency, parse_fault
-from so_bench.virtual.simulated import simulated_bus
 
 DEFAULT_NAMESPACE = "bench"
 DEFAULT_ADAPTER_LATENCY_MS = 1.0
@@ -105,15 +101,6 @@ class RunConfig:
         assert self.rig is not None
         return self.rig
 
-    def open_bus(self) -> tuple[Bus, Clock]:
-        """Without a port, a virtual rig in this process, on whose clock waiting takes no time."""
-        options, rig = self.options, self.connected_rig
-        if options.port:
-            return Bus(stable_port_name(options.port), rig.baud), SystemClock()
-        latency_s = options.adapter_latency / 1000
-        virtual = simulated_bus(rig, options.fault, options.seed, latency_s=latency_s)
-        return virtual.bus, virtual
-
     def describe(self, survey: Survey, source: Source) -> RunInfo:
         """The run on the rig as `survey` found it."""
         rig, options = self.connected_rig, self.options
@@ -184,18 +171,6 @@ def configure(
     run_id = "" if options.mode == "follow" else uuid.uuid4().hex[:12]
     bag = Path(options.out).expanduser().absolute() if options.out else _default_bag(options)
     return RunConfig(options, run_id, namespace, None if options.remote else bag, rig, model, sweep)
-
-
-def inspect_rig(config: RunConfig) -> tuple[RunInfo, tuple[str, ...]]:
-    """Read the rig, and write nothing to it. Also returns what the user must be asked."""
-    rig, options = config.connected_rig, config.options
-    with config.open_bus()[0] as bus:
-        survey = take_survey(bus, rig, options.port or None)
-    survey.check_rate(options.rate)
-    info = config.describe(survey, bus.source)
-    for warning in (*survey.warnings, *info.caveats(), *survey.questions):
-        log.warning(warning)
-    return info, survey.questions
 
 
 def absolute_namespace(text: str) -> str:

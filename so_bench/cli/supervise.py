@@ -14,7 +14,8 @@ from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime import typesupport
 from so_bench.ros.runtime.children import started
 from so_bench.ros.runtime.graph import Graph, check_installed
-from so_bench.run_config import Options, RunConfig, configure, inspect_rig
+from so_bench.run_bus import inspect_rig
+from so_bench.run_config import Options, RunConfig, configure
 from so_bench.state import Level
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}

@@ -19,7 +19,8 @@ from so_bench.model.parameters import ServoModel
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
-from so_bench.run_config import RunConfig, configure, inspect_rig
+from so_bench.run_bus import inspect_rig
+from so_bench.run_config import RunConfig, configure
 from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 
 MAX_GATE_SWEEP_S = 60.0
