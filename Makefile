@@ -15,13 +15,17 @@ PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
 # The guard's own tests must take every branch in it.
 GUARD := so_bench/control/guard.py,so_bench/control/stops.py
 GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py -k "not real_motion"
+# The oldest MuJoCo that runtime.txt allows, and the tests of the code that calls MuJoCo.
+OLD_MUJOCO := $(VENV)/old-mujoco
+MUJOCO_TESTS := test/model test/rig test/check test/test_export.py test/test_fit.py \
+    test/virtual/test_virtual_motion.py test/virtual/test_virtual_self_collision.py
 BIN := $(VENV)/bin
 TEST_PEERS := $(VENV)/peers/installed.stamp
 PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check install -q
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 WANTED = -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt
 
-.PHONY: env demo test test-all guard-coverage test-peers lint bench peers pins FORCE
+.PHONY: env demo test test-all test-old-mujoco guard-coverage test-peers lint bench peers pins FORCE
 .DELETE_ON_ERROR:
 
 # Importing these fills numba's cache, so that no first run has to.
@@ -34,8 +38,12 @@ demo: env
 test: guard-coverage test-peers
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup $(PYTEST_ARGS)
 
-test-all: lint guard-coverage test-peers
+test-all: lint guard-coverage test-peers test-old-mujoco
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "slow or not slow" $(PYTEST_ARGS)
+
+test-old-mujoco: env $(OLD_MUJOCO)/installed.stamp
+	PYTHONPATH=$(abspath $(OLD_MUJOCO))$${PYTHONPATH:+:$$PYTHONPATH} \
+	    $(BIN)/python -P -m pytest -n 4 --dist loadgroup $(MUJOCO_TESTS) $(PYTEST_ARGS)
 
 guard-coverage: env
 	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)
@@ -98,6 +106,12 @@ $(VENV)/so_bench.stamp: $(VENV)/dependencies.stamp $(VENV)/messages.txt CMakeLis
         build_support/messages.py cmake/preload.py.in
 	@echo "Installing so_bench and building its messages"
 	@$(PIP) install -q --no-build-isolation --no-deps -e .
+	@touch $@
+
+# A folder that goes ahead of the environment on the path, so that all else stays as pinned.
+$(OLD_MUJOCO)/installed.stamp: requirements/runtime.txt | $(VENV)/pyvenv.cfg
+	@rm -rf $(@D)
+	$(PIP) install -q --no-deps --target $(@D) absl-py etils $$(sed -n 's/^mujoco>=/mujoco==/p' $<)
 	@touch $@
 
 # A half-made environment is removed, since the tests take its presence to mean that it works.

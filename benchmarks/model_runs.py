@@ -53,9 +53,11 @@ def load_cases(folder: Path, maker: CaseMaker) -> list[Case]:
     return [maker.make(recording) for found in find_inputs([folder]) for recording in found.read()]
 
 
-def run_ours(*arguments: object) -> Run:
-    """The whole command `so-bench ARGUMENTS --json`."""
+def run_ours(*arguments: object, checkout: Path | None = None) -> Run:
+    """The whole command `so-bench ARGUMENTS --json`, by default of the installed sources."""
     program = "from so_bench.cli.main import main; main()"
+    if checkout:
+        program = f"import sys; sys.path.insert(0, {str(checkout)!r}); {program}"
     return _run([sys.executable, "-c", program, *map(str, arguments), "--json"])
 
 

@@ -1,16 +1,31 @@
-"""`so-bench replay` of the real SO-101's motions, beside real time and BAM's controller."""
+"""`so-bench replay` of the real SO-101's motions, beside the first release and BAM's controller."""
 
 import argparse
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
-from model_runs import DATA, Run, bam_follows, is_ready, load_cases, print_table, run_ours, verdict
+from model_runs import (
+    DATA,
+    ROOT,
+    Run,
+    bam_follows,
+    is_ready,
+    load_cases,
+    print_table,
+    run_ours,
+    verdict,
+)
 
 from so_bench.model.servo import MAX_STEP_S
 from so_bench.recording.case import CaseMaker
 from so_bench.replay import replay_case
+
+_FIRST_RELEASE = "cd66351"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     folder = DATA / "so101"
     if not is_ready(folder):
         return 2
-    command = run_ours("replay", folder, "--rig", "so101", "--supply", 12)
+    options = ("--rig", "so101", "--supply", 12)
+    with tempfile.TemporaryDirectory() as checkout:
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", _FIRST_RELEASE])
+        subprocess.run(["tar", "-x", "-C", checkout], input=archive, check=True)
+        run_ours("replay", folder / "validate", *options, checkout=Path(checkout))  # compiles it
+        released = run_ours("replay", folder, *options, checkout=Path(checkout))
+    command = run_ours("replay", folder, *options)
     cases = load_cases(folder, CaseMaker("so101", supply_v=12))
     cpu_s, wall_s = time.process_time(), time.perf_counter()
     for case in cases:
@@ -34,6 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     rows = (
         (f"The whole command, {len(cases)} motions", recorded_s, command),
         ("Its shadow alone, without reading files", recorded_s, shadow),
+        (f"The whole command at {_FIRST_RELEASE}", recorded_s, released),
         ("BAM's controller alone, the first motion", first.time_s[-1], theirs),
     )
     print_table(
@@ -49,7 +71,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         ),
     )
     print(f"In steps of at most {1000 * MAX_STEP_S:g} ms; mae_deg {command.answer['mae_deg']:.3f}.")
-    return verdict("100 times real time", recorded_s >= 100 * max(command.cpu_s, command.wall_s))
+    ratio = command.cpu_s / released.cpu_s
+    return verdict(f"at most 1.5 times as long as {_FIRST_RELEASE} ({ratio:.2f})", ratio <= 1.5)
 
 
 if __name__ == "__main__":

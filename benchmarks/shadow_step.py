@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     ours = list(results.values())[1]
     is_same = np.degrees(np.abs(ours.answer - theirs.answer)).max() < 0.01
-    return verdict("4 times faster, within 0.01°", theirs.cpu_s >= 4 * ours.cpu_s and is_same)
+    return verdict("15 times faster, within 0.01°", theirs.cpu_s >= 15 * ours.cpu_s and is_same)
 
 
 def _each_us(run: Run) -> list[str]:

@@ -6,6 +6,7 @@ times as long as this. A test holds the two together. The equations are those of
 Spatial vectors (Featherstone, 2008) are an angular and a linear part, about the world's origin.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -19,7 +20,7 @@ from so_bench.model.jit import compiled, inlined, writes
 from so_bench.model.servo import SERVO, Servos, drive, steps_in
 from so_bench.model.vectors import GRAVITY, Vector, add, cross, dot, get, put, times
 
-_TOLERANCE_NM = 1e-10
+_TOLERANCE_NM = 1e-6
 _MOST_SWEEPS = 200
 _BLOWN_UP = 1e10  # rad/s^2, as in MuJoCo
 
@@ -87,13 +88,21 @@ class HingeTree:
         solimp = np.where(limited, model.jnt_solimp, model.dof_solimp)
         dofs["impedance"], dofs["most_impedance"] = solimp.T[:2]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the views of MuJoCo's arrays, which a copy would turn into separate arrays."""
+        return {name: value for name, value in vars(self).items() if name != "_arrays"}
+
+    @functools.cached_property
+    def _arrays(self) -> tuple[Records, Records, Floats, Floats, Floats, Floats, Floats, Floats]:
+        model, data = self._model, self._data
+        constants = (model.dof_armature, model.dof_damping, model.dof_invweight0)
+        return self._bodies, self._dofs, *constants, data.qpos, data.qvel, data.qfrc_bias
+
     def advance(self, servos: Servos, duration_s: float) -> bool:
         """Does what `ServoBank.advance` does. Returns whether the simulation stayed stable."""
-        model, data, time_s = self._model, self._data, self._data.time
-        constants = (model.dof_armature, model.dof_damping, model.dof_invweight0)
-        state = (data.qpos, data.qvel, data.qfrc_bias, time_s)
-        data.time = time_s + duration_s
-        return _advance(servos, self._bodies, self._dofs, *constants, *state, duration_s)
+        time_s = self._data.time
+        self._data.time = time_s + duration_s
+        return _advance(servos, *self._arrays, time_s, duration_s)
 
 
 def _matrix(quaternion: Floats) -> Floats:
@@ -228,16 +237,21 @@ def _constrain(dof: Any, angle: float, speed: float, friction_nm: float, step_s:
 @inlined
 def _solve_constraints(dofs: Records, inverse: Floats) -> None:
     """Projected Gauss-Seidel, from the forces of the step before."""
+    for i in range(len(dofs)):
+        for j in range(len(dofs)):
+            dofs[j].error += inverse[i, j] * (dofs[i].smooth + dofs[i].force)
     for _ in range(_MOST_SWEEPS):
         largest = 0.0
         for i in range(len(dofs)):
             dof = dofs[i]
-            error = dof.error + dof.softness * dof.force
-            for j in range(len(dofs)):
-                error += inverse[i, j] * (dofs[j].smooth + dofs[j].force)
-            force = dof.force - error / (inverse[i, i] + dof.softness)
-            force = min(max(force, dof.least), dof.most)
-            largest, dof.force = max(largest, abs(force - dof.force)), force
+            wanted = dof.force - (dof.error + dof.softness * dof.force) / (
+                inverse[i, i] + dof.softness
+            )
+            change = min(max(wanted, dof.least), dof.most) - dof.force
+            if change != 0:
+                largest, dof.force = max(largest, abs(change)), dof.force + change
+                for j in range(len(dofs)):
+                    dofs[j].error += inverse[i, j] * change
         if largest < _TOLERANCE_NM:
             break
 

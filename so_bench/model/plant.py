@@ -68,7 +68,7 @@ class Plant:
             _add_surface(spec, found)
         for k, name in enumerate(rig.joint_names):
             if stops_rad is not None:
-                _limit(spec.joint(name), *np.clip(stops_rad[k], -1e3, 1e3))
+                _limit(_joint(spec, name), *np.clip(stops_rad[k], -1e3, 1e3))
             if backlash_rad is not None or plays_rad[k]:
                 add_play(spec, name, (plays_rad if backlash_rad is None else backlash_rad)[k])
         spec.option.disableflags |= _UNUSED_STAGES
@@ -197,6 +197,11 @@ def _add_surface(spec: mujoco.MjSpec, surface: Surface) -> None:
     )
 
 
+def _joint(spec: mujoco.MjSpec, name: str) -> mujoco.MjsJoint:
+    """In MuJoCo 3.11, `spec.joint(name)` finds the wrong one once a compiled spec gains a joint."""
+    return next(joint for joint in spec.joints if joint.name == name)
+
+
 def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:
     joint.limited = mujoco.mjtLimited.mjLIMITED_TRUE
     joint.range = (lower_rad, upper_rad)
@@ -206,7 +211,7 @@ def _limit(joint: mujoco.MjsJoint, lower_rad: float, upper_rad: float) -> None:
 
 def add_play(spec: mujoco.MjSpec, name: str, backlash_rad: float) -> None:
     """Give a hinge backlash: a second, unactuated hinge in series."""
-    joint = spec.joint(name)
+    joint = _joint(spec, name)
     play = joint.parent.add_joint(
         name=name + BACKLASH_SUFFIX,
         type=mujoco.mjtJoint.mjJNT_HINGE,

@@ -23,7 +23,7 @@ _MEANS = {
     "band_score_deg": math.degrees(1),
 }
 _POOLED = ("band_coverage", "band_score_deg")  # over samples; the others over recordings
-_BATCH_TICKS = 64  # NumPy takes little longer over these than over one
+_BATCH_TICKS = 256  # NumPy takes little longer over these than over one
 _FIELDS = attrgetter(
     "scored", "error", "load_error", "current_error", "band_rad", "tool_tip_offset"
 )
