@@ -1,6 +1,7 @@
 """The stages of a fit: one servo for the whole rig, then each joint's own."""
 
 import hashlib
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from so_bench.arrays import Bools, Floats
 from so_bench.errors import BenchError
 from so_bench.fit import surface, unknowns
 from so_bench.fit.links import body_terms, body_units
-from so_bench.fit.solver import Problem, Solution, Values
+from so_bench.fit.solver import Problem, Simulate, Solution, Values
 from so_bench.fit.tracks import Track, make_tracks
 from so_bench.fit.unknowns import EFFECTS, RAMP, RIG_WIDE, ROUGH, SHAPE_OF_ROUGH
 from so_bench.model import servo
@@ -302,18 +303,16 @@ class Fitter:
         steps: int,
         *,
         intervals: bool = False,
-        simulate: Callable[[Track, Sequence[Values]], Floats] | None = None,
+        simulate: Simulate | None = None,
     ) -> Solution:
         """`joint` is where an interrupt puts the values: a joint's own, the shared, or nowhere."""
-        taken = iter(range(1, 10**6))
-        simulate_many = simulate or self._simulate
+        taken = itertools.count(1)
         problem = Problem(
             tracks,
-            lambda track, values: simulate_many(track, [values])[0],
+            simulate or self._simulate,
             priors,
             start,
             lambda error: self._progress(stage, next(taken) / steps, error),
-            simulate_many,
         )
         self._running = None if joint is None else (joint, problem)
         solution = problem.solve(steps, intervals=intervals)

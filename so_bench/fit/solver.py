@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,8 +35,8 @@ _TRIALS = ((0, 1), (0, 2), (0, 0.4), (5, 1), (5, 2.5), (50, 1), (50, 3), (500, 1
 _SHORTENINGS = (1, 0.1)  # of all those lengths, until one of them gains
 
 Values = dict[str, float]
-Simulate = Callable[[Track, Values], Floats]
-SimulateMany = Callable[[Track, Sequence[Values]], Iterable[Floats]]
+# Position, duty and current for each set of values, as (sets, samples, 3).
+Simulate = Callable[[Track, Sequence[Values]], Floats]
 
 
 def core_count() -> int:
@@ -66,9 +66,6 @@ class _Point(NamedTuple):
 class Problem:
     """Minimises the absolute error, which spikes and collisions cannot pull far, plus the priors.
 
-    Args:
-        simulate_many: what `simulate` gives for each of several values, where that is quicker.
-
     Attributes:
         best: the best values so far, also after an interrupt.
     """
@@ -80,10 +77,8 @@ class Problem:
         priors: Mapping[str, float],
         start: Values,
         on_step: Callable[[float], None],
-        simulate_many: SimulateMany | None = None,
     ) -> None:
-        self._tracks, self._on_step = tracks, on_step
-        self._simulate = simulate_many or (lambda track, many: (simulate(track, v) for v in many))
+        self._tracks, self._simulate, self._on_step = tracks, simulate, on_step
         self._priors = dict(priors)
         self._specs = [spec_of(name) for name in priors]
         self.best = dict(start)
@@ -93,7 +88,7 @@ class Problem:
         self._highest = np.array([spec.steps(centre, spec.highest) for spec, centre in rows])
         self._rows, self._scales = [], []
         for track in tracks:
-            result = simulate(track, start)
+            result = simulate(track, [start])[0]
             self._rows.append(_rows(track, result))
             self._scales.append(np.clip(_mean_errors(track, result), _LEAST_ERROR, _MOST_ERROR))
 

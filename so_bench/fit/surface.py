@@ -1,5 +1,6 @@
 """Finds a surface that an arm's tip pressed on. Recordings often hold such contact unmarked."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -62,7 +63,7 @@ def refine(
     order = np.argsort(shares)[::-1]
     seconds = np.cumsum([cases[k].recording.time_s[-1] for k in order])
     chosen = order[: np.searchsorted(seconds, _REFINING_S) + 1]
-    calls = iter(range(1, 10**6))
+    calls = itertools.count(1)
 
     def surface_at(x: Floats) -> Surface:
         height_m, stiffness = first.height_m + 0.005 * x[0], first.stiffness * math.exp(x[1])

@@ -118,8 +118,9 @@ class _Fit:
         priors: Values,
         start: Values,
     ) -> None:
-        def simulate(track: Track, values: Values) -> Floats:
-            return changed(values).simulate(track, self._trials[0].case)
+        def simulate(track: Track, candidates: Sequence[Values]) -> Floats:
+            case = self._trials[0].case
+            return np.array([changed(values).simulate(track, case) for values in candidates])
 
         problem = Problem(tracks, simulate, priors, start, on_step=lambda _: None)
         self.reference = changed(problem.solve(_STEPS).values)

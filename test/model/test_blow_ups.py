@@ -37,9 +37,9 @@ def solved(offset_rad):
     case = case_of(STOCK)
     tracks = make_tracks(case, "bam", np.ones(len(case.recording), dtype=bool))
 
-    def simulate(track, values):
+    def simulate(track, candidates):
         exact = np.column_stack([track.position, track.duty, track.current])
-        return exact + offset_rad(values["friction_base"])
+        return np.array([exact + offset_rad(values["friction_base"]) for values in candidates])
 
     start = {"friction_base": 0.1}
     return Problem(tracks, simulate, start, start, lambda _: None).solve(20, intervals=True)
