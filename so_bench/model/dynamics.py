@@ -51,7 +51,7 @@ _DOF = np.dtype(
             (name, float)
             for name in ("lower", "upper", "time_constant", "impedance", "most_impedance")
         ),
-        *((name, float) for name in ("force", "least", "most", "softness", "error", "smooth")),
+        *((name, float) for name in ("force", "least", "most", "softness")),
     ]
 )
 
@@ -206,52 +206,67 @@ def _bias_and_mass(bodies: Records, qpos: Floats, qvel: Floats, bias: Floats, ma
 
 
 @inlined
-def _invert(mass: Floats, diagonal: Floats, inverse: Floats) -> None:
-    """Of `mass` plus a diagonal, by Gauss-Jordan. It is positive definite, so any pivot will do."""
-    size = len(diagonal)
-    for i in range(size):
-        for j in range(size):
-            inverse[i, j] = mass[i, j] + (i == j) * diagonal[i]
+def _invert(matrix: Floats) -> None:
+    """In place, by Gauss-Jordan. It is positive definite, so any pivot will do."""
+    size = len(matrix)
     for k in range(size):
-        scale, inverse[k, k] = 1 / inverse[k, k], 1.0
+        scale, matrix[k, k] = 1 / matrix[k, k], 1.0
         for j in range(size):
-            inverse[k, j] *= scale
+            matrix[k, j] *= scale
         for i in range(size):
-            if i != k and inverse[i, k] != 0:
-                factor, inverse[i, k] = inverse[i, k], 0.0
+            if i != k and matrix[i, k] != 0:
+                factor, matrix[i, k] = matrix[i, k], 0.0
                 for j in range(size):
-                    inverse[i, j] -= factor * inverse[k, j]
+                    matrix[i, j] -= factor * matrix[k, j]
 
 
 @inlined
-def _constrain(dof: Any, angle: float, speed: float, friction_nm: float, step_s: float) -> None:
-    """The bounds of its constraint's force, and minus the acceleration that this aims for."""
+def _solve(matrix: Floats, vector: Floats) -> None:
+    """In place, from the lower triangle. Eliminating from the tips inwards keeps a tree's zeros."""
+    for k in range(len(vector) - 1, 0, -1):
+        for i in range(k):
+            factor = matrix[k, i] / matrix[k, k]
+            vector[i] -= factor * vector[k]
+            for j in range(i + 1):
+                matrix[i, j] -= factor * matrix[k, j]
+    for k in range(len(vector)):
+        for i in range(k):
+            vector[k] -= matrix[k, i] * vector[i]
+        vector[k] /= matrix[k, k]
+
+
+@inlined
+def _constrain(dof: Any, angle: float, speed: float, friction_nm: float, step_s: float) -> float:
+    """Set the bounds of its constraint's force. Returns the acceleration that this aims for."""
     beyond = angle - min(max(angle, dof.lower), dof.upper)
     dof.least = -math.inf if beyond > 0 else -friction_nm
     dof.most = math.inf if beyond < 0 else friction_nm
     dof.force = min(max(dof.force, dof.least), dof.most)
     settling_s = dof.most_impedance * max(dof.time_constant, 2 * step_s)
-    dof.error = 2 * speed / settling_s + dof.impedance * beyond / settling_s**2
+    return float(-2 * speed / settling_s - dof.impedance * beyond / settling_s**2)
 
 
 @inlined
-def _solve_constraints(dofs: Records, inverse: Floats) -> None:
-    """Projected Gauss-Seidel, from the forces of the step before."""
-    for i in range(len(dofs)):
-        for j in range(len(dofs)):
-            dofs[j].error += inverse[i, j] * (dofs[i].smooth + dofs[i].force)
+def _solve_constraints(dofs: Records, inverse: Floats, torque: Floats, error: Floats) -> None:
+    """Projected Gauss-Seidel, from the forces of the step before.
+
+    `torque` is each dof's total, and `error` starts as minus the acceleration that it aims for.
+    """
+    size = len(dofs)
+    for i in range(size):
+        for j in range(size):
+            error[i] += inverse[i, j] * torque[j]
     for _ in range(_MOST_SWEEPS):
         largest = 0.0
-        for i in range(len(dofs)):
+        for i in range(size):
             dof = dofs[i]
-            wanted = dof.force - (dof.error + dof.softness * dof.force) / (
-                inverse[i, i] + dof.softness
-            )
-            change = min(max(wanted, dof.least), dof.most) - dof.force
+            step = (error[i] + dof.softness * dof.force) / (inverse[i, i] + dof.softness)
+            change = min(max(dof.force - step, dof.least), dof.most) - dof.force
             if change != 0:
                 largest, dof.force = max(largest, abs(change)), dof.force + change
-                for j in range(len(dofs)):
-                    dofs[j].error += inverse[i, j] * change
+                torque[i] += change
+                for j in range(size):
+                    error[j] += inverse[i, j] * change
         if largest < _TOLERANCE_NM:
             break
 
@@ -271,26 +286,27 @@ def _advance(
     duration_s: float,
 ) -> bool:
     size, steps = len(dofs), steps_in(duration_s)
-    step_s, scratch = duration_s / steps, np.zeros((2 * size + 4, size))
-    mass, inverse = scratch[:size], scratch[size : 2 * size]
-    pushed, applied, friction, damped = scratch[-4], scratch[-3], scratch[-2], scratch[-1]
+    step_s, scratch = duration_s / steps, np.zeros((2 * size + 5, size))
+    mass, inverse, pushed = scratch[:size], scratch[size : 2 * size], scratch[-5]
+    applied, friction, torque, error = scratch[-4], scratch[-3], scratch[-2], scratch[-1]
     for step in range(steps):
         drive(servos, qpos, qvel, bias, pushed, applied, friction, time_s + step * step_s, step_s)
         _bias_and_mass(bodies, qpos, qvel, bias, mass)
         for i in range(size):
-            dof, damped[i] = dofs[i], armature[i] + step_s * damping[i]
-            dof.smooth = applied[i] - bias[i] - damping[i] * qvel[i]
+            dof = dofs[i]
             dof.softness = (1 - dof.impedance) / dof.impedance * invweight[i]
-            _constrain(dof, qpos[i], qvel[i], friction[i], step_s)
-        _invert(mass, armature, inverse)
-        _solve_constraints(dofs, inverse)
-        _invert(mass, damped, inverse)
-        for i in range(size):
-            acceleration = 0.0
+            error[i] = -_constrain(dof, qpos[i], qvel[i], friction[i], step_s)
+            torque[i] = applied[i] - bias[i] - damping[i] * qvel[i] + dof.force
+            mass[i, i] += armature[i]
             for j in range(size):
-                acceleration += inverse[i, j] * (dofs[j].smooth + dofs[j].force)
-            if not abs(acceleration) < _BLOWN_UP:
+                inverse[i, j] = mass[i, j]
+            mass[i, i] += step_s * damping[i]
+        _invert(inverse)
+        _solve_constraints(dofs, inverse, torque, error)
+        _solve(mass, torque)  # which leaves the accelerations in `torque`
+        for i in range(size):
+            if not abs(torque[i]) < _BLOWN_UP:
                 return False
-            qvel[i] += step_s * acceleration
+            qvel[i] += step_s * torque[i]
             qpos[i] += step_s * qvel[i]
     return True
