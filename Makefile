@@ -12,9 +12,13 @@ PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3
 
 # Other people's programs, which the tests run against ours.
 PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
-# The guard's own tests must take every branch in it.
-GUARD := so_bench/control/guard.py,so_bench/control/stops.py
-GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py -k "not real_motion"
+# Every write to a servo crosses these files, so their own tests must take every branch in them.
+GUARD := so_bench/control/guard.py,so_bench/control/stops.py,so_bench/bus/bus.py
+GUARD := $(GUARD),so_bench/bus/requests.py,so_bench/doctor/probe/guard.py
+GUARD := $(GUARD),so_bench/doctor/probe/choice.py,so_bench/doctor/probe/shaft.py,so_bench/doctor/probe/run.py
+GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py test/doctor/test_probe_guard.py \
+    test/bus/test_bus_transactions.py \
+    -k "not (real_motion or ever_taken or one_damaged_byte or silent_servo_costs)"
 # The oldest MuJoCo that runtime.txt allows, and the tests of the code that calls MuJoCo.
 OLD_MUJOCO := $(VENV)/old-mujoco
 MUJOCO_TESTS := test/model test/rig test/check test/test_export.py test/test_fit.py \

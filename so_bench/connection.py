@@ -1,6 +1,7 @@
 """`api.connect`: a rig that a Python program drives, while a thread keeps its ticks going."""
 
 import atexit
+import copy
 import logging
 import math
 import threading
@@ -111,12 +112,14 @@ class Bench:
     def state(self) -> State:
         """The latest tick's goals and readings, in SI units."""
         with self._turn:
-            return self._run.state
+            self._raise_if_crashed()
+            return copy.deepcopy(self._run.state)  # the guard goes on using these arrays
 
     @property
     def divergence(self) -> Divergence:
         """The rig minus its shadow, at the latest tick."""
         with self._turn:
+            self._raise_if_crashed()
             return self._run.divergence
 
     @property
@@ -127,7 +130,10 @@ class Bench:
 
     def command(self, positions_rad: Mapping[str, float]) -> None:
         """Send these joints on their way, at the rig's top speed. The others carry on."""
+        if not isinstance(positions_rad, Mapping):
+            raise BenchError(f"a command names its joints, as in {{{self.joint_names[0]!r}: 0.1}}")
         with self._turn:
+            self._raise_if_crashed()
             self._run.command(list(positions_rad), np.array([*positions_rad.values()], dtype=float))
 
     def wait(self, seconds: float) -> None:
@@ -165,6 +171,10 @@ class Bench:
         failure, is_holding = self._machine.failure, self._machine.has_torque
         if failure and (is_holding or failure not in self._raised):
             raise StoppedError(failure, is_holding)
+
+    def _raise_if_crashed(self) -> None:
+        if self._crash:
+            raise self._crash
 
     def _park(self) -> None:
         self._is_closed = True
@@ -209,9 +219,9 @@ class Bench:
                 log.exception("the tick loop has failed, and the servos keep their last goals")
                 self._crash = error
             finally:
-                self._run.close()
                 self._is_over = True
                 self._turn.notify_all()
+                self._run.close()  # still before anyone else's turn
 
     def _pause_s(self, started_s: float) -> float:
         """A simulated rig keeps pace with the wall clock, unless the program is waiting for it."""

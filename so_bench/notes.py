@@ -6,7 +6,6 @@ from collections.abc import Callable
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 
 log = logging.getLogger("so_bench")  # the commands print its records as notes and warnings
-log.addHandler(logging.NullHandler())  # or Python prints warnings when nobody has set up logging
 
 
 def no_progress(_text: str, _share: float) -> None:

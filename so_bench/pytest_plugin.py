@@ -9,7 +9,7 @@ import pytest
 if TYPE_CHECKING:
     from so_bench.connection import Bench
 
-_SOURCE = pytest.StashKey[str]()
+_SOURCE, _STOP = pytest.StashKey[str](), pytest.StashKey[str]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -23,20 +23,29 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def so_bench_rig(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator["Bench"]:
     """A rig at its ready pose. It records to `tmp_path / "so_bench_bag"`, and parks afterwards."""
-    from so_bench.connection import connect  # every pytest run loads this plugin, and few use it
+    from so_bench.connection import StoppedError, connect  # slow, and few pytest runs use it
 
-    option = request.config.option
-    with connect(
-        option.so_bench_rig,
-        option.so_bench_port,
-        out=tmp_path / "so_bench_bag",
-        model=option.so_bench_model,
-        calibration=option.so_bench_calibration,
-        yes=True,
-    ) as bench:
-        request.node.user_properties.append(("so_bench_source", bench.source))
-        request.config.stash[_SOURCE] = bench.source
-        yield bench
+    option, stash = request.config.option, request.config.stash
+    if option.so_bench_port and _STOP in stash:  # connecting again would clear the stop
+        pytest.fail(f"not run, since in an earlier test the rig {stash[_STOP]}", pytrace=False)
+    try:
+        with connect(
+            option.so_bench_rig,
+            option.so_bench_port,
+            out=tmp_path / "so_bench_bag",
+            model=option.so_bench_model,
+            calibration=option.so_bench_calibration,
+            yes=True,
+        ) as bench:
+            request.node.user_properties.append(("so_bench_source", bench.source))
+            stash[_SOURCE] = bench.source
+            yield bench
+    except StoppedError as error:
+        stash[_STOP] = f"stopped ({error.cause})"
+        raise
+    for event in bench.events:
+        if event.kind == "stop" and event.data["cause"] != "stop":  # not the test's own
+            stash[_STOP] = event.text
 
 
 def pytest_terminal_summary(

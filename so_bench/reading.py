@@ -10,7 +10,7 @@ from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, load_model
 from so_bench.recording import recording
 from so_bench.recording.case import Case, CaseMaker
-from so_bench.recording.inputs import find_inputs
+from so_bench.recording.inputs import Input, find_inputs
 from so_bench.results import Model, Recording, StrPath
 
 Inputs = StrPath | Recording | Iterable[StrPath | Recording]
@@ -93,7 +93,7 @@ def _read(
     maker_for = functools.cache(lambda options: options.case_maker(model))
     maker = maker_for(options)
     given = as_list(inputs)
-    sources = [
+    sources: list[Recording | Input] = [
         *(each for each in given if isinstance(each, Recording)),
         *find_inputs([each for each in given if isinstance(each, Path)]),
     ]

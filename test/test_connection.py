@@ -19,6 +19,7 @@ from so_bench.recording.bag.topics import TICK_TOPICS, TOPIC_TYPES
 from so_bench.recording.bag.writer import McapBagWriter
 
 SLOWLY = {"rate": 25}
+PLUGINS = ["-p", "so_bench.pytest_plugin", "-p", "no:launch_testing", "-p", "no:launch_ros"]
 pytest_plugins = ["pytester"]
 
 
@@ -61,7 +62,11 @@ def test_the_rig_runs_on_while_the_program_does_something_else(pendulum):
 
 def test_a_bad_command_is_refused_and_the_run_goes_on(pendulum):
     with connect(pendulum, **SLOWLY) as bench:
-        for bad, words in (({"pendulun": 0}, "pendulum"), ({"pendulum": 30}, "not degrees")):
+        for bad, words in (
+            ({"pendulun": 0}, "pendulum"),
+            ({"pendulum": 30}, "not degrees"),
+            ([0.1], "names its joints"),
+        ):
             with pytest.raises(BenchError, match=words):
                 bench.command(bad)
         with pytest.raises(BenchError, match="cannot wait"):
@@ -98,6 +103,26 @@ def test_an_error_in_the_program_parks_the_rig_and_is_not_hidden(pendulum):
     assert not bench.state.torque_enabled.any()
 
 
+def test_editing_a_state_does_not_reach_the_guard(pendulum):
+    with connect(pendulum, **SLOWLY) as bench:
+        bench.stop()  # so that no later tick replaces the goal
+        bench.state.goal[0] += 1
+        assert abs(bench.state.goal[0]) < 0.01
+
+
+def test_a_failed_tick_loop_is_raised_by_whatever_the_program_does_next(pendulum, monkeypatch):
+    bench = connect(pendulum, **SLOWLY)
+    monkeypatch.setattr("so_bench.local_run.LocalRun.tick", lambda _: 1 / 0)
+    for call in (
+        lambda: bench.wait(1),
+        lambda: bench.state,
+        lambda: bench.command({}),
+        bench.close,
+    ):
+        with pytest.raises(ZeroDivisionError):
+            call()
+
+
 def test_a_full_disk_parks_the_rig(pendulum, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -118,24 +143,28 @@ def test_an_existing_bag_and_an_unfit_rig_are_refused(tmp_path):
     assert not (tmp_path / "new").exists()
 
 
-def test_a_port_that_may_be_hardware_needs_yes(pendulum, tmp_path):
-    port = tmp_path / "port"
-    command = [sys.executable, "-P", "-m", "so_bench.cli.main", "virtual", "--link", port]
+@pytest.fixture
+def port(pendulum, tmp_path):
+    """A virtual pendulum in another process, which an obstacle stops at 40°."""
+    link, faults = tmp_path / "port", "--fault=blocked,deg=40"
+    command = [sys.executable, "-P", "-m", "so_bench.cli.main", "virtual", "--link", link, faults]
     with subprocess.Popen([*command, "--rig", pendulum], stdout=subprocess.DEVNULL) as virtual:
-        try:
-            while not port.exists():
-                assert virtual.poll() is None
-                time.sleep(0.05)
-            with bridged(port, tmp_path / "link") as sent:
-                with pytest.raises(BenchError, match="yes=True"):
-                    connect(pendulum, tmp_path / "link")
-                assert not instructions(sent)
-                with connect(pendulum, tmp_path / "link", yes=True, rate=10) as bench:
-                    bench.command({"pendulum": 0.3})
-                    bench.wait(1)
-                    assert (bench.source, bench.state.goal[0] > 0.29) == ("relayed", True)
-        finally:
-            virtual.terminate()
+        while not link.exists():
+            assert virtual.poll() is None
+            time.sleep(0.05)
+        yield link
+        virtual.terminate()
+
+
+def test_a_port_that_may_be_hardware_needs_yes(pendulum, port, tmp_path):
+    with bridged(port, tmp_path / "link") as sent:
+        with pytest.raises(BenchError, match="yes=True"):
+            connect(pendulum, tmp_path / "link", yes="no")
+        assert not instructions(sent)
+        with connect(pendulum, tmp_path / "link", yes=True, rate=10) as bench:
+            bench.command({"pendulum": 0.3})
+            bench.wait(1)
+            assert (bench.source, bench.state.goal[0] > 0.29) == ("relayed", True)
 
 
 def test_without_ros_a_program_that_is_interrupted_and_never_closes_still_parks(pendulum, cli):
@@ -144,6 +173,8 @@ def test_without_ros_a_program_that_is_interrupted_and_never_closes_still_parks(
         sys.modules["rclpy"] = None
         from so_bench.api import connect
         bench = connect({str(pendulum)!r}, out={str(pendulum.parent / "bag")!r}, rate=25)
+        bench.command({{"pendulum": 3}})
+        bench.wait(0.1)
         print("ready", flush=True)
         time.sleep(100)
     """
@@ -151,7 +182,7 @@ def test_without_ros_a_program_that_is_interrupted_and_never_closes_still_parks(
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n", process.stderr.read()
         process.send_signal(signal.SIGINT)
-        process.communicate()
+        assert b"outside its limits" in process.communicate()[1]  # with no logging set up
     states = BagReader(pendulum.parent / "bag").messages(["so_bench/msg/BenchState"])
     last = list(states)[-1][2]
     assert (last.last, last.torque_enabled.any()) == (True, False)
@@ -166,7 +197,24 @@ def test_the_fixture_gives_a_virtual_rig_and_says_so(pytester, pendulum):
             assert abs(so_bench_rig.state.position[0] - 0.3) < 0.05
         """
     )
-    plugins = ["-p", "so_bench.pytest_plugin", "-p", "no:launch_testing", "-p", "no:launch_ros"]
-    result = pytester.runpytest_subprocess(*plugins, f"--so-bench-rig={pendulum}")
+    result = pytester.runpytest_subprocess(*PLUGINS, f"--so-bench-rig={pendulum}")
     result.assert_outcomes(passed=1)
     result.stdout.fnmatch_lines(["*VIRTUAL rig, not hardware*"])
+
+
+@pytest.mark.slow
+def test_after_a_stall_on_a_port_the_fixture_moves_the_rig_no_more(pytester, pendulum, port):
+    pytester.makepyfile(
+        """
+        import pytest
+
+        @pytest.mark.parametrize("attempt", [1, 2])
+        def test_swing(so_bench_rig, attempt):
+            so_bench_rig.command({"pendulum": 1.8})
+            so_bench_rig.wait(10)
+        """
+    )
+    options = (f"--so-bench-rig={pendulum}", f"--so-bench-port={port}")
+    result = pytester.runpytest_subprocess(*PLUGINS, *options)
+    result.assert_outcomes(failed=1, errors=1)
+    result.stdout.fnmatch_lines(["*in an earlier test the rig stopped (stall*"])

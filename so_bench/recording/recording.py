@@ -158,7 +158,7 @@ class Recording:
         writes = map(self._write, self.commands.time_ns, self.commands.goal)
         # In the order of `State`'s fields: a replay makes one a sample, and keywords are slow.
         names = [each.name for each in fields(State) if each.name in PER_JOINT]
-        columns = [np.asarray(getattr(self, name), PER_JOINT[name]) for name in names]
+        columns: list[Any] = [np.asarray(getattr(self, name), PER_JOINT[name]) for name in names]
         rows = zip(
             map(int, self.tick),
             map(int, self.time_ns),

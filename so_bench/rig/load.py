@@ -15,6 +15,7 @@ from so_bench.files import Schema, parse, read_yaml, unknown
 from so_bench.paths import DATA_DIR
 from so_bench.rig.calibration import LEADER_FINDING, Calibration, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT, Description, Hinge
+from so_bench.rig.encoder import MAX_COUNT, RAD_PER_COUNT
 from so_bench.rig.locate import find_calibration, is_there, user_path
 from so_bench.rig.rig import Pendulum, Rig, RigJoint
 from so_bench.rig.rig_file import (
@@ -31,6 +32,7 @@ from so_bench.rig.travel import WRAPPED_TRAVEL_DEG
 
 _READY_MARGIN_RAD = math.radians(6)  # sweeps stay 5° inside limits, which are whole counts
 _TRAVEL_SLACK_DEG = 30  # an SO-101's real joints travel up to 20° more than its model's
+_RESTING_SLACK_DEG = 10  # a run refuses a joint that rests further outside its limits
 _NEEDED_WITHOUT_SHAPES = ("range_deg", "ready_deg", "folded_deg")
 
 
@@ -239,6 +241,8 @@ def _joint(file: RigFile, hinge: Hinge, path: Path) -> RigJoint:
             f"range {math.degrees(low):.0f}..{math.degrees(high):.0f}; change ready_deg or "
             "range_deg"
         )
+    if is_custom and (problem := next(_unreachable(section, (low, high), ready_rad), None)):
+        raise FileError(f"{path}: joints.{hinge.name}: {problem}")
     span_deg = math.degrees(hinge.range_rad[1] - hinge.range_rad[0])
     turns_fully = span_deg > WRAPPED_TRAVEL_DEG
     most_deg = 360 if turns_fully else min(span_deg + _TRAVEL_SLACK_DEG, WRAPPED_TRAVEL_DEG)
@@ -262,6 +266,26 @@ def _joint(file: RigFile, hinge: Hinge, path: Path) -> RigJoint:
         ready_rad=ready_rad,
         folded_rad=_radians(section.folded_deg, resting_rad),
     )
+
+
+def _unreachable(
+    section: JointSection, range_rad: tuple[float, float], ready_rad: float
+) -> Iterator[str]:
+    """Poses that a joint could not be sent to."""
+    low_deg, high_deg = map(math.degrees, range_rad)
+    folded_deg = section.folded_deg
+    if (
+        folded_deg is not None
+        and max(low_deg - folded_deg, folded_deg - high_deg) > _RESTING_SLACK_DEG
+    ):
+        yield f"folded_deg {folded_deg:g} is far outside the range {low_deg:.0f}..{high_deg:.0f}"
+    if section.zero_count is not None:
+        turned_rad = (section.sign or 1) * (ready_rad - _radians(section.trim_deg, 0.0))
+        if not 0 <= section.zero_count + turned_rad / RAD_PER_COUNT <= MAX_COUNT:
+            yield (
+                f"with zero_count {section.zero_count}, the ready pose lies across the encoder's "
+                "seam; remount the horn or set a homing offset, so that mid-travel reads about 2048"
+            )
 
 
 def _radians(degrees: float | None, default_rad: float) -> float:

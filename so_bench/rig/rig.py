@@ -15,6 +15,7 @@ from so_bench.rig.directions import MIRRORED_FINDING, axes_at_zero, mirrored_joi
 from so_bench.rig.rig_file import Family, Kind, Parking, shipped_file
 from so_bench.rig.travel import ServoJoint
 
+_ROUNDED_RAD = np.radians(1)
 _OFF_THE_TIE = 0.23  # drawings are full of figures such as 19.05 mm, which could round either way
 
 
@@ -125,9 +126,17 @@ class Rig(Schema):
 
     def caveats(self) -> list[str]:
         """What cannot be checked, and joints that a user's model turns against LeRobot's."""
+        hinges = self.description.hinges
         mirrored = mirrored_joints(axes_at_zero(self.description)) if self.uses_calibration else []
         return [
             *self.unchecked,
+            *(
+                f"{joint.name}: range_deg goes beyond the joint's limits in the model"
+                for joint in self.joints
+                if self.kind == "custom"
+                and (np.subtract(joint.range_rad, hinges[joint.name].range_rad) * [-1, 1]).max()
+                > _ROUNDED_RAD
+            ),
             *(
                 f"{joint.name}: {MIRRORED_FINDING}"
                 for joint in self.joints

@@ -249,3 +249,20 @@ def test_a_lekiwis_arm_is_swept_and_its_wheels_are_never_addressed(tmp_path, mon
         else:
             addressed.add(servo_id)
     assert addressed == {1, 2, 3, 4, 5, 6}
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"folded_deg": 85, "range_deg": [-20, 20]}, "folded_deg 85 is far outside the range"),
+        ({"zero_count": 100, "ready_deg": -15}, "ready pose lies across the encoder's seam"),
+    ],
+)
+def test_a_pose_that_a_joint_cannot_reach_is_refused(tmp_path, keys, words):
+    with pytest.raises(FileError, match=words):
+        load_rig(write_rig(tmp_path, joints=with_keys("Hip", **keys)))
+
+
+def test_a_range_beyond_the_models_is_a_caveat(tmp_path):
+    rig = load_rig(write_rig(tmp_path, joints=with_keys("knee", range_deg=[-30, 110])))
+    assert rig.caveats() == ["knee: range_deg goes beyond the joint's limits in the model"]
