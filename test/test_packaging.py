@@ -166,7 +166,7 @@ def test_every_imported_library_is_declared():
     package = ElementTree.parse(ROOT / "package.xml").getroot()
     from_ros = {entry.text for entry in package if entry.tag in ("depend", "exec_depend")}
     providers = importlib.metadata.packages_distributions()
-    imported = third_party_imports()
+    imported = third_party_imports() - {"pytest"}  # which alone loads our plugin for it
     assert {"numpy", "rclpy"} <= imported
     undeclared = [
         module

@@ -53,7 +53,7 @@ def test_bags_hold_their_rigs_and_two_robots_are_not_fitted_as_one(tmp_path):
     bags = [tmp_path / "short", tmp_path / "long"]
     for bag, thigh_m in zip(bags, ("-0.08", "-0.12"), strict=True):
         path = write_rig(tmp_path, edit=("-0.08", thigh_m))
-        with connect(path, out=bag, rate_hz=25) as bench:
+        with connect(path, out=bag, rate=25) as bench:
             bench.command({"Hip": 0.3})
             bench.wait(0.5)
     (tmp_path / "robot.urdf").unlink()

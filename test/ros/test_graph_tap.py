@@ -103,5 +103,5 @@ def test_what_is_in_doubt_reaches_the_terminal_and_the_report(bench, cli):
     replayed = json.loads(cli("replay", bench.bag, "--json")[1])
     assert replayed["mae_deg"] == pytest.approx(live["mae_deg"], abs=1e-12)
     for text in (err, str(replayed["notes"]), (bench.folder / "page.html").read_text()):
-        for words in ("is wrapped", "STS3215 is modelled: wrist_roll", "gripper: travels"):
+        for words in ("is wrapped", "servo found: wrist_roll", "gripper: travels"):
             assert words in text
