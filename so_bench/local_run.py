@@ -8,7 +8,6 @@ from so_bench.arrays import Floats
 from so_bench.bus.port import PortError
 from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
-from so_bench.control.segments import Segment
 from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError, FileError
 from so_bench.interrupts import Interrupts
@@ -19,18 +18,10 @@ from so_bench.recording.bag.driver_status import closing_events, driver_health
 from so_bench.recording.bag.live_shadow import LiveShadow
 from so_bench.recording.bag.topics import bag_topics, custom_data
 from so_bench.recording.bag.writer import McapBagWriter
-from so_bench.recording.run_info import RunInfo
 from so_bench.run_bus import open_bus
 from so_bench.run_config import RunConfig
 from so_bench.state import Event, Level, State
-from so_bench.sweep.preflight import rehearse
-
-
-def _checked_segments(info: RunInfo) -> list[Segment]:
-    rehearsal = rehearse(info)
-    if rehearsal.problems:
-        raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
-    return rehearsal.segments
+from so_bench.sweep.preflight import rehearse_or_refuse
 
 
 class LocalRun:
@@ -58,7 +49,7 @@ class LocalRun:
                 raise BenchError(f"the rig on {options.port} would MOVE; pass yes=True to allow it")
             survey = take_survey(self._bus, rig, options.port or None)
             self.info = config.describe(survey, self._bus.source)
-            segments = _checked_segments(self.info) if config.sweep else []
+            segments = rehearse_or_refuse(self.info).segments if config.sweep else []
             self._run, self._shadow = messages.Run.of(self.info), LiveShadow(self.info)
             self._epoch_ns = time.time_ns() - self._clock.now_ns()
             self.loop = TickLoop(

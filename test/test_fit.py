@@ -148,6 +148,7 @@ def recorded(run):
     return Case(recording, run.rig, NOMINAL)
 
 
+@pytest.mark.slow
 def test_a_virtual_rigs_bag_fits_back_to_its_hidden_behaviour():
     faults = ["friction,scale=1.3"]
     train, test = (

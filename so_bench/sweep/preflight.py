@@ -8,6 +8,7 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.control.segments import Segment, overridden
+from so_bench.errors import BenchError
 from so_bench.model.plant import Plant
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.clearance import TABLE_MARGIN_M, ClearanceChecker
@@ -69,6 +70,13 @@ class Rehearsal:
 def rehearse(info: RunInfo) -> Rehearsal:
     """Check `info.sweep` on the rig as it was found: its limits, pose, supply and temperature."""
     return _Rehearser(info).run()
+
+
+def rehearse_or_refuse(info: RunInfo) -> Rehearsal:
+    rehearsal = rehearse(info)
+    if rehearsal.problems:
+        raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
+    return rehearsal
 
 
 class _Rehearser:

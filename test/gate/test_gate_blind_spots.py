@@ -62,7 +62,14 @@ def first_cause(kind, case):
     [
         ("pendulum", "payload,kg=0.1,at=2.5", "payload", None, 100),
         ("pendulum", "supply,volts=6.6,at=3.5", "supply", None, -0.8),
-        ("so101", "backlash,joint=shoulder_pan,deg=8", "backlash", "shoulder_pan", 7.5),
+        pytest.param(
+            "so101",
+            "backlash,joint=shoulder_pan,deg=8",
+            "backlash",
+            "shoulder_pan",
+            7.5,
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_late_or_large_change_leads_with_its_size(kind, fault, cause, joint, size):
@@ -91,7 +98,7 @@ def test_a_weak_supply_is_named_with_its_sag():
     [
         ("blocked,joint=gripper,at=4", "gripper"),
         ("blocked,joint=wrist_roll,at=4,for=0.6", "wrist_roll"),
-        ("blocked,joint=wrist_roll,at=4,for=2.5", "wrist_roll"),
+        pytest.param("blocked,joint=wrist_roll,at=4,for=2.5", "wrist_roll", marks=pytest.mark.slow),
     ],
 )
 def test_a_jam_is_named_even_if_it_is_flagged_as_contact(fault, joint):

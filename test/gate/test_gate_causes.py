@@ -86,6 +86,7 @@ def test_a_fault_that_the_runs_hide_is_said_to_be_unseen():
     assert stated["supply"] is not None
 
 
+@pytest.mark.slow
 def test_a_slipped_horn_shows_only_in_a_touch():
     touch = {"kind": "touch", "joints": ["shoulder_pan"], "amplitude_deg": 12}
     sweep = parse_sweep({"segments": [touch]}, "touch")

@@ -196,6 +196,7 @@ def test_the_lifecycle_parks_frees_the_port_and_starts_again(bench, daemon):
     )
 
 
+@pytest.mark.slow
 def test_avoid_collisions_keeps_a_command_off_the_table(bench, client):
     process = bench.start("run", "--rig=so101", "--out=bag", "--rate=25", "--avoid-collisions")
     client.until(lambda state: state.phase == "following", "the daemon")

@@ -45,6 +45,7 @@ def end_by_signal(bench, process, number):
     return result
 
 
+@pytest.mark.slow
 def test_a_pinned_real_time_run_ends_as_any_other(bench):
     cpu = max(os.sched_getaffinity(0))
     process = sweeping(bench, "--rate=100", "--realtime", "--pin", cpu, "--adapter-latency", 0)
@@ -57,6 +58,7 @@ def test_a_pinned_real_time_run_ends_as_any_other(bench):
     assert any("rtprio" in text for text in warnings) != is_real_time
 
 
+@pytest.mark.slow
 def test_nodes_need_no_standard_output_and_leave_no_file(bench):
     scratch = bench.folder / "scratch"
     scratch.mkdir()
@@ -84,6 +86,7 @@ from so_bench.cli.main import main; main()
     assert (code, err) == (2, "error: interrupted before the run started; nothing was moved\n")
 
 
+@pytest.mark.slow
 def test_a_recorder_that_was_stalled_keeps_the_zero_that_was_found_meanwhile(bench):
     options = ("--rig=pendulum", "--sweep=short.yaml", "--out=bag", "--json", UNHURRIED)
     process = bench.start("sweep", *options)
@@ -115,7 +118,14 @@ def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench)
     assert torque(link, range(1, 7)) == [0] * 6
 
 
-@pytest.mark.parametrize("name", ["shadow", "recorder", "sweep", "driver", "virtual"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "shadow",
+        "driver",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("recorder", "sweep", "virtual")),
+    ],
+)
 def test_a_node_that_dies_ends_the_run_and_leaves_no_process(bench, name):
     link = None if name == "virtual" else bench.serve("pendulum")
     process = sweeping(bench, *(["--port", link] if link else []))
@@ -135,6 +145,7 @@ def test_the_nodes_park_and_leave_when_their_supervisor_is_killed(bench):
     assert_ended_parked(bench)
 
 
+@pytest.mark.slow
 def test_after_sigkill_of_everything_replay_opens_the_bag_as_it_is(bench, cli):
     sweeping(bench, "--rate=100")
     time.sleep(1)
@@ -151,6 +162,7 @@ def test_after_sigkill_of_everything_replay_opens_the_bag_as_it_is(bench, cli):
     assert "cut off" in err
 
 
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_parks_the_rig_and_keeps_what_was_written(bench, cli):
     bench.environment["SO_BENCH_WRITER"] = "mcap"
     link = bench.serve("pendulum")
@@ -165,6 +177,7 @@ def test_a_disk_that_takes_no_more_parks_the_rig_and_keeps_what_was_written(benc
     assert cli("replay", bench.bag)[0] == 0
 
 
+@pytest.mark.slow
 def test_a_slow_shadow_is_late_but_never_wrong_and_sigterm_parks(bench, cli):
     process = sweeping(bench, "--rate=100")
     os.kill(bench.pid("shadow"), signal.SIGSTOP)
@@ -177,6 +190,7 @@ def test_a_slow_shadow_is_late_but_never_wrong_and_sigterm_parks(bench, cli):
     )
 
 
+@pytest.mark.slow
 def test_a_second_run_in_the_same_namespace_or_on_the_same_port_is_refused_and_ctrl_c_parks(bench):
     link = bench.serve("pendulum")
     first = sweeping(bench, "--port", link)

@@ -43,6 +43,7 @@ def test_ctrl_backslash_parks_as_ctrl_c_does(bench):
     assert is_parked(bench)
 
 
+@pytest.mark.slow
 def test_a_watch_ends_when_its_reader_has_left(bench):
     process = bench.start("watch")
     process.stdout.close()

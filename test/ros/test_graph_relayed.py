@@ -27,6 +27,7 @@ def test_nothing_is_written_through_a_bridge_without_a_yes(bench, sent):
     assert set(instructions(sent)) <= READS
 
 
+@pytest.mark.slow
 def test_a_run_through_a_bridge_is_labelled_relayed(bench, sent):
     code, result, err = bench.run(
         "sweep", *RIG, "--port=link", "--sweep=short.yaml", "--yes", "--json"

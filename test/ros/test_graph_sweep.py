@@ -140,6 +140,7 @@ def test_a_recording_plays_through_the_live_graph(bench, cli):
         (["--sweep", "low.yaml"], "within 20 mm of the table"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_that_cannot_start_says_why_once_and_leaves_nothing(bench, arguments, message):
     (bench.folder / "low.yaml").write_text(
         "segments: [{kind: hold, duration_s: 1, pose_deg: {shoulder_lift: 45, elbow_flex: 20}}]"
@@ -152,6 +153,7 @@ def test_a_run_that_cannot_start_says_why_once_and_leaves_nothing(bench, argumen
     assert bench.processes() == {}
 
 
+@pytest.mark.slow
 def test_a_supervisor_that_hears_no_event_takes_the_result_from_the_bag(bench):
     deaf = (
         "from so_bench.ros.runtime import typesupport; typesupport.load()\n"

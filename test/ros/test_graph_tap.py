@@ -82,6 +82,7 @@ def test_lerobot_calibrates_and_teleoperates_and_the_bag_replays(bench, peer_pyt
     assert 0 < live["mae_deg"] < 5
 
 
+@pytest.mark.slow
 def test_what_is_in_doubt_reaches_the_terminal_and_the_report(bench, cli):
     faults = (
         "torque_on",

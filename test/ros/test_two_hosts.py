@@ -91,6 +91,7 @@ def split(bench, hosts, *arguments):
     )
 
 
+@pytest.mark.slow
 def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, cli):
     driving, following = split(bench, hosts, "run")
     bench.wait_for_phase("following")

@@ -3,7 +3,6 @@
 from collections import deque
 
 from so_bench.control.segments import Segment
-from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.diagnostics import decode_diagnostics
 from so_bench.recording.bag.messages import Run, encode_segment
@@ -11,7 +10,7 @@ from so_bench.ros.runtime.endpoints import subscribe
 from so_bench.ros.runtime.listener import Listener
 from so_bench.ros.runtime.node import main
 from so_bench.state import Event
-from so_bench.sweep.preflight import rehearse
+from so_bench.sweep.preflight import rehearse_or_refuse
 
 LEAD_S = 4.0  # how far ahead of the driver the goals are sent
 
@@ -30,9 +29,7 @@ class SweepNode(Listener):
     def run(self) -> int:
         if (info := self.await_run_info()) is None:
             return 0
-        rehearsal = rehearse(info)
-        if rehearsal.problems:
-            raise BenchError(f"the sweep is not safe on this rig: {'; '.join(rehearsal.problems)}")
+        rehearsal = rehearse_or_refuse(info)
         for segment in rehearsal.segments:
             self._pieces.extend(segment.pieces(round(_PIECE_S * info.rate_hz)))
         self._total_ticks = rehearsal.segments[-1].end_tick
