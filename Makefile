@@ -18,7 +18,7 @@ GUARD := $(GUARD),so_bench/bus/requests.py,so_bench/doctor/probe/guard.py
 GUARD := $(GUARD),so_bench/doctor/probe/choice.py,so_bench/doctor/probe/shaft.py,so_bench/doctor/probe/run.py
 GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py test/doctor/test_probe_guard.py \
     test/bus/test_bus_transactions.py \
-    -k "not (real_motion or ever_taken or one_damaged_byte or silent_servo_costs)"
+    -k "not (ever_taken or one_damaged_byte or silent_servo_costs)"
 # The oldest MuJoCo that runtime.txt allows, and the tests of the code that calls MuJoCo.
 OLD_MUJOCO := $(VENV)/old-mujoco
 MUJOCO_TESTS := test/model test/rig test/check test/test_export.py test/test_fit.py \
@@ -50,7 +50,7 @@ test-old-mujoco: env $(OLD_MUJOCO)/installed.stamp
 	    $(BIN)/python -P -m pytest -n 4 --dist loadgroup $(MUJOCO_TESTS) $(PYTEST_ARGS)
 
 guard-coverage: env
-	$(BIN)/python -P -m pytest -q --cov --cov-branch --cov-report= $(GUARD_TESTS)
+	$(BIN)/python -P -m pytest -q -p no:so_bench.pytest_plugin --cov --cov-branch --cov-report= $(GUARD_TESTS)
 	$(BIN)/coverage report --include=$(GUARD) --show-missing --fail-under=100
 
 test-peers: | $(VENV)/pyvenv.cfg

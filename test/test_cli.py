@@ -102,9 +102,7 @@ def test_a_dry_run_judges_without_ros_or_a_bag(cli, tmp_path, monkeypatch):
 def test_hardware_moves_only_after_a_yes(cli, monkeypatch, answer, moves):
     started = []
     monkeypatch.setattr(supervise, "check_runnable", lambda _: None)
-    monkeypatch.setattr(
-        "so_bench.run_config.Bus", lambda *_: simulated_bus(load_rig("pendulum")).bus
-    )
+    monkeypatch.setattr("so_bench.run_bus.Bus", lambda *_: simulated_bus(load_rig("pendulum")).bus)
     monkeypatch.setattr(
         supervise, "supervise", lambda run, _: started.append(run.options.yes) or (0, {"bag": None})
     )

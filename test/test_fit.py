@@ -191,6 +191,7 @@ def test_a_joint_simulated_alone_agrees_with_the_shadow(rig):
     assert without.max() > 0.2
 
 
+@pytest.mark.slow
 def test_a_surface_that_the_tip_pressed_on_is_found_and_none_is_invented():
     table = Surface(height_m=0.03, stiffness=2000, friction=0.1)
     centre = np.array([0, 0, 0.55, 0, 0, 0.5])

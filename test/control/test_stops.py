@@ -104,6 +104,7 @@ def test_reset_starts_every_timer_again():
     assert monitor.check(replace(state, time_ns=7 * 10**8)) == []
 
 
+@pytest.mark.slow
 def test_no_real_motion_trips_a_stop(data_dir):
     maker = CaseMaker("so101", supply_v=12)
     cases = [maker.make(r) for found in find_inputs([data_dir / "so101"]) for r in found.read()]

@@ -78,6 +78,7 @@ def test_a_late_or_large_change_leads_with_its_size(kind, fault, cause, joint, s
     assert first.size == pytest.approx(size, rel=0.25)
 
 
+@pytest.mark.slow
 def test_a_link_that_rattles_is_backlash_of_a_rough_size():
     first = first_cause("so101", run("so101", "backlash,joint=shoulder_pan,deg=14", seed=8))
     assert (first.kind, first.joint) == ("backlash", "shoulder_pan")
@@ -85,6 +86,7 @@ def test_a_link_that_rattles_is_backlash_of_a_rough_size():
     assert "rough figure" in first.text
 
 
+@pytest.mark.slow
 def test_a_weak_supply_is_named_with_its_sag():
     case = run("so101", "supply,volts=7.4,ohms=2", seed=8)
     first = first_cause("so101", case)
@@ -98,9 +100,10 @@ def test_a_weak_supply_is_named_with_its_sag():
     [
         ("blocked,joint=gripper,at=4", "gripper"),
         ("blocked,joint=wrist_roll,at=4,for=0.6", "wrist_roll"),
-        pytest.param("blocked,joint=wrist_roll,at=4,for=2.5", "wrist_roll", marks=pytest.mark.slow),
+        ("blocked,joint=wrist_roll,at=4,for=2.5", "wrist_roll"),
     ],
 )
+@pytest.mark.slow
 def test_a_jam_is_named_even_if_it_is_flagged_as_contact(fault, joint):
     case = run("so101", fault, seed=8)
     recording = case.recording

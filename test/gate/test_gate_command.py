@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from so_bench import run_config
+from so_bench import run_bus
 from so_bench.bus.source import claim_as_virtual
 from so_bench.cli import gate as gate_command
 from so_bench.errors import BenchError, FileError
@@ -125,8 +125,8 @@ def test_hardware_is_surveyed_once_and_moves_only_after_a_yes(cli, monkeypatch, 
         opened.append(simulated_bus(load_rig("pendulum")).bus)
         return opened[-1]
 
-    monkeypatch.setattr(run_config.Bus, "source", "hardware")
-    monkeypatch.setattr(run_config, "Bus", bus)
+    monkeypatch.setattr(run_bus.Bus, "source", "hardware")
+    monkeypatch.setattr(run_bus, "Bus", bus)
     monkeypatch.setattr(gate_command, "check_runnable", lambda _: None)
     monkeypatch.setattr("so_bench.gate.live.locked", contextlib.nullcontext)
     monkeypatch.setattr(gate_command, "supervise", lambda *_: started.append(True) or (0, {}))

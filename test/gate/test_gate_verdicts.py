@@ -203,6 +203,7 @@ def test_allowing_more_lateness_switches_no_other_check_off():
     assert any("Divergence" in text for text in only_supply.not_tested)
 
 
+@pytest.mark.slow
 def test_a_joint_that_hardly_moves_is_not_fitted():
     ripple = SWEEPS["so101"]["segments"][0] | {"joints": ["elbow_flex"], "duration_s": 2}
     case = simulate_sweep(ARM, parse_sweep({"segments": [ripple]}, "one"), rate_hz=25)

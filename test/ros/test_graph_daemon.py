@@ -176,6 +176,7 @@ def test_use_sim_time_neither_lets_a_stale_command_in_nor_dates_the_bag(bench, c
         assert started_s - 1 < topics[topic][0].header.stamp.sec < time.time()
 
 
+@pytest.mark.slow
 def test_the_lifecycle_parks_frees_the_port_and_starts_again(bench, daemon):
     process, client = daemon
     assert client.transition("deactivate") == "inactive"

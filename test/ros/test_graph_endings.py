@@ -99,6 +99,7 @@ def test_a_recorder_that_was_stalled_keeps_the_zero_that_was_found_meanwhile(ben
     assert len(read_bag(bench.bag)["run_info"]) == 2
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench):
     link = bench.serve("so101")
     process = sweeping(bench, "--port", link, rig="so101")
@@ -121,9 +122,11 @@ def test_a_second_ctrl_c_leaves_the_arm_holding_and_the_next_run_parks_it(bench)
 @pytest.mark.parametrize(
     "name",
     [
-        "shadow",
         "driver",
-        *(pytest.param(each, marks=pytest.mark.slow) for each in ("recorder", "sweep", "virtual")),
+        *(
+            pytest.param(each, marks=pytest.mark.slow)
+            for each in ("shadow", "recorder", "sweep", "virtual")
+        ),
     ],
 )
 def test_a_node_that_dies_ends_the_run_and_leaves_no_process(bench, name):
@@ -139,6 +142,7 @@ def test_a_node_that_dies_ends_the_run_and_leaves_no_process(bench, name):
         assert ("keep holding" in err) == (name == "driver")
 
 
+@pytest.mark.slow
 def test_the_nodes_park_and_leave_when_their_supervisor_is_killed(bench):
     sweeping(bench).kill()
     wait_for(lambda: not bench.processes(), "the nodes to leave")

@@ -14,6 +14,7 @@ SWING = (
 BUSY_MACHINE = "rig: {late_percent: 100, late_peak_ms: 5000}\nall_joints: {lost_percent: 50}"
 
 
+@pytest.mark.slow
 def test_a_live_gate_sets_the_gain_names_the_fault_and_judges_the_same_again(bench, cli):
     baseline, limits = bench.folder / "baseline.yaml", bench.folder / "limits.yaml"
     (bench.folder / "swing.yaml").write_text(SWING)

@@ -18,6 +18,7 @@ def is_parked(bench):
     return last.last and not last.torque_enabled.any()
 
 
+@pytest.mark.slow
 def test_ctrl_c_on_a_gate_piped_to_tee_parks_and_leaves_its_results(bench):
     (bench.folder / "slow.yaml").write_text(SLOW)
     bench.bag = bench.folder / "out" / "bag"
@@ -34,6 +35,7 @@ def test_ctrl_c_on_a_gate_piped_to_tee_parks_and_leaves_its_results(bench):
     assert is_parked(bench)
 
 
+@pytest.mark.slow
 def test_ctrl_backslash_parks_as_ctrl_c_does(bench):
     process = bench.start("sweep", "--rig=zeroed.yaml", "--sweep=long.yaml", "--out=bag", UNHURRIED)
     bench.wait_for_phase("sweeping")

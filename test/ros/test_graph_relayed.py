@@ -39,6 +39,7 @@ def test_a_run_through_a_bridge_is_labelled_relayed(bench, sent):
     assert "VIRTUAL" not in (bench.folder / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_taps_link_is_not_the_virtual_rig(bench):
     port = bench.serve("zeroed.yaml")
     tap = bench.start("tap", *RIG, "--port", port, "--link=link", "--out=bag")

@@ -113,6 +113,7 @@ def test_the_rosbags_library_reads_every_message(swept):
     assert len(decoded) == sum(map(len, swept.topics.values()))
 
 
+@pytest.mark.slow
 def test_a_recording_plays_through_the_live_graph(bench, cli):
     entries = [
         {

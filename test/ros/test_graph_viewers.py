@@ -124,6 +124,7 @@ def read_until(process, text):
     return "".join(lines)
 
 
+@pytest.mark.slow
 def test_layouts_are_published_and_no_viewer_disturbs_the_run(bench, viewers):
     namespace = ("--namespace", "/lab/left")
     watch = bench.start("watch", *namespace)

@@ -117,6 +117,7 @@ def test_a_run_over_two_hosts_diverges_exactly_as_its_bag_replays(bench, hosts, 
     assert times_s == pytest.approx([topics["state"][0].header.stamp.sec] * len(times_s), abs=600)
 
 
+@pytest.mark.slow
 def test_by_default_another_host_can_neither_see_nor_command_the_rig(bench, hosts):
     rig, desk = hosts
     inviting = ("ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET", f"ROS_STATIC_PEERS={desk.address}")

@@ -121,6 +121,8 @@ class Supervisor:
             if code and not was_asked:
                 self._on_line(f"warning: the {name} process ended; the run goes on without it")
             return
+        if code < 0 and not self._has_ticked:
+            self._catch_up_from_bag()  # whether torque came on decides what the user must be told
         if code < 0 and not (was_asked and not self._has_ticked):
             problem = f"the {name} process was killed by {signal.Signals(-code).name}"
             if name == "driver" and self._has_ticked:
