@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from so_bench.arrays import Bools
 from so_bench.control.motion_check import MotionCheck
 from so_bench.control.stops import STILL_RAD_S, Timers
-from so_bench.control.survey import MAX_TEMPERATURE_C
+from so_bench.inspection.health_checks import MAX_TEMPERATURE_C
 from so_bench.rig.rig import Rig
 from so_bench.state import Event, Level, State
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from so_bench.bus.registers import DUTY_PER_RAD, Status
 from so_bench.bus.servo_type import assumed_types
-from so_bench.control.survey import MAX_TEMPERATURE_C
 from so_bench.inspection.found_servo import fault_names
+from so_bench.inspection.health_checks import MAX_TEMPERATURE_C
 from so_bench.rig.joint_map import RAD_PER_COUNT
 from so_bench.rig.rig import Rig
 from so_bench.state import NS_PER_S, State

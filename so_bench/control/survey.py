@@ -17,7 +17,6 @@ from so_bench.control.journal import Journal
 from so_bench.errors import BenchError
 from so_bench.inspection.findings import Finding, summarise
 from so_bench.inspection.found_servo import FoundServo, found_servos
-from so_bench.inspection.health_checks import MAX_TEMPERATURE_C as MAX_TEMPERATURE_C
 from so_bench.inspection.health_checks import check_health
 from so_bench.inspection.register_checks import check_settings
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
