@@ -1,7 +1,6 @@
 """Decides what the rig does next: work, park, or stay stopped."""
 
 import contextlib
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,7 +25,7 @@ from so_bench.state import Event, Level, State
 STOP_GRACE_S = 3.0
 
 _BY_JOINT = ("stall", "over_current")  # a further joint that does this needs relief as well
-_LEFT_TO_ARRIVE_RAD = math.radians(10)  # a stop lets a joint this near its goal get there
+_LEFT_TO_ARRIVE_S = 0.06  # at top speed; a stop lets a joint this near its goal get there
 
 
 class StateMachine:
@@ -284,7 +283,7 @@ class StateMachine:
             return
         state = self._maneuvers.state
         is_moving = np.abs(state.velocity) >= STILL_RAD_S
-        is_moving &= np.abs(guard.goal - guard.measured) > _LEFT_TO_ARRIVE_RAD
+        is_moving &= np.abs(guard.goal - guard.measured) > _LEFT_TO_ARRIVE_S * guard.max_speed_rad_s
         lead_rad = self._contacts.carrying_lead_rad(state, guard.measured) * ~stalled
         guard.relieve(
             stalled | is_moving | self._contacts.pressing | self._monitor.stalling, lead_rad
