@@ -145,6 +145,8 @@ class ServoModel(Schema):
     joints: dict[str, ServoParameters] = Field(default_factory=dict)
     body: Body = Body()
     spread: dict[str, Spread] = Field(default_factory=dict)  # by joint
+    # How rigs differ: the standard deviation of a fit's unknown, or of its logarithm if `is_log`.
+    variation: dict[str, PositiveFloat] = Field(default_factory=dict)
     fitted: Provenance | None = None
 
     def for_joint(self, name: str) -> ServoParameters:
