@@ -21,7 +21,8 @@ def data_dir():
 
 @pytest.fixture(autouse=True)
 def _private_state(tmp_path, monkeypatch):
-    """No test sees the user's journal of servo settings, or another test's."""
+    """No test sees the user's journal of servo settings or stored rigs, or another test's."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "xdg_config"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 

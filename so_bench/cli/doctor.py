@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
+from so_bench.bus.adapters import usb_adapters
 from so_bench.bus.port import Port, PortError, SerialPort
 from so_bench.bus.registers import BAUD_RATES
 from so_bench.bus.source import port_source
@@ -16,7 +17,7 @@ from so_bench.cli import options as opt
 from so_bench.cli.output import Output, describe_source
 from so_bench.doctor import tables
 from so_bench.doctor.examine import USUAL_ARM, Examination, examine
-from so_bench.doctor.ports import port_finding, usb_adapters
+from so_bench.doctor.ports import port_finding
 from so_bench.doctor.probe.choice import choose_servo
 from so_bench.doctor.probe.report import full_report, new_report_file, summary
 from so_bench.doctor.probe.run import run_probe
@@ -55,7 +56,7 @@ def doctor(
         raise BenchError("--joint picks the servo for --probe; give that too")
     output = Output(as_json)
     loaded = load_rig(rig or USUAL_ARM, calibration or None) if rig or calibration else None
-    devices = {port: ""} if port else usb_adapters()
+    devices = usb_adapters() if port.lower() in ("", "auto") else {port: ""}
     if (watch or probe) and len(devices) > 1:
         raise BenchError(f"there are several adapters; pick one with --port: {', '.join(devices)}")
 

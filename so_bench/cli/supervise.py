@@ -24,8 +24,9 @@ _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 def drive(options: Options, as_json: bool) -> int:
     """Run a sweep or the daemon, and return the exit code."""
     output = Output(as_json)
-    with uninterrupted():
+    with uninterrupted(), output.notes():
         config = configure(options)
+    options = config.options  # with the port that `--port auto` found
     if options.port and not options.is_virtual and not options.yes:
         check_runnable(config)
         with output.notes():

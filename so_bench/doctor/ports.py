@@ -1,8 +1,6 @@
-"""The machine's USB serial adapters, and what stands in the way of opening one."""
+"""What slows a USB serial adapter down, or stands in the way of opening it."""
 
 from pathlib import Path
-
-from serial.tools import list_ports
 
 from so_bench.bus.port import PortBusyError, PortError, PortLostError, PortPermissionError
 from so_bench.inspection.findings import WHOLE, Finding
@@ -14,16 +12,6 @@ _ERROR_KINDS = {
     PortPermissionError: "no_permission",
     PortLostError: "port_lost",
 }
-
-
-def usb_adapters() -> dict[str, str]:
-    """Each adapter's description, by its device. Built-in and Bluetooth ports are left out."""
-    ports = sorted(list_ports.comports(), key=lambda port: port.device)
-    return {
-        port.device: f"{port.description}, USB {port.vid:04x}:{port.pid or 0:04x}"
-        for port in ports
-        if port.vid is not None
-    }
 
 
 def latency_timer_ms(device: str) -> int | None:

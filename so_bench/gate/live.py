@@ -85,10 +85,14 @@ def _sweep(name: str, conditions: Conditions | None, rig: Rig, rate_hz: float) -
         sweep = parse_sweep(conditions.sweep, "the baseline's sweep")
     else:
         sweep = load_sweep(name or "gate", rig)
+    check_duration(sweep, rig, rate_hz)
+    return sweep if conditions is None else conditions.with_its_settings(sweep)
+
+
+def check_duration(sweep: Sweep, rig: Rig, rate_hz: float) -> None:
     duration_s = compile_sweep(sweep, rig, rate_hz)[-1].end_tick / rate_hz
     if duration_s > MAX_GATE_SWEEP_S:
         raise BenchError(
             f"the sweep {sweep.name} takes {duration_s:.1f} s, and a gate's may take "
             f"{MAX_GATE_SWEEP_S:g}; record it with `so-bench sweep` and judge it with --bag"
         )
-    return sweep if conditions is None else conditions.with_its_settings(sweep)
