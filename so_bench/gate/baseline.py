@@ -10,9 +10,10 @@ from pydantic import Field, model_validator
 
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, read_text, read_yaml
-from so_bench.gate.conditions import Conditions
+from so_bench.gate.conditions import Conditions, model_digest
 from so_bench.gate.limits import Limits
 from so_bench.gate.reference import Reference
+from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, load_model
 from so_bench.sweep.plan import parse_sweep
 from so_bench.sweep.waveforms import Overrides
 
@@ -42,6 +43,7 @@ class Baseline(Schema):
     typical: dict[str, dict[str, float]]  # the runs' means, by joint or "rig", then by signal
     conditions: Conditions
     reference: Reference
+    model: ServoModel | None = None  # the shadow's; cd66351 stored only its name
 
     @model_validator(mode="after")
     def _check_conditions(self) -> Self:
@@ -54,6 +56,13 @@ class Baseline(Schema):
         except FileError as error:
             raise ValueError(str(error)) from None
         return self
+
+    def own_model(self) -> ServoModel | None:
+        """The model that the baseline was made with. None if it only names a file."""
+        if self.model is not None or self.conditions.model not in SHIPPED_MODELS:
+            return self.model
+        shipped = load_model(self.conditions.model)  # an edited copy may have kept the name
+        return shipped if model_digest(shipped) == self.conditions.model_digest else None
 
     def as_text(self, *, as_json: bool) -> str:
         content = self.model_dump(mode="json", exclude_none=True)

@@ -45,7 +45,7 @@ class Conditions(Schema):
             rig_digests=(_rig_digest(rig),),
             zero_counts=calibration.zero_count if calibration else None,
             model=model.name,
-            model_digest=_model_digest(model),
+            model_digest=model_digest(model),
             sweep=info.sweep if info else None,
             rate_hz=info.rate_hz if info else None,
         )
@@ -164,7 +164,7 @@ def _rig_digest(rig: Rig) -> str:
     return _digest(content)
 
 
-def _model_digest(model: ServoModel) -> str:
+def model_digest(model: ServoModel) -> str:
     physics = {"law", "stiff_friction", "servo", "joints", "body"}
     return _digest(model.model_dump(include=physics, exclude_defaults=True))
 

@@ -20,6 +20,7 @@ from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
 from so_bench.measure.catalogue import QUANTITIES
+from so_bench.model.parameters import ServoModel
 from so_bench.rig.rig import Rig
 
 FEW_RUNS = 3
@@ -79,7 +80,14 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         typical=typical,
         conditions=conditions,
         reference=reference,
+        model=_without_results(trials[0].case.model),
     )
+
+
+def _without_results(model: ServoModel) -> ServoModel:
+    """A fit's results are long, and the shadow does not use them."""
+    fitted = model.fitted and model.fitted.model_copy(update={"results": {}})
+    return model.model_copy(update={"fitted": fitted})
 
 
 def _refuse_if_bad(trial: Trial) -> None:

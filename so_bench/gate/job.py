@@ -45,6 +45,8 @@ def run_gate(
             check_target(request)
             rules = Rules.load(request.limits, request.baseline)
             model, bag = as_model(request.model), request.bag
+            if model is None and rules.baseline is not None:
+                model = rules.baseline.own_model()
             if bag is None:
                 folder = folder or result_files.default_folder(request)
                 own_bag = folder / result_files.BAG

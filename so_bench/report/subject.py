@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from so_bench.errors import BenchError, FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, parse, read_json, read_text
+from so_bench.gate.baseline import load_baseline
 from so_bench.gate.verdict import Verdict, parse_verdict
-from so_bench.model.parameters import load_model
+from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, load_model
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import Input, find_inputs, number_namesakes
 from so_bench.recording.recording import Recording
@@ -27,8 +28,9 @@ class Arguments(BaseModel):
     supply: float | None = None
     gains: str | None = None
 
-    def case_maker(self) -> CaseMaker:
-        return CaseMaker.of_options(self.rig, self.calibration, self.model, self.supply, self.gains)
+    def case_maker(self, model: ServoModel | str | None = None) -> CaseMaker:
+        model = model or self.model
+        return CaseMaker.of_options(self.rig, self.calibration, model, self.supply, self.gains)
 
 
 def page_for(
@@ -108,4 +110,14 @@ def _cases(recordings: Iterable[Recording], given: Arguments, verdict: Verdict) 
             if info is None or (info.rig.name, info.model.name) != (verdict.rig, verdict.model):
                 raise
             maker = CaseMaker()
-        yield maker.make(recording)
+        case = maker.make(recording)
+        if not given.model and case.model.name != verdict.model:
+            case = given.case_maker(_model_of(verdict)).make(recording)
+        yield case
+
+
+def _model_of(verdict: Verdict) -> ServoModel | str | None:
+    """For a gate that was given no model: its baseline's, or the default of its release."""
+    if verdict.model in SHIPPED_MODELS:
+        return verdict.model
+    return load_baseline(Path(verdict.baseline)).own_model() if verdict.baseline else None
