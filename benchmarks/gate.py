@@ -13,13 +13,14 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
+from simulated_sweep import simulate_sweep
+
 from so_bench.gate.baseline import Baseline
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
 from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.plan import load_sweep
 from so_bench.virtual.unit import _DEVIATIONS
 

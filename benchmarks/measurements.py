@@ -13,20 +13,21 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+from simulated_sweep import simulate_sweep
 
 from so_bench.arrays import Floats
+from so_bench.bus.registers import DUTY_PER_RAD
 from so_bench.bus.servo_type import load_servo_type
 from so_bench.measure import step, torque
 from so_bench.measure.backlash import dead_band_deg
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.method import UnmeasurableError, steady_stretches
 from so_bench.measure.traces import Loads, Servo, Trace, cut_traces
-from so_bench.model.servo import DUTY_PER_RAD, friction_budget
+from so_bench.model.servo import friction_budget
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.importers import bam_log
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.plan import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
 from so_bench.sweep.waveforms import Hold
 from so_bench.virtual import power

@@ -1,7 +1,6 @@
 """`api.connect`: a rig that a Python program drives, while a thread keeps its ticks going."""
 
 import atexit
-import copy
 import logging
 import math
 import threading
@@ -113,7 +112,7 @@ class Bench:
         """The latest tick's goals and readings, in SI units."""
         with self._turn:
             self._raise_if_crashed()
-            return copy.deepcopy(self._run.state)  # the guard goes on using these arrays
+            return self._run.state
 
     @property
     def divergence(self) -> Divergence:

@@ -2,13 +2,10 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from so_bench.arrays import Floats
 from so_bench.bus.port import PortError
-from so_bench.control.loop import TickLoop
-from so_bench.control.playback import Playback
-from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError, FileError
 from so_bench.interrupts import Interrupts
 from so_bench.model.shadow import Divergence
@@ -18,9 +15,9 @@ from so_bench.recording.bag.driver_status import closing_events, driver_health
 from so_bench.recording.bag.live_shadow import LiveShadow
 from so_bench.recording.bag.topics import bag_topics, custom_data
 from so_bench.recording.bag.writer import McapBagWriter
-from so_bench.run_bus import open_bus
+from so_bench.run_bus import open_bus, prepare_loop
 from so_bench.run_config import RunConfig
-from so_bench.state import Event, Level, State
+from so_bench.state import Event, State
 from so_bench.sweep.preflight import rehearse_or_refuse
 
 
@@ -47,26 +44,16 @@ class LocalRun:
             stack.enter_context(self._bus)
             if self._bus.source != "virtual" and not options.yes:
                 raise BenchError(f"the rig on {options.port} would MOVE; pass yes=True to allow it")
-            survey = take_survey(self._bus, rig, options.port or None)
-            self.info = config.describe(survey, self._bus.source)
+            self._epoch_ns = time.time_ns() - self._clock.now_ns()
+            self.loop, self.info = prepare_loop(
+                config, self._bus, options.port, self._clock, self._epoch_ns
+            )
             segments = rehearse_or_refuse(self.info).segments if config.sweep else []
             self._run, self._shadow = messages.Run.of(self.info), LiveShadow(self.info)
-            self._epoch_ns = time.time_ns() - self._clock.now_ns()
-            self.loop = TickLoop(
-                self._bus,
-                rig,
-                survey,
-                options.rate,
-                self._clock,
-                epoch_ns=self._epoch_ns,
-                playback=Playback() if segments else None,
-                avoid_collisions=options.avoid_collisions,
-            )
             self._bag = self._open_bag()
             self._resources = stack.pop_all()
         self._write({"run_info": messages.encode_run_info(self.info, self._now_ns())})
-        for warning in (*survey.warnings, *self.info.caveats(), *survey.questions):
-            self._emit("driver", Event("warning", warning, Level.WARNING))
+        self._emit("driver", self.loop.take_events())
         for segment in segments:
             total_ticks = segments[-1].end_tick
             self.loop.machine.add_segment(rig.joint_names, segment, total_ticks)
@@ -91,17 +78,14 @@ class LocalRun:
         self.state, self.divergence = state, self._shadow.step(state)
         if self._bag is not None:
             self._record_tick()
-        driver_events, loop.events[:] = loop.events.copy(), []
-        for node, events in (("driver", driver_events), ("shadow", self.divergence.events)):
-            for event in events:
-                self._emit(node, event)
+        self._emit("driver", loop.take_events())
+        self._emit("shadow", self.divergence.events)
         if loop.guard.joint_map is not self.info.calibration:  # a pendulum has found its zero
             self.info = self.info.model_copy(update={"calibration": loop.guard.joint_map})
             self._write({"run_info": messages.encode_run_info(self.info, self._now_ns())})
         if state.last:
-            for event in closing_events(loop, loop.ticks, self.info.source):
-                self._emit("driver", event)
-            self._emit("shadow", self._shadow.summary())
+            self._emit("driver", closing_events(loop, loop.ticks, self.info.source))
+            self._emit("shadow", [self._shadow.summary()])
 
     def run_to_end(
         self, interrupts: Interrupts, on_tick: Callable[[], None] = lambda: None
@@ -157,11 +141,13 @@ class LocalRun:
             )
             self._write({"/diagnostics": encoded})
 
-    def _emit(self, node: str, event: Event) -> None:
-        self.events.append(event)
+    def _emit(self, node: str, events: Iterable[Event]) -> None:
         tick, run_id = max(self.loop.ticks - 1, 0), self.info.run_id
-        self._write({"events": messages.encode_event(event, tick, self._now_ns(), run_id, node)})
-        self._on_event(event)
+        for event in events:
+            self.events.append(event)
+            encoded = messages.encode_event(event, tick, self._now_ns(), run_id, node)
+            self._write({"events": encoded})
+            self._on_event(event)
 
     def _write(self, by_topic: Mapping[str, bytes]) -> None:
         if self._bag is None or self.bag_error:

@@ -1,12 +1,15 @@
-"""Opens the bus of a configured run in this process, and reads the rig on it."""
+"""Opens the bus of a configured run in this process, reads the rig on it, and builds its loop."""
 
 from so_bench.bus.bus import Bus
 from so_bench.control.journal import stable_port_name
+from so_bench.control.loop import TickLoop
+from so_bench.control.playback import Playback
 from so_bench.control.schedule import Clock, SystemClock
-from so_bench.control.survey import take_survey
+from so_bench.control.survey import Survey, take_survey
 from so_bench.notes import log
 from so_bench.recording.run_info import RunInfo
 from so_bench.run_config import RunConfig
+from so_bench.state import Event, Level
 from so_bench.virtual.simulated import simulated_bus
 
 
@@ -22,11 +25,34 @@ def open_bus(config: RunConfig) -> tuple[Bus, Clock]:
 
 def inspect_rig(config: RunConfig) -> tuple[RunInfo, tuple[str, ...]]:
     """Read the rig, and write nothing to it. Also returns what the user must be asked."""
-    rig, options = config.connected_rig, config.options
     with open_bus(config)[0] as bus:
-        survey = take_survey(bus, rig, options.port or None)
-    survey.check_rate(options.rate)
-    info = config.describe(survey, bus.source)
-    for warning in (*survey.warnings, *info.caveats(), *survey.questions):
+        survey, info, warnings = _survey(config, bus, config.options.port)
+    for warning in warnings:
         log.warning(warning)
     return info, survey.questions
+
+
+def prepare_loop(
+    config: RunConfig, bus: Bus, port: str, clock: Clock, epoch_ns: int
+) -> tuple[TickLoop, RunInfo]:
+    """Read the rig, and build its loop, whose first events are the warnings. Writes nothing."""
+    survey, info, warnings = _survey(config, bus, port)
+    loop = TickLoop(
+        bus,
+        info.rig,
+        survey,
+        info.rate_hz,
+        clock,
+        epoch_ns=epoch_ns,
+        playback=Playback() if config.sweep else None,
+        avoid_collisions=config.options.avoid_collisions,
+    )
+    loop.events += [Event("warning", warning, Level.WARNING) for warning in warnings]
+    return loop, info
+
+
+def _survey(config: RunConfig, bus: Bus, port: str) -> tuple[Survey, RunInfo, list[str]]:
+    survey = take_survey(bus, config.connected_rig, port or None)
+    survey.check_rate(config.options.rate)
+    info = config.describe(survey, bus.source)
+    return survey, info, [*survey.warnings, *info.caveats(), *survey.questions]

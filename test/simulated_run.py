@@ -1,21 +1,38 @@
 """The real tick loop on the virtual rig, on a simulated clock."""
 
+import random
+from pathlib import Path
+
 import numpy as np
 
 from so_bench.bus import registers as reg
 from so_bench.control.loop import TickLoop
 from so_bench.control.playback import Playback
 from so_bench.control.survey import take_survey
+from so_bench.recording.case import Case
+from so_bench.recording.recording import Recording
 from so_bench.rig.load import load_rig
 from so_bench.run_description import describe_run
-from so_bench.sweep.plan import compile_sweep, load_sweep, parse_sweep
+from so_bench.state import Event
+from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 from so_bench.virtual.simulated import simulated_bus
 
 WIGGLE = {"segments": [{"kind": "steps", "together": True, "levels_deg": [8], "dwell_s": 0.4}]}
 
 
+class JitteryClock:
+    """Oversleeps by up to `jitter_s`, as a busy host does."""
+
+    def __init__(self, bench, jitter_s, seed):
+        self.bench, self.now_ns = bench, bench.now_ns
+        self.jitter_ns, self.noise = jitter_s * 1e9, random.Random(seed)
+
+    def sleep_until(self, time_ns):
+        self.bench.sleep_until(time_ns + round(self.noise.uniform(0, self.jitter_ns)))
+
+
 class Run:
-    """`sweep` is a shipped sweep's name or a file's content. Without one, commands are followed."""
+    """`sweep` is a `Sweep`, a shipped name or a file's content. Without it, commands are taken."""
 
     def __init__(
         self,
@@ -27,27 +44,30 @@ class Run:
         rate_hz=100,
         bench=None,
         send=True,
+        jitter_s=0.0,
+        model=None,
+        port="simulated-port",
         **loop_options,
     ):
         self.rig = load_rig(rig) if isinstance(rig, str) else rig
         self.bench = bench or simulated_bus(self.rig, faults, seed)
         self.servos, self.inject = self.bench.servos, self.bench.inject
         self.rate_hz = rate_hz
-        self.survey = take_survey(self.bench.bus, self.rig, "simulated-port")
-        if sweep is not None:
+        self.survey = take_survey(self.bench.bus, self.rig, port)
+        if sweep is not None and not isinstance(sweep, Sweep):
             sweep = (
                 load_sweep(sweep, self.rig)
                 if isinstance(sweep, str)
                 else parse_sweep(sweep, "test")
             )
-        self.info = describe_run(self.rig, self.survey, "virtual", rate_hz, None, sweep)
+        self.info = describe_run(self.rig, self.survey, "virtual", rate_hz, model, sweep)
         playback = None if sweep is None else Playback()
         self.loop = TickLoop(
             self.bench.bus,
             self.rig,
             self.survey,
             rate_hz,
-            self.bench,
+            JitteryClock(self.bench, jitter_s, seed),
             playback=playback,
             **loop_options,
         )
@@ -124,3 +144,27 @@ class Run:
         assert not any(self.torque)
         assert np.degrees(np.abs(self.servos.position_rad - self.rest_rad))[:5].max() < 3
         assert self.registers() == self.found
+
+
+def simulate_sweep(rig, sweep, faults=(), *, seed=0, **options):
+    """A `Case` of what the run's bag would hold. `options` are those of `Run`."""
+    run, events = Run(rig, sweep, faults, seed=seed, port=None, **options), []
+    run.machine.activate()
+    while not (run.states and run.states[-1].last):
+        tick = run.tick().tick
+        events += [(tick, event) for event in run.loop.take_events()]
+    failure = run.machine.failure
+    outcome = {"ticks": run.loop.ticks, "problem": failure and failure.text}
+    events.append((tick, Event("finished", "the run is over", data=outcome)))
+    info = run.info.model_copy(update={"calibration": run.loop.guard.joint_map})
+    name = f"{sweep.name}_{seed}"
+    recording = Recording.from_states(
+        run.states,
+        rig.joint_names,
+        name,
+        Path(name),
+        source="virtual",
+        info=info,
+        events=tuple(events),
+    )
+    return Case(recording, rig, info.model)

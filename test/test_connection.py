@@ -107,7 +107,10 @@ def test_editing_a_state_does_not_reach_the_guard(pendulum):
     with connect(pendulum, **SLOWLY) as bench:
         bench.stop()  # so that no later tick replaces the goal
         bench.state.goal[0] += 1
+        bench.state.torque_enabled[0] = False
+        bench.wait(0.1)
         assert abs(bench.state.goal[0]) < 0.01
+        assert bench.state.torque_enabled[0]
 
 
 def test_a_failed_tick_loop_is_raised_by_whatever_the_program_does_next(pendulum, monkeypatch):

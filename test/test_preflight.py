@@ -66,7 +66,7 @@ def test_a_touch_by_a_joint_that_its_load_would_pull_down_is_refused():
     [
         ({"shoulder_pan": 116}, "takes shoulder_pan to 116°.*5° inside its limits"),
         ({"shoulder_lift": 45, "elbow_flex": 20}, "within 20 mm of the table"),
-        ({"shoulder_lift": -40, "elbow_flex": 90, "wrist_flex": 90}, "collide"),
+        ({"shoulder_lift": -40, "elbow_flex": 90, "wrist_flex": 90}, "into a collision"),
     ],
 )
 def test_a_pose_that_would_hit_something_is_refused(pose, problem):

@@ -47,14 +47,12 @@ class Cautions:
     def _conditions(self, state: State, pressing: Bools) -> Iterator[tuple[bool, ...]]:
         """For each joint, whether each of _CAUTIONS holds. A NaN reading makes none true."""
         ignores_its_goal = self.motion.update(state)
-        for k, joint in enumerate(self._joints):
-            is_straining = (
-                abs(state.load[k]) * state.supply_v > _STRAIN_V
-                and abs(state.velocity[k]) < STILL_RAD_S
-            )
+        load, velocity, presses = state.load.tolist(), state.velocity.tolist(), pressing.tolist()
+        for k, celsius in enumerate(state.temperature.tolist()):
+            strains = abs(load[k]) * state.supply_v > _STRAIN_V and abs(velocity[k]) < STILL_RAD_S
             yield (
-                pressing[k] and state.phase != "touching",
-                is_straining and not (pressing[k] or joint.is_gripper),
-                state.temperature[k] >= _WARM_C,
+                presses[k] and state.phase != "touching",
+                strains and not (presses[k] or self._joints[k].is_gripper),
+                celsius >= _WARM_C,
                 ignores_its_goal[k],
             )

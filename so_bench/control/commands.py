@@ -1,7 +1,6 @@
 """Goals from outside: the latest targets, and the trajectories in progress."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -53,20 +52,24 @@ class Commands:
             self._maneuvers.say("warning", text, Level.WARNING)
         if offsets_s[-1] + wait_s > _PREVIEW_FROM_S:
             path = self._goals_at(start_s + np.linspace(0, offsets_s[-1], _PREVIEW_POSES))
-            self._collisions.check_path(self._maneuvers.state, guard.exact_goal, path)
+            self._collisions.check_path(guard.exact_goal, path)
 
     def follow(self) -> Program[None]:
         self._maneuvers.phase = "following"
         self._maneuvers.say("following", "taking commands")
         while True:
+            before_rad = self._guard.exact_goal
             yield self._step
+            if not self._collisions.avoids:  # a mere warning need not delay the write
+                self._collisions.check_step(before_rad, self._guard.exact_goal)
 
     def _step(self) -> None:
         if self._trajectories:
             due_s = self._now_s() + 1 / self._maneuvers.rate_hz
             self._goal = self._goals_at(np.array([due_s]))[0]
             self._trajectories = [t for t in self._trajectories if due_s < t.times_s[-1]]
-        self._guard.move(self._goal, partial(self._collisions.check_step, self._maneuvers.state))
+        check = self._collisions.check_step if self._collisions.avoids else None
+        self._guard.move(self._goal, check)
 
     def _set_target(self, joints: Ints, positions: Floats) -> None:
         self._trajectories = [t for t in self._trajectories if not np.isin(t.joints, joints).any()]

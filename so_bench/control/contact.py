@@ -56,10 +56,10 @@ class ContactDetector:
         """How far the rig's own weight pulls each joint from its goal."""
         return self._gravity.holding_torque(pose_rad) / _HOLDING_NM_PER_V / _volts_per_rad(state)
 
-    def carrying_lead_rad(self, state: State, pose_rad: Floats) -> Floats:
+    def carrying_lead_rad(self, state: State, pose_rad: Floats, goal_rad: Floats) -> Floats:
         """As much of each goal's lead over its joint as may be holding up a weight."""
         lowest_rad, highest_rad = self._weight_v(pose_rad) / _volts_per_rad(state)
-        return np.asarray((state.goal - pose_rad).clip(lowest_rad, highest_rad))
+        return np.asarray((goal_rad - pose_rad).clip(lowest_rad, highest_rad))
 
     def _is_blocked(self, state: State, k: int) -> bool:
         if not (state.torque_enabled[k] and abs(state.velocity[k]) < STILL_RAD_S):

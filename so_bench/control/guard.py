@@ -107,14 +107,15 @@ class Guard:
         self.is_engaged = True
         return unchecked
 
-    def move(self, goal: Floats, check: StepCheck = lambda _, step: step) -> None:
+    def move(self, goal: Floats, check: StepCheck | None = None) -> None:
         """Send one tick's goal, kept near the measured position, in limits and under top speed."""
         if not self.is_engaged:
             raise RefusedError("a goal would switch torque on; take torque first")
         if not all(map(math.isfinite, goal.tolist())):
             raise RefusedError(f"the goal is not finite: {goal}")
         self.bounded = (goal < self.lower) | (goal > self.upper)
-        self._send(check(self.exact_goal, self._next_step(goal)), self._trusted)
+        step = self._next_step(goal)
+        self._send(check(self.exact_goal, step) if check else step, self._trusted)
 
     def relieve(self, joints: Bools, lead_rad: Floats | float = 0.0) -> None:
         """Stop `joints` pushing, by setting their goals where they are. Limp ones stay limp."""

@@ -7,7 +7,6 @@ import numpy as np
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import PortError
 from so_bench.bus.telemetry import Telemetry
-from so_bench.control.collisions import CollisionCheck
 from so_bench.control.contact import ContactDetector
 from so_bench.control.guard import Guard
 from so_bench.control.identity import OtherRigError, find_differences
@@ -38,7 +37,7 @@ class TickLoop:
         avoid_collisions: commands stop short of the table and the arm itself, and not only warn.
 
     Attributes:
-        events: what happened since the caller last emptied the list.
+        events: what happened since the last `take_events`.
     """
 
     def __init__(
@@ -60,9 +59,10 @@ class TickLoop:
         self.guard = Guard(bus, rig, survey, 1 / rate_hz)
         self._maneuvers = Maneuvers(rig, self.guard, survey, rate_hz, self.events.append)
         self._contacts = ContactDetector(rig)
-        collisions = CollisionCheck(rig, self._contacts, self.events.append, avoid=avoid_collisions)
         monitor = Monitor(rig, survey.supply_v, survey.max_current_a(rig))
-        self.machine = StateMachine(self._maneuvers, monitor, self._contacts, collisions, playback)
+        self.machine = StateMachine(
+            self._maneuvers, monitor, self._contacts, playback, avoid_collisions
+        )
         self._rig, self._survey, self._source = rig, survey, bus.source
         self._bus, self._names, self._clock, self._epoch_ns = bus, rig.joint_names, clock, epoch_ns
         self._reader = Reader(rig, survey.supply_v)
@@ -108,6 +108,10 @@ class TickLoop:
             self.events.append(Event("clamped", text, Level.WARNING, self._names[k]))
         self._reported_bounded = self.guard.bounded
 
+    def take_events(self) -> list[Event]:
+        events, self.events[:] = self.events.copy(), []
+        return events
+
     def _state(self, replies: dict[int, Telemetry], read_ns: int, lateness_ns: int) -> State:
         guard, playback = self.guard, self.machine.playback
         readings = self._reader.convert(replies, read_ns, guard.joint_map)
@@ -121,8 +125,8 @@ class TickLoop:
         state = State(
             tick=self.ticks,
             time_ns=read_ns + self._epoch_ns,
-            goal=guard.goal,
-            torque_enabled=guard.torque_enabled,
+            goal=guard.goal.copy(),  # whoever gets the state may change it
+            torque_enabled=guard.torque_enabled.copy(),
             contact=readings.valid,  # replaced below, since the detector needs the rest
             settings=guard.settings,
             writes=tuple(Write(w.time_ns + self._epoch_ns, *w[1:]) for w in guard.take_writes()),

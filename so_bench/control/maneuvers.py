@@ -59,13 +59,14 @@ class Maneuvers:
         rate_hz: float,
         emit: Callable[[Event], None],
     ) -> None:
-        self._find_obstacle = ClearanceChecker(rig).find_obstacle
+        self.clearance = ClearanceChecker(rig)
         self.rig, self.guard, self.rate_hz, self.emit = rig, guard, rate_hz, emit
         self.phase = "resting"
         self.ready = np.array([joint.ready_rad for joint in rig.joints])
         self._survey = survey
         self._journal = survey.journal
-        self._carrying = np.array([not joint.is_gripper for joint in rig.joints])
+        self.is_gripper = np.array([joint.is_gripper for joint in rig.joints])
+        self._carrying = ~self.is_gripper
         self.is_unfolded = False
         self._via_ready = bool(survey.torque_enabled.any())  # it is off the line from ready to rest
         self._needs_zero = rig.pendulum is not None and rig.pendulum.zero_count is None
@@ -135,7 +136,7 @@ class Maneuvers:
         self.phase = "unfolding"
         for warning in outside_limits(guard.joint_map, pose):
             self.say("outside_limits", warning, Level.WARNING)
-        if obstacle := self._find_obstacle(pose):
+        if obstacle := self.clearance.find_obstacle(pose):
             raise RefusedError(obstacle)
         if self.rig.parking == "hang":
             self._rest = np.array([joint.folded_rad for joint in self.rig.joints])
@@ -162,7 +163,7 @@ class Maneuvers:
         if not guard.is_engaged:  # found holding, and stopped before it was taken over
             self.engage()
         # A jaw keeps what it holds until the arm is down.
-        grasps = ~self._carrying & (guard.measured - guard.goal > GRASP_ERROR_RAD)
+        grasps = self.is_gripper & (guard.measured - guard.goal > GRASP_ERROR_RAD)
         grasps &= np.abs(self.state.velocity) < STILL_RAD_S
         if self._via_ready and self.rig.parking == "fold":
             yield from self.glide(np.where(grasps, guard.goal, self.ready))
@@ -181,7 +182,7 @@ class Maneuvers:
         if not (yield from self._settle_at(reachable)):
             return self._keep_holding(f"it is not back at rest ({self._furthest(reachable)})")
         self.phase = "easing"
-        guard.relieve(~self._carrying)  # a new goal is what clears a jaw's overload on some units
+        guard.relieve(self.is_gripper)  # a new goal is what clears a jaw's overload on some units
         own, allowed_rad = self.own_settings, self._distance_from(rest) + _SINKING_RAD
         for share in _EASING_STEPS:
             limit = tuple(round(share * each) for each in own.torque_limit)
@@ -215,7 +216,7 @@ class Maneuvers:
     def _loosen_grasp(self) -> Program[None]:
         """Before a jaw gets a higher torque limit back, which would tighten its grasp."""
         is_raised = np.greater(self.own_settings.torque_limit, self.guard.settings.torque_limit)
-        if (jaws := is_raised & ~self._carrying).any():
+        if (jaws := is_raised & self.is_gripper).any():
             self.guard.relieve(jaws)
             for _ in self.ticks(_LOOSENING_S):  # the servo's setpoint takes a while to follow
                 yield None

@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-
-from so_bench.arrays import Bools
 from so_bench.bus.registers import DUTY_PER_RAD
 from so_bench.control.stops import Timers
 from so_bench.rig.rig import Rig
@@ -19,35 +16,38 @@ class MotionCheck:
     """Keeps the lowest and highest position and goal that each joint has had under torque."""
 
     def __init__(self, rig: Rig) -> None:
-        self._names = np.array(rig.joint_names)
-        self._is_gripper = np.array([joint.is_gripper for joint in rig.joints])
-        self._lowest_rad = np.full((2, len(rig.joints)), np.inf)
-        self._highest_rad = -self._lowest_rad
-        self._has_moved = np.zeros(len(rig.joints), dtype=bool)
-        self._was_asked = self._has_moved.copy()
+        self._joints = rig.joints
+        no_span = (math.inf, -math.inf)
+        # The spans of position and of goal, in rad, for the joints that have yet to move.
+        self._spans = dict.fromkeys(range(len(rig.joints)), (no_span, no_span))
+        self._asked: set[int] = set()
         self._timers = Timers(len(rig.joints), [_ASKED_S])
 
     @property
     def unmoved(self) -> tuple[str, ...]:
         """The joints that were commanded, and have never moved."""
-        return tuple(self._names[self._was_asked & ~self._has_moved].tolist())
+        return tuple(self._joints[k].name for k in self._spans if k in self._asked)
 
-    def update(self, state: State) -> Bools:
-        """Returns the joints that are commanded now, and have never moved."""
-        if self._has_moved.all():
-            return ~self._has_moved
-        is_driven = state.torque_enabled & state.valid
-        angles_rad = np.where(is_driven, [state.position, state.goal], np.nan)
-        self._lowest_rad = np.fmin(self._lowest_rad, angles_rad)
-        self._highest_rad = np.fmax(self._highest_rad, angles_rad)
-        travel_rad, goal_travel_rad = self._highest_rad - self._lowest_rad
-        self._has_moved = travel_rad > _UNMOVED_RAD
+    def update(self, state: State) -> list[bool]:
+        """For each joint, whether it is commanded now, and has never moved."""
+        ignores = [k in self._spans and self._ignores(state, k) for k in range(len(self._joints))]
+        self._asked.update(k for _, k in self._timers.update(state, zip(ignores)))
+        return ignores
+
+    def _ignores(self, state: State, k: int) -> bool:
+        if not (state.torque_enabled[k] and state.valid[k]):
+            return False
+        position, goal = float(state.position[k]), float(state.goal[k])
+        positions, goals = self._spans[k]
+        positions, goals = self._spans[k] = _widened(positions, position), _widened(goals, goal)
+        if positions[1] - positions[0] > _UNMOVED_RAD:
+            del self._spans[k]
+            return False
         # A jaw that will not close may be holding something. An error alone may be sag.
-        error_rad = state.goal - state.position
-        asked_rad = np.where(self._is_gripper, error_rad, np.abs(error_rad))
-        asked_rad = np.minimum(asked_rad, goal_travel_rad).clip(min=0)
-        asked_v = DUTY_PER_RAD * np.array(state.settings.p) * asked_rad * state.supply_v
-        ignores = is_driven & (asked_v > _ASKED_V) & ~self._has_moved
-        for _, joint in self._timers.update(state, ignores[:, None].tolist()):
-            self._was_asked[joint] = True
-        return np.asarray(ignores)
+        error_rad = goal - position if self._joints[k].is_gripper else abs(goal - position)
+        asked_rad = min(error_rad, goals[1] - goals[0])
+        return DUTY_PER_RAD * state.settings.p[k] * asked_rad * state.supply_v > _ASKED_V
+
+
+def _widened(span: tuple[float, float], value: float) -> tuple[float, float]:
+    return min(span[0], value), max(span[1], value)  # in this order, a NaN changes neither

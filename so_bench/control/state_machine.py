@@ -44,20 +44,20 @@ class StateMachine:
         maneuvers: Maneuvers,
         monitor: Monitor,
         contacts: ContactDetector,
-        collisions: CollisionCheck,
         playback: Playback | None,
+        avoid_collisions: bool,
     ) -> None:
         self.stops: dict[str, Stop] = {}
         self.failure: Stop | None = None
         self.done = False
         self.playback = playback
         self._maneuvers, self._guard, self._monitor = maneuvers, maneuvers.guard, monitor
-        self._contacts, self._collisions = contacts, collisions
+        self._contacts, self._avoid_collisions = contacts, avoid_collisions
         self._cautions = Cautions(maneuvers.rig)
         self._program: Program[object] | None = None
         self._action: Action = None
         self._commands: Commands | None = None
-        self.is_active = self._engaged = self._parking = self._finishing = False
+        self.is_active = self._engaged = self._parking = self.is_finishing = False
         self._was_parking = False  # when a stop interrupted it
 
     @property
@@ -67,10 +67,6 @@ class StateMachine:
     @property
     def is_following(self) -> bool:
         return self._commands is not None
-
-    @property
-    def is_finishing(self) -> bool:
-        return self._finishing
 
     @property
     def has_torque(self) -> bool:
@@ -108,7 +104,7 @@ class StateMachine:
         self._maneuvers.phase = (
             "stopped" if self.stops else "holding" if self.has_torque else "resting"
         )
-        if self._finishing and not self.done:
+        if self.is_finishing and not self.done:
             self._wrap_up()
 
     def fail(self, error: BenchError) -> None:
@@ -119,7 +115,7 @@ class StateMachine:
         self._start(None)
         with contextlib.suppress(BenchError):  # the reaction may need the bus that just failed
             self.trip(Stop(kind, Reaction.HOLD, str(error), exit_code=2))
-        self._finishing |= self.playback is not None and self.is_idle
+        self.is_finishing |= self.playback is not None and self.is_idle
 
     def activate(self) -> None:
         reactions = {stop.reaction for stop in self.stops.values()}
@@ -158,7 +154,7 @@ class StateMachine:
             )
         if self.has_torque and not self._maneuvers.knows_rest:
             raise RefusedError("where the rig rests is unknown; support it and call release")
-        self._finishing |= self.playback is not None
+        self.is_finishing |= self.playback is not None
         self._start_parking()
 
     def stop(self) -> None:
@@ -195,11 +191,11 @@ class StateMachine:
         self._monitor.reset()
         self._maneuvers.say("reset", "the stop is cleared")
         self._start(None)
-        self._finishing |= self.playback is not None
+        self.is_finishing |= self.playback is not None
         if self.playback is None:
             self.failure = None
         if goes_on:
-            if self.is_active and not (self._finishing or self._was_parking):
+            if self.is_active and not (self.is_finishing or self._was_parking):
                 self._start(self._follow() if self._maneuvers.is_unfolded else self._work())
             else:
                 self._start_parking()
@@ -208,7 +204,7 @@ class StateMachine:
 
     def finish(self) -> None:
         """End the run, parking first unless a stop forbids moving."""
-        self._finishing = True
+        self.is_finishing = True
         if not self.stops:
             self._start_parking()
         elif not self._parking:
@@ -219,7 +215,7 @@ class StateMachine:
         """End the run at once, holding."""
         self.trip(Stop("abort", Reaction.HOLD, "interrupted again while parking", exit_code=2))
         self._start(None)
-        self._finishing = True
+        self.is_finishing = True
 
     def trip(self, stop: Stop) -> None:
         known = self.stops.get(stop.kind)
@@ -241,7 +237,7 @@ class StateMachine:
             self._maneuvers.phase = "stopped"
             self._halt(stop.joints if stop.kind in _BY_JOINT else ())
             return
-        self._finishing |= self.playback is not None
+        self.is_finishing |= self.playback is not None
         if stop.reaction is Reaction.PARK:
             self._start_parking()
         else:
@@ -284,7 +280,7 @@ class StateMachine:
         state = self._maneuvers.state
         is_moving = np.abs(state.velocity) >= STILL_RAD_S
         is_moving &= np.abs(guard.goal - guard.measured) > _LEFT_TO_ARRIVE_S * guard.max_speed_rad_s
-        lead_rad = self._contacts.carrying_lead_rad(state, guard.measured) * ~stalled
+        lead_rad = self._contacts.carrying_lead_rad(state, guard.measured, guard.goal) * ~stalled
         guard.relieve(
             stalled | is_moving | self._contacts.pressing | self._monitor.stalling, lead_rad
         )
@@ -293,7 +289,7 @@ class StateMachine:
         return [self._guard.names[k] for k in np.flatnonzero(joints)]
 
     def _refuse_if_stopped(self) -> None:
-        if self._finishing:
+        if self.is_finishing:
             raise RefusedError("the run is ending")
         if self.stops:
             raise RefusedError(f"the rig is stopped ({', '.join(self.stops)}); call reset first")
@@ -319,19 +315,20 @@ class StateMachine:
             yield from self.playback.play(self._maneuvers)
         except SweepError as error:
             self.failure = Stop(error.kind, Reaction.PARK, str(error), exit_code=2)
-        self._finishing = self._parking = True
+        self.is_finishing = self._parking = True
         yield from self._maneuvers.park()
 
     def _follow(self) -> Program[None]:
-        self._commands = Commands(self._maneuvers, self._collisions)
+        collisions = CollisionCheck(self._maneuvers, self._contacts, avoid=self._avoid_collisions)
+        self._commands = Commands(self._maneuvers, collisions)
         yield from self._commands.follow()
 
     def _hold(self) -> Program[None]:
         """Write nothing more: the servos keep their goals, and one that rebooted stays limp."""
         if self.playback is not None and "stop" not in self.stops:
-            for _ in self._maneuvers.ticks(0 if self._finishing else STOP_GRACE_S):
+            for _ in self._maneuvers.ticks(0 if self.is_finishing else STOP_GRACE_S):
                 yield None
-            self._finishing = True
+            self.is_finishing = True
 
     def _wrap_up(self) -> None:
         self.done = True

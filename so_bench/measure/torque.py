@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
+from so_bench.bus.registers import MAX_DUTY
 from so_bench.measure.method import (
     MOTOR_CONSTANTS,
     NO_WINDING,
@@ -19,7 +20,6 @@ from so_bench.measure.method import (
 )
 from so_bench.measure.results import QuantityKind
 from so_bench.measure.traces import Trace
-from so_bench.model.servo import MAX_DUTY
 from so_bench.sweep.measuring_motions import Passes
 from so_bench.sweep.waveforms import RaiseLower
 

@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 
 from so_bench.arrays import Floats, Ints
+from so_bench.bus.registers import MAX_DUTY
 from so_bench.bus.servo_type import ServoType
 from so_bench.model.parameters import ServoParameters, model_of
 from so_bench.model.plant import fitted_spec
-from so_bench.model.servo import MAX_DUTY
 from so_bench.recording.case import Case
 from so_bench.rig.mjcf import TOOL_SITE
 from so_bench.state import NS_PER_S

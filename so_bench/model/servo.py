@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from so_bench.arrays import Floats
+from so_bench.bus.registers import DUTY_PER_RAD, MAX_DUTY
 from so_bench.model.jit import CHECKSUM, inlined
 
-DUTY_PER_RAD = 0.166  # per unit of P; measured by BAM with an oscilloscope
 DUTY_PER_RAD_S = 0.00163  # per unit of D
 DUTY_PER_RAD_SECOND = 1.304  # per unit of I
-MAX_DUTY = 0.97
 DERIVATIVE_WINDOW_S = 0.02
 STILL_RAD_S = 0.077  # one step of the servo's own velocity reading
 QUEUE_LENGTH = 64  # goals in flight: 0.1 s of delay at over 600 Hz
@@ -97,7 +96,8 @@ _FIELDS = [
     *((name, np.float64) for name in (*PARAMETERS, *SETTINGS, *_STATE)),
     *((name, np.int64) for name in ("is_on", "queue_head", "queue_tail", *ADDRESSES)),
     *((name, np.float64, QUEUE_LENGTH) for name in ("queue_time", "queue_goal")),
-    (f"sources_{CHECKSUM}", np.int64),  # unused; `jit.SHARED_SOURCES` explains it
+    # Unused; `jit.SHARED_SOURCES` explains it. The two figures are compiled in from another file.
+    (f"sources_{CHECKSUM}_{DUTY_PER_RAD}_{MAX_DUTY}", np.int64),
 ]
 SERVO = np.dtype((np.record, _FIELDS))  # with fields as attributes, also outside compiled code
 

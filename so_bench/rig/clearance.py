@@ -29,14 +29,15 @@ class Clearance(NamedTuple):
     def worst(self, other: "Clearance") -> "Clearance":
         return Clearance(*min(self[:2], other[:2]), *max(self[2:], other[2:]))
 
-    def problem(self, before: "Clearance | None" = None) -> str:
-        """What is too close, unless it was as close `before`. Empty if nothing is."""
+    def problems(self, before: "Clearance | None" = None) -> dict[str, str]:
+        """What is too close, by kind, unless it was as close `before`."""
         table_m, overlap_m = (before.table_m, before.overlap_m) if before else (_FAR_M, 0.0)
+        found = {}
         if self.table_m < min(TABLE_MARGIN_M, table_m - _ROUNDING_M):
-            return f"{self.table_link} within {1000 * TABLE_MARGIN_M:.0f} mm of the table"
+            found["table"] = f"{self.table_link} within {1000 * TABLE_MARGIN_M:.0f} mm of the table"
         if self.overlap_m > overlap_m + _ROUNDING_M:
-            return f"{self.overlap_links} into a collision"
-        return ""
+            found["collision"] = f"{self.overlap_links} into a collision"
+        return found
 
 
 class ClearanceChecker:

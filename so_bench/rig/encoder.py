@@ -2,6 +2,7 @@
 
 import math
 
-COUNTS_PER_TURN = 4096
+from so_bench.bus.registers import COUNTS_PER_TURN as COUNTS_PER_TURN
+
 MAX_COUNT = COUNTS_PER_TURN - 1
 RAD_PER_COUNT = 2 * math.pi / COUNTS_PER_TURN

@@ -11,7 +11,7 @@ from so_bench.control.segments import Segment, overridden
 from so_bench.errors import BenchError
 from so_bench.model.plant import Plant
 from so_bench.recording.run_info import RunInfo
-from so_bench.rig.clearance import TABLE_MARGIN_M, ClearanceChecker
+from so_bench.rig.clearance import ClearanceChecker
 from so_bench.state import Settings
 from so_bench.sweep.plan import compile_sweep, parse_sweep
 
@@ -168,11 +168,8 @@ class _Rehearser:
         # The model's pose has the sag. The goal is where a stiffer rig would be.
         for clearance in map(self._checker.check, (self._plant.position, self._goal)):
             self._result.table_clearance_m = min(self._result.table_clearance_m, clearance.table_m)
-            if clearance.table_m < TABLE_MARGIN_M:
-                near = f"within {1000 * TABLE_MARGIN_M:.0f} mm of the table"
-                self._complain("table", f"'{label}' takes {clearance.table_link} {near}")
-            if clearance.overlap_m > 0:
-                self._complain("collision", f"in '{label}', {clearance.overlap_links} collide")
+            for kind, problem in clearance.problems().items():
+                self._complain(kind, f"'{label}' takes {problem}")
 
     def _check_torque(self, torque_nm: Floats, label: str) -> None:
         result = self._result

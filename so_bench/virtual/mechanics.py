@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from so_bench.bus import registers as reg
-from so_bench.bus.registers import Phase
+from so_bench.bus.registers import MAX_DUTY, Phase
 from so_bench.bus.servo_type import ServoType
 from so_bench.model.bank import BACKLASH_SUFFIX
 from so_bench.model.parameters import ServoParameters, default_model
 from so_bench.model.plant import Plant
-from so_bench.model.servo import MAX_DUTY
 from so_bench.rig.joint_map import RAD_PER_COUNT
 from so_bench.rig.mjcf import PAYLOAD_BODY
 from so_bench.rig.rig import Rig

@@ -6,7 +6,6 @@ import pytest
 
 from so_bench.bus import registers as reg
 from so_bench.bus.telemetry import decode_telemetry
-from so_bench.model.servo import DUTY_PER_RAD
 
 
 @pytest.mark.parametrize(
@@ -99,8 +98,3 @@ def test_real_current_at_a_standstill_is_the_supply_s_and_not_the_winding_s(real
     measured_a = np.mean([now.current_a for now in held])
     assert measured_a == pytest.approx(np.mean([stall_a * now.duty**2 for now in held]), rel=0.5)
     assert measured_a < 0.1 * np.mean([stall_a * abs(now.duty) for now in held])
-
-
-def test_the_guard_and_the_model_agree_on_what_a_unit_of_p_is():
-    """The model keeps its own copy, since numba would not notice a change in another file."""
-    assert reg.DUTY_PER_RAD == DUTY_PER_RAD

@@ -166,7 +166,7 @@ def test_an_arm_that_is_still_falling_is_not_taken_to_be_at_rest():
 
 def test_an_obstacle_on_the_way_out_keeps_the_torque_off():
     run = Run()
-    run.loop._maneuvers._find_obstacle = lambda _: "wrist would hit the table"
+    run.loop._maneuvers.clearance.find_obstacle = lambda _: "wrist would hit the table"
     run.machine.activate()
     assert "hit the table" in run.wait(1).said("stop")
     assert not any(run.torque)

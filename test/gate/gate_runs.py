@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import cache
 
+from simulated_run import simulate_sweep
+
 from so_bench.files import parse
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.judge import judge_trial
@@ -10,7 +12,6 @@ from so_bench.gate.limits import Limits
 from so_bench.gate.rules import Rules
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.plan import parse_sweep
 
 ARM = load_rig("so101")

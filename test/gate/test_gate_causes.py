@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from gate_runs import ARM, PENDULUM, SWEEPS, altered, baseline, judge, named, run
+from simulated_run import simulate_sweep
 
 from so_bench.errors import BenchError
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.trial import Trial
 from so_bench.recording.case import CaseMaker
 from so_bench.recording.inputs import find_inputs
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.plan import parse_sweep
 
 pytestmark = pytest.mark.xdist_group("gate")

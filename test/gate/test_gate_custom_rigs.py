@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from gate_runs import RIPPLE, altered, judge, named
+from simulated_run import simulate_sweep
 from small_robot import JOINTS, write_rig
 
 from so_bench.gate.baseline import load_baseline
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.trial import Trial
 from so_bench.rig.load import load_rig
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.plan import parse_sweep
 
 pytestmark = pytest.mark.xdist_group("gate_custom")

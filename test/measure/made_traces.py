@@ -1,12 +1,12 @@
 """Traces made from formulas, and short runs of the virtual pendulum."""
 
 import numpy as np
+from simulated_run import simulate_sweep
 
 from so_bench.measure.catalogue import measure
 from so_bench.measure.traces import Servo, Trace
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.kinds import KINDS
 from so_bench.sweep.plan import parse_sweep
 

@@ -6,13 +6,13 @@ import json
 import numpy as np
 import pytest
 from made_traces import MOTOR, quantities, run, values, zeroed_pendulum
+from simulated_run import simulate_sweep
 
 from so_bench.cli.measurements import print_measurements
 from so_bench.cli.output import Output
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.model.parameters import load_model
 from so_bench.rig.load import load_rig
-from so_bench.simulation import simulate_sweep
 from so_bench.sweep.kinds import MEASURABLE
 from so_bench.sweep.plan import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
 

@@ -17,10 +17,8 @@ from so_bench.bus.bus import Bus
 from so_bench.control.guard import RefusedError
 from so_bench.control.journal import stable_port_name
 from so_bench.control.loop import TickLoop
-from so_bench.control.playback import Playback
 from so_bench.control.schedule import SystemClock
 from so_bench.control.state_machine import StateMachine
-from so_bench.control.survey import take_survey
 from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError, Interrupts
 from so_bench.recording.bag.driver_status import closing_events, driver_health, finished_event
@@ -30,6 +28,7 @@ from so_bench.ros.runtime.inputs import Inputs
 from so_bench.ros.runtime.job_queue import JobQueue
 from so_bench.ros.runtime.node import main
 from so_bench.ros.runtime.source import Source
+from so_bench.run_bus import prepare_loop
 from so_bench.state import Event, Level
 
 
@@ -147,9 +146,8 @@ class Driver(Source):
                 return self._conclude(loop)
 
     def _pass_on_events(self, loop: TickLoop) -> None:
-        for event in loop.events:
+        for event in loop.take_events():
             self.emit(event)
-        loop.events.clear()
         if loop.guard.joint_map is not self.info.calibration:  # a pendulum has found its zero
             self.announce(self.info.model_copy(update={"calibration": loop.guard.joint_map}))
 
@@ -178,24 +176,12 @@ class Driver(Source):
             bus = on_failure.enter_context(Bus(stable_port_name(port), self._rig.baud))
             # The survey times the bus, and would find it slow while this host's nodes are starting.
             self.await_nodes(sweep if self._options.remote else [*self.receivers, *sweep])
-            survey = take_survey(bus, self._rig, port)
-            survey.check_rate(self._options.rate)
-            info = self.config.describe(survey, bus.source)
-            for warning in (*survey.warnings, *info.caveats(), *survey.questions):
-                self.emit(Event("warning", warning, Level.WARNING))
+            loop, info = prepare_loop(self.config, bus, port, SystemClock(), self.epoch_ns)
+            for warning in loop.take_events():
+                self.emit(warning)
             self.connect(info, [*self.receivers, *sweep])
             on_failure.pop_all()
-        self._bus = bus
-        self._loop = TickLoop(
-            bus,
-            self._rig,
-            survey,
-            self._options.rate,
-            SystemClock(),
-            epoch_ns=self.epoch_ns,
-            playback=Playback() if self.config.sweep else None,
-            avoid_collisions=self._options.avoid_collisions,
-        )
+        self._bus, self._loop = bus, loop
 
     def _deactivate(self) -> None:
         """Runs on a ROS thread, which waits here while the loop parks."""
