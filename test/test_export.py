@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from made_up import swinging_states
 
+from so_bench.bus.servo_type import load_servo_type
 from so_bench.model import band
 from so_bench.model.parameters import Spread, load_model
 from so_bench.model.plant import Plant
@@ -43,6 +44,22 @@ def test_the_urdf_has_dynamics_on_every_hinge_and_loads(cli, tmp_path):
     assert len(friction) == 6
     assert friction["elbow_flex"] > 2 * friction["wrist_roll"] > 0
     assert mujoco.MjModel.from_xml_path(str(out)).dof_damping == pytest.approx(0.619, abs=0.001)
+
+
+def test_the_urdfs_limits_are_those_of_each_joints_servo(cli, tmp_path):
+    rig, out = tmp_path / "rig.yaml", tmp_path / "arm.urdf"
+    rig.write_text(
+        "kind: so101\nservo: sts3215-7v4\njoints: {elbow_flex: {servo: sts3215-7v4-147}}"
+    )
+    assert (
+        cli("export", "stock", "--format", "urdf", "--rig", rig, "--supply", 7.4, "--out", out)[0]
+        == 0
+    )
+    limits = {j.get("name"): j.find("limit") for j in ElementTree.parse(out).iter("joint")}
+    for joint, name in (("wrist_flex", "sts3215-7v4"), ("elbow_flex", "sts3215-7v4-147")):
+        servo = load_servo_type(name)
+        assert float(limits[joint].get("effort")) == servo.stall_torque_nm
+        assert float(limits[joint].get("velocity")) == servo.no_load_speed_rad_s
 
 
 def test_bam_loads_the_parameters(cli, tmp_path, peer_python):

@@ -1,9 +1,7 @@
 """A URDF with joint dynamics and the fitted link masses."""
 
-from xml.etree import ElementTree
-
 from so_bench.export.subject import Export, Subject
-from so_bench.rig.urdf import to_urdf
+from so_bench.rig.urdf import Drive, to_urdf
 
 
 def export(subject: Subject) -> Export:
@@ -15,25 +13,15 @@ def export(subject: Subject) -> Export:
         links.append(
             link.model_copy(update={"mass_kg": factor * link.mass_kg, "inertia_kg_m2": inertia})
         )
-    robot = ElementTree.fromstring(
-        to_urdf(rig.description.model_copy(update={"links": tuple(links)}))
-    )
-    hinges = {joint.get("name"): joint for joint in robot.iter("joint")}
-    for name, servo, stall_nm in zip(
-        rig.joint_names, subject.servos, subject.stall_nm, strict=True
-    ):
+    drives, types = {}, subject.model.servo_types(rig)
+    for k, (name, servo) in enumerate(zip(rig.joint_names, subject.servos, strict=True)):
         parameters = subject.model.for_joint(name)
-        free_rad_s = 4.7 if subject.model.law == "pd" else subject.supply_v / parameters.kt
-        for limit in hinges[name].iter("limit"):
-            limit.set("effort", f"{stall_nm:.4g}")
-            limit.set("velocity", f"{min(free_rad_s, parameters.max_velocity):.4g}")
-        ElementTree.SubElement(
-            hinges[name],
-            "dynamics",
-            damping=f"{servo.damping + servo.kv:.4g}",
-            friction=f"{servo.friction_nm:.4g}",
-        )
-    ElementTree.indent(robot)
+        # In V s/rad. The law `pd` has no motor, so the data sheet's stands in.
+        is_pd = subject.model.law == "pd"
+        back_emf = types[k].rated_v / types[k].no_load_speed_rad_s if is_pd else parameters.kt
+        top_rad_s = min(subject.supply_v / back_emf, parameters.max_velocity)
+        damping = servo.damping + servo.kv
+        drives[name] = Drive(subject.stall_nm[k], top_rad_s, damping, servo.friction_nm)
     gains = ", ".join(
         f"{name} {servo.kp:.1f}"
         for name, servo in zip(rig.joint_names, subject.servos, strict=True)
@@ -43,5 +31,5 @@ def export(subject: Subject) -> Export:
         f"URDF has no place for the position gain in N·m/rad ({gains}), or the rotor's inertia",
     )
     return Export(
-        f'<?xml version="1.0"?>\n{ElementTree.tostring(robot, encoding="unicode")}\n', notes
+        to_urdf(rig.description.model_copy(update={"links": tuple(links)}), drives), notes
     )

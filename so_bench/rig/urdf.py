@@ -1,20 +1,27 @@
 """Write a description as URDF, for robot_state_publisher, rviz and other simulators."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from so_bench.rig.description import ORIGIN, Description, Link, Shape, Vector
 
-# URDF demands both limits. These are the 12 V STS3215's stall torque and free speed.
-_EFFORT_N_M = 2.94
-_VELOCITY_RAD_S = 4.7
 _INERTIA_KEYS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
-def to_urdf(description: Description) -> str:
+class Drive(NamedTuple):
+    """What a hinge's servo can do, and what resists it."""
+
+    effort_nm: float
+    velocity_rad_s: float
+    damping_nm_s_rad: float = 0.0
+    friction_nm: float = 0.0
+
+
+def to_urdf(description: Description, drives: Mapping[str, Drive]) -> str:
     """The links under a massless root `world`, and a frame `tool`. No mesh files are needed."""
     robot = Element("robot", name=description.name)
     material = SubElement(robot, "material", name="plastic")
@@ -31,7 +38,7 @@ def to_urdf(description: Description) -> str:
     for link in (*description.links, tool):
         _add_link(robot, link)
         name = link.hinge.name if link.hinge else _claim(f"{link.name}_mount", joint_names)
-        _add_joint(robot, name, link.parent or world, link)
+        _add_joint(robot, name, link.parent or world, link, drives)
     ElementTree.indent(robot)
     text = _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(robot, encoding="unicode"))
     return f'<?xml version="1.0"?>\n{text}\n'
@@ -74,16 +81,19 @@ def _add_shape(link: Element, role: str, shape: Shape) -> Element:
     return element
 
 
-def _add_joint(robot: Element, name: str, parent: str, link: Link) -> None:
+def _add_joint(
+    robot: Element, name: str, parent: str, link: Link, drives: Mapping[str, Drive]
+) -> None:
     joint = SubElement(robot, "joint", name=name, type="revolute" if link.hinge else "fixed")
     SubElement(joint, "parent", link=parent)
     SubElement(joint, "child", link=link.name)
     _add_origin(joint, link.position_m, link.rpy_rad)
     if link.hinge:
         lower, upper = map(repr, link.hinge.range_rad)
-        effort, velocity = repr(_EFFORT_N_M), repr(_VELOCITY_RAD_S)
+        effort, velocity, damping, friction = (f"{each:.4g}" for each in drives[name])
         SubElement(joint, "axis", xyz=_numbers(link.hinge.axis))
         SubElement(joint, "limit", lower=lower, upper=upper, effort=effort, velocity=velocity)
+        SubElement(joint, "dynamics", damping=damping, friction=friction)
 
 
 def _add_origin(element: Element, position_m: Vector, rpy_rad: Vector) -> None:

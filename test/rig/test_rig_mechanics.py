@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import mujoco
@@ -11,7 +12,9 @@ import pytest
 from so_bench.rig.description import Description, Link, Shape, Tool, describe_pendulum
 from so_bench.rig.load import load_rig
 from so_bench.rig.mjcf import build_spec
-from so_bench.rig.urdf import to_urdf
+from so_bench.rig.urdf import Drive, to_urdf
+
+DRIVES = defaultdict(lambda: Drive(effort_nm=2, velocity_rad_s=5))
 
 ARMS = ("so101", "so100")
 SO101_LIFT_M = np.array([0, 0, 0.0024])
@@ -40,7 +43,7 @@ def vendor(data_dir):
 def compile_as(form, description):
     if form == "mjcf":
         return build_spec(description).compile()
-    spec = mujoco.MjSpec.from_string(to_urdf(description))
+    spec = mujoco.MjSpec.from_string(to_urdf(description, DRIVES))
     spec.compiler.fusestatic = False
     return spec.compile()
 
@@ -191,7 +194,9 @@ def test_urdf_keeps_users_text_as_text():
     capsule = Shape(kind="capsule", size_m=(0.01, 0.1))
     links = (Link(name="world"), Link(name=odd, parent="world", shapes=(capsule,)))
     tool = Tool(link=odd, position_m=(0, 0, 0))
-    robot = ElementTree.fromstring(to_urdf(Description(name="<\x07", links=links, tool=tool)))
+    robot = ElementTree.fromstring(
+        to_urdf(Description(name="<\x07", links=links, tool=tool), DRIVES)
+    )
     assert robot.get("name") == "<\ufffd"
     assert [link.get("name") for link in robot.iter("link")] == ["world_", "world", odd, "tool"]
     assert float(robot.find(".//cylinder").get("length")) == pytest.approx(0.12)
