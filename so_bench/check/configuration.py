@@ -1,11 +1,15 @@
-"""Checks of calibrations, rigs, sweeps and models, through the loaders that a run uses."""
+"""Checks of every kind of file but MJCF, through the loaders that a run uses."""
 
 import os
 from collections.abc import Iterator
 
+from so_bench.bus.servo_type import load_servo_type
 from so_bench.check.review import Finding, Subject
 from so_bench.errors import BenchError
 from so_bench.files import read_yaml, unknown
+from so_bench.gate.baseline import load_baseline
+from so_bench.gate.limits import Limits, load_limits
+from so_bench.gate.signals import SIGNALS
 from so_bench.model.parameters import load_model
 from so_bench.rig.calibration import ARM_JOINTS, LEADER_FINDING, is_leader, load_calibration
 from so_bench.rig.description import PENDULUM_JOINT
@@ -34,7 +38,8 @@ def rig(subject: Subject) -> Iterator[Finding]:
         for doubt in loaded.calibration.doubts():
             yield _warning("calibration", f"{loaded.calibration.origin}: {doubt}")
     for caveat in loaded.caveats():
-        yield _warning("collisions" if caveat in loaded.unchecked else "direction", caveat)
+        topic = "range" if "range_deg" in caveat else "direction"
+        yield _warning("collisions" if caveat in loaded.unchecked else topic, caveat)
     if refusal := loaded.hardware_refusal():
         yield _warning("hardware", refusal)
 
@@ -63,13 +68,53 @@ def sweep(subject: Subject) -> Iterator[Finding]:
 
 
 def model(subject: Subject) -> Iterator[Finding]:
-    joints = subject.rig.joint_names if subject.rig else (*ARM_JOINTS, PENDULUM_JOINT)
-    loaded = load_model(_as_file_name(subject))
+    joints, loaded = _joint_names(subject), load_model(_as_file_name(subject))
     if not subject.rig and loaded.fitted and loaded.fitted.rig not in KINDS:
         return  # only --rig can say which joints a custom rig has
     for name in loaded.joints:
         if name not in joints:
             yield Finding("joints", f"joints: {unknown('joint', name, joints)}")
+
+
+def servo(subject: Subject) -> Iterator[Finding]:
+    loaded = load_servo_type(_as_file_name(subject))
+    text = (
+        f"{loaded.part} on {loaded.rated_v:g} V, geared 1:{loaded.gear_ratio:g}, stalls at "
+        f"{loaded.stall_torque_nm:g} N·m and runs free at {loaded.no_load_speed_rad_s:g} rad/s"
+    )
+    yield Finding("figures", text, is_problem=False)
+
+
+def limits(subject: Subject) -> Iterator[Finding]:
+    loaded = load_limits(subject.path)
+    yield from _unknown_joints(loaded, subject)
+    if relative := sorted(name for name in loaded.signals() if SIGNALS[name].needs_baseline):
+        text = f"a gate needs --baseline to measure {', '.join(relative)}"
+        yield Finding("baseline", text, is_problem=False)
+
+
+def baseline(subject: Subject) -> Iterator[Finding]:
+    loaded = load_baseline(subject.path)
+    conditions = loaded.conditions
+    if subject.rig and subject.rig.design != conditions.rig:
+        yield Finding("rig", f"is of a {conditions.rig}, not a {subject.rig.design}")
+    elif subject.rig or conditions.rig in KINDS:  # only --rig can name a custom rig's joints
+        yield from _unknown_joints(loaded.limits, subject)
+    text = (
+        f"{len(loaded.runs)} runs of a {conditions.rig} ({conditions.source}), "
+        f"under the model {conditions.model}"
+    )
+    yield Finding("runs", text, is_problem=False)
+
+
+def _unknown_joints(limits: Limits, subject: Subject) -> Iterator[Finding]:
+    hint = "" if subject.rig else " (for a custom rig, give --rig)"
+    for complaint in limits.unknown_joints(_joint_names(subject)):
+        yield Finding("joints", f"joints: {complaint}{hint}")
+
+
+def _joint_names(subject: Subject) -> tuple[str, ...]:
+    return subject.rig.joint_names if subject.rig else (*ARM_JOINTS, PENDULUM_JOINT)
 
 
 def _warning(topic: str, text: str) -> Finding:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from so_bench.check import configuration
-from so_bench.check.gates import check_baseline, check_limits
 from so_bench.check.mjcf import check_mjcf
 from so_bench.check.review import Finding, Review, Subject
 from so_bench.errors import BenchError, FileError
@@ -39,10 +38,13 @@ FILE_KINDS = (
         configuration.rig,
     ),
     FileKind(
-        "gate limits", ("rig", "all_joints", "joints", "arrivals", "marginal_percent"), check_limits
+        "gate limits",
+        ("rig", "all_joints", "joints", "arrivals", "marginal_percent"),
+        configuration.limits,
     ),
-    FileKind("baseline", ("runs", "limits", "conditions", "reference"), check_baseline),
-    FileKind("MJCF", ("<mujoco>",), lambda subject: check_mjcf(subject.path)),
+    FileKind("baseline", ("runs", "limits", "conditions", "reference"), configuration.baseline),
+    FileKind("servo", ("part", "model_number", "rated_v", "stall_torque_nm"), configuration.servo),
+    FileKind("MJCF", ("<mujoco>",), lambda subject: check_mjcf(subject.path, subject.rig)),
 )
 
 _MJCF_PART = "is only a part of an MJCF; check the model that includes it"

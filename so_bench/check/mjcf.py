@@ -10,11 +10,11 @@ import mujoco
 from so_bench.bus.servo_type import load_servo_type
 from so_bench.check.mjcf_servos import Servo, find_servos, has_backlash
 from so_bench.check.review import Finding
-from so_bench.errors import FileError
 from so_bench.files import read_text
 from so_bench.rig.directions import MIRRORED_FINDING, mirrored_joints
-
-MAX_MJCF_BYTES = 64 * 2**20
+from so_bench.rig.load import load_rig
+from so_bench.rig.model_file import open_model_file
+from so_bench.rig.rig import Rig
 
 _ROUNDING = 1.025  # 3 N·m is the 12 V servo's 30 kg·cm
 _GRIPPER_SHARE = 0.5  # LeRobot's cap on the gripper's torque
@@ -25,22 +25,21 @@ _REAL_STIFFNESS = "at LeRobot's P = 16 a servo gives about 9 N·m/rad on 7.4 V a
 _LEAST_ARMATURE_KG_M2 = 0.006
 _MAX_CREEP_DEG_S = 0.01
 _MAX_OFF_CENTRE_DEG = 25
-_CENTRED_ROLES = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex")
 _LEADER_GEARS = (147, 191)
 
 
-def check_mjcf(path: Path) -> list[Finding]:
-    """Joints with the same finding share one line."""
-    text = _text_with_includes(path, path.parent, set())
-    try:
-        model = mujoco.MjModel.from_xml_path(str(path))
-    except (ValueError, mujoco.FatalError) as error:
-        raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
-    servos = find_servos(model)
+def check_mjcf(path: Path, rig: Rig | None = None) -> list[Finding]:
+    """`rig` says what the joints are, by default an SO-101's. Those alike share one line."""
+    rig = rig if rig and not rig.pendulum else load_rig("so101")
+    with open_model_file(path) as spec:
+        model = spec.compile()
+        text = spec.to_xml()  # unused default classes do not survive compiling
+    servos = find_servos(model, rig)
     if not servos:
         return [Finding("servos", "no hinge is driven, so there is no servo to check")]
     joints: dict[Finding, list[str]] = {}
-    for check in (_torque, _gains, _zero, _gripper, _friction, _armature):
+    lerobot_checks = (_zero, _gripper) if rig.kind != "custom" else ()
+    for check in (_torque, _gains, *lerobot_checks, _friction, _armature):
         for servo in servos:
             for finding in check(servo):
                 joints.setdefault(finding, []).append(servo.name)
@@ -49,23 +48,12 @@ def check_mjcf(path: Path) -> list[Finding]:
         for finding, names in joints.items()
     ]
     findings += [
-        *_directions(servos),
+        *_directions(servos, rig),
         *_creep(servos),
         *_backlash(model, text),
-        *_gearing(servos, path, text),
+        *_gearing(servos, path),
     ]
     return sorted(findings, key=lambda finding: not finding.is_problem)
-
-
-def _text_with_includes(path: Path, folder: Path, seen: set[Path]) -> str:
-    """Unused default classes do not survive compiling, so they are looked for in the text."""
-    seen.add(path.resolve())
-    text = re.sub(r"<!--.*?(-->|\Z)", "", read_text(path, MAX_MJCF_BYTES), flags=re.DOTALL)
-    for name in re.findall(r"""<include\s+file\s*=\s*["']([^"']+)""", text):
-        for file in (folder / name, path.parent / name):
-            if file.is_file() and file.resolve() not in seen:
-                text += _text_with_includes(file, folder, seen)
-    return text
 
 
 def _torque(servo: Servo) -> Iterator[Finding]:
@@ -73,26 +61,27 @@ def _torque(servo: Servo) -> Iterator[Finding]:
     if limit_nm is None:
         yield Finding("torque", "no actuator, so torque and gain are unchecked", is_problem=False)
         return
-    share = _GRIPPER_SHARE if servo.role == "gripper" else 1.0
+    share = _GRIPPER_SHARE if servo.grips else 1.0
     small, large = load_servo_type("sts3215-7v4"), load_servo_type("sts3215-12v")
+    if stated := servo.joint and servo.joint.servo:
+        small = large = stated
     small_nm, large_nm = share * small.stall_torque_nm, share * large.stall_torque_nm
     if limit_nm <= small_nm * _ROUNDING:
         return
     found = "no torque limit" if math.isinf(limit_nm) else f"a torque limit of {limit_nm:.3g} N·m"
     is_problem = limit_nm > large_nm * _ROUNDING
-    if share < 1:
-        topic = "gripper_torque"
-        fact = f"LeRobot caps the gripper at 50 %: {small_nm:.3g} N·m on the 7.4 V servo"
+    name = f"an {stated.name}" if stated else "the 7.4 V servo"
+    if servo.grips:
+        topic, fact = (
+            "gripper_torque",
+            f"LeRobot caps the gripper at 50 %: {small_nm:.3g} N·m on {name}",
+        )
     else:
         topic = "torque"
-        fact = (
-            f"the 7.4 V servo stalls at {small_nm:g} N·m and holds {small.continuous_torque_nm:g}"
-        )
+        fact = f"{name} stalls at {small_nm:g} N·m and holds {small.continuous_torque_nm:g}"
+    other = "" if stated else f", or to ±{large_nm:.3g} for the 12 V servo"
     yield Finding(
-        topic,
-        f"{found}, but {fact}. Set forcerange to ±{small_nm:.3g}, or to "
-        f"±{large_nm:.3g} for the 12 V servo",
-        is_problem,
+        topic, f"{found}, but {fact}. Set forcerange to ±{small_nm:.3g}{other}", is_problem
     )
 
 
@@ -109,7 +98,7 @@ def _gains(servo: Servo) -> Iterator[Finding]:
 
 
 def _zero(servo: Servo) -> Iterator[Finding]:
-    if servo.role in _CENTRED_ROLES and servo.range_rad:
+    if servo.joint and not (servo.grips or servo.joint.turns_fully) and servo.range_rad:
         middle_deg = math.degrees(sum(servo.range_rad) / 2)
         if abs(middle_deg) > _MAX_OFF_CENTRE_DEG:
             yield Finding(
@@ -121,7 +110,7 @@ def _zero(servo: Servo) -> Iterator[Finding]:
 
 
 def _gripper(servo: Servo) -> Iterator[Finding]:
-    if servo.role != "gripper" or servo.range_rad is None:
+    if not servo.grips or servo.range_rad is None:
         return
     low_deg, high_deg = map(math.degrees, servo.range_rad)
     widest = max(map(abs, (*servo.range_rad, *(servo.command_range or ()))))
@@ -158,16 +147,17 @@ def _armature(servo: Servo) -> Iterator[Finding]:
         )
 
 
-def _directions(servos: list[Servo]) -> Iterator[Finding]:
+def _directions(servos: list[Servo], rig: Rig) -> Iterator[Finding]:
     arms: list[dict[str, Servo]] = [{}]
     for servo in servos:  # A scene lists one arm after another.
-        if servo.role == "shoulder_pan":
+        if servo.joint is rig.joints[0]:
             arms.append({})
-        arms[-1].setdefault(servo.role, servo)
+        if servo.joint:
+            arms[-1].setdefault(servo.joint.name, servo)
     names = [
-        arm[role].name
+        arm[joint].name
         for arm in arms
-        for role in mirrored_joints({role: servo.axis for role, servo in arm.items()})
+        for joint in mirrored_joints({joint: servo.axis for joint, servo in arm.items()})
     ]
     if names:
         yield Finding("direction", f"{', '.join(names)}: {MIRRORED_FINDING}")
@@ -190,16 +180,14 @@ def _backlash(model: mujoco.MjModel, text: str) -> Iterator[Finding]:
     remedy = (
         "real servos have about 1°. Add a second, unactuated hinge of ±0.5° to each joint's body"
     )
-    if declared := re.search(
-        r"""<default\s+class\s*=\s*["']([^"']*backlash[^"']*)""", text, re.IGNORECASE
-    ):
+    if declared := re.search(r'<default class="([^"]*backlash[^"]*)', text, re.IGNORECASE):
         yield Finding("backlash", f"the class {declared[1]!r} is declared but never used; {remedy}")
     else:
         yield Finding("backlash", f"no joint has backlash; {remedy}", is_problem=False)
 
 
-def _gearing(servos: list[Servo], path: Path, text: str) -> Iterator[Finding]:
-    title = re.search(r"<mujoco[^>]*>", text)
+def _gearing(servos: list[Servo], path: Path) -> Iterator[Finding]:
+    title = re.search(r"<mujoco[^>]*>", read_text(path, 2**16, head=True))
     names = f"{path.name} {title[0] if title else ''}".lower()
     is_named_leader = "leader" in names and "follower" not in names
     if is_named_leader or any(round(servo.gear) in _LEADER_GEARS for servo in servos):

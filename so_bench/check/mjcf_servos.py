@@ -8,15 +8,16 @@ import numpy as np
 
 from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
 from so_bench.rig.directions import Axis
+from so_bench.rig.rig import Rig, RigJoint
 
 _MAX_BACKLASH_RAD = math.radians(5)
 
 
 class Servo(NamedTuple):
-    """A driven hinge, at the joint. `role` is LeRobot's name for it, where that can be told."""
+    """A driven hinge, at the joint. `joint` is the rig's, where its name tells which."""
 
     name: str
-    role: str
+    joint: RigJoint | None
     axis: Axis
     range_rad: tuple[float, float] | None
     command_range: tuple[float, float] | None  # of a position actuator
@@ -27,8 +28,12 @@ class Servo(NamedTuple):
     friction_nm: float
     creep_rad_s: float
 
+    @property
+    def grips(self) -> bool:
+        return self.joint is not None and self.joint.is_gripper
 
-def find_servos(model: mujoco.MjModel) -> list[Servo]:
+
+def find_servos(model: mujoco.MjModel, rig: Rig) -> list[Servo]:
     """The hinges with an actuator, or in a model without actuators, all but the backlash."""
     drives: dict[int, list[int]] = {}
     for actuator, joint in enumerate(model.actuator_trnid[:, 0]):
@@ -37,7 +42,7 @@ def find_servos(model: mujoco.MjModel) -> list[Servo]:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     return [
-        _servo(model, data, joint, drives.get(joint, []))
+        _servo(model, data, joint, drives.get(joint, []), rig)
         for joint in _hinges(model)
         if joint in drives or not (drives or _is_backlash(model, joint))
     ]
@@ -55,7 +60,9 @@ def _is_backlash(model: mujoco.MjModel, joint: int) -> bool:
     return bool(model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < _MAX_BACKLASH_RAD)
 
 
-def _servo(model: mujoco.MjModel, data: mujoco.MjData, joint: int, actuators: list[int]) -> Servo:
+def _servo(
+    model: mujoco.MjModel, data: mujoco.MjData, joint: int, actuators: list[int], rig: Rig
+) -> Servo:
     name, dof = model.joint(joint).name or f"joint {joint}", model.jnt_dofadr[joint]
     springs = [k for k in actuators if _stiffness_nm_rad(model, k) > 0]
     limit_nm = sum(_torque_limit_nm(model, k) for k in actuators)
@@ -64,7 +71,7 @@ def _servo(model: mujoco.MjModel, data: mujoco.MjData, joint: int, actuators: li
     is_bounded = springs and model.actuator_ctrllimited[springs[0]]
     return Servo(
         name=name,
-        role=_role(name),
+        joint=_rig_joint(name, rig),
         axis=Axis(data.xanchor[joint].copy(), data.xaxis[joint].copy()),
         range_rad=tuple(model.jnt_range[joint]) if model.jnt_limited[joint] else None,
         command_range=tuple(model.actuator_ctrlrange[springs[0]]) if is_bounded else None,
@@ -77,11 +84,16 @@ def _servo(model: mujoco.MjModel, data: mujoco.MjData, joint: int, actuators: li
     )
 
 
-def _role(name: str) -> str:
+def _rig_joint(name: str, rig: Rig) -> RigJoint | None:
     """Scenes with several arms put a prefix on each name."""
-    plain = name.lower().removesuffix("_joint").replace("/", "_")
-    endings = [each for each in ARM_JOINT_SPELLINGS if f"_{plain}".endswith(f"_{each}")]
-    return ARM_JOINT_SPELLINGS[max(endings, key=len)] if endings else ""
+
+    def plain(text: str) -> str:
+        return "_" + text.lower().removesuffix("_joint").replace("/", "_")
+
+    joints = {joint.name: joint for joint in rig.joints}
+    joints |= {old: joints[new] for old, new in ARM_JOINT_SPELLINGS.items() if new in joints}
+    endings = [each for each in joints if plain(name).endswith(plain(each))]
+    return joints[max(endings, key=len)] if endings else None
 
 
 def _rotor_kg_m2(model: mujoco.MjModel, actuators: list[int]) -> float:

@@ -9,8 +9,8 @@ from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.rig.load import load_rig
 
-_FILES_HELP = "Calibration, rig, sweep, model or MJCF files, or a LeRobot calibration's id."
-_RIG_HELP = "The rig that sweeps and models must suit: pendulum, so101, so100 or a rig file."
+_FILES_HELP = "Calibration, rig, servo, sweep, model or MJCF files, or a LeRobot calibration's id."
+_RIG_HELP = "The rig that the files must suit: pendulum, so101, so100 or a rig file."
 
 
 def check(

@@ -1,8 +1,9 @@
 """Have MuJoCo read a user's MJCF or URDF, with whichever of its meshes can be found."""
 
+import contextlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
@@ -16,22 +17,28 @@ _MAX_MJCF_BYTES = 64 * 2**20
 _MESH_SUFFIXES = (".stl", ".obj", ".msh")  # those that MuJoCo reads
 
 
-def compile_model_file(path: Path, *, skips_meshes: bool) -> tuple[mujoco.MjModel, list[str]]:
-    """The model, and the mesh files that it had to do without."""
+@contextlib.contextmanager
+def open_model_file(path: Path) -> Iterator[mujoco.MjSpec]:
+    """Whatever MuJoCo refuses, here or within the block, becomes a `FileError`."""
     read_bytes(path, _MAX_MJCF_BYTES)  # For its clearer word on a missing or oversized file.
     try:
         if path.suffix in (".xml", ".urdf"):
-            spec = mujoco.MjSpec.from_file(str(path))
+            yield mujoco.MjSpec.from_file(str(path))
         else:  # MuJoCo opens a file such as arm.mjcf only as an include
             file = quoteattr(str(path.absolute()))
-            spec = mujoco.MjSpec.from_string(f"<mujoco><include file={file}/></mujoco>")
+            yield mujoco.MjSpec.from_string(f"<mujoco><include file={file}/></mujoco>")
+    except (ValueError, mujoco.FatalError) as error:
+        raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
+
+
+def compile_model_file(path: Path, *, skips_meshes: bool) -> tuple[mujoco.MjModel, list[str]]:
+    """The model, and the mesh files that it had to do without."""
+    with open_model_file(path) as spec:
         spec.compiler.fusestatic = False  # or a URDF's base would become part of the world
         lost = {mesh.name: mesh.file for mesh in spec.meshes if not _locate(mesh, spec, path)}
         if skips_meshes:
             _remove_meshes(spec, lost, path)
         model = spec.compile()
-    except (ValueError, mujoco.FatalError) as error:
-        raise FileError(f"{path}: MuJoCo cannot load it: {' '.join(str(error).split())}") from None
     x, y, z = model.opt.gravity
     if x or y or z > 0:
         raise FileError(f"{path}: gravity is {x:g} {y:g} {z:g}; turn the model so that z is up")

@@ -141,3 +141,18 @@ def test_every_real_calibration_passes_or_is_told_why_not(data_dir):
 def test_every_published_bam_fit_passes(data_dir):
     reviews = map(review_file, (data_dir / "bam_params").rglob("*.json"))
     assert {(review.kind, review.verdict) for review in reviews} == {("BAM parameters", "ok")}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "words"),
+    [
+        ("", "", "ok", "STS3250 on 12 V, geared 1:345, stalls at 4.9 N·m"),
+        ("rated_v:", "rated_volts:", "failed", "did you mean 'rated_v'"),
+        ("model: sts3215-12v", "model: stock", "failed", "unknown model 'stock'"),
+    ],
+)
+def test_a_servo_file_is_judged(write, old, new, verdict, words):
+    text = (DATA_DIR / "config/servos/sts3250.yaml").read_text()
+    review = review_file(write(text.replace(old, new)))
+    assert (review.kind, review.verdict) == ("servo", verdict)
+    assert words in said(review)

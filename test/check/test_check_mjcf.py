@@ -1,8 +1,10 @@
 import mujoco
 import pytest
+from small_robot import JOINTS, write_rig
 
 from so_bench.check.kinds import review_file
 from so_bench.check.mjcf_servos import find_servos
+from so_bench.rig.load import load_rig
 
 STIFF = 'solimpfriction="0.9999 0.9999 0.001" solreffriction="0.004 1"'
 PLAY = '<joint name="play" class="backlash"/>'
@@ -90,7 +92,9 @@ def test_the_creep_figure_is_what_mujoco_simulates(friction):
     model.opt.gravity = 0
     data.qfrc_applied[0] = 0.05  # half of the friction
     mujoco.mj_step(model, data, 500)
-    assert data.qvel[0] == pytest.approx(find_servos(model)[0].creep_rad_s / 2, rel=0.02)
+    assert data.qvel[0] == pytest.approx(
+        find_servos(model, load_rig("so101"))[0].creep_rad_s / 2, rel=0.02
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,3 +104,21 @@ def test_the_creep_figure_is_what_mujoco_simulates(friction):
 def test_the_vendors_traps_are_found(data_dir, name, own_topic):
     found = problems(data_dir / "vendor_model/SO101" / name)
     assert set(found) == {"torque", "gripper_torque", "creep", "backlash", own_topic}
+
+
+def test_the_rig_says_which_joint_grips_and_what_its_servo_can_do(tmp_path, edited):
+    joints = JOINTS | {"neck": JOINTS["neck"] | {"grips": True}}
+    rig = load_rig(write_rig(tmp_path, joints=joints, servo="sts3250"))
+    path = edited("1.91", "4.9")
+    text = path.read_text().replace("shoulder_lift", "left/Hip").replace("gripper", "neck")
+    path.write_text(text.replace("0.955", "3").replace("-1.7 1.7", "0 2"))
+    (finding,) = review_file(path, rig).findings
+    assert finding.topic == "gripper_torque"
+    assert "neck: a torque limit of 3 N·m" in finding.text
+    assert "2.45 N·m on an sts3250" in finding.text
+
+
+@pytest.mark.parametrize("name", ["arm.xml", "arm.mjcf"])
+def test_a_leader_is_known_by_its_title_whatever_the_suffix(tmp_path, name):
+    (tmp_path / name).write_text(SOUND.replace('model="arm"', 'model="leader"'))
+    assert list(problems(tmp_path / name)) == ["gearing"]
