@@ -100,12 +100,12 @@ def _infer_rig(ids: Collection[int]) -> Rig | None:
 def _examine_servos(port: Port, found: Examination) -> None:
     bus, rig = Bus.over(port), found.rig
     ids = sorted(each for each, baud in found.scan.answering.items() if baud == found.baud)
-    stated = {joint.servo_id: joint.servo for joint in rig.joints} if rig else {}
+    joints = {joint.servo_id: joint for joint in rig.joints} if rig else {}
     for servo_id in ids:
-        subject = subject_of(servo_id, rig)
-        if servo := read_servo(bus, servo_id, subject.joint, stated.get(servo_id)):
+        if servo := read_servo(bus, servo_id, joints.get(servo_id)):
             found.servos.append(servo)
         else:
+            subject = subject_of(servo_id, rig)
             text = f"{subject} answers too seldom for its settings to be read"
             found.findings.append(subject.finding("lossy_bus", text, fails=True))
     found.findings += check_health(found.servos)

@@ -3,11 +3,12 @@
 The usual values are the factory's, and those that LeRobot and feetech_ros2_driver leave behind.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
+from so_bench.rig.rig import RigJoint
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Expected:
     Attributes:
         effect: what it does, for the user.
         usual: the first is the one to advise, if the other servos give no lead.
-        by_joint: values that a joint may have whatever the others have, by the joint's name.
+        on_gripper: values that a joint which grips may have, whatever the others have.
         varies: new servos differ from each other, so any usual value may stand beside any other.
         is_certain: false if the factory's value has a single source. Servos that all agree are
             then believed instead.
@@ -27,10 +28,16 @@ class Expected:
     register: Register
     effect: str
     usual: Sequence[int]
-    by_joint: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    on_gripper: Sequence[int] = ()
     varies: bool = False
     is_certain: bool = True
     unusable: Sequence[int] = ()
+
+    def common_on(self, joint: RigJoint | None) -> Sequence[int]:
+        """The values that this joint may have whatever the others have."""
+        if joint and joint.usual_p_gain and self.register == reg.P_GAIN:
+            return (joint.usual_p_gain,)
+        return self.on_gripper if joint and joint.is_gripper else ()
 
 
 _STRENGTH = "caps the joint's strength"
@@ -42,17 +49,9 @@ _GOAL_VELOCITIES = (0, 2400)
 EXPECTED_SETTINGS = (
     Expected(reg.RESPONSE_LEVEL, "decides whether writes are acknowledged, as LeRobot needs", (1,)),
     Expected(reg.MAX_TEMPERATURE, "is the temperature in °C at which the joint goes limp", (70,)),
-    Expected(
-        reg.MAX_TORQUE, f"{_STRENGTH} from each power-up", (1000,), by_joint={"gripper": (500,)}
-    ),
+    Expected(reg.MAX_TORQUE, f"{_STRENGTH} from each power-up", (1000,), on_gripper=(500,)),
     Expected(reg.UNLOAD_MASK, "picks the faults that cut the motor's power", (44,)),
-    Expected(
-        reg.P_GAIN,
-        "sets the joint's stiffness",
-        (16, 32),
-        by_joint={"shoulder_pan": (8,)},  # as ros2_so_arm100 configures feetech_ros2_driver
-        unusable=(0,),
-    ),
+    Expected(reg.P_GAIN, "sets the joint's stiffness", (16, 32), unusable=(0,)),
     Expected(reg.D_GAIN, "sets the joint's damping", (32,)),
     Expected(reg.I_GAIN, "makes the joint push ever harder against an error", (0,)),
     Expected(reg.STARTUP_FORCE, "is added to every push", (16,)),
@@ -63,7 +62,7 @@ EXPECTED_SETTINGS = (
         reg.PROTECTION_CURRENT,
         "is the current at which torque switches off",
         (310, 500, 511),
-        by_joint={"gripper": (250,)},
+        on_gripper=(250,),
         varies=True,
     ),
     Expected(reg.ANGULAR_RESOLUTION, "scales every angle", (1,), unusable=range(2, 256)),
@@ -73,17 +72,17 @@ EXPECTED_SETTINGS = (
         reg.OVERLOAD_THRESHOLD,
         "is the load that counts as an overload",
         (80,),
-        by_joint={"gripper": (25,)},
+        on_gripper=(25,),
     ),
     Expected(reg.OVER_CURRENT_TIME, "is how long too high a current may last", (200,)),
-    Expected(reg.ACCELERATION, _RAMP, _ACCELERATIONS, by_joint={"gripper": _ACCELERATIONS}),
+    Expected(reg.ACCELERATION, _RAMP, _ACCELERATIONS, on_gripper=_ACCELERATIONS),
     Expected(
         reg.GOAL_VELOCITY,
         "caps the joint's speed",
         _GOAL_VELOCITIES,
-        by_joint={"gripper": _GOAL_VELOCITIES},
+        on_gripper=_GOAL_VELOCITIES,
     ),
-    Expected(reg.TORQUE_LIMIT, _STRENGTH, (1000,), by_joint={"gripper": (500,)}, unusable=(0,)),
+    Expected(reg.TORQUE_LIMIT, _STRENGTH, (1000,), on_gripper=(500,), unusable=(0,)),
     Expected(
         reg.MOVING_THRESHOLD,
         "is the slowest speed that counts as moving",

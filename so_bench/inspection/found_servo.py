@@ -16,7 +16,7 @@ from so_bench.bus.telemetry import (
     median_reading,
 )
 from so_bench.inspection.findings import Subject
-from so_bench.rig.rig import Rig
+from so_bench.rig.rig import Rig, RigJoint
 
 _SAMPLES = 5
 _TABLE_TRIES = 8
@@ -28,13 +28,20 @@ class FoundServo:
     """`servo[register]` is a setting. `reading` is a median, as single readings glitch."""
 
     servo_id: int
-    joint: str | None
+    rig_joint: RigJoint | None  # None if it is no part of the rig
     table: bytes  # addresses 0-86
     reading: Telemetry
-    stated: ServoType | None = None  # by the rig
 
     def __getitem__(self, register: Register) -> int:
         return register.read_from(self.table)
+
+    @property
+    def joint(self) -> str | None:
+        return self.rig_joint.name if self.rig_joint else None
+
+    @property
+    def stated(self) -> ServoType | None:
+        return self.rig_joint.servo if self.rig_joint else None
 
     @property
     def subject(self) -> Subject:
@@ -95,15 +102,10 @@ def found_servos(
 ) -> list[FoundServo]:
     """The rig's servos, in its order. Without `readings`, each has the one in its table."""
     rows = zip(rig.joints, tables, readings or map(_reading_in, tables), strict=True)
-    return [
-        FoundServo(joint.servo_id, joint.name, bytes(table), each, joint.servo)
-        for joint, table, each in rows
-    ]
+    return [FoundServo(joint.servo_id, joint, bytes(table), each) for joint, table, each in rows]
 
 
-def read_servo(
-    bus: Bus, servo_id: int, joint: str | None, stated: ServoType | None = None
-) -> FoundServo | None:
+def read_servo(bus: Bus, servo_id: int, joint: RigJoint | None) -> FoundServo | None:
     table = bus.read_table(servo_id, _TABLE_TRIES)
     if table is None:
         return None
@@ -113,7 +115,7 @@ def read_servo(
             reply := bus.read(servo_id, TELEMETRY_ADDRESS, TELEMETRY_SIZE)
         ):
             samples.append(decode_telemetry(reply.data))
-    return FoundServo(servo_id, joint, table, median_reading(samples), stated)
+    return FoundServo(servo_id, joint, table, median_reading(samples))
 
 
 def _reading_in(table: bytes) -> Telemetry:

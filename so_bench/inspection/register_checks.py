@@ -5,7 +5,7 @@ The doctor, the survey before a run and the tap all use this. Nothing here touch
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Phase
@@ -43,10 +43,9 @@ def check_settings(
     if rig is not None and rig.uses_calibration:
         yield from _check_homing_offsets([each for each in known if each.joint], rig, port)
     if rig is not None and rig.family == "arm":
-        yield from _check_for_a_leader([each for each in known if each.joint == "gripper"])
-    roles = {joint.name: "gripper" for joint in rig.joints if joint.is_gripper} if rig else {}
+        yield from _check_for_a_leader([s for s in known if s.rig_joint and s.rig_joint.is_gripper])
     for expected, alike in itertools.product(EXPECTED_SETTINGS, by_model.values()):
-        compared = [servo for servo in alike if not _is_excused(servo, expected, roles)]
+        compared = [servo for servo in alike if not _is_excused(servo, expected)]
         yield from _check_setting(expected, compared)
 
 
@@ -120,8 +119,9 @@ def _check_homing_offsets(servos: Sequence[FoundServo], rig: Rig, port: str) -> 
     for servo in servos:
         offset = servo[reg.HOMING_OFFSET]
         filed = file.joint(str(servo.joint)).homing_offset if file else None
-        # LeRobot gives the wrist roll no limits. Any other joint without them is uncalibrated.
-        is_calibrated = servo.limits != _NO_LIMITS or servo.joint == "wrist_roll"
+        # LeRobot gives no limits to a joint that turns fully. Any other such is uncalibrated.
+        turns_fully = servo.rig_joint and servo.rig_joint.turns_fully
+        is_calibrated = servo.limits != _NO_LIMITS or turns_fully
         if is_calibrated and offset in reg.FACTORY_HOMING_OFFSETS and offset != filed:
             text = (
                 f"{servo.subject} has homing offset {offset} (register 31) like a new servo, "
@@ -166,19 +166,15 @@ def _check_factory_area(servo: FoundServo) -> Iterator[Finding]:
         yield servo.subject.finding("no_factory_settings", text)
 
 
-def _is_excused(servo: FoundServo, expected: Expected, roles: Mapping[str, str]) -> bool:
-    """Some joints differ from the rest by design, and a new servo until it is calibrated.
-
-    `roles` gives a joint's name in `expected.by_joint`, where that is not its own.
-    """
+def _is_excused(servo: FoundServo, expected: Expected) -> bool:
+    """Some joints differ from the rest by design, and a new servo until it is calibrated."""
     if expected.register.address in reg.FACTORY_ADDRESSES and not servo.has_factory_settings:
         return True
     value = servo[expected.register]
     is_new = servo.limits == _NO_LIMITS and servo[reg.HOMING_OFFSET] in reg.FACTORY_HOMING_OFFSETS
     if is_new and expected.is_certain and value in expected.usual:
         return True
-    joint = str(servo.joint)
-    return value in expected.by_joint.get(roles.get(joint, joint), ())
+    return value in expected.common_on(servo.rig_joint)
 
 
 def _check_setting(expected: Expected, servos: Sequence[FoundServo]) -> Iterator[Finding]:
@@ -205,7 +201,7 @@ def _check_setting(expected: Expected, servos: Sequence[FoundServo]) -> Iterator
         step = f"set register {register.address} to {wanted} with Feetech's FD tool"
         if register.address in reg.RAM_ADDRESSES:
             step = "support the rig and power-cycle the servos, which resets it"
-        elif own := expected.by_joint.get(str(servo.joint)):
+        elif own := expected.common_on(servo.rig_joint):
             step += f", or to {own[0]}, which is common on this joint"
         yield servo.subject.finding(
             "odd_setting", text, fails=value in expected.unusable, register=register, step=step

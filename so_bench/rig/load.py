@@ -53,9 +53,9 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
     file = _over_shipped(own, path)
 
     pendulum = file.pendulum and parse(Pendulum, _given(file.pendulum), path)
-    unchecked: list[str] = []
+    unchecked, unlimited = list[str](), list[str]()
     if model := file.mjcf or file.urdf:
-        description, unchecked = _import_description(file, user_path(model, path.parent))
+        description, unchecked, unlimited = _import_description(file, user_path(model, path.parent))
         if pendulum:
             pendulum = _nearest_pendulum(description, pendulum.zero_count, path)
     else:
@@ -87,6 +87,7 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
         "unscored": calibrated.unscorable() if calibrated else (),
         "unchecked": unchecked,
         "unstated": _unstated(file) if unchecked else (),
+        "unlimited": [name for name in unlimited if file.joints[name].range_deg is None],
     }
     return parse(Rig, content, path)
 
@@ -152,7 +153,7 @@ def _unstated(file: RigFile) -> list[str]:
     ]
 
 
-def _import_description(file: RigFile, model: Path) -> tuple[Description, list[str]]:
+def _import_description(file: RigFile, model: Path) -> tuple[Description, list[str], list[str]]:
     # MuJoCo takes a while to load, and only rigs with their own model need it here.
     from so_bench.rig.mjcf_import import JointSource, import_model
 
@@ -255,6 +256,8 @@ def _joint(file: RigFile, hinge: Hinge, path: Path) -> RigJoint:
             include={"zero_count", "ros_name", "sign", "max_speed_rad_s"}, exclude_none=True
         ),
         name=hinge.name,
+        at_zero=section.at_zero,
+        usual_p_gain=section.usual_p_gain,
         servo_id=section.servo_id or 0,  # if it is not stated, a calibration must give it
         servo=load_servo_type(servo, path.parent) if servo else None,
         trim_rad=_radians(section.trim_deg, sum(hinge.range_rad) / 2 if is_mid_travel else 0.0),

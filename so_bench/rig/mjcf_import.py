@@ -43,11 +43,11 @@ class JointSource(NamedTuple):
 
 def import_model(
     path: Path, joints: Mapping[str, JointSource], tool: str | None, *, is_custom: bool
-) -> tuple[Description, list[str]]:
+) -> tuple[Description, list[str], list[str]]:
     """Describe the mechanism that `joints`, keyed by our names, belong to, and what is missing.
 
     At zero every link's axes are the world's. The origin moves to the underside of the base. A
-    custom rig may lack meshes and a tool.
+    custom rig may lack meshes, a tool and limits; the lists are its `unchecked` and `unlimited`.
     """
     model, missing = compile_model_file(path, skips_meshes=is_custom)
     joint_ids = {name: _find_hinge(model, name, source, path) for name, source in joints.items()}
@@ -90,7 +90,10 @@ def import_model(
     tool_body, tool_m = _find_tool(model, data, bodies, tool, last, path)
     tip = {"link": names[tool_body], "position_m": (tool_m - origins[tool_body]).tolist()}
     description = parse(Description, {"name": path.stem, "links": links, "tool": tip}, path)
-    return _with_gaps(description, missing) if is_custom else (description, [])
+    if not is_custom:
+        return description, [], []
+    unlimited = [name for name, index in joint_ids.items() if not model.jnt_limited[index]]
+    return *_with_gaps(description, missing), unlimited
 
 
 def _with_gaps(description: Description, missing: list[str]) -> tuple[Description, list[str]]:

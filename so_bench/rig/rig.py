@@ -13,8 +13,9 @@ from so_bench.rig.calibration import Calibration
 from so_bench.rig.description import Description, Name, describe_pendulum
 from so_bench.rig.directions import MIRRORED_FINDING, axes_at_zero, mirrored_joints
 from so_bench.rig.rig_file import Family, Kind, Parking, shipped_file
-from so_bench.rig.travel import ServoJoint
+from so_bench.rig.travel import ServoJoint, as_on_so101
 
+_NO_LIMITS = "the model gives the joint no limits, as with a URDF's `continuous`"
 _ROUNDED_RAD = np.radians(1)
 _OFF_THE_TIE = 0.23  # drawings are full of figures such as 19.05 mm, which could round either way
 
@@ -56,6 +57,8 @@ class RigJoint(ServoJoint):
     range_rad: tuple[float, float]
     ready_rad: float = 0.0
     folded_rad: float = 0.0
+    usual_p_gain: int | None = as_on_so101("usual_p_gain", None)  # whatever the other joints have
+    at_zero: str | None = as_on_so101("at_zero", None)  # the pose, in words
 
 
 def _as_shipped(key: str) -> Any:
@@ -77,6 +80,7 @@ class Rig(Schema):
         family: which of the shipped sweeps and limits suit it.
         unchecked: the collisions that its description cannot show, and why.
         unstated: the keys that its file must then give before hardware moves.
+        unlimited: the joints that have a range neither in its description nor in its file.
     """
 
     name: Name
@@ -94,6 +98,7 @@ class Rig(Schema):
     family: Family = _as_shipped("family")
     unchecked: tuple[str, ...] = ()
     unstated: tuple[str, ...] = ()
+    unlimited: tuple[str, ...] = ()
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -131,6 +136,10 @@ class Rig(Schema):
         return [
             *self.unchecked,
             *(
+                f"{name}: {_NO_LIMITS}, so ±180° is assumed; give range_deg"
+                for name in self.unlimited
+            ),
+            *(
                 f"{joint.name}: range_deg goes beyond the joint's limits in the model"
                 for joint in self.joints
                 if self.kind == "custom"
@@ -146,6 +155,11 @@ class Rig(Schema):
 
     def hardware_refusal(self) -> str | None:
         """Why only the virtual rig may move on this description, if that is so."""
+        if self.unlimited:
+            return (
+                f"rig {self.name!r}: {', '.join(self.unlimited)}: {_NO_LIMITS}. Before hardware "
+                "moves, give range_deg in the rig file, where the joint and its cables are free"
+            )
         if not self.unstated:
             return None
         return (

@@ -70,6 +70,8 @@ class JointSection(_Section):
     grips: bool | None = None
     lifts: bool | None = None
     usual_travel_deg: tuple[float, float] | None = None
+    usual_p_gain: int | None = Field(default=None, ge=1, le=254)
+    at_zero: str | None = Field(default=None, min_length=1)
     mjcf_joint: str | None = None
     mjcf_zero_deg: float | None = Field(default=None, ge=-360, le=360)
 

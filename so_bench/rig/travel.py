@@ -20,7 +20,7 @@ _LEAST_TRAVEL_DEG = 10
 _OLD_REACH_DEG = 95
 
 
-def _as_on_so101(key: str, otherwise: object) -> Any:
+def as_on_so101(key: str, otherwise: object) -> Any:
     """A default from the SO-101's joint of the same name. Older bags do not store these keys."""
     return Field(
         default_factory=lambda given: getattr(
@@ -38,8 +38,8 @@ class ServoJoint(Schema):
 
     name: Name
     servo_id: int = Field(ge=0, le=253)
-    usual_travel_deg: tuple[float, float] = _as_on_so101("usual_travel_deg", (0.0, 300.0))
-    lifts: bool = _as_on_so101("lifts", otherwise=False)
+    usual_travel_deg: tuple[float, float] = as_on_so101("usual_travel_deg", (0.0, 300.0))
+    lifts: bool = as_on_so101("lifts", otherwise=False)
 
     @property
     def turns_fully(self) -> bool:

@@ -147,7 +147,8 @@ class CalibrationWatcher:
         if not scores_nothing(new):
             events.append(Event("calibration", "the servos have a new calibration"))
             # The shadow was told at the start which joints it can do without.
-            if set(new.unscored) - {*self._rig.unscored, "gripper"}:
+            grippers = (joint.name for joint in self._rig.joints if joint.is_gripper)
+            if set(new.unscored) - {*self._rig.unscored, *grippers}:
                 events.append(_warning("calibration", _RESTART))
 
     def _check(self, events: list[Event]) -> None:

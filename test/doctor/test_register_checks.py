@@ -4,11 +4,14 @@ import re
 
 import pytest
 from doctor_bench import Bench
+from small_robot import write_rig
 
 from so_bench.bus import registers as reg
 from so_bench.control.survey import take_survey
+from so_bench.doctor.hints import joint_hints
 from so_bench.errors import BenchError
 from so_bench.rig.calibration import Calibration
+from so_bench.rig.load import load_rig
 
 JOINTS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 RAM = ("acceleration", "goal_velocity", "torque_limit")
@@ -182,3 +185,24 @@ def test_a_calibration_file_can_vouch_for_an_offset_of_zero():
     bench = Bench("so101", *holding("wrist_roll", homing_offset=0))
     assert (survey(bench, with_file(0)).warnings, bench.examine(with_file(0)).findings) == ((), [])
     assert "where the file has 1790" in refusal(bench, with_file(1790))
+
+
+def test_what_is_usual_on_a_joint_comes_from_the_rig_file(tmp_path):
+    joints = {
+        "Hip": {"servo_id": 1, "usual_p_gain": 8, "at_zero": "the leg hangs"},
+        "knee": {"servo_id": 2, "usual_travel_deg": [315, 360]},
+        "neck": {"servo_id": 3, "grips": True},
+    }
+    rig = load_rig(write_rig(tmp_path, joints=joints))
+    assert joint_hints(rig)["Hip"][0] == "the leg hangs"
+    faults = [
+        *holding("Hip", p_gain=8),
+        *holding("knee", min_position=0, max_position=4095, homing_offset=0),
+        *holding("neck", max_torque=300, torque_limit=300),
+    ]
+    findings = Bench(rig, *faults).examine(rig).findings
+    assert [(each.kind, each.joint) for each in findings] == [
+        ("lost_homing_offset", "knee"),
+        ("odd_setting", "neck"),
+    ]
+    assert "or to 500, which is common on this joint" in findings[1].remedy

@@ -74,7 +74,7 @@ def test_a_rig_in_a_released_bag_means_what_it_did(kind):
     rig = load_rig(kind)
     stored = rig.model_dump(
         exclude={"falls_when_limp": True, "parking": True, "family": True}
-        | {"joints": {"__all__": {"usual_travel_deg", "lifts"}}}
+        | {"joints": {"__all__": {"usual_travel_deg", "lifts", "usual_p_gain", "at_zero"}}}
     )
     read, is_arm = Rig.model_validate(stored), kind != "pendulum"
     assert (read.falls_when_limp, read.uses_calibration, read.is_arm) == (is_arm,) * 3
@@ -266,3 +266,24 @@ def test_a_pose_that_a_joint_cannot_reach_is_refused(tmp_path, keys, words):
 def test_a_range_beyond_the_models_is_a_caveat(tmp_path):
     rig = load_rig(write_rig(tmp_path, joints=with_keys("knee", range_deg=[-30, 110])))
     assert rig.caveats() == ["knee: range_deg goes beyond the joint's limits in the model"]
+
+
+@pytest.mark.parametrize(
+    ("form", "edit"),
+    [
+        ("urdf", ('"knee" type="revolute"', '"knee" type="continuous"')),
+        ("mjcf", ('range="0 110"', "")),
+    ],
+)
+def test_a_joint_without_limits_is_named_and_needs_a_range_on_hardware(tmp_path, form, edit):
+    rig = load_rig(write_rig(tmp_path, form, edit=edit))
+    assert np.degrees(rig.joints[1].range_rad) == pytest.approx([-180, 180])
+    (caveat,) = rig.caveats()
+    assert caveat.startswith("knee: the model gives the joint no limits")
+    assert "±180°" in caveat
+    assert "knee" in rig.hardware_refusal()
+    findings = review_file(tmp_path / "small.yaml").findings
+    assert [each.topic for each in findings if each.is_warning] == ["range", "hardware"]
+    joints = with_keys("knee", range_deg=[-180, 180])
+    stated = load_rig(write_rig(tmp_path, form, joints=joints, edit=edit))
+    assert (stated.caveats(), stated.hardware_refusal()) == ([], None)

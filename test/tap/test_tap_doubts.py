@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from small_robot import write_rig
 from tapped_bench import Tapped
 from test_tap_states import move, shadowed
 
@@ -141,3 +142,13 @@ def test_each_joint_gets_its_own_warning():
     tapped.sleep(2)
     warnings = [e.data["joints"] for e in tapped.events("warning") if "encoder" in e.data["cause"]]
     assert warnings == [["elbow_flex"], ["elbow_flex", "wrist_flex"]]
+
+
+@pytest.mark.parametrize("grips", [True, False])
+def test_the_rig_says_which_joint_the_shadow_can_lose_in_mid_run(tmp_path, grips):
+    joints = {"Hip": {"servo_id": 1}, "neck": {"servo_id": 2, "grips": grips, "lifts": False}}
+    tapped = Tapped(rig=write_rig(tmp_path, joints=joints))
+    tapped.bus.write(2, reg.MIN_POSITION, tapped.survey.column(reg.MAX_POSITION)[1] - 10)
+    tapped.sleep(0.3)
+    assert tapped.tracker.joint_map.unscored == ("neck",)
+    assert ("until the tap is restarted" in said(tapped)) != grips

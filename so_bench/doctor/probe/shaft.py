@@ -73,7 +73,7 @@ class Shaft:
     def __init__(self, port: Port, servo: FoundServo, is_interrupted: Callable[[], bool]) -> None:
         self.port, self.bus = port, Bus.over(port)
         # Read it again: before confirming, the user may have turned it or taken its load off.
-        fresh = read_servo(self.bus, servo.servo_id, servo.joint, servo.stated)
+        fresh = read_servo(self.bus, servo.servo_id, servo.rig_joint)
         if fresh is None:
             raise BenchError(f"{servo.subject} stopped answering; nothing was moved")
         self.servo = servo = fresh
