@@ -21,6 +21,8 @@ from so_bench.inspection.health_checks import check_health
 from so_bench.inspection.register_checks import check_settings
 from so_bench.rig.joint_map import JointMap, resolve_joint_map
 from so_bench.rig.rig import Rig
+from so_bench.rig.stored import check_unit
+from so_bench.rig.unit import marks_of
 from so_bench.state import NS_PER_S, Level, Settings
 
 SETTING_REGISTERS = dict(
@@ -92,7 +94,7 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = F
     """
     if bus.source != "virtual" and (refusal := rig.hardware_refusal()):
         raise BenchError(refusal)
-    tables = read_tables(bus, rig)
+    tables = read_tables(bus, rig, port)
     if rig.pendulum is not None and not in_arm:
         _refuse_an_arm(bus, rig)
     readings, read_s = _typical_readings(bus, rig)
@@ -158,8 +160,8 @@ def _column(tables: Sequence[bytes], register: Register) -> tuple[int, ...]:
     return tuple(register.read_from(table) for table in tables)
 
 
-def read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
-    """Each joint's registers. Raises if a servo does not answer."""
+def read_tables(bus: Bus, rig: Rig, port: str | None = None) -> tuple[bytes, ...]:
+    """Each joint's registers. Raises if a servo does not answer, or is not the stored rig's."""
     tables = [bus.read_table(joint.servo_id) for joint in rig.joints]
     silent = [joint for joint, table in zip(rig.joints, tables, strict=True) if table is None]
     if len(silent) == len(tables):
@@ -173,7 +175,10 @@ def read_tables(bus: Bus, rig: Rig) -> tuple[bytes, ...]:
             f"no answer from {names}. Check the cable into {silent[0].name}; "
             "`so-bench doctor` looks for wrong and duplicate IDs"
         )
-    return tuple(table for table in tables if table is not None)
+    found = tuple(table for table in tables if table is not None)
+    marks = marks_of(rig.joint_names, calibration_in(found))
+    check_unit(rig, marks, port or "PORT", is_virtual=bus.source == "virtual")
+    return found
 
 
 def _refuse_an_arm(bus: Bus, rig: Rig) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from so_bench.errors import BenchError
@@ -18,6 +19,7 @@ from so_bench.recording.case import Case
 from so_bench.recording.inputs import number_namesakes
 from so_bench.recording.run_info import overall_source
 from so_bench.results import Model, Recording
+from so_bench.rig.stored import BASELINE_FILE, stored_file
 
 
 def run_gate(
@@ -27,6 +29,8 @@ def run_gate(
     while_testing: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
 ) -> tuple[Verdict, Path | None, BaseException | None]:
     """Returns the verdict, the folder of its files, and the exception that ended it early."""
+    if request.baseline is None and (stored := stored_file(request.run.rig, BASELINE_FILE)):
+        request = replace(request, baseline=Path(stored))
     model_name = "fitted" if isinstance(request.model, Model) else os.fspath(request.model or "")
     verdict = Verdict(
         source=request.source,

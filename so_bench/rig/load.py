@@ -28,7 +28,9 @@ from so_bench.rig.rig_file import (
     shipped_file,
     shipped_path,
 )
+from so_bench.rig.stored import read_stored, stored_folder, stored_names
 from so_bench.rig.travel import WRAPPED_TRAVEL_DEG
+from so_bench.rig.unit import marks_in
 
 _READY_MARGIN_RAD = math.radians(6)  # sweeps stay 5° inside limits, which are whole counts
 _TRAVEL_SLACK_DEG = 30  # an SO-101's real joints travel up to 20° more than its model's
@@ -37,17 +39,21 @@ _NEEDED_WITHOUT_SHAPES = ("range_deg", "ready_deg", "folded_deg")
 
 
 def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool = True) -> Rig:
-    """Load `pendulum`, `so101`, `so100` or a rig file. `calibration` replaces the file's own.
+    """Load a shipped or stored rig by name, or a rig file. `calibration` replaces its own.
 
     A joint without a usable calibration is refused only if the rig is to be `driven`.
     """
+    if stored := stored_folder(str(name_or_path)):
+        rig = read_stored(stored)
+        return _recalibrated(rig, calibration, driven=driven) if calibration else rig
     if (kind := kind_name(str(name_or_path))) in KINDS:
         path, own = shipped_path(kind), RigFile.model_validate({"kind": kind})
     else:
         path = user_path(name_or_path, Path())
         if not is_there(path):
+            known = (*KINDS, *stored_names())
             raise FileError(
-                f"{unknown('rig', str(name_or_path), KINDS)}, or a rig file that exists"
+                f"{unknown('rig', str(name_or_path), known)}, or a rig file that exists"
             )
         own = read_rig_file(path)
     file = _over_shipped(own, path)
@@ -65,11 +71,7 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
     calibrated = None
     if file_or_id := calibration or file.calibration:
         folder = Path() if calibration else path.parent
-        calibrated = _followers_calibration(file_or_id, file, joints, folder)
-        if driven and (faults := calibrated.faults()):
-            raise FileError(
-                f"{calibrated.origin}: {'. '.join(faults)}. Calibrate again with lerobot-calibrate"
-            )
+        calibrated = _followers_calibration(file_or_id, file, joints, folder, driven=driven)
     if calibrated and not calibrated.is_old_format:
         joints = _with_calibrated_ids(joints, own, calibrated, path)
     elif nameless := [name for name, each in file.joints.items() if each.servo_id is None]:
@@ -90,6 +92,21 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
         "unlimited": [name for name in unlimited if file.joints[name].range_deg is None],
     }
     return parse(Rig, content, path)
+
+
+def _recalibrated(rig: Rig, file_or_id: str, *, driven: bool) -> Rig:
+    """A stored rig with another calibration, by which its servos are then known."""
+    joints = list(rig.joints)
+    calibration = _followers_calibration(file_or_id, rig, joints, Path(), driven=driven)
+    if not calibration.is_old_format:
+        joints = _with_calibrated_ids(joints, RigFile(kind=rig.kind), calibration, Path(rig.name))
+    changes = {
+        "joints": tuple(joints),
+        "calibration": calibration,
+        "unscored": calibration.unscorable(),
+        "unit": rig.unit and rig.unit.model_copy(update={"marks": marks_in(calibration)}),
+    }
+    return rig.model_copy(update=changes)
 
 
 @functools.cache
@@ -197,7 +214,7 @@ def _nearest_pendulum(description: Description, zero_count: int | None, path: Pa
 
 
 def _followers_calibration(
-    file_or_id: str, file: RigFile, joints: list[RigJoint], folder: Path
+    file_or_id: str, file: RigFile | Rig, joints: list[RigJoint], folder: Path, *, driven: bool
 ) -> Calibration:
     if file.pendulum:
         raise FileError(
@@ -211,6 +228,10 @@ def _followers_calibration(
     calibration = load_calibration(find_calibration(file_or_id, file.kind, folder), joints)
     if file.kind != "custom" and is_leader(calibration):
         raise FileError(f"{calibration.origin}: {LEADER_FINDING}")
+    if driven and (faults := calibration.faults()):
+        raise FileError(
+            f"{calibration.origin}: {'. '.join(faults)}. Calibrate again with lerobot-calibrate"
+        )
     return calibration
 
 

@@ -14,6 +14,7 @@ from so_bench.rig.description import Description, Name, describe_pendulum
 from so_bench.rig.directions import MIRRORED_FINDING, axes_at_zero, mirrored_joints
 from so_bench.rig.rig_file import Family, Kind, Parking, shipped_file
 from so_bench.rig.travel import ServoJoint, as_on_so101
+from so_bench.rig.unit import Unit
 
 _NO_LIMITS = "the model gives the joint no limits, as with a URDF's `continuous`"
 _ROUNDED_RAD = np.radians(1)
@@ -81,6 +82,7 @@ class Rig(Schema):
         unchecked: the collisions that its description cannot show, and why.
         unstated: the keys that its file must then give before hardware moves.
         unlimited: the joints that have a range neither in its description nor in its file.
+        unit: which one it is, if `so-bench setup` stored it.
     """
 
     name: Name
@@ -99,6 +101,7 @@ class Rig(Schema):
     unchecked: tuple[str, ...] = ()
     unstated: tuple[str, ...] = ()
     unlimited: tuple[str, ...] = ()
+    unit: Unit | None = None
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -134,6 +137,7 @@ class Rig(Schema):
         hinges = self.description.hinges
         mirrored = mirrored_joints(axes_at_zero(self.description)) if self.uses_calibration else []
         return [
+            *(self.unit.caveats(self.name) if self.unit else ()),
             *self.unchecked,
             *(
                 f"{name}: {_NO_LIMITS}, so ±180° is assumed; give range_deg"

@@ -19,7 +19,7 @@ _VOLTAGE_SAMPLES = 5
 def survey_for_tap(bus: Bus, rig: Rig, port: str, link: str) -> Survey:
     """An uncalibrated arm gets the encoder's middle for its zero."""
     ids = [joint.servo_id for joint in rig.joints]
-    tables = read_tables(bus, rig)
+    tables = read_tables(bus, rig, port)
     mirror = Mirror(ids, tables)
     joint_map = find_joint_map(rig, mirror, port, link)
     voltages_v = [each / reg.UNITS_PER_VOLT for each in mirror.column(reg.PRESENT_VOLTAGE)]

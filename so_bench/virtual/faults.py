@@ -1,7 +1,7 @@
 """Faults as a user writes them, `KIND[,KEY=VALUE]…`. Importing this loads no physics."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from so_bench.bus.registers import REGISTERS
@@ -77,6 +77,17 @@ def check_faults(rig: Rig, faults: Iterable[Fault]) -> None:
             raise FaultError(
                 f"fault '{fault}': {unknown('joint', str(fault.joint), rig.joint_names)}"
             )
+
+
+def with_stored_faults(rig: Rig, given: Sequence[str]) -> tuple[str, ...]:
+    """Those that `rig` was set up with too, unless restated: two of friction would multiply."""
+
+    def subject(text: str) -> object:
+        fault = parse_fault(text)
+        return fault.kind, fault.values.get("name"), fault.joints(rig), fault.at_s
+
+    restated, stored = list(map(subject, given)), rig.unit.faults if rig.unit else ()
+    return (*(each for each in stored if subject(each) not in restated), *given)
 
 
 def check_latency(latency_ms: float) -> float:
