@@ -37,11 +37,11 @@ class ReplyParser:
     @property
     def unused_bytes(self) -> int:
         """How many of the bytes since `clear` were skipped, or wait for more."""
-        return self._skipped_bytes + len(self._buffer)
+        return self._skipped_bytes + len(self._unparsed)
 
     @property
     def is_inside_frame(self) -> bool:
-        return bool(self._buffer) and self.unconfirmed is None
+        return bool(self._unparsed) and self.unconfirmed is None
 
     def expect_echo(self, request: bytes) -> None:
         """Some adapters hand back what they send, and a request is shaped like a reply."""
@@ -52,7 +52,7 @@ class ReplyParser:
         self._unechoed.clear()
 
     def clear(self) -> None:
-        self._buffer = bytearray()
+        self._unparsed = b""
         self._skipped_bytes = 0
         self.unconfirmed: Frame | None = None
         self.has_met_echo = False
@@ -61,48 +61,37 @@ class ReplyParser:
         """Accept that frame, if there is one, once it is clear that nothing follows it."""
         frame, self.unconfirmed = self.unconfirmed, None
         if frame is not None:
-            self._buffer.clear()
+            self._unparsed = b""
         return frame
 
     def feed(self, received: bytes) -> list[Frame]:
         """Take more bytes and return the frames they complete."""
-        buffer = self._buffer
-        buffer += received
-        frames = []
+        data, start, frames = self._unparsed + received, 0, []
         self.unconfirmed = None
-        while len(buffer) >= 4:
-            if not buffer.startswith(HEADER):
-                self._skip()
-                continue
-            size = buffer[3] + 4
-            candidate = bytes(buffer[:size])
-            maybe_echo = any(sent.startswith(candidate) for sent in self._unechoed)
-            if not maybe_echo and not self._is_possible(buffer[2], size - FRAME_OVERHEAD):
-                self._skip()
-            elif len(buffer) < size:
-                break
-            elif maybe_echo:
-                self._unechoed.remove(candidate)
-                self.has_met_echo = True
-                del buffer[:size]
-            elif sum(candidate[2:]) & 0xFF != 0xFF:
-                self._skip()
-            else:
-                frame = Frame(candidate[2], candidate[4], candidate[5:-1])
-                following = bytes(buffer[size : size + 2])
-                if candidate[-1] == 0xFF and following in (b"", b"\xff"):
-                    self.unconfirmed = None if following else frame
+        while len(data) - start >= 4:
+            end = start + data[start + 3] + 4
+            frame = data[start:end]
+            is_asked_for = frame[:2] == HEADER and self._is_possible(frame[2], frame[3] - 2)
+            if end > len(data):
+                if is_asked_for or any(sent.startswith(frame) for sent in self._unechoed):
                     break
-                if _has_slipped(candidate, following):
-                    self._skip()
-                else:
-                    frames.append(frame)
-                    del buffer[:size]
+            elif frame in self._unechoed:
+                self._unechoed.remove(frame)
+                self.has_met_echo, start = True, end
+                continue
+            elif is_asked_for and sum(frame[2:]) & 0xFF == 0xFF:
+                reply, following = Frame(frame[2], frame[4], frame[5:-1]), data[end : end + 2]
+                if frame[-1] == 0xFF and following in (b"", b"\xff"):
+                    self.unconfirmed = None if following else reply
+                    break
+                if not _has_slipped(frame, following):
+                    frames.append(reply)
+                    start = end
+                    continue
+            start += 1
+            self._skipped_bytes += 1
+        self._unparsed = data[start:]
         return frames
-
-    def _skip(self) -> None:
-        del self._buffer[0]
-        self._skipped_bytes += 1
 
 
 def _has_slipped(frame: bytes, following: bytes) -> bool:

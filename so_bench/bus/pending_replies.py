@@ -75,6 +75,6 @@ class PendingReplies:
         """Note a reply, even a late one. A servo answers in order, so no older one can follow."""
         self.silent.discard(servo_id)
         if answered := (pending := self._pending[servo_id]).get(length):
-            self._pending[servo_id] = {
-                each: span for each, span in pending.items() if span.last >= answered.first
-            }
+            for each, requests in list(pending.items()):
+                if requests.last < answered.first:
+                    del pending[each]

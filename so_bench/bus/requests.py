@@ -1,5 +1,6 @@
 """Request frames, built by Feetech's SDK and handed back as bytes instead of being sent."""
 
+import functools
 import inspect
 from collections.abc import Mapping, Sequence
 
@@ -58,6 +59,11 @@ def write(servo_id: int, address: int, data: bytes) -> bytes:
 
 
 def sync_read(ids: Sequence[int], address: int, count: int) -> bytes:
+    return _sync_read(tuple(ids), address, count)
+
+
+@functools.lru_cache(maxsize=64)  # a tick loop sends the same two all the time
+def _sync_read(ids: tuple[int, ...], address: int, count: int) -> bytes:
     return _build("syncReadTx", address, count, [_checked(each) for each in ids], len(ids))
 
 

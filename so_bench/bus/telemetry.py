@@ -9,6 +9,7 @@ from so_bench.bus import registers
 
 _LAYOUT = struct.Struct("<HHHBBxBBHH")
 _SIGN, _LOAD_SIGN = 1 << 15, 1 << 10
+_STATUSES = [registers.Status(byte) for byte in range(256)]
 
 TELEMETRY_ADDRESS = registers.PRESENT_POSITION.address
 TELEMETRY_SIZE = _LAYOUT.size
@@ -40,7 +41,7 @@ def decode_telemetry(data: bytes) -> Telemetry:
         (load ^ _LOAD_SIGN if load & _LOAD_SIGN else -load) / registers.FULL_DUTY,
         voltage / registers.UNITS_PER_VOLT,
         temperature,
-        registers.Status(status),
+        _STATUSES[status],
         moving != 0,
         _SIGN - setpoint if setpoint & _SIGN else setpoint,
         (current & ~_SIGN) * registers.AMPS_PER_CURRENT_UNIT,
