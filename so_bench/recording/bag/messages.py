@@ -7,7 +7,7 @@ that takes a `message` accepts both rclpy's and rosbags' message objects.
 import functools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +63,12 @@ def typestore() -> Typestore:
         ours |= get_types_from_msg(file.read_text(), f"so_bench/msg/{file.stem}")
     types.register(ours)
     return types
+
+
+def compile_codecs(message_types: Iterable[str]) -> None:
+    """The library compiles a type's codec on first use, which would hold a tick up for 50 ms."""
+    for message_type in message_types:
+        typestore().get_msgdef(message_type)
 
 
 def build(message_type: str, /, **fields: Any) -> Any:
@@ -135,13 +141,14 @@ def encode_state(state: State, run: Run) -> bytes:
 
 def decode_state(serialized: bytes) -> tuple[State, Run]:
     message = decode(serialized, STATE)
+    for name in _STATE_ARRAYS:  # compiled code needs them aligned and writable
+        setattr(message, name, getattr(message, name).copy())
     return state_from_message(message), Run(message.run_id, message.source, tuple(message.name))
 
 
 def state_from_message(message: Any) -> State:
-    fields = _fields(message, _STATE_FIELDS)
-    fields |= {name: np.array(fields[name]) for name in _STATE_ARRAYS}  # aligned and writable
-    settings = (tuple(getattr(message.settings, name).tolist()) for name in Settings._fields)
+    """The state shares its arrays with the message."""
+    settings = [tuple(getattr(message.settings, name).tolist()) for name in Settings._fields]
     return State(
         time_ns=nanoseconds(message.header.stamp),
         lateness_s=message.lateness,
@@ -152,7 +159,7 @@ def state_from_message(message: Any) -> State:
             Write(nanoseconds(each.stamp), each.address, tuple(each.name), (*each.value.tolist(),))
             for each in message.writes
         ),
-        **fields,
+        **{name: getattr(message, name) for name in _STATE_FIELDS},
     )
 
 

@@ -32,7 +32,8 @@ from so_bench.recording.bag.diagnostics import (
     Diagnostic,
     encode_diagnostics,
 )
-from so_bench.recording.bag.messages import encode_event
+from so_bench.recording.bag.messages import compile_codecs, encode_event
+from so_bench.recording.bag.topics import TOPIC_TYPES
 from so_bench.ros.runtime import dds
 from so_bench.ros.runtime.endpoints import advertise, subscribe
 from so_bench.ros.runtime.graph import SOURCES
@@ -77,6 +78,7 @@ class RunNode:
 
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
         dds.check_reach()
+        compile_codecs(TOPIC_TYPES.values())
         self.node = node
         self.interrupts = interrupts
         self.config = receive_config(node)
