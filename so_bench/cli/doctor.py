@@ -2,39 +2,46 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.text import Text
 
 from so_bench.bus.adapters import usb_adapters
+from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port, PortError, SerialPort
 from so_bench.bus.registers import BAUD_RATES
 from so_bench.bus.source import port_source
+from so_bench.bus.timing import listen
 from so_bench.cli import options as opt
-from so_bench.cli.output import Output, describe_source
+from so_bench.cli.output import Output, describe_source, make_table
 from so_bench.doctor import tables
+from so_bench.doctor.bus_checks import port_finding
 from so_bench.doctor.examine import USUAL_ARM, Examination, examine
-from so_bench.doctor.ports import port_finding
+from so_bench.doctor.hints import joint_hints
 from so_bench.doctor.probe.choice import choose_servo
 from so_bench.doctor.probe.report import full_report, new_report_file, summary
 from so_bench.doctor.probe.run import run_probe
 from so_bench.doctor.probe.shaft import STEP_DEG
-from so_bench.doctor.scan import Progress
-from so_bench.doctor.watch_screen import show_live
+from so_bench.doctor.watch import joint_rows, read_joints
 from so_bench.errors import BenchError, FileError
 from so_bench.inspection.findings import WHOLE, Finding, exit_code
+from so_bench.interrupts import deferred_interrupts
 from so_bench.rig.load import load_rig
 from so_bench.rig.locate import is_there
 from so_bench.state import Level
+from so_bench.streams import is_output_lost
 
 _PORT_HELP = "The servos' serial port. Without it: every USB serial adapter."
 _RIG_HELP = "pendulum, so101, so100 or a rig file. Without it: inferred from the IDs found."
 _PROBE_HELP = "MOVE one unloaded servo a little, and write a file on how its firmware behaves."
 _JOINT_HELP = "The joint of an arm to probe: wrist_roll or gripper."
 _VERDICTS = ("fine", "failed", "could not run")  # by exit code
+_PAUSE_NS = 80_000_000  # between two frames of --watch
+_PIPED_PAUSE_NS = 1_000_000_000
 
 
 def doctor(
@@ -69,7 +76,7 @@ def doctor(
         try:
             baud = loaded.baud if loaded else BAUD_RATES[0]
             with contextlib.closing(SerialPort(device, baud)) as opened:
-                with _progress(output) as progress:
+                with output.following("Asking the servos", log_stages=True) as progress:
                     found = examine(opened, device, loaded, progress)
                 _show(found, output, with_tables=not watch)
                 if watch and found.servos:
@@ -106,20 +113,6 @@ def doctor(
     raise typer.Exit(code)
 
 
-@contextlib.contextmanager
-def _progress(output: Output) -> Iterator[Progress]:
-    """A bar on a terminal, and elsewhere a line for each stage."""
-    with output.progress() as bar:
-        task = bar.add_task("Asking the servos", total=None)
-
-        def report(text: str, done: float) -> None:
-            if bar.disable and text != bar.tasks[0].description:
-                output.note(text)
-            bar.update(task, description=text, completed=done, total=1)
-
-        yield report
-
-
 def _show(found: Examination, output: Output, with_tables: bool) -> None:
     if found.servos:
         output.line(tables.rig_line(found))
@@ -137,8 +130,27 @@ def _show_findings(findings: list[Finding], output: Output) -> None:
 
 
 def _watch(port: Port, found: Examination, as_json: bool) -> dict[str, Any]:
+    """Returns the last readings. Without a terminal it prints the table again every second."""
+    bus, console, joints = Bus.over(port), Console(stderr=as_json), []
     title = f"{found.device} ({describe_source(port.source)})"
-    return {"joints": show_live(port, found, title, Console(stderr=as_json))}
+    heading = Text(f"\n{title}: move the joints by hand. Ctrl-C ends.", style="bold")
+    hints: RenderableType = Text("Angles need the whole rig, with a usable calibration.")
+    if found.rig and found.joint_map:
+        hint_rows = ([name, *hint] for name, hint in joint_hints(found.rig).items())
+        hints = make_table(("joint", "at 0°", "positive"), hint_rows, words=range(3))
+    with deferred_interrupts() as is_interrupted, Live(console=console, auto_refresh=False) as live:
+        while not (is_interrupted() or is_output_lost()):
+            joints = read_joints(bus, found)
+            headings, *rows = joint_rows(joints)
+            table = make_table(headings, rows, words=(0, 3, 6))
+            table.collapse_padding = True  # to fit 80 columns
+            screen = Group(heading, table, Text(), hints)
+            if console.is_terminal:
+                live.update(screen, refresh=True)
+            else:
+                console.print(screen)
+            listen(port, _PAUSE_NS if console.is_terminal else _PIPED_PAUSE_NS)
+    return {"joints": joints}
 
 
 def _probe(port: Port, found: Examination, joint: str, yes: bool, output: Output) -> dict[str, Any]:
@@ -149,7 +161,7 @@ def _probe(port: Port, found: Examination, joint: str, yes: bool, output: Output
             "must carry no load and be free to turn, and may need a power cycle afterwards."
         )
     with new_report_file(Path(), port.source) as path:
-        with _progress(output) as progress:
+        with output.following(found.device, log_stages=True) as progress:
             probe = run_probe(port, found, servo, progress)
         # What the servo needs comes before anything else that could fail.
         if probe.not_restored:

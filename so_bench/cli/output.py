@@ -5,7 +5,7 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -51,12 +51,7 @@ class Output:
         self._results.print(text, soft_wrap=True)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for k, heading in enumerate(headings):
-            table.add_column(heading, justify="right" if k else "left", overflow="fold")
-        for row in rows:
-            table.add_row(*map(Text, row))
-        self._results.print(table)
+        self._results.print(make_table(headings, rows))
 
     def errors(self, figures: Mapping[str, Any], source: str, model: str) -> None:
         """The per-joint table that ends a run or a replay."""
@@ -126,6 +121,18 @@ class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning" if record.levelno >= logging.WARNING else "note"
         self._show(f"{kind}: {record.getMessage()}")
+
+
+def make_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], words: Collection[int] = (0,)
+) -> Table:
+    """The columns in `words` are set flush left, and the others flush right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for k, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if k in words else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
 
 
 def number(value: float | None, digits: int = 2) -> str:

@@ -1,7 +1,8 @@
-"""Findings on which servos answer, and on the bus's losses and latency."""
+"""Findings on the port, on which servos answer, and on the bus's losses and latency."""
 
 from collections.abc import Iterator
 
+from so_bench.bus.port import PortBusyError, PortError, PortLostError, PortPermissionError
 from so_bench.doctor.quality import Quality
 from so_bench.doctor.scan import Scan
 from so_bench.inspection.findings import WHOLE, Finding, Subject
@@ -11,6 +12,16 @@ _SLOW_LATENCY_MS = 6.0  # healthy adapters take 1-3 ms, and a 100 Hz tick has 10
 _SLOW_TIMER_MS = 4
 _NOTABLE_LOSS = 0.01
 _FAILING_LOSS = 0.1
+_ERROR_KINDS = {
+    PortBusyError: "port_busy",
+    PortPermissionError: "no_permission",
+    PortLostError: "port_lost",
+}
+
+
+def port_finding(error: PortError) -> Finding:
+    problem = str(error).partition(". ")[0]  # the rest is a remedy, and a finding has its own
+    return WHOLE.finding(_ERROR_KINDS.get(type(error), "no_port"), problem)
 
 
 def subject_of(servo_id: int, rig: Rig | None) -> Subject:

@@ -16,8 +16,6 @@ from so_bench.rig.travel import WRAPPED_TRAVEL_DEG, find_doubt, find_fault
 
 _NOTABLE_EXCESS_RAD = math.radians(0.5)
 
-_COMPARED = ("homing_offset", "range_min", "range_max")
-
 
 def check_calibration(
     rig: Rig, servos: Sequence[FoundServo], port: str
@@ -67,18 +65,10 @@ def _check_arm(
             yield subject.finding(kind, f"{subject}: {fault}", calibrate=command)
         elif doubt := find_doubt(entry):
             yield subject.finding("doubtful_calibration", f"{subject}: {doubt}", calibrate=command)
-        if rig.calibration is not None:
-            filed = rig.calibration.joint(entry.name)
-            differences = [
-                f"{key} {getattr(entry, key)} (the file has {getattr(filed, key)})"
-                for key in _COMPARED
-                if getattr(entry, key) != getattr(filed, key)
-            ]
-            if differences:
-                text = (
-                    f"{subject} disagrees with {rig.calibration.origin}: {', '.join(differences)}"
-                )
-                yield subject.finding("calibration_mismatch", text, calibrate=command)
+        if (file := rig.calibration) and (rows := entry.differences(file.joint(entry.name))):
+            listed = ", ".join(f"{key} {own} (the file has {filed})" for key, own, filed in rows)
+            text = f"{subject} disagrees with {file.origin}: {listed}"
+            yield subject.finding("calibration_mismatch", text, calibrate=command)
 
 
 def _refusal_finding(rig: Rig, first: FoundServo, refusal: str, command: str) -> Finding:

@@ -1,6 +1,7 @@
 """The examination of one port, from the scan to the findings. It sends only read requests."""
 
 import dataclasses
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from statistics import mode
@@ -12,13 +13,13 @@ from so_bench.bus.port import Port
 from so_bench.bus.source import Source
 from so_bench.doctor.bus_checks import check_quality, check_scan, subject_of
 from so_bench.doctor.calibration_checks import check_calibration
-from so_bench.doctor.ports import latency_timer_ms
-from so_bench.doctor.quality import Quality, measure_quality
-from so_bench.doctor.scan import Progress, Scan, scan_bus, switch_baud
+from so_bench.doctor.quality import Quality, latency_timer_ms, measure_quality
+from so_bench.doctor.scan import Scan, scan_bus, switch_baud
 from so_bench.inspection.findings import Finding, exit_code
 from so_bench.inspection.found_servo import FoundServo, read_servo
 from so_bench.inspection.health_checks import check_health
 from so_bench.inspection.register_checks import check_settings
+from so_bench.notes import Progress, no_progress
 from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.joint_map import JointMap
 from so_bench.rig.load import load_rig
@@ -47,6 +48,19 @@ class Examination:
     def exit_code(self) -> int:
         return exit_code(self.findings)
 
+    def limits(self, servo: FoundServo) -> tuple[int, int]:
+        """In counts: those that a run would keep to, or else the servo's own."""
+        if self.joint_map is None or servo.joint is None:
+            return servo.limits
+        index = self.joint_map.names.index(servo.joint)
+        return self.joint_map.min_count[index], self.joint_map.max_count[index]
+
+    def angle_deg(self, servo: FoundServo, counts: int) -> float | None:
+        if self.joint_map is None or servo.joint is None:
+            return None
+        index = self.joint_map.names.index(servo.joint)
+        return math.degrees(self.joint_map.to_radians(counts)[index])
+
     def as_json(self) -> dict[str, Any]:
         quality = self.quality
         return {
@@ -63,7 +77,7 @@ class Examination:
 
 
 def examine(
-    port: Port, device: str, rig: Rig | None = None, progress: Progress = lambda _text, _done: None
+    port: Port, device: str, rig: Rig | None = None, progress: Progress = no_progress
 ) -> Examination:
     """`port` is open at the rate that the servos should have, and is left at the one they have."""
     wanted_baud = port.baud

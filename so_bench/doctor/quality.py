@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from so_bench.bus import requests
 from so_bench.bus.bus import Bus
 from so_bench.bus.port import Port
 from so_bench.bus.timing import ask_raw, slot_bytes, wire_ns
+
+SYSFS_USB_SERIAL = Path("/sys/bus/usb-serial/devices")
 
 _MOST_READS = 200
 _FEWEST_READS = 30
@@ -69,3 +72,11 @@ def round_trip_ns(port: Port, bus: Bus, servo_id: int, count: int = _ROUND_TRIPS
         if bus.read(servo_id, reg.ID.address, 1) is not None:
             durations_ns.append(port.now_ns() - start_ns)
     return float(np.percentile(durations_ns, 25)) if durations_ns else None
+
+
+def latency_timer_ms(device: str) -> int | None:
+    """How long the adapter holds back a short reply, where its driver says."""
+    try:
+        return int((SYSFS_USB_SERIAL / Path(device).resolve().name / "latency_timer").read_text())
+    except (OSError, ValueError):
+        return None

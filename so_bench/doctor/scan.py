@@ -1,6 +1,6 @@
 """Finds which IDs answer at which baud rate, looking no further than it has to."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from so_bench.bus import requests
@@ -9,8 +9,7 @@ from so_bench.bus.port import Port, PortError
 from so_bench.bus.registers import BAUD_RATES, ID
 from so_bench.bus.telemetry import TELEMETRY_ADDRESS, TELEMETRY_SIZE
 from so_bench.bus.timing import listen, wire_ns
-
-Progress = Callable[[str, float], None]  # what is being done, and the share of the whole, 0..1
+from so_bench.notes import Progress
 
 _ALL_IDS = range(requests.BROADCAST_ID)
 _ARM_IDS = range(1, 7)

@@ -1,6 +1,5 @@
 """An examination as lines and table rows for people."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 from so_bench.bus import registers as reg
@@ -29,20 +28,15 @@ _SETTINGS: dict[str, Callable[[FoundServo], str]] = {
 
 def state_rows(found: Examination) -> Rows:
     rows = [["joint", "ID", "counts", "angle °", "V", "°C", "torque", "lost %", "faults"]]
-    counts = {servo.joint: servo.reading.position for servo in found.servos}
-    angles: dict[str | None, str] = {}
-    if joint_map := found.joint_map:
-        radians = joint_map.to_radians([counts[name] for name in joint_map.names])
-        for name, angle_rad in zip(joint_map.names, radians, strict=True):
-            angles[name] = f"{math.degrees(angle_rad):.1f}"
     for servo in found.servos:
         reading, quality = servo.reading, found.quality
+        angle_deg = found.angle_deg(servo, reading.position)
         rows.append(
             [
                 servo.joint or "-",
                 str(servo.servo_id),
                 str(reading.position),
-                angles.get(servo.joint, "-"),
+                "-" if angle_deg is None else f"{angle_deg:.1f}",
                 f"{reading.voltage_v:.1f}",
                 str(reading.temperature_c),
                 "on" if servo[reg.TORQUE_ENABLE] else "off",

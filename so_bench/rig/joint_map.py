@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import model_validator
 
 from so_bench.arrays import Floats
+from so_bench.bus.registers import FACTORY_HOMING_OFFSETS
 from so_bench.errors import BenchError
 from so_bench.files import Schema
 from so_bench.rig.calibration import Calibration
@@ -19,9 +20,6 @@ from so_bench.rig.encoder import MAX_COUNT
 from so_bench.rig.encoder import RAD_PER_COUNT as RAD_PER_COUNT
 from so_bench.rig.rig import Rig, RigJoint
 from so_bench.rig.travel import JointCalibration, find_fault
-
-# Sources differ on which of these a new servo holds in register 31.
-_FACTORY_HOMING_OFFSETS = (0, 85)
 
 
 class JointMap(Schema):
@@ -106,7 +104,7 @@ def resolve_joint_map(
     file, command = rig.calibration, calibrate_command(rig, port)
     is_blank = all(joint.is_unlimited for joint in servos.joints)
     if file is not None and file.is_old_format:
-        is_rehomed = any(offset not in _FACTORY_HOMING_OFFSETS for offset in homing_offset)
+        is_rehomed = any(offset not in FACTORY_HOMING_OFFSETS for offset in homing_offset)
         if is_rehomed or not servos.faults():
             raise BenchError(
                 f"{file.origin} is in LeRobot's old format, but the servos have been calibrated "
@@ -147,11 +145,9 @@ def calibrate_command(rig: Rig, port: str = "PORT") -> str:
 
 def _check_agreement(file: Calibration, servos: Calibration, command: str) -> None:
     differences = [
-        f"{stored.name} {key} is {getattr(filed, key)} in the file, {getattr(stored, key)} in "
-        f"servo {stored.servo_id}"
+        f"{stored.name} {key} is {in_file} in the file, {in_servo} in servo {stored.servo_id}"
         for filed, stored in zip(file.joints, servos.joints, strict=True)
-        for key in ("homing_offset", "range_min", "range_max")
-        if getattr(filed, key) != getattr(stored, key)
+        for key, in_file, in_servo in filed.differences(stored)
     ]
     if differences:
         more = f"; and {len(differences) - 6} more" if len(differences) > 6 else ""

@@ -30,7 +30,7 @@ _MAX_SPEED_RAD_S = 15
 
 
 class _Section(Schema):
-    """Names the usual slips: a wrong or missing unit, a decimal comma, an empty value."""
+    """Names the usual slips: a wrong or missing unit, or an empty value."""
 
     @model_validator(mode="before")
     @classmethod
@@ -38,8 +38,6 @@ class _Section(Schema):
         if not isinstance(value, Mapping):
             return value
         given = {str(key).strip().lower() for key in value} - set(cls.model_fields)
-        if digits := {key for key in given if key.isdigit()}:  # YAML splits {a: 1,5} at the comma.
-            raise ValueError(f"stray {min(digits)!r}; write a decimal point, not a decimal comma")
         for key, item in value.items():
             name = str(key).strip().lower()
             # A forgotten value must not pass for the shipped one, or switch the table check off.

@@ -80,6 +80,12 @@ class JointCalibration(ServoJoint):
         """Whether the limits are as the factory left them."""
         return (self.range_min, self.range_max) == (0, MAX_COUNT)
 
+    def differences(self, other: "JointCalibration") -> list[tuple[str, int, int]]:
+        """Each register in which the two differ, with its value here and in `other`."""
+        keys = ("homing_offset", "range_min", "range_max")
+        rows = ((key, getattr(self, key), getattr(other, key)) for key in keys)
+        return [row for row in rows if row[1] != row[2]]
+
 
 def find_fault(joint: JointCalibration) -> str | None:
     """Why the joint must not move on this calibration, if there is a reason."""

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 from so_bench.bus import registers as reg
 from so_bench.cli.doctor import doctor
 from so_bench.doctor.hints import joint_hints
-from so_bench.doctor.watch import Watch
+from so_bench.doctor.watch import joint_rows, read_joints
 from so_bench.errors import BenchError
 from so_bench.rig.load import load_rig
 
@@ -154,13 +154,12 @@ def test_watch_shows_the_true_angles_and_only_reads(plugged):
 
 def test_watch_has_only_counts_without_a_calibration_and_never_repeats_a_reading():
     bench = Bench("so101", "uncalibrated")
-    watch = Watch(bench.simulated.bus, bench.examine())
-    watch.update()
-    assert watch.joints[2]["position_counts"] is not None
-    assert watch.joints[2]["angle_deg"] is None
+    bus, found = bench.simulated.bus, bench.examine()
+    elbow = read_joints(bus, found)[2]
+    assert elbow["position_counts"] is not None
+    assert elbow["angle_deg"] is None
     bench.simulated.inject("silent,joint=elbow_flex")
-    watch.update()
-    assert watch.rows()[3][-3:] == ["-", "0..4095", "no answer"]
+    assert joint_rows(read_joints(bus, found))[3][-3:] == ["-", "0..4095", "no answer"]
 
 
 @pytest.mark.parametrize("rig", ["so101", "so100"])

@@ -7,7 +7,7 @@ import pytest
 from doctor_bench import READS, Bench
 
 from so_bench.bus import registers as reg
-from so_bench.doctor import ports
+from so_bench.doctor import quality
 from so_bench.doctor.examine import examine
 from so_bench.inspection.findings import KINDS
 from so_bench.rig.calibration import Calibration
@@ -131,7 +131,7 @@ def test_a_file_that_disagrees_names_the_joint_and_both_values():
 def test_the_latency_timer_is_read_from_sysfs(tmp_path, monkeypatch):
     (tmp_path / "simulated").mkdir()
     (tmp_path / "simulated" / "latency_timer").write_text("16\n")
-    monkeypatch.setattr(ports, "SYSFS_USB_SERIAL", tmp_path)
+    monkeypatch.setattr(quality, "SYSFS_USB_SERIAL", tmp_path)
     (finding,) = Bench("pendulum").examine().findings
     assert finding.kind == "slow_latency_timer"
     assert "timer is 16 ms" in finding.text

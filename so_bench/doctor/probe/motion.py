@@ -6,8 +6,14 @@ from collections.abc import Iterator
 
 from so_bench.bus import registers as reg
 from so_bench.doctor.probe.guard import MAX_DUTY_LIMIT
-from so_bench.doctor.probe.reading import Reading
-from so_bench.doctor.probe.shaft import RAMP_S, STEP_COUNTS, WORKING_DUTY_LIMIT, Sample, Shaft
+from so_bench.doctor.probe.shaft import (
+    RAMP_S,
+    STEP_COUNTS,
+    WORKING_DUTY_LIMIT,
+    Reading,
+    Sample,
+    Shaft,
+)
 from so_bench.errors import BenchError
 
 _PULSE_S = 0.06  # about the time in which back-EMF takes the current down

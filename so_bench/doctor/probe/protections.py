@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Status
-from so_bench.doctor.probe.reading import Reading
-from so_bench.doctor.probe.shaft import STEP_COUNTS, Shaft
+from so_bench.doctor.probe.shaft import STEP_COUNTS, Reading, Shaft
 
 _ANGLE_BIT = 0x10
 _STALLING_DUTY_LIMIT = 15  # 0.1 %: too little to turn the gears, so friction is the obstacle

@@ -7,8 +7,7 @@ from so_bench.bus.parser import ReplyParser
 from so_bench.bus.requests import BROADCAST_ID
 from so_bench.bus.timing import ask_raw, slot_bytes
 from so_bench.doctor.examine import Examination
-from so_bench.doctor.probe.reading import Reading
-from so_bench.doctor.probe.shaft import Shaft
+from so_bench.doctor.probe.shaft import Reading, Shaft
 from so_bench.doctor.quality import round_trip_ns
 
 _BROADCAST_PING = bytes.fromhex("ff ff fe 02 01 fe")

@@ -9,12 +9,11 @@ from so_bench.bus.port import Port, PortError
 from so_bench.bus.timing import listen
 from so_bench.doctor.examine import Examination
 from so_bench.doctor.probe import motion, protections, protocol
-from so_bench.doctor.probe.reading import Reading
-from so_bench.doctor.probe.shaft import Sample, Shaft
-from so_bench.doctor.scan import Progress
+from so_bench.doctor.probe.shaft import Reading, Sample, Shaft
 from so_bench.errors import BenchError
 from so_bench.inspection.found_servo import FoundServo, fault_names
 from so_bench.interrupts import deferred_interrupts
+from so_bench.notes import Progress, no_progress
 
 Experiment = Callable[[Shaft], Iterable[Reading]]
 
@@ -32,10 +31,7 @@ class ProbeResult:
 
 
 def run_probe(
-    port: Port,
-    found: Examination,
-    servo: FoundServo,
-    progress: Progress = lambda _text, _done: None,
+    port: Port, found: Examination, servo: FoundServo, progress: Progress = no_progress
 ) -> ProbeResult:
     """Raises only before the first write. Later trouble is in the result."""
     experiments: dict[str, Experiment] = {
