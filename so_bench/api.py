@@ -4,6 +4,7 @@ Each function follows the command of the same name, and takes its options as key
 or needs ROS. Where the command exits with 2, the function raises `BenchError`.
 """
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -81,7 +82,7 @@ class GateResult(Result):
 
 
 def read(inputs: Inputs, **options: Unpack[RigKeywords]) -> list[Recording]:
-    """Read every recording in files and folders. Only our own bags need no `rig`."""
+    """Read every recording in files and folders. Bags and LeRobot data sets need no `rig`."""
     return list(read_recordings(inputs, RigOptions.of(**options)))
 
 
@@ -97,7 +98,8 @@ def replay(
     """Run the shadow over recordings. `csv` is a folder that gets a table for each."""
     summary, replays = ReplaySummary(), []
     loaded, rig_options = as_model(model), RigOptions.of(**options)
-    for case in read_cases(inputs, loaded, rig_options, lambda done: progress("replaying", done)):
+    show = functools.partial(progress, "replaying")
+    for case in read_cases(inputs, loaded, rig_options, show, every_arm=True):
         replays.append(result := replay_case(case, band=band))
         if csv is not None:
             file = as_path(csv) / f"{summary.name_for(case)}.csv"

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypedDict
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, load_model
 from so_bench.recording import recording
+from so_bench.recording.arms import of_arm
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.inputs import Input, find_inputs
 from so_bench.results import Model, Recording, StrPath
@@ -22,12 +23,13 @@ _ARRAYS = ("time_s", "goal", "position", "velocity", "load", "current", "tempera
 
 
 class RigKeywords(TypedDict, total=False):
-    """The options --rig, --calibration, --supply (volts) and --gains (P, I, D)."""
+    """The options --rig, --calibration, --supply (volts), --gains (P, I, D) and --arm."""
 
     rig: StrPath | None
     calibration: StrPath | None
     supply: float | None
     gains: Gains
+    arm: str | None
 
 
 class RigOptions(NamedTuple):
@@ -37,6 +39,7 @@ class RigOptions(NamedTuple):
     calibration: str = ""
     supply: float | None = None
     gains: str = ""
+    arm: str = ""
 
     @staticmethod
     def of(
@@ -44,12 +47,17 @@ class RigOptions(NamedTuple):
         calibration: StrPath | None = None,
         supply: float | None = None,
         gains: Gains = None,
+        arm: str | None = None,
     ) -> "RigOptions":
         text = gains if isinstance(gains, str) else ",".join(map(str, gains or ()))
-        return RigOptions(os.fspath(rig or ""), os.fspath(calibration or ""), supply, text)
+        return RigOptions(
+            os.fspath(rig or ""), os.fspath(calibration or ""), supply, text, arm or ""
+        )
 
     def case_maker(self, model: ServoModel | None) -> CaseMaker:
-        return CaseMaker.of_options(self.rig, self.calibration, model, self.supply, self.gains)
+        return CaseMaker.of_options(
+            self.rig, self.calibration, model, self.supply, self.gains, self.arm
+        )
 
 
 def as_path(path: StrPath) -> Path:
@@ -76,14 +84,30 @@ def read_recordings(inputs: Inputs, options: RigOptions) -> Iterator[Recording]:
         for array in arrays.values():
             array.flags.writeable = False  # a change might not reach a replay or a fit
         about = made.name, made.source, made.joint_names, tuple(made.notes)
-        yield Recording(*about, **arrays, _as_read=as_read, _options=used)
+        yield Recording(*about, **arrays, arm=made.arm, _as_read=as_read, _options=used)
 
 
 def read_cases(
-    inputs: Inputs, model: ServoModel | None, options: RigOptions, progress: _Progress = None
+    inputs: Inputs,
+    model: ServoModel | None,
+    options: RigOptions,
+    progress: _Progress = None,
+    *,
+    every_arm: bool = False,
 ) -> Iterator[Case]:
-    """One at a time, so that a large data set need not be in memory at once."""
-    return (case for case, _, _ in _read(inputs, model, options, progress))
+    """One at a time, so that a large data set need not be in memory at once.
+
+    Two arms of one data set differ as much as any two, so only `every_arm` gives both.
+    """
+    first_arm = ""
+    for case, _, _ in _read(inputs, model, options, progress):
+        arm, first_arm = case.recording.arm, first_arm or case.recording.arm
+        if arm not in ("", first_arm) and not every_arm:
+            raise BenchError(
+                f"{case.recording.path} holds several arms, and a fit, a baseline or a gate is of "
+                f"one; give --arm {first_arm} or --arm {arm}"
+            )
+        yield case
 
 
 def _read(
@@ -93,8 +117,10 @@ def _read(
     maker_for = functools.cache(lambda options: options.case_maker(model))
     maker = maker_for(options)
     given = as_list(inputs)
+    were_read = [each for each in given if isinstance(each, Recording)]
+    chosen = set(map(id, of_arm((each._as_read for each in were_read), options.arm)))
     sources: list[Recording | Input] = [
-        *(each for each in given if isinstance(each, Recording)),
+        *(each for each in were_read if id(each._as_read) in chosen),
         *find_inputs([each for each in given if isinstance(each, Path)]),
     ]
     for done, source in enumerate(sources):
@@ -105,4 +131,4 @@ def _read(
             used = RigOptions._make(old if new in ("", None) else new for new, old in pairs)
             yield maker_for(used).make(source._as_read), source._as_read, used
         else:
-            yield from ((maker.make(each), each, options) for each in source.read())
+            yield from ((maker.make(each), each, options) for each in source.read(options.arm))

@@ -30,6 +30,7 @@ class Recording:
     current: Floats = field(repr=False)  # A
     temperature: Floats = field(repr=False)  # °C
     valid: Bools = field(repr=False)
+    arm: str = field(default="", kw_only=True)  # such as "left", in a data set of several arms
     # What a recording leaves unsaid depends on the model, so each use fills it in anew.
     _as_read: recording.Recording = field(repr=False)
     _options: tuple[Any, ...] = field(repr=False)

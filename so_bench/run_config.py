@@ -51,6 +51,7 @@ class Options:
     fault: tuple[str, ...] = ()
     input: str = ""
     index: int = 0  # which of the recordings in `input`
+    arm: str = ""  # of a data set that holds several
     supply: float = 0.0
     gains: str = ""
     link: str = ""  # where the tap offers its terminal

@@ -26,8 +26,8 @@ PUBLIC = {
     "ExportResult": "as_json description loss_deg notes text",
     "GateResult": "as_json causes checks headline out passed",
     "Model": "as_json interrupted mae_deg save",
-    "Recording": "current goal joint_names load name notes position source temperature time_s "
-    "valid velocity",
+    "Recording": "arm current goal joint_names load name notes position source temperature "
+    "time_s valid velocity",
     "ReplayResult": "as_json band_rad joint_mae_deg joint_names mae_deg scored shadow_rad",
 }
 

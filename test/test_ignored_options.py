@@ -106,7 +106,8 @@ def recorded_on(rig):
 
 def test_a_bags_own_calibration_is_not_called_ignored():
     maker = CaseMaker("so101", calibration="arm.json")
-    assert not any("ignored" in note for note in maker.make(recorded_on(maker.rig)).recording.notes)
+    own = recorded_on(load_rig("so101", "arm.json"))
+    assert not any("ignored" in note for note in maker.make(own).recording.notes)
     assert "--calibration" in maker.make(recorded_on(load_rig("so101"))).recording.notes[0]
 
 

@@ -23,11 +23,12 @@ def baseline(
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
+    arm: opt.Arm = "",
     as_json: opt.Json = False,
 ) -> None:
     """Derive a gate's limits from a few good runs, and state the smallest fault they detect."""
     output = Output(as_json)
-    options = RigOptions(rig, calibration, supply, gains)._asdict()
+    options = RigOptions(rig, calibration, supply, gains, arm)._asdict()
     with output.following("deriving limits") as progress:
         result = api.baseline(inputs, out, model=model, progress=progress, **options).as_json()
     _print_smallest_faults(result["detects"], output)

@@ -64,6 +64,7 @@ def fit(
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
+    arm: opt.Arm = "",
     seed: Annotated[
         int,
         typer.Option("--seed", metavar="N", min=0, help="Picks the starts, and what is held out."),
@@ -84,7 +85,7 @@ def fit(
                     model=model,
                     seed=seed,
                     progress=progress,
-                    **RigOptions(rig, calibration, supply, gains)._asdict(),
+                    **RigOptions(rig, calibration, supply, gains, arm)._asdict(),
                 )
         except KeyboardInterrupt:
             raise BenchError("interrupted before the first step, so nothing was written") from None

@@ -60,6 +60,7 @@ def gate(
         float | None, Option("--rate", metavar="HZ", help="By default the baseline's, or 100.")
     ] = None,
     calibration: opt.Calibration = "",
+    arm: opt.Arm = "",
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     namespace: opt.Namespace = "bench",
@@ -74,7 +75,8 @@ def gate(
 ) -> None:
     """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
     output = Output(as_json)
-    run, options = Options.of("sweep", context.params), RigOptions(rig, calibration, supply, gains)
+    run = Options.of("sweep", context.params)
+    options = RigOptions(rig, calibration, supply, gains, arm)
     request = GateRequest(run, options, model, bag, virtual, rate, limits, baseline, junit, out)
     run_sweep = functools.partial(_run_sweep, output)
     with deferred_interrupts(), output.notes():  # no signal may come between verdict and files

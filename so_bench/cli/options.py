@@ -9,13 +9,20 @@ _RIG = "pendulum, so101, so100 or a rig file."
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")]
 Rig = Annotated[str, Option("--rig", metavar="R", help=_RIG)]
-OptionalRig = Annotated[str, Option("--rig", metavar="R", help=f"{_RIG} A bag has its own.")]
+OptionalRig = Annotated[
+    str, Option("--rig", metavar="R", help=f"{_RIG} Bags and LeRobot data sets say.")
+]
 Port = Annotated[
     str,
     Option("--port", metavar="DEV", help="The servos' serial port. Without it: the virtual rig."),
 ]
 Calibration = Annotated[
-    str, Option("--calibration", metavar="FILE", help="A LeRobot calibration file, or its id.")
+    str,
+    Option(
+        "--calibration",
+        metavar="FILE",
+        help="A LeRobot calibration file or id; for two arms, also a folder.",
+    ),
 ]
 Model = Annotated[
     str,
@@ -66,6 +73,9 @@ Supply = Annotated[
 ]
 Gains = Annotated[
     str, Option("--gains", metavar="P,I,D", help="Where no recording says. By default LeRobot's.")
+]
+Arm = Annotated[
+    str, Option("--arm", metavar="NAME", help="One arm of a two-arm data set, such as left.")
 ]
 Json = Annotated[
     bool, Option("--json", help="Print one JSON object, and everything else to standard error.")

@@ -41,6 +41,7 @@ def replay(
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
+    arm: opt.Arm = "",
     namespace: opt.Namespace = "bench",  # noqa: ARG001 (read from the context)
     network: opt.Network = False,
     remote: opt.Remote = False,
@@ -54,11 +55,11 @@ def replay(
     if (network or remote or rviz or plotjuggler) and not live:
         raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
     output = Output(as_json)
-    options = RigOptions(rig, calibration, supply, gains)
+    options = RigOptions(rig, calibration, supply, gains, arm)
     if live:
-        maker = options.case_maker(as_model(model))
+        maker, run = options.case_maker(as_model(model)), Options.of("replay", context.params)
         with output.notes():
-            figures = _replay_live(inputs, maker, csv, Options.of("replay", context.params), output)
+            figures = _replay_live(inputs, maker, csv, run, output)
     else:
         with output.following("replaying") as progress:
             result = api.replay(
@@ -81,7 +82,7 @@ def _replay_live(
     recordings = (
         (found, index, recording)
         for found in find_inputs(paths)
-        for index, recording in enumerate(found.read())
+        for index, recording in enumerate(found.read(live.arm))
     )
     for count, (found, index, recording) in enumerate(recordings, 1):
         case = maker.make(recording)

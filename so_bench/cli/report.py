@@ -26,6 +26,7 @@ def report(
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
+    arm: opt.Arm = "",
 ) -> None:
     """Write one HTML page that works offline, for a recording, a fit or a gate."""
     _check_out(out, [subject, *(Path(each) for each in (rig, model, calibration) if each)])
@@ -33,7 +34,9 @@ def report(
     with output.progress() as progress:
         page = page_for(
             subject,
-            Arguments(rig=rig, model=model, calibration=calibration, supply=supply, gains=gains),
+            Arguments(
+                rig=rig, model=model, calibration=calibration, supply=supply, gains=gains, arm=arm
+            ),
             warn=lambda text: output.note(f"warning: {text}"),
             track=lambda inputs: progress.track(inputs, description="reading"),
         )

@@ -75,7 +75,7 @@ class Track:
 
 
 def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
-    """A track per joint. Only the samples that `counts` marks get weight."""
+    """A track per joint. Only the samples that `counts` marks get weight, and no stuck joint."""
     recording, rig = case.recording, case.rig
     assert recording.settings is not None
     assert recording.supply_v is not None
@@ -88,6 +88,8 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
     table = np.array([list(law_settings(each, law).values()) for each in distinct])
     settings = table[[distinct[each] for each in recording.settings]]
     interval_s = float(np.median(np.diff(time_s)))
+    counted = counts[:, None] & recording.valid & ~reseeded
+    counted &= ~np.isin(rig.joint_names, recording.stuck)
     tracks = []
     for j in range(len(rig.joints)):
         seeds = np.column_stack([recording.position[:, j], np.nan_to_num(recording.velocity[:, j])])
@@ -112,7 +114,7 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
                 position=recording.position[:, j],
                 duty=np.where(recording.torque_enabled[:, j], recording.load[:, j], np.nan),
                 current=recording.current[:, j],
-                weight=np.where(counts & recording.valid[:, j] & ~reseeded[:, j], interval_s, 0.0),
+                weight=np.where(counted[:, j], interval_s, 0.0),
             )
         )
     return tracks

@@ -51,3 +51,5 @@ def check_target(request: GateRequest) -> None:
         raise BenchError("give --rig: pendulum, so101, so100 or a rig file")
     elif request.rig_options.supply is not None or request.rig_options.gains:
         raise BenchError("--supply and --gains are for --bag; a run reads them from the servos")
+    elif request.rig_options.arm:
+        raise BenchError("--arm is for --bag; a run tests the arm on --port")

@@ -1,17 +1,22 @@
 """Pairs a recording with the rig and model that shadow it, and fills in what it does not say."""
 
+import functools
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from so_bench.arrays import Floats
 from so_bench.bus.servo_type import ServoType, assumed_types, type_for_supply, types_named_in
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model, load_model
+from so_bench.recording.arms import own_calibration
+from so_bench.recording.following import clamp_goals, stuck_joints
 from so_bench.recording.importers.headings import joint_as_read
 from so_bench.recording.importers.lerobot_units import LeRobotRecording
 from so_bench.recording.recording import PER_JOINT, Recording
+from so_bench.rig.joint_map import expected_joint_map
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
@@ -135,6 +140,37 @@ def _check_zero(recording: Recording, rig: Rig) -> None:
             break
 
 
+def _uses_calibration(recording: Recording, rig: Rig | None) -> bool:
+    """A gate judges its bag with the options of the run, and these did count."""
+    given = rig and rig.calibration
+    if recording.info is None:
+        return bool(given and not given.is_old_format)
+    stored = recording.info.rig.calibration
+    return bool(given and stored and given.joints == stored.joints)
+
+
+def _as_followed(recording: Recording, rig: Rig) -> Recording:
+    """Another program logs what it asked for. A servo clamps that to its calibrated limits."""
+    if rig.calibration and not rig.calibration.is_old_format:
+        recording = clamp_goals(recording, *_servo_limits(rig))
+    recording.stuck = stuck_joints(recording)
+    recording.notes += [
+        f"{name} does not follow its commands at all; its error is shown, and a fit leaves it out"
+        for name in recording.stuck
+    ]
+    return recording
+
+
+def _servo_limits(rig: Rig) -> Floats:
+    """Lower and upper in rad, by joint. A rig file's narrower range binds only our own driver."""
+    joint_map = expected_joint_map(rig)
+    assert joint_map is not None
+    assert rig.calibration is not None
+    counts = np.array([(each.range_min, each.range_max) for each in rig.calibration.joints]).T
+    limits_rad = np.sort(joint_map.to_radians(counts), axis=0)
+    return np.where(np.isin(rig.joint_names, rig.unscored), [[-np.inf], [np.inf]], limits_rad)
+
+
 class CaseMaker:
     """Applies the user's choices. What a recording says outranks `supply_v` and `gains`."""
 
@@ -146,9 +182,10 @@ class CaseMaker:
         model: str | ServoModel | None = None,
         supply_v: float | None = None,
         gains: tuple[int, int, int] | None = None,
+        arm: str = "",
     ) -> None:
-        self.rig = load_rig(rig, calibration, driven=False) if rig else None
-        self._has_calibration = bool(calibration)
+        self._rig_name, self._calibration, self._arm = rig, calibration, arm
+        self._load_rig = functools.cache(functools.partial(load_rig, driven=False))
         self._rig_is_generic = rig is None or kind_name(rig) in KINDS
         self._model = load_model(model) if isinstance(model, str) else model
         self._supply_v = check_supply(supply_v)
@@ -161,6 +198,7 @@ class CaseMaker:
         model: str | ServoModel | None,
         supply_v: float | None,
         gains: str | None,
+        arm: str | None = None,
     ) -> "CaseMaker":
         """From the command line's options, where empty text means that one was not given."""
         return CaseMaker(
@@ -169,19 +207,24 @@ class CaseMaker:
             model=model or None,
             supply_v=supply_v,
             gains=parse_gains(gains),
+            arm=arm or "",
         )
 
     def make(self, recording: Recording) -> Case:
         recording = replace(recording, notes=list(recording.notes))
-        if self.rig is not None and recording.info is None:
-            recording = _in_rig_order(recording, self.rig)
-        rig = self._rig_for(recording)
+        given = self._given_rig(recording)
+        if given is not None and recording.info is None:
+            recording = _in_rig_order(recording, given)
+        rig = self._rig_for(recording, given)
+        if self._arm and not recording.arm:
+            recording.notes.append("ignored --arm: the recording holds only one")
         if isinstance(recording, LeRobotRecording):
             recording = recording.for_rig(rig)
-        elif self._has_calibration and not self._is_calibration_of(recording):
+        elif self._calibration and not _uses_calibration(recording, given):
             recording.notes.append("ignored --calibration: the recording already holds angles")
         if recording.info is None:
             _check_zero(recording, rig)
+            recording = _as_followed(recording, rig)
         if recording.info and recording.info.calibration:
             recording.notes += recording.info.calibration.caveats
         recording.notes += rig.caveats()
@@ -208,14 +251,24 @@ class CaseMaker:
         recording.notes += model.caveats(supply_v, in_use, rig.design)
         return case
 
-    def _is_calibration_of(self, recording: Recording) -> bool:
-        """A gate judges its bag with the options of the run, and these did count."""
-        given = self.rig and self.rig.calibration
-        stored = recording.info and recording.info.rig.calibration
-        return bool(given and stored and given.joints == stored.joints)
+    def _given_rig(self, recording: Recording) -> Rig | None:
+        """--rig, or else the one that a data set names, with the calibration of this arm."""
+        name = self._rig_name or recording.rig_kind
+        if not name:
+            return None
+        if not self._rig_name:
+            recording.notes.append(f"assumed the rig {name}, from robot_type (--rig)")
+        calibration, arm = self._calibration, recording.arm
+        own = own_calibration(calibration, arm) if calibration and arm else None
+        rig = self._load_rig(name, own or calibration)
+        if arm and rig.calibration and not (own or self._arm):
+            raise BenchError(
+                f"{recording.path} holds several arms, and {rig.calibration.origin} is of one; "
+                "give --arm, or as --calibration a folder with a file for each arm"
+            )
+        return rig
 
-    def _rig_for(self, recording: Recording) -> Rig:
-        rig = self.rig
+    def _rig_for(self, recording: Recording, rig: Rig | None) -> Rig:
         if recording.info is not None and self._rig_is_generic:
             stored = recording.info.rig
             if rig is not None and rig.design != stored.design:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from so_bench.errors import FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, read_json, read_text
+from so_bench.recording.arms import of_arm
 from so_bench.recording.importers.samples import suffix_of
 from so_bench.recording.recording import Recording
 
@@ -52,8 +53,9 @@ class Input(NamedTuple):
     importer: Importer
     notes: tuple[str, ...] = ()
 
-    def read(self) -> Iterator[Recording]:
-        for recording in self.importer.read(self.path):
+    def read(self, arm: str = "") -> Iterator[Recording]:
+        """`arm` picks one arm of a data set that holds several."""
+        for recording in of_arm(self.importer.read(self.path), arm):
             recording.notes += self.notes
             yield recording
 

@@ -82,6 +82,9 @@ class Recording:
     info: RunInfo | None = None  # our own bags have one
     pendulum: PendulumLoad | None = None
     motor: str = ""  # the servo that a log names, such as sts3250
+    rig_kind: str = ""  # the shipped rig that it says it is of
+    arm: str = ""  # such as left, if its file holds several
+    stuck: tuple[str, ...] = ()  # joints that do not follow their commands; a fit leaves them out
     # Per sample, and only in our own bags:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
     lateness_s: Floats | None = None

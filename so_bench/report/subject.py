@@ -27,10 +27,13 @@ class Arguments(BaseModel):
     calibration: str | None = None
     supply: float | None = None
     gains: str | None = None
+    arm: str = ""
 
     def case_maker(self, model: ServoModel | str | None = None) -> CaseMaker:
         model = model or self.model
-        return CaseMaker.of_options(self.rig, self.calibration, model, self.supply, self.gains)
+        return CaseMaker.of_options(
+            self.rig, self.calibration, model, self.supply, self.gains, self.arm
+        )
 
 
 def page_for(
@@ -48,11 +51,14 @@ def page_for(
         return _gate_page(content, file, arguments, warn)
     if {"law", "servo"} <= keys.keys() or {"model", "actuator", "kt"} <= keys.keys():
         if any(arguments.model_dump().values()):
-            warn("a model's page takes no --rig, --model, --calibration, --supply or --gains")
+            warn(
+                "a model's page takes no --rig, --model, --calibration, --supply, --gains or --arm"
+            )
         return model_page(load_model(str(path.absolute())), path)
     if file != path:
         raise FileError(f"{file}: not a gate's verdict, since it has no gate_format")
-    recordings = (each for found in track(find_inputs([path])) for each in found.read())
+    inputs = track(find_inputs([path]))
+    recordings = (each for found in inputs for each in found.read(arguments.arm))
     return recordings_page(path.resolve().name, _warn_ignored(map(maker.make, recordings), warn))
 
 
@@ -88,7 +94,7 @@ def _gate_page(
     paths = [bag] if bag.is_dir() else [Path(each) for each in verdict.inputs]
     arguments = parse(Arguments, verdict.arguments | overrides, f"{file}: arguments")
     try:
-        recordings = [each for found in find_inputs(paths) for each in found.read()]
+        recordings = [each for found in find_inputs(paths) for each in found.read(arguments.arm)]
         number_namesakes(recordings)
         cases = _cases(recordings, arguments, verdict)
         return gate_page(
@@ -103,14 +109,13 @@ def _gate_page(
 def _cases(recordings: Iterable[Recording], given: Arguments, verdict: Verdict) -> Iterator[Case]:
     for recording in recordings:
         try:
-            maker = given.case_maker()
+            case = given.case_maker().make(recording)
         except FileError:
             # On another machine the rig and model files are gone, but a bag holds its own.
             info = recording.info
             if info is None or (info.rig.name, info.model.name) != (verdict.rig, verdict.model):
                 raise
-            maker = CaseMaker()
-        case = maker.make(recording)
+            case = CaseMaker().make(recording)
         if not given.model and case.model.name != verdict.model:
             case = given.case_maker(_model_of(verdict)).make(recording)
         yield case

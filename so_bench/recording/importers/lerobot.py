@@ -10,7 +10,8 @@ import numpy as np
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import MAX_LOG_BYTES, lower_keys, read_bytes, read_json
-from so_bench.recording.importers.lerobot_units import LeRobotRecording, find_units
+from so_bench.recording.following import find_limits
+from so_bench.recording.importers.lerobot_units import LeRobotRecording, Units, find_units
 from so_bench.recording.importers.samples import (
     ARM_JOINTS,
     MAX_SAMPLES,
@@ -28,6 +29,19 @@ _VERSIONS = ("v2", "v3")
 _PARQUET_MARK = b"PAR1"
 # Actions are copies if they equal the state in this share of the frames in which the arm moves.
 _COPIED_SHARE = 0.9
+# Current LeRobot calls both arms so_follower, and a LeKiwi carries either. They differ little.
+_ROBOT_TYPE = re.compile(
+    r"so[-_ ]?(arm[-_ ]?)?((?P<number>10[01])|follower)|lekiwi|xlerobot", re.IGNORECASE
+)
+# Like left_elbow_flex.pos, or a LeKiwi's arm_elbow_flex.pos. Its base's speeds are left out.
+_JOINT_NAME = re.compile(
+    rf"((?P<arm>[a-z0-9_]+?)_)??(arm_)?(?P<joint>{'|'.join(ARM_JOINTS)})(\.pos)?"
+)
+
+
+class _Arm(NamedTuple):
+    columns: list[int]  # where each of ARM_JOINTS stands in a vector
+    has_old_names: bool
 
 
 class _Episode(NamedTuple):
@@ -43,42 +57,67 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Iterator[Recording]:
-    """One recording an episode. LeRobot reads the state, then sends that frame's action."""
+    """One recording an arm and episode. LeRobot reads the state, then sends that frame's action."""
     info = _info(path)
     notes: list[str] = []
     episodes = _episodes(path, notes)
     for episode in episodes:
         _refuse_copied_actions(episode, path)
-    notes += _check_robot(info, path)
-    action_order, _ = _joint_order(info, _ACTION, episodes[0].action, path)
-    state_order, has_old_names = _joint_order(info, _STATE, episodes[0].state, path)
-    units = find_units(
-        np.concatenate([episode.state[:, state_order] for episode in episodes]),
-        path,
-        has_old_names=has_old_names,
-        use_degrees=info.get("use_degrees"),
-    )
-    notes += [units.note, "took LeRobot's timestamps, which are nominal, for the real ones"]
+    rig_kind = _rig_kind(info, path, notes)
+    actions = _arms(info, _ACTION, episodes[0].action, path)
+    states = _arms(info, _STATE, episodes[0].state, path)
+    if not (arms := [arm for arm in states if arm in actions]):
+        raise FileError(f"{path}: {_ACTION} and {_STATE} are of different arms")
+    notes.append("took LeRobot's timestamps, which are nominal, for the real ones")
     usable = [episode for episode in episodes if len(episode.time_s) > 1] or episodes
     listed = info.get("total_episodes")
     if len(usable) < (total := max(len(episodes), listed if isinstance(listed, int) else 0)):
         notes.append(f"{total - len(usable)} of {total} episodes are missing or hold one frame")
+    for arm in arms:
+        own = [
+            each._replace(
+                action=each.action[:, actions[arm].columns],
+                state=each.state[:, states[arm].columns],
+            )
+            for each in usable
+        ]
+        units = find_units(
+            np.concatenate([episode.state for episode in own]),
+            path,
+            has_old_names=states[arm].has_old_names,
+            use_degrees=info.get("use_degrees"),
+        )
+        for recording in _recordings(path, arm if len(arms) > 1 else "", own, units):
+            recording.rig_kind = rig_kind
+            recording.notes += [units.note, *notes]
+            yield recording
+
+
+def _recordings(
+    path: Path, arm: str, episodes: list[_Episode], units: Units
+) -> Iterator[Recording]:
     slope, offset = units.line(units.likely_travel_counts)
-    for episode in usable:
-        name = f"episode_{episode.number:06d}"
+    goals = [units.clamped(episode.action) * slope + offset for episode in episodes]
+    positions = [episode.state * slope + offset for episode in episodes]
+    limits_rad = None
+    for episode, goal, position in zip(episodes, goals, positions, strict=True):
+        name = "_".join(filter(None, (arm, f"episode_{episode.number:06d}")))
         try:
             recording = from_samples(
-                f"{path.resolve().name}_{name}",
-                path,
-                ARM_JOINTS,
-                episode.time_s,
-                units.clamped(episode.action[:, action_order]) * slope + offset,
-                episode.state[:, state_order] * slope + offset,
+                f"{path.resolve().name}_{name}", path, ARM_JOINTS, episode.time_s, goal, position
             )
         except FileError as error:
             raise FileError(f"{error} ({name})") from None
-        recording.notes += notes
-        yield LeRobotRecording(**vars(recording), units=units)
+        if limits_rad is None:  # only now are the times known to be sound
+            limits_rad = _limits(goals, positions, float(np.median(np.diff(episode.time_s))))
+        recording.arm = arm
+        yield LeRobotRecording(**vars(recording), units=units, plateaus_rad=limits_rad)
+
+
+def _limits(goals: list[Floats], positions: list[Floats], interval_s: float) -> Floats:
+    """Lower and upper, by joint, over all episodes. A jaw's plateau is what it grasps."""
+    columns = zip(np.concatenate(goals).T[:-1], np.concatenate(positions).T[:-1], strict=True)
+    return np.array([*(find_limits(*joint, interval_s) for joint in columns), (-np.inf, np.inf)]).T
 
 
 def _info(path: Path) -> dict[str, Any]:
@@ -169,23 +208,22 @@ def _refuse_copied_actions(episode: _Episode, path: Path) -> None:
             )
 
 
-def _check_robot(info: Mapping[str, Any], path: Path) -> list[str]:
+def _rig_kind(info: Mapping[str, Any], path: Path, notes: list[str]) -> str:
     """Koch arms have the same joint names, and Dynamixel servos."""
-    robot = str(info.get("robot_type") or "unknown")
+    robot = str(info.get("robot_type") or "unknown").strip()
     if robot.lower() == "unknown":
-        return ["assumed an SO-100 or SO-101: the data set names no robot_type"]
-    if not re.search(r"so[-_ ]?(arm[-_ ]?)?(10[01]|follower)|lekiwi", robot.lower()):
+        notes.append("assumed an SO-100 or SO-101: the data set names no robot_type")
+        return ""
+    if not (found := _ROBOT_TYPE.search(robot)):
         raise FileError(
             f"{path}: robot_type is {robot!r}, not an SO-100 or SO-101 with STS3215 servos; if it "
             "is one, write so101_follower in meta/info.json"
         )
-    return []
+    return f"so{found['number'] or 101}"
 
 
-def _joint_order(
-    info: Mapping[str, Any], feature: str, values: Floats, path: Path
-) -> tuple[list[int], bool]:
-    """Where each of ARM_JOINTS stands in a vector, and whether the names are old LeRobot's."""
+def _arms(info: Mapping[str, Any], feature: str, values: Floats, path: Path) -> dict[str, _Arm]:
+    """Each arm that has all its joints in a vector, by name."""
     try:
         names = info["features"][feature]["names"]
         names = names["motors"] if isinstance(names, Mapping) else names
@@ -197,11 +235,22 @@ def _joint_order(
             f"{path}: meta/info.json must list the {values.shape[1]} names of {feature} under "
             "features"
         )
-    # A LeKiwi's are like arm_elbow_flex.pos. Its base's speeds, like x.vel, are left out.
-    joints = [re.sub(r"^(main|arm)_|\.pos$", "", name) for name in names]
-    if not set(ARM_JOINTS) <= set(joints):
+    found: dict[str, dict[str, int]] = {}
+    for column, match in enumerate(map(_JOINT_NAME.fullmatch, names)):
+        if match:
+            found.setdefault(match["arm"] or "", {})[match["joint"]] = column
+    arms = {
+        # Old LeRobot always named the arm, and had no .pos.
+        ("" if arm == "main" and len(found) == 1 else arm): _Arm(
+            [columns[joint] for joint in ARM_JOINTS],
+            arm == "main" or bool(arm and not names[columns["gripper"]].endswith(".pos")),
+        )
+        for arm, columns in found.items()
+        if len(columns) == len(ARM_JOINTS)
+    }
+    if not arms:
         raise FileError(
-            f"{path}: {feature} holds {', '.join(names)}; so_bench reads one arm with the joints "
+            f"{path}: {feature} holds {', '.join(names)}; so_bench reads arms with the joints "
             f"{', '.join(ARM_JOINTS)}"
         )
-    return [joints.index(name) for name in ARM_JOINTS], names[0].startswith("main_")
+    return arms

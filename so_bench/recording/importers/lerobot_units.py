@@ -13,6 +13,7 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
+from so_bench.recording.following import clamp_goals
 from so_bench.recording.recording import Recording
 from so_bench.rig.calibration import ARM_JOINTS, Calibration
 from so_bench.rig.encoder import COUNTS_PER_TURN, MAX_COUNT, RAD_PER_COUNT
@@ -166,6 +167,7 @@ class LeRobotRecording(Recording):
     """An episode whose angles rest on its likely travels, until `for_rig` knows better."""
 
     units: Units
+    plateaus_rad: Floats  # the lower and upper limits that the whole data set shows, by joint
 
     def for_rig(self, rig: Rig) -> Recording:
         """The same episode under the rig's calibration, signs and trims."""
@@ -183,25 +185,58 @@ class LeRobotRecording(Recording):
             slope[:_GRIPPER] *= [1 - 2 * each.drive_mode for each in calibration.joints[:_GRIPPER]]
         offset[_GRIPPER] = rig.description.hinges["gripper"].range_rad[0]
         trim_rad = np.array([joint.trim_rad for joint in rig.joints])
-        # A servo clamps its goal to the limits that the calibration stored in it.
-        reach_rad = np.full(len(ARM_JOINTS), np.inf)
-        if calibration and not calibration.is_old_format:
-            reach_rad[:_GRIPPER] = travel[:_GRIPPER] * RAD_PER_COUNT / 2
+        counts_up = np.sign(slope)  # whether the encoder counts the way that the angle does
 
-        def convert(angle_rad: Floats, limit_rad: Floats | float = np.inf) -> Floats:
-            calibrated = (angle_rad - old_offset) / old_slope * slope + offset
-            return np.asarray(sign * np.clip(calibrated, -limit_rad, limit_rad) + trim_rad)
+        def calibrated(angle_rad: Floats) -> Floats:
+            return np.asarray((angle_rad - old_offset) / old_slope * slope + offset)
 
-        return replace(
+        def on_rig(angle_rad: Floats) -> Floats:
+            return np.asarray(sign * angle_rad + trim_rad)
+
+        position = calibrated(self.position)
+
+        def as_sent(goal_rad: Floats) -> Floats:
+            goal_rad = calibrated(goal_rad)
+            if units.unit != "old degrees":  # which were rounded, so to no side
+                goal_rad = counts_up * _whole_counts(counts_up * goal_rad, counts_up * position)
+            return on_rig(goal_rad)
+
+        recording = replace(
             Recording(**{field.name: getattr(self, field.name) for field in fields(Recording)}),
-            goal=convert(self.goal, reach_rad),
-            position=convert(self.position),
-            commands=self.commands._replace(goal=convert(self.commands.goal, reach_rad)),
+            goal=as_sent(self.goal),
+            position=on_rig(position),
+            commands=self.commands._replace(goal=as_sent(self.commands.goal)),
             contact=self.contact | np.isin(rig.joint_names, rig.unscored),
             notes=self.notes
             + _travel_notes(units, travel, calibration)
             + (calibration.caveats() if calibration else []),
         )
+        if calibration and not calibration.is_old_format:  # it states the limits
+            return recording
+        limits_rad = np.sort(on_rig(calibrated(self.plateaus_rad)), axis=0)
+        recording.notes += _limit_notes(limits_rad)
+        return clamp_goals(recording, *limits_rad)
+
+
+def _whole_counts(goal_rad: Floats, position_rad: Floats) -> Floats:
+    """LeRobot cuts a goal down to a whole count. The readings show where those lie, if exact."""
+    origin_rad = np.nanmin(position_rad, axis=0)
+    is_exact = [
+        _on_grid(each[np.isfinite(each)]) for each in (position_rad - origin_rad).T / RAD_PER_COUNT
+    ]
+    counts = np.floor((goal_rad - origin_rad) / RAD_PER_COUNT + _GRID_TOLERANCE_COUNTS)
+    return np.where(is_exact, origin_rad + counts * RAD_PER_COUNT, goal_rad)
+
+
+def _limit_notes(limits_rad: Floats) -> list[str]:
+    limits = ", ".join(
+        f"{joint} {word} {math.degrees(limit_rad):.1f}°"
+        for joint, pair in zip(ARM_JOINTS, limits_rad.T, strict=True)
+        for word, limit_rad in zip(("from", "up to"), pair, strict=True)
+        if math.isfinite(limit_rad)
+    )
+    note = f"clamped commands to limits estimated from these same samples: {limits} (--calibration)"
+    return [note] if limits else []
 
 
 def _calibrated_travel(calibration: Calibration) -> Floats:

@@ -37,8 +37,10 @@ class Player(Source):
             model=self.config.model,
             supply_v=options.supply or None,
             gains=parse_gains(options.gains),
+            arm=options.arm,
         )
-        recordings = (r for found in find_inputs([Path(options.input)]) for r in found.read())
+        inputs = find_inputs([Path(options.input)])
+        recordings = (each for found in inputs for each in found.read(options.arm))
         recording = next(itertools.islice(recordings, max(options.index, 0), None), None)
         if recording is None:
             raise BenchError(f"{options.input} holds no recording with the index {options.index}")

@@ -31,6 +31,7 @@ HELP = {
     "pin": "the CPU to keep the tick loop on; -1 for none",
     "input": "a recording",
     "index": "which recording, if the input holds several",
+    "arm": "one arm of a two-arm data set, such as left",
     "supply": "volts, if the recording does not say; 0 for the model's nominal",
     "gains": "P,I,D, if the recording does not say",
     "network": "true opens the graph to the subnet, from where anyone can move the rig",
@@ -45,7 +46,7 @@ _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault", "adapter_latency",
 _ARGUMENTS = {
     "run": (*_DRIVING, "avoid_collisions"),
     "sweep": (*_DRIVING, "sweep"),
-    "replay": (*_COMMON, "input", "index", "supply", "gains"),
+    "replay": (*_COMMON, "input", "index", "arm", "supply", "gains"),
     "follow": _FOLLOWING,
 }
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Options)}

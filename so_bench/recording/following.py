@@ -1,0 +1,89 @@
+"""Where a joint does not follow its commands: at the end of its travel, or anywhere."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from so_bench.arrays import Floats
+from so_bench.recording.recording import Recording
+
+# A healthy joint on 5 V rests up to 10° short of its goal.
+_STUCK_ERROR_RAD = math.radians(15)
+_STUCK_MOTION_SHARE = 0.15  # of that error
+
+_SETTLING_S = 0.3
+_AT_REST_RAD = math.radians(0.5)  # the most that a resting joint moves in that time
+_PLATEAU_WIDTH_RAD = math.radians(2)  # a stop gives, and an arm folds a little differently
+_PLATEAU_EXCESS_RAD = math.radians(1.5)  # over what friction and gravity leave elsewhere
+_PLATEAU_S = 0.5
+_APPROACH_RAD = math.radians(15)
+_FAST_RAD_S = math.radians(10)
+
+
+def is_stuck(goal: Floats, position: Floats) -> bool:
+    """Whether one joint stays where it is, while its commands are often far from there."""
+    error = np.abs(goal - position)
+    if not (is_known := np.isfinite(error)).any():
+        return False
+    error_rad = np.percentile(error[is_known], 90)
+    low, high = np.percentile(position[is_known], [2, 98])
+    return bool(error_rad > _STUCK_ERROR_RAD and high - low < _STUCK_MOTION_SHARE * error_rad)
+
+
+def stuck_joints(recording: Recording) -> tuple[str, ...]:
+    goal = np.where(recording.torque_enabled, recording.goal, np.nan)
+    columns = zip(recording.joint_names, goal.T, recording.position.T, strict=True)
+    return tuple(name for name, *joint in columns if is_stuck(*joint))
+
+
+def find_limits(goal: Floats, position: Floats, interval_s: float) -> tuple[float, float]:
+    """One joint's lower and upper limit in rad, from plateaus. Infinite where there is none."""
+    if is_stuck(goal, position):
+        return -math.inf, math.inf
+    return -_upper_limit(-goal, -position, interval_s), _upper_limit(goal, position, interval_s)
+
+
+def _upper_limit(goal: Floats, position: Floats, interval_s: float) -> float:
+    """Where the joint rests at its highest, if it falls much shorter of its goal there."""
+    samples = max(round(_SETTLING_S / interval_s), 2) + 1
+    if len(goal) < samples:
+        return math.inf
+    goals, positions = (sliding_window_view(each, samples) for each in (goal, position))
+    shortfall = goals.min(axis=1) - positions[:, -1]
+    rests = (np.ptp(positions, axis=1) < _AT_REST_RAD) & np.isfinite(shortfall)
+    if not rests.any():
+        return math.inf
+    shortfall, angle = shortfall[rests], positions[rests, -1]
+    depth = angle.max() - angle
+    elsewhere = shortfall[(depth > _PLATEAU_WIDTH_RAD) & (shortfall > 0)]
+    usual_rad = np.percentile(elsewhere, 90) if elsewhere.size else _PLATEAU_EXCESS_RAD
+    sag_rad = _sag_below(angle.max(), goal, position, interval_s)
+    least_rad = max(usual_rad, sag_rad + usual_rad / 2) + _PLATEAU_EXCESS_RAD
+    is_held_back = (depth <= _PLATEAU_WIDTH_RAD) & (shortfall > least_rad)
+    if is_held_back.sum() * interval_s < _PLATEAU_S:
+        return math.inf
+    return float(np.median(angle[is_held_back])) + sag_rad
+
+
+def _sag_below(highest_rad: float, goal: Floats, position: Floats, interval_s: float) -> float:
+    """How far gravity keeps the joint below its goal, on its way to `highest_rad` and back."""
+    error, velocity = goal - position, np.gradient(position, interval_s)
+    depth, is_known = highest_rad - position, np.isfinite(error + velocity)
+    is_fast = is_known & (np.abs(velocity) > _FAST_RAD_S)
+    lag_s = np.median(error[is_fast] / velocity[is_fast]) if is_fast.any() else 0.0
+    is_near = is_known & (depth > _PLATEAU_WIDTH_RAD) & (depth < _APPROACH_RAD)
+    ways = (is_near & (velocity > 0), is_near & (velocity < 0))  # friction cancels between them
+    offsets = [np.median((error - lag_s * velocity)[way]) for way in ways if way.any()]
+    return max(float(np.mean(offsets)), 0.0) if offsets else 0.0
+
+
+def clamp_goals(recording: Recording, lower_rad: Floats, upper_rad: Floats) -> Recording:
+    """The goals as servos with these limits take them."""
+    sent = np.clip(recording.commands.goal, lower_rad, upper_rad)
+    return replace(
+        recording,
+        goal=np.clip(recording.goal, lower_rad, upper_rad),
+        commands=recording.commands._replace(goal=sent),
+    )
