@@ -22,11 +22,13 @@ from so_bench.measure import step, torque
 from so_bench.measure.backlash import dead_band_deg
 from so_bench.measure.catalogue import QUANTITIES, measure
 from so_bench.measure.method import UnmeasurableError, steady_stretches
-from so_bench.measure.traces import Loads, Servo, Trace, cut_traces
+from so_bench.measure.traces import Servo, Trace, cut_traces
+from so_bench.model.plant import fitted_spec
 from so_bench.model.servo import friction_budget
 from so_bench.recording.case import Case, CaseMaker
 from so_bench.recording.importers import bam_log
 from so_bench.rig.encoder import RAD_PER_COUNT
+from so_bench.rig.gravity import Gravity
 from so_bench.rig.load import load_rig
 from so_bench.sweep.plan import SHIPPED_SWEEPS, load_sweep, shipped_sweeps
 from so_bench.sweep.waveforms import Hold
@@ -129,7 +131,7 @@ def logged_traces(data: Path, trajectory: str) -> Iterator[tuple[int, Trace]]:
     maker = CaseMaker("pendulum")
     for path in sorted((data / "pendulum" / "train").glob(f"{trajectory}_2*")):
         case = maker.make(next(bam_log.read(path)))
-        log, loads = case.recording, Loads(case)
+        log, gravity = case.recording, Gravity(case.rig, fitted_spec(case.rig, case.model))
         assert log.settings is not None
         assert log.supply_v is not None
         kept = log.valid[:, 0] & np.isfinite(log.load[:, 0])
@@ -147,8 +149,8 @@ def logged_traces(data: Path, trajectory: str) -> Iterator[tuple[int, Trace]]:
             voltage=log.supply_v[kept],
             temperature=log.temperature[kept, 0],
             status=log.status[kept, 0],
-            gravity_nm=loads.gravity_nm(log.position[kept], 0),
-            link_kg_m2=loads.inertia_kg_m2(np.zeros(1), 0),
+            gravity_nm=np.array([-gravity.holding_torque(pose)[0] for pose in log.position[kept]]),
+            link_kg_m2=gravity.inertia_and_lever(np.zeros(1), 0)[0],
             tool_lever_m=0.0,
             torque_limit=1.0,
         )

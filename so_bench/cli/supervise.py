@@ -52,7 +52,7 @@ def drive(options: Options, as_json: bool) -> int:
 def _measured(bag: Path, output: Output) -> dict[str, Any]:
     """Print what a measuring sweep found, and return it for --json. The bag is there either way."""
     from so_bench.cli.measurements import print_measurements  # SciPy would delay the first tick
-    from so_bench.measure.bag import measure_bag
+    from so_bench.measure.catalogue import measure_bag
 
     try:
         measurements, source = measure_bag(bag)

@@ -12,12 +12,11 @@ from so_bench.measure.method import (
     MOTOR_CONSTANTS,
     JointResult,
     Method,
-    Plot,
     UnmeasurableError,
     regress,
     steady_stretches,
 )
-from so_bench.measure.results import QuantityKind
+from so_bench.measure.results import Curve, QuantityKind
 from so_bench.measure.step import edges
 from so_bench.measure.traces import Trace
 from so_bench.sweep.waveforms import Steps
@@ -31,7 +30,7 @@ _LEAST_CROSSINGS = 3
 _MOST_MISFIT_RAD = math.radians(0.2)  # between consecutive blocks; a quiet rig has a tenth of this
 _MOST_SCATTER_DEG = 0.5
 _MOST_SCATTER_SHARE = 0.3
-_LOOP = Plot("Lag through the reversals", "goal (°)", "goal less position (°)")
+_LOOP = Curve("Lag through the reversals", "goal (°)", "goal less position (°)")
 
 
 def _flanks(trace: Trace) -> Floats:

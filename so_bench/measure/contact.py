@@ -8,8 +8,8 @@ import numpy as np
 
 from so_bench.arrays import Bools, Floats
 from so_bench.bus.registers import Status
-from so_bench.measure.method import JointResult, Method, Plot, UnmeasurableError
-from so_bench.measure.results import QuantityKind
+from so_bench.measure.method import JointResult, Method, UnmeasurableError
+from so_bench.measure.results import Curve, QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.sweep.measuring_motions import Grip, Touch
 
@@ -20,8 +20,8 @@ _PRESSING_DUTY = 0.04  # a joint presses if its duty is this much above that of 
 _AT_LIMIT_SHARE = 0.95
 _SAME_DATUM_RAD = math.radians(0.5)
 
-_GRIP = Plot("Closing the jaw", "jaw angle (°)", "duty, closing (%)")
-_TOUCH = Plot("Approaching the datum", "angle (°)", "duty, towards the datum (%)")
+_GRIP = Curve("Closing the jaw", "jaw angle (°)", "duty, closing (%)")
+_TOUCH = Curve("Approaching the datum", "angle (°)", "duty, towards the datum (%)")
 
 
 class Approach(NamedTuple):

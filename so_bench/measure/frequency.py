@@ -9,11 +9,10 @@ from so_bench.measure.method import (
     NO_WINDING,
     JointResult,
     Method,
-    Plot,
     UnmeasurableError,
     regress,
 )
-from so_bench.measure.results import QuantityKind
+from so_bench.measure.results import Curve, QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.sweep.waveforms import FADE_S, Chirp
@@ -23,8 +22,8 @@ _WINDOW_CYCLES = 1.5
 _STRIDE_CYCLES = 0.25
 _LEAST_SAMPLES = 8
 _POINTS_PER_OCTAVE = 8
-_GAIN = Plot("Gain", "frequency (Hz)", "position over goal (dB)", log_x=True)
-_PHASE = Plot("Phase", "frequency (Hz)", "position against goal (°)", log_x=True)
+_GAIN = Curve("Gain", "frequency (Hz)", "position over goal (dB)", log_x=True)
+_PHASE = Curve("Phase", "frequency (Hz)", "position against goal (°)", log_x=True)
 
 
 def _points(trace: Trace) -> list[tuple[float, complex]]:

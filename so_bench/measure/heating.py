@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from so_bench.measure.method import JointResult, Method, Plot, UnmeasurableError
-from so_bench.measure.results import QuantityKind
+from so_bench.measure.method import JointResult, Method, UnmeasurableError
+from so_bench.measure.results import Curve, QuantityKind
 from so_bench.measure.traces import Trace
 
 _SHORTEST_S = 10.0
 _BIN_S = 1.0
 _GLITCH_C = 3.0  # a reading this far from its second's median is dropped
-_PLOT = Plot("Temperature in the hold", "time (s)", "temperature (°C)")
+_PLOT = Curve("Temperature in the hold", "time (s)", "temperature (°C)")
 
 
 def _read(traces: Sequence[Trace]) -> JointResult:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,22 +29,13 @@ class UnmeasurableError(Exception):
     """The traces do not show what was asked for. The message says why."""
 
 
-class Plot(NamedTuple):
-    """The title and axes of a `Curve`."""
-
-    title: str
-    x_label: str
-    y_label: str
-    log_x: bool = False
-
-
 @dataclass
 class JointResult:
     """One joint's values and notes by quantity, and its lines. A missing value has a note."""
 
     values: dict[str, float] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
-    lines: dict[Plot, tuple[Floats, Floats]] = field(default_factory=dict)
+    lines: dict[Curve, tuple[Floats, Floats]] = field(default_factory=dict)
     time_s: float | None = None  # by default, the start of the first trace
 
 
@@ -61,7 +51,7 @@ class Method:
 
     def apply(self, by_joint: Traces) -> Measurement:
         quantities: list[Quantity] = []
-        lines: dict[Plot, dict[str, tuple[list[float], list[float]]]] = {}
+        lines: dict[Curve, dict[str, tuple[list[float], list[float]]]] = {}
         for joint, traces in by_joint.items():
             result = self._result(traces)
             for name in self.quantities:
@@ -73,7 +63,7 @@ class Method:
                 quantities.append(Quantity(name, joint, value, result.time_s, note))
             for plot, (x, y) in result.lines.items():
                 lines.setdefault(plot, {})[joint] = _thin(x), _thin(y)
-        curves = (Curve(p.title, p.x_label, p.y_label, own, p.log_x) for p, own in lines.items())
+        curves = (replace(plot, lines=own) for plot, own in lines.items())
         used = (each[0].servo.model_name for each in by_joint.values() if isinstance(each, list))
         model = next(used, "in use")
         notes = tuple(note.format(model=model) for note in self.notes)

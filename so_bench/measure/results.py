@@ -1,6 +1,6 @@
 """What a measurement yields: figures that a gate can limit, and curves for the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,12 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Curve:
-    """One plot. Both labels state their unit."""
+    """One plot. Both labels state their unit. `lines` has x and y, by legend entry."""
 
     title: str
     x_label: str
     y_label: str
-    lines: dict[str, tuple[list[float], list[float]]]  # x and y, by legend entry
+    lines: dict[str, tuple[list[float], list[float]]] = field(default_factory=dict, hash=False)
     log_x: bool = False
 
 

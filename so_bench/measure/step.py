@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.measure.method import NO_WINDING, JointResult, Method, Plot, UnmeasurableError
-from so_bench.measure.results import QuantityKind
+from so_bench.measure.method import NO_WINDING, JointResult, Method, UnmeasurableError
+from so_bench.measure.results import Curve, QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.sweep.waveforms import Steps
 
@@ -16,7 +16,7 @@ _SMALLEST_RAD = math.radians(1)  # 10 % of a smaller step is less than one encod
 _SETTLED_SHARE = 0.25  # the end of a dwell, in which the joint must be at rest
 _SETTLED_SPREAD = 0.1  # of the step
 _LEAST_RISING_SAMPLES = 2
-_PLOT = Plot("A typical step", "time since the goal was written (s)", "share of the step (%)")
+_PLOT = Curve("A typical step", "time since the goal was written (s)", "share of the step (%)")
 
 
 class Edge(NamedTuple):

@@ -12,13 +12,12 @@ from so_bench.measure.method import (
     NO_WINDING,
     JointResult,
     Method,
-    Plot,
     UnmeasurableError,
     regress,
     steady_stretches,
     under_way,
 )
-from so_bench.measure.results import QuantityKind
+from so_bench.measure.results import Curve, QuantityKind
 from so_bench.measure.traces import Trace
 from so_bench.sweep.measuring_motions import Passes
 from so_bench.sweep.waveforms import RaiseLower
@@ -35,8 +34,8 @@ _LEAST_LOAD_RANGE_NM = 0.1
 _SMOOTHING_S = 0.025
 _LEAST_ACCELERATION_RAD_S2 = 3.0  # RMS; the rotor then takes about as much torque as friction
 
-_FRICTION = Plot("Friction against speed", "speed (rad/s)", "friction (N·m)")
-_SAG = Plot("Sag against load", "gravity's torque (N·m)", "sag, friction taken off (°)")
+_FRICTION = Curve("Friction against speed", "speed (rad/s)", "friction (N·m)")
+_SAG = Curve("Sag against load", "gravity's torque (N·m)", "sag, friction taken off (°)")
 
 
 def friction_name(speed_rad_s: float, way: str = "") -> str:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from so_bench.arrays import Floats, Ints
@@ -12,7 +11,7 @@ from so_bench.bus.servo_type import ServoType
 from so_bench.model.parameters import ServoParameters, model_of
 from so_bench.model.plant import fitted_spec
 from so_bench.recording.case import Case
-from so_bench.rig.mjcf import TOOL_SITE
+from so_bench.rig.gravity import Gravity
 from so_bench.state import NS_PER_S
 from so_bench.sweep.kinds import measurements_of
 from so_bench.sweep.plan import Play, Sweep, compile_plays
@@ -87,43 +86,10 @@ def cut_traces(case: Case, sweep: Sweep, rate_hz: float) -> dict[str, Traces]:
     return {name: {j: each[j] for j in order if j in each} for name, each in found.items()}
 
 
-class Loads:
-    """Gravity's torque, the inertia and the tool's lever at a joint, by the rig's model."""
-
-    def __init__(self, case: Case) -> None:
-        self._model = model = fitted_spec(case.rig, case.model).compile()
-        self._data = mujoco.MjData(model)
-        self._joint_ids = [model.joint(name).id for name in case.rig.joint_names]
-        self._qpos_index = model.jnt_qposadr[self._joint_ids]
-        self._dof_index = model.jnt_dofadr[self._joint_ids]
-
-    def gravity_nm(self, poses: Floats, joint: int) -> Floats:
-        torque_nm = np.empty(len(poses))
-        for row, pose in enumerate(poses):
-            self._place(pose)
-            torque_nm[row] = -self._data.qfrc_bias[self._dof_index[joint]]
-        return torque_nm
-
-    def inertia_kg_m2(self, pose: Floats, joint: int) -> float:
-        self._place(pose)
-        dof, column = self._dof_index[joint], np.zeros(self._model.nv)
-        mujoco.mj_mulM(self._model, self._data, column, np.eye(self._model.nv)[dof])
-        return float(column[dof] - self._model.dof_armature[dof])
-
-    def tool_lever_m(self, pose: Floats, joint: int) -> float:
-        self._place(pose)
-        hinge = self._data.joint(self._joint_ids[joint])
-        arm = self._data.site(TOOL_SITE).xpos - hinge.xanchor
-        return float(np.linalg.norm(np.cross(hinge.xaxis, arm)))
-
-    def _place(self, pose: Floats) -> None:
-        self._data.qpos[self._qpos_index] = pose
-        mujoco.mj_forward(self._model, self._data)
-
-
 class _Cutter:
     def __init__(self, case: Case, rate_hz: float) -> None:
-        self._case, self._rate_hz, self._loads = case, rate_hz, Loads(case)
+        self._case, self._rate_hz = case, rate_hz
+        self._gravity = Gravity(case.rig, fitted_spec(case.rig, case.model))
         self._recording = recording = case.recording
         assert recording.sweep_tick is not None
         self._rows, self._time_s = recording.sweep_tick, recording.time_s
@@ -159,7 +125,7 @@ class _Cutter:
         poses = np.where(
             recording.valid[samples], recording.position[samples], recording.goal[samples]
         )
-        middle = np.median(poses, axis=0)
+        link_kg_m2, tool_lever_m = self._gravity.inertia_and_lever(np.median(poses, axis=0), k)
         voltage, supply_v = recording.voltage[samples, k], recording.supply_v[samples]
         return Trace(
             motion=play.motion,
@@ -174,9 +140,9 @@ class _Cutter:
             voltage=np.where(abs(voltage - supply_v) < _GLITCH_SHARE * supply_v, voltage, supply_v),
             temperature=recording.temperature[samples, k],
             status=recording.status[samples, k],
-            gravity_nm=self._loads.gravity_nm(poses, k),
-            link_kg_m2=self._loads.inertia_kg_m2(middle, k),
-            tool_lever_m=self._loads.tool_lever_m(middle, k),
+            gravity_nm=np.array([-self._gravity.holding_torque(pose)[k] for pose in poses]),
+            link_kg_m2=link_kg_m2,
+            tool_lever_m=tool_lever_m,
             torque_limit=recording.settings[samples[-1]].torque_limit[k] / 1000,
         )
 
