@@ -1,5 +1,6 @@
 """`so-bench virtual`."""
 
+import functools
 from pathlib import Path
 from typing import Annotated
 
@@ -19,15 +20,25 @@ def virtual(
     fault: opt.Faults = None,
     calibration: opt.Calibration = "",
     seed: opt.Seed = 0,
+    linger: Annotated[
+        bool, typer.Option("--linger", help="On a signal, go on until no client has the port open.")
+    ] = False,
+    # For benchmarks: the latency in ms, a real-time priority, and CPU numbers separated by spaces.
+    adapter_latency: Annotated[float, typer.Option(hidden=True)] = 1.0,
+    priority: Annotated[int, typer.Option(hidden=True)] = 0,
+    cpus: Annotated[str, typer.Option(hidden=True)] = "",
 ) -> None:
     """Serve virtual servos behind a pseudo-terminal, until Ctrl-C."""
     from so_bench.cli.output import Output
+    from so_bench.control.priority import set_scheduling
     from so_bench.rig.load import load_rig
-    from so_bench.virtual.faults import check_faults, parse_fault, with_stored_faults
+    from so_bench.virtual.faults import check_faults, check_latency, parse_fault, with_stored_faults
     from so_bench.virtual.server import serve
 
     loaded = load_rig(rig, calibration or None)
     faults = [parse_fault(text) for text in with_stored_faults(loaded, fault or ())]
     check_faults(loaded, faults)
+    latency_s = check_latency(adapter_latency) / 1e3
+    settle = functools.partial(set_scheduling, priority, [int(each) for each in cpus.split()])
     Output().note(f"Serving a virtual {loaded.name} at {link}. Ctrl-C ends it.")
-    serve(loaded, link, faults, seed=seed)
+    serve(loaded, link, faults, seed=seed, latency_s=latency_s, linger=linger, settle=settle)

@@ -1,7 +1,6 @@
 """A copy of each servo's registers, kept by the client's writes and corrected by reading back."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from so_bench.bus import registers as reg
 from so_bench.bus.registers import Register
@@ -24,13 +23,6 @@ _OWNERS = {  # the register that each writable address belongs to
     if not reg.PRESENT_POSITION.address <= register.address <= reg.PRESENT_CURRENT.address
     for address in range(register.address, register.address + register.size)
 }
-
-
-class Change(NamedTuple):
-    """One register as a request wrote it, by joint index."""
-
-    register: Register
-    values: dict[int, int]
 
 
 class Mirror:
@@ -65,8 +57,8 @@ class Mirror:
     def calibration(self) -> tuple[tuple[int, ...], ...]:
         return tuple(map(self.column, _CALIBRATION))
 
-    def obey(self, request: Request) -> list[Change]:
-        """Change the copy as the servos will. Returns the registers written, by address."""
+    def obey(self, request: Request) -> list[tuple[Register, dict[int, int]]]:
+        """Change the copy as the servos will. Returns each register written, and its values."""
         instruction, index = request.instruction, self._ids.index
         writes = {index(each): write for each, write in written(request, self._ids).items()}
         if instruction == Instruction.HELD_WRITE:
@@ -77,7 +69,11 @@ class Mirror:
             writes = {k: self._held.pop(k) for k in joints if k in self._held}
         elif instruction in _RECALIBRATING:
             self.unconfirmed.update(joints)
-        return self._write_all(writes)
+        changes: dict[Register, dict[int, int]] = {}  # the values by joint index
+        for k, (address, data) in sorted(writes.items()):
+            for register, value in self._write(k, address, data).items():
+                changes.setdefault(register, {})[k] = value
+        return sorted(changes.items(), key=lambda change: change[0].address)
 
     def confirm(self, table: Table) -> None:
         k = self._ids.index(table.servo_id)
@@ -86,13 +82,6 @@ class Mirror:
         self.unconfirmed.discard(k)
         if self._has_torque(k) and not had_torque:
             self.goal_counts[k] = self._aim(k)
-
-    def _write_all(self, writes: Mapping[int, tuple[int, bytes]]) -> list[Change]:
-        changes: dict[Register, dict[int, int]] = {}
-        for k, (address, data) in sorted(writes.items()):
-            for register, value in self._write(k, address, data).items():
-                changes.setdefault(register, {})[k] = value
-        return [Change(*each) for each in sorted(changes.items(), key=lambda c: c[0].address)]
 
     def _write(self, k: int, address: int, data: bytes) -> dict[Register, int]:
         table, before = self._tables[k], bytes(self._tables[k])

@@ -20,7 +20,6 @@ from so_bench.bus.port import PortLostError
 from so_bench.bus.servo_side.link import Link
 from so_bench.bus.source import port_source
 from so_bench.errors import BenchError
-from so_bench.virtual.__main__ import main
 
 
 def eventually(condition, timeout_s=60):
@@ -215,9 +214,12 @@ def test_a_link_can_be_turned_to_a_new_terminal_and_leaves_nothing_behind(tmp_pa
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_mistake_on_the_command_line_gets_one_message(tmp_path, capsys):
-    assert main(["--rig", "pendulum", "--link", str(tmp_path / "port"), "--fault", "object"]) == 2
-    assert "needs a gripper" in capsys.readouterr().err
+def test_a_mistake_on_the_command_line_gets_one_message(tmp_path, cli):
+    code, _, err = cli(
+        "virtual", "--rig", "pendulum", "--link", tmp_path / "port", "--fault", "object"
+    )
+    assert code == 2
+    assert "needs a gripper" in err
     assert list(tmp_path.iterdir()) == []
 
 
