@@ -28,6 +28,7 @@ MAX_YAML_NODES = 20_000
 # Windows-1252 lacks, so no statistical guesser is ever asked: those misread short files.
 _ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 _ZERO_BYTES = "; it holds zero bytes, like UTF-16 without a byte order mark: save it as UTF-8"
+_YAML_HINTS = {"'\\t'": "; use spaces, not tabs", "'`'": "; remove the Markdown fence"}
 _GZIP_MAGIC = b"\x1f\x8b"
 # Their values are names, even where they look like a number or a yes: 007, 1.10, on.
 _TEXT_KEYS = (
@@ -278,7 +279,7 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(read_text(path), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        hint = "; use spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        hint = "".join(text for sign, text in _YAML_HINTS.items() if sign in str(error.problem))
         raise FileError(f"{path}:{line} not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, LookupError, TypeError) as error:  # as from `!!bool x`
         hint = _ZERO_BYTES if "#x0000" in str(error) else ""
@@ -317,6 +318,8 @@ def _describe(problem: Any) -> str:
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "missing":
         message = "missing"
+    elif problem["type"] != "value_error" and problem["input"] is None:
+        message = "is empty; give a value"
     elif problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message = f"{message[0].lower()}{message[1:]}, got {problem['input']!r:.60}"
         if re.fullmatch(r"[-+]?\d+,\d+", str(problem["input"])):

@@ -83,6 +83,11 @@ def servo(subject: Subject) -> Iterator[Finding]:
         f"{loaded.stall_torque_nm:g} N·m and runs free at {loaded.no_load_speed_rad_s:g} rad/s"
     )
     yield Finding("figures", text, is_problem=False)
+    # A motor has torque · speed ≤ volts · amps. Twice that allows for a hopeful data sheet.
+    power_w = loaded.rated_v * loaded.stall_current_a
+    if loaded.stall_torque_nm * loaded.no_load_speed_rad_s > 2 * power_w:
+        text = f"stall_torque_nm is more than {power_w:g} W can give at that speed"
+        yield Finding("units", f"{text}; 1 kg·cm is 0.098 N·m")
 
 
 def limits(subject: Subject) -> Iterator[Finding]:

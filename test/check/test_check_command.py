@@ -148,6 +148,8 @@ def test_every_published_bam_fit_passes(data_dir):
     [
         ("", "", "ok", "STS3250 on 12 V, geared 1:345, stalls at 4.9 N·m"),
         ("rated_v:", "rated_volts:", "failed", "did you mean 'rated_v'"),
+        ("stall_torque_nm: 4.9", "stall_torque_nm: 50", "failed", "1 kg·cm is 0.098 N·m"),
+        ("gear_ratio: 345", "gear_ratio:", "failed", "gear_ratio: is empty; give a value"),
         ("model: sts3215-12v", "model: stock", "failed", "unknown model 'stock'"),
     ],
 )
@@ -156,3 +158,7 @@ def test_a_servo_file_is_judged(write, old, new, verdict, words):
     review = review_file(write(text.replace(old, new)))
     assert (review.kind, review.verdict) == ("servo", verdict)
     assert words in said(review)
+
+
+def test_yaml_pasted_with_its_markdown_fence_is_told_so(write):
+    assert "remove the Markdown fence" in review_file(write("```yaml\nkind: so101\n```")).error
