@@ -42,6 +42,7 @@ from so_bench.results import (
     Result,
     StrPath,
 )
+from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.run_config import Options, RunConfig
 
 __all__ = [
@@ -134,7 +135,8 @@ def fit(
     words = without.split(",") if isinstance(without, str) else without
     effects = tuple(word.strip().lower() for word in words if word.strip())
     check_rung(rung.lower(), effects)
-    start, rig_options = as_model(model), RigOptions.of(**options)
+    rig_options = RigOptions.of(**options)
+    start = as_model(model or stored_file(rig_options.rig, MODEL_FILE))
     cases = list(read_cases(inputs, start, rig_options))
     validation = list(read_cases(validate, start, rig_options)) if validate else []
     return fit_cases(cases, validation, start, rung.lower(), effects, seed, progress)

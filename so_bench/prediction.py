@@ -12,10 +12,11 @@ from so_bench.files import unknown
 from so_bench.model.parameters import ServoModel, default_model
 from so_bench.model.predict import Prediction, predict_hold
 from so_bench.notes import log
-from so_bench.reading import RigOptions
+from so_bench.reading import RigOptions, as_model
 from so_bench.recording.case import check_supply, ignored_by, parse_gains
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
+from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.state import LEROBOT_GAINS, Settings
 
 _POSE_SLACK_RAD = math.radians(15)  # real arms reach a little beyond the model's range
@@ -30,6 +31,7 @@ def predict_pose(
         if not 0 <= payload_kg <= 5:
             raise BenchError(f"--payload takes kilograms, from 0 to 5; got {payload_kg:g}")
         rig = rig.model_copy(update={"payload_kg": payload_kg})
+    model = model or as_model(stored_file(options.rig, MODEL_FILE))
     given_v = check_supply(options.supply)
     stated = [joint.servo for joint in rig.joints]
     types = model.servo_types(rig) if model else assumed_types(stated, given_v)

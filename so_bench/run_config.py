@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from so_bench.bus.source import port_source
+from so_bench.control.find_port import find_port
 from so_bench.control.priority import check_cpu
 from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.control.survey import Survey
@@ -22,9 +23,10 @@ from so_bench.recording.bag.writer import check_bag_path
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
+from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.run_description import describe_run
 from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
-from so_bench.virtual.faults import check_faults, check_latency, parse_fault
+from so_bench.virtual.faults import check_faults, check_latency, parse_fault, with_stored_faults
 
 DEFAULT_NAMESPACE = "bench"
 DEFAULT_ADAPTER_LATENCY_MS = 1.0
@@ -146,7 +148,7 @@ def configure(
     model: ServoModel | None = None,
     sweep: Sweep | None = None,
 ) -> RunConfig:
-    """Check `options`, and load the files that they name. Opens no port and starts nothing.
+    """Check `options`, and load the files that they name. Only `--port auto` opens any port.
 
     A `rig`, `model` or `sweep` that the caller has loaded already takes its option's place.
     """
@@ -163,15 +165,32 @@ def configure(
         check_rate(options.rate)
         is_driven = options.mode != "tap"
         rig = rig or load_rig(options.rig, options.calibration or None, driven=is_driven)
+        options = resolve_options(options, rig)
+        if model is None and rig.unit:
+            model = load_model(stored_file(rig.name, MODEL_FILE))
         _check_virtual_options(options, rig)
         if options.pin != -1:
             check_cpu(options.pin)
         if options.mode == "sweep":
             sweep = sweep or load_sweep(options.sweep, rig)
             compile_sweep(sweep, rig, options.rate)
-    run_id = "" if options.mode == "follow" else uuid.uuid4().hex[:12]
+    run_id = "" if options.mode == "follow" else new_run_id()
     bag = Path(options.out).expanduser().absolute() if options.out else _default_bag(options)
     return RunConfig(options, run_id, namespace, None if options.remote else bag, rig, model, sweep)
+
+
+def resolve_options(options: Options, rig: Rig) -> Options:
+    """Finds the port for "auto". Without a port, adds what a stored virtual rig was set up with."""
+    if options.port:
+        return replace(options, port=find_port(options.port, rig))
+    latency_ms = rig.unit.adapter_latency_ms if rig.unit else None
+    if latency_ms is not None and options.adapter_latency == DEFAULT_ADAPTER_LATENCY_MS:
+        options = replace(options, adapter_latency=latency_ms)
+    return replace(options, fault=with_stored_faults(rig, options.fault))
+
+
+def new_run_id() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 def absolute_namespace(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_RIG = "pendulum, so101, so100 or a rig file."
+_RIG = "pendulum, so101, so100, a name from `so-bench setup`, or a rig file."
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")]
 Rig = Annotated[str, Option("--rig", metavar="R", help=_RIG)]
@@ -14,7 +14,9 @@ OptionalRig = Annotated[
 ]
 Port = Annotated[
     str,
-    Option("--port", metavar="DEV", help="The servos' serial port. Without it: the virtual rig."),
+    Option(
+        "--port", metavar="DEV", help="The servos' serial port, or auto. Without it: a virtual rig."
+    ),
 ]
 Calibration = Annotated[
     str,
@@ -30,7 +32,7 @@ Model = Annotated[
         "--model",
         metavar="M",
         help="stock, a servo type such as sts3215-12v, a model file or a BAM parameter file. "
-        "By default it follows the servos or the supply.",
+        "By default a stored rig's own, or else it follows the servos or the supply.",
     ),
 ]
 Rate = Annotated[float, Option("--rate", metavar="HZ", help="Ticks per second.")]

@@ -2,7 +2,7 @@
 
 from so_bench.bus.adapters import usb_adapters
 from so_bench.bus.bus import Bus
-from so_bench.control.survey import calibration_in, read_tables
+from so_bench.control.survey import read_tables
 from so_bench.errors import BenchError
 from so_bench.notes import log
 from so_bench.rig.rig import Rig
@@ -31,7 +31,7 @@ def find_port(port: str, rig: Rig) -> str:
 def _why_not(device: str, rig: Rig) -> str | None:
     try:
         with Bus(device, rig.baud) as bus:
-            marks = marks_of(rig.joint_names, calibration_in(read_tables(bus, rig, device)))
+            marks = marks_of(rig.joint_names, read_tables(bus, rig, device))
     except BenchError as error:
         return str(error)
     if differing_joints(marks_in(rig.calibration), marks) and rig.unit is None:

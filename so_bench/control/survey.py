@@ -176,7 +176,7 @@ def read_tables(bus: Bus, rig: Rig, port: str | None = None) -> tuple[bytes, ...
             "`so-bench doctor` looks for wrong and duplicate IDs"
         )
     found = tuple(table for table in tables if table is not None)
-    marks = marks_of(rig.joint_names, calibration_in(found))
+    marks = marks_of(rig.joint_names, found)
     check_unit(rig, marks, port or "PORT", is_virtual=bus.source == "virtual")
     return found
 

@@ -20,7 +20,7 @@ from so_bench.recording.run_info import RunInfo
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.run_bus import inspect_rig
-from so_bench.run_config import RunConfig, configure
+from so_bench.run_config import RunConfig, configure, resolve_options
 from so_bench.sweep.plan import Sweep, compile_sweep, load_sweep, parse_sweep
 
 MAX_GATE_SWEEP_S = 60.0
@@ -40,8 +40,9 @@ def run_for_gate(
 ) -> None:
     """Leaves `bag`, unless the rig is not fit to start; `verdict` then says why."""
     options = request.run
-    _check_port(options.port, request.virtual)
     rig = load_rig(options.rig, options.calibration or None)
+    options = resolve_options(options, rig)
+    _check_port(options.port, request.virtual)
     conditions = rules.baseline.conditions if rules.baseline else None
     usual_hz = (conditions and conditions.rate_hz) or DEFAULT_RATE_HZ
     rate_hz = check_rate(usual_hz if request.rate_hz is None else request.rate_hz)

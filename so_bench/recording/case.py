@@ -20,6 +20,8 @@ from so_bench.rig.joint_map import expected_joint_map
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
+from so_bench.rig.stored import MODEL_FILE, stored_file
+from so_bench.rig.unit import differing_joints
 from so_bench.state import LEROBOT_GAINS, Settings
 
 _BEYOND_RANGE_RAD = np.radians(30)  # real arms reach up to 15° beyond the model's range
@@ -187,6 +189,7 @@ class CaseMaker:
         self._rig_name, self._calibration, self._arm = rig, calibration, arm
         self._load_rig = functools.cache(functools.partial(load_rig, driven=False))
         self._rig_is_generic = rig is None or kind_name(rig) in KINDS
+        model = model or stored_file(rig or "", MODEL_FILE) or None
         self._model = load_model(model) if isinstance(model, str) else model
         self._supply_v = check_supply(supply_v)
         self._gains = gains
@@ -227,6 +230,9 @@ class CaseMaker:
             recording = _as_followed(recording, rig)
         if recording.info and recording.info.calibration:
             recording.notes += recording.info.calibration.caveats
+        marks = recording.info and recording.info.marks
+        if marks and rig.unit and differing_joints(rig.unit.marks, marks):
+            recording.notes.append(f"not of {rig.name}, but of another arm or calibration")
         recording.notes += rig.caveats()
         _check_motor(recording, rig)
         model = self._model_for(recording, rig)

@@ -15,6 +15,7 @@ from so_bench.files import Schema, check_format, parse
 from so_bench.model.parameters import ServoModel
 from so_bench.rig.joint_map import JointMap
 from so_bench.rig.rig import Rig
+from so_bench.rig.unit import Marks, marks_of
 from so_bench.state import Settings
 
 BAG_FORMAT = 1
@@ -68,6 +69,11 @@ class RunInfo(Schema):
             identify(bytes.fromhex(self.registers[joint.name]), joint.servo, self.supply_v)
             for joint in self.rig.joints
         )
+
+    @property
+    def marks(self) -> Marks:
+        """What tells these servos from others. Empty if a recording was played."""
+        return marks_of(self.registers, map(bytes.fromhex, self.registers.values()))
 
     def caveats(self) -> list[str]:
         """What is in doubt about the rig as it was found, and about the model on it."""

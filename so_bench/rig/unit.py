@@ -4,14 +4,15 @@ Servos have no serial number. But calibrating an arm leaves each with a homing o
 and no two arms have the same.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
+from so_bench.bus import registers as reg
 from so_bench.files import Schema
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.encoder import COUNTS_PER_TURN, MAX_COUNT
 
 # By joint: the homing offset, and the lowest and highest count.
-Marks = Mapping[str, tuple[int, int, int]]
+Marks = dict[str, tuple[int, int, int]]
 
 # In 63 published calibrations, one pair agreed within 2° and every other was 26° or more apart.
 _SAME_STOPS_COUNTS = 10 / 360 * COUNTS_PER_TURN
@@ -21,7 +22,7 @@ class Unit(Schema):
     """The one rig that a stored name stands for. `faults` are those of a virtual one."""
 
     is_virtual: bool
-    marks: dict[str, tuple[int, int, int]]
+    marks: Marks
     faults: tuple[str, ...] = ()
     adapter_latency_ms: float | None = None
 
@@ -30,9 +31,13 @@ class Unit(Schema):
         return [f"the setup {name} is of a VIRTUAL rig, not hardware{faults}"] * self.is_virtual
 
 
-def marks_of(names: Iterable[str], columns: Iterable[Iterable[int]]) -> Marks:
-    """From the servos' homing offsets, lower limits and upper limits, each in joint order."""
-    return {name: (o, low, high) for name, o, low, high in zip(names, *columns, strict=True)}
+def marks_of(names: Iterable[str], tables: Iterable[bytes]) -> Marks:
+    """From the registers of each joint's servo."""
+    offset, low, high = reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION
+    return {
+        name: (offset.read_from(table), low.read_from(table), high.read_from(table))
+        for name, table in zip(names, tables, strict=True)
+    }
 
 
 def marks_in(calibration: Calibration | None) -> Marks:
