@@ -4,66 +4,19 @@ ROS's own LOCALHOST range only keeps a node from calling out: it still listens o
 and answers a host that names it as a static peer. So we bind Fast DDS to loopback ourselves.
 """
 
-import atexit
 import contextlib
-import functools
 import os
 import socket
-import tempfile
 from pathlib import Path
-from typing import IO
 
 from so_bench.errors import BenchError
+from so_bench.paths import DATA_DIR
 
 # Tells each process of a graph whether the run was given the network option.
 NETWORK_VARIABLE = "SO_BENCH_NETWORK"
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_ENVIRONMENT_FILE")
-
-# UDP alone, and never blocking: shared memory has locks that a stopped subscriber can be holding.
-# A lost last message is sent again only after a heartbeat, which by default takes 3 s.
-# With no time of NACK suppression, every message would wake a timer thread.
-_PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
-<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
-  <transport_descriptors>
-    <transport_descriptor>
-      <transport_id>so_bench_udp</transport_id>
-      <type>UDPv4</type>
-      <non_blocking_send>true</non_blocking_send>
-      <maxInitialPeersRange>64</maxInitialPeersRange>
-      {interfaces}
-    </transport_descriptor>
-  </transport_descriptors>
-  <participant profile_name="so_bench" is_default_profile="true">
-    <rtps>
-      <useBuiltinTransports>false</useBuiltinTransports>
-      <userTransports><transport_id>so_bench_udp</transport_id></userTransports>
-      {discovery}
-    </rtps>
-  </participant>
-  <data_writer profile_name="so_bench_writer" is_default_profile="true">
-    <times>
-      <heartbeatPeriod><sec>0</sec><nanosec>200000000</nanosec></heartbeatPeriod>
-      <nackSupressionDuration><sec>0</sec><nanosec>50000000</nanosec></nackSupressionDuration>
-    </times>
-  </data_writer>
-</profiles>
-"""
-_LOOPBACK = {
-    "interfaces": "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>",
-    # Naming a unicast locator is what turns multicast off. A program that looks for nodes by
-    # multicast then finds ours only at their next announcement, and `ros2` looks for just 0.5 s.
-    "discovery": """<builtin>
-        <discovery_config>
-          <leaseAnnouncement><sec>0</sec><nanosec>200000000</nanosec></leaseAnnouncement>
-        </discovery_config>
-        <metatrafficUnicastLocatorList><locator><udpv4/></locator></metatrafficUnicastLocatorList>
-        <initialPeersList>
-          <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
-        </initialPeersList>
-      </builtin>""",
-}
 
 # `ros2 launch` can pass the sockets of a node of its own on to us. DDS never reads those here.
 _inherited: set[tuple[str, int]] = set()
@@ -89,7 +42,8 @@ def set_reach(network: bool, middleware: str) -> None:
     has_own_profile = any(os.environ.get(name) for name in _PROFILE_VARIABLES)
     if "fastrtps" not in middleware or has_own_profile:
         return
-    os.environ[_PROFILE_VARIABLES[0]] = _profile_file(network).name
+    profile = DATA_DIR / "resource" / "dds" / ("network.xml" if network else "loopback.xml")
+    os.environ[_PROFILE_VARIABLES[0]] = str(profile)
     os.environ["SKIP_DEFAULT_XML_FILE"] = "1"  # one that happens to lie in the working folder
     if not network:  # LOCALHOST would add a transport on every interface
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"
@@ -119,13 +73,3 @@ def _udp_sockets() -> set[tuple[str, int]]:
             if is_udp and isinstance(address, tuple) and isinstance(address[0], str) and address[1]:
                 addresses.add(address[:2])
     return addresses
-
-
-@functools.cache
-def _profile_file(network: bool) -> IO[str]:
-    """Kept for the life of the process. Fast DDS takes a profile only from a named file."""
-    file = tempfile.NamedTemporaryFile("w", prefix="so_bench_dds_", suffix=".xml")  # noqa: SIM115
-    file.write(_PROFILE.format_map(dict.fromkeys(_LOOPBACK, "") if network else _LOOPBACK))
-    file.flush()
-    atexit.register(file.close)  # which deletes it; the collector may never get to it
-    return file
