@@ -112,9 +112,9 @@ def test_hardware_moves_only_after_a_yes(cli, monkeypatch, answer, moves):
     assert (code, started) == ((0, [True]) if moves else (2, []))
 
 
-def test_help_lists_every_command_and_needs_no_ros():
+def test_help_lists_every_command_and_loads_neither_ros_nor_the_model():
     program = (
-        "import sys; sys.modules['rclpy'] = sys.modules['so_bench.msg'] = None\n"
+        "import sys; sys.modules.update(dict.fromkeys(['rclpy', 'numba', 'mujoco', 'numpy']))\n"
         "from so_bench.cli.main import main; main()"
     )
     shown = subprocess.run(

@@ -1,9 +1,11 @@
 """The entry point: lists the commands, and turns a user's mistake into one message."""
 
+import ast
 import importlib
 import json
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -49,14 +51,22 @@ def _make_app(arguments: list[str]) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        module = importlib.import_module(f"so_bench.cli.{_SHARED_MODULES.get(name, name)}")
-        command = getattr(module, name)
-        app.command(
-            cls=module.FitCommand if name == "fit" else Command,
-            short_help=command.__doc__.partition("\n")[0],  # or a long one is cut short
-        )(command)
+    asked = next((word for word in arguments if not word.startswith("-")), None)
+    for name in COMMANDS:
+        module_name = _SHARED_MODULES.get(name, name)
+        command, kind = lambda: None, Command  # enough to list it
+        if name == asked:
+            module = importlib.import_module(f"so_bench.cli.{module_name}")
+            command, kind = getattr(module, name), module.FitCommand if name == "fit" else Command
+        app.command(name, cls=kind, short_help=_summary(module_name, name))(command)
     return app
+
+
+def _summary(module_name: str, name: str) -> str:
+    """The first line of a command's docstring, read without importing the module."""
+    module = ast.parse(Path(__file__).with_name(f"{module_name}.py").read_bytes())
+    functions = {each.name: each for each in module.body if isinstance(each, ast.FunctionDef)}
+    return str(ast.get_docstring(functions[name])).partition("\n")[0]
 
 
 def main() -> None:
