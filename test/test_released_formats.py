@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from so_bench.recording.bag.reader import BagReader
+from so_bench.recording.bag.recorded_shadow import read_shadow
 from so_bench.recording.inputs import find_inputs
 
 FOLDERS = sorted(Path(__file__).with_name("released").iterdir())
@@ -37,7 +38,7 @@ def test_a_stored_bag_opens_whole(folder):
     assert recording.notes == []
     assert recording.tick.tolist() == list(range(counts["so_bench/msg/BenchState"]))
     assert len(recording.events) == counts["so_bench/msg/Event"]
-    assert recording.shadow.is_known.all()
+    assert read_shadow(recording).is_known.all()
     assert np.isfinite(recording.position).all()
     assert recording.joint_names == recording.info.rig.joint_names
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Bools, Floats
+from so_bench.recording.bag.recorded_shadow import RecordedShadow, read_shadow
 from so_bench.recording.case import Case
-from so_bench.recording.recording import RecordedShadow
 from so_bench.recording.run_info import Source
 from so_bench.replay import replay_case
 
@@ -111,10 +111,11 @@ def shadow(case: Case) -> Shadowed:
 
 
 def _recorded_shadow(case: Case) -> RecordedShadow | None:
-    recording, info, recorded = case.recording, case.recording.info, case.recording.shadow
-    if recorded is None or info is None or (info.rig, info.model) != (case.rig, case.model):
+    recording, info = case.recording, case.recording.info
+    if info is None or (info.rig, info.model) != (case.rig, case.model):
         return None
-    if len(recorded.is_known) != len(recording) or recorded.is_known.mean() < _LEAST_RECORDED:
+    recorded = read_shadow(recording)
+    if recorded is None or recorded.is_known.mean() < _LEAST_RECORDED:
         return None
     # The errors do not add up if the readings were edited, or the shadow is another run's.
     mismatch_rad = np.abs(recording.position - recorded.position_rad - recorded.error_rad)

@@ -13,6 +13,7 @@ from mcap.writer import CompressionType, Writer
 from so_bench.errors import FileError
 from so_bench.recording.bag import reader as bag_reader
 from so_bench.recording.bag.messages import STATE, Run, decode, encode_state, typestore
+from so_bench.recording.bag.recorded_shadow import read_shadow
 from so_bench.recording.recording import PER_JOINT
 from so_bench.rig.load import load_rig
 from so_bench.state import GOAL_ADDRESS, Event, Settings, Write
@@ -160,7 +161,7 @@ def test_two_runs_in_one_bag_are_refused(tmp_path):
 def test_ticks_without_a_divergence_are_unknown_and_unscored(tmp_path):
     rig = load_rig("pendulum")
     bag = write_bag(tmp_path / "bag", run_messages(rig, swinging_states(rig, 20), shadowed=15))
-    shadow = next(bag_reader.read(bag)).shadow
+    shadow = read_shadow(next(bag_reader.read(bag)))
     assert shadow.is_known.tolist() == [True] * 15 + [False] * 5
     assert shadow.scored[:, 0].tolist() == [False] + [True] * 14 + [False] * 5
     assert np.isnan(shadow.position_rad[:, 0]).tolist() == [False] * 15 + [True] * 5
@@ -174,4 +175,5 @@ def test_damage_outside_the_states_costs_none_of_them(tmp_path):
     assert messages[7][0] == "Divergence"
     (recording,) = bag_reader.read(write_bag(tmp_path / "bag", messages))
     assert len(recording) == 20
-    assert "skipped 2 damaged" in recording.notes[0]
+    assert recording.notes == ["skipped 1 damaged events"]
+    assert read_shadow(recording).is_known.sum() == 19

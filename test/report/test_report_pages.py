@@ -66,16 +66,16 @@ def test_a_bags_own_shadow_gives_the_figures_of_a_replay(bag):
     )
 
 
-def test_the_shadow_is_run_again_when_the_bags_own_does_not_apply(bag):
+def test_the_shadow_is_run_again_when_the_bags_own_does_not_apply(bag, tmp_path):
     case = CaseMaker().make(next(bag_reader.read(bag)))
     recording = case.recording
-    half = recording.shadow._replace(is_known=np.arange(100) < 50)
+    half = write_bag(tmp_path / "half", run_messages(PENDULUM, recording.states(), shadowed=50))
     others = [
         case.with_model(load_model("stock")),
         dataclasses.replace(case, rig=PENDULUM.with_pendulum(1.0, 0.1, 0.02)),
         *(
             dataclasses.replace(case, recording=dataclasses.replace(recording, **changes))
-            for changes in ({"position": recording.position + 0.03}, {"shadow": half})
+            for changes in ({"position": recording.position + 0.03}, {"path": half})
         ),
     ]
     assert [shadowed.shadow(each).is_recorded for each in others] == [False] * 4

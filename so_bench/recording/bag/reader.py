@@ -2,14 +2,13 @@
 
 import functools
 import itertools
+import operator
 import re
 import struct
-from array import array
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import zstandard
 from mcap.exceptions import McapError
 from mcap.reader import NonSeekingReader
@@ -17,22 +16,21 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from so_bench.arrays import Ints
 from so_bench.errors import FileError
 from so_bench.recording.bag.messages import (
-    DIVERGENCE,
     EVENT,
     RUN_INFO,
     STATE,
     event_from_message,
     state_from_message,
 )
-from so_bench.recording.recording import PER_JOINT, RecordedShadow, Recording
+from so_bench.recording.recording import PER_JOINT, Recording
 from so_bench.recording.run_info import RunInfo, Source, parse_run_info
 from so_bench.state import Event, State
 
 DESCRIPTION = "a so_bench bag"
 
+_per_joint_arrays = operator.attrgetter(*PER_JOINT)
 _MCAP_MAGIC = b"\x89MCAP0\r\n"
 # What the libraries raise for damaged bytes. A damaged length asks for too much memory.
 _DAMAGE = (
@@ -107,7 +105,7 @@ def read(path: Path) -> Iterator[Recording]:
     recording = Recording.from_states(
         itertools.chain([first], states), run.joint_names, name, path, source=run.source
     )
-    recording.info, recording.shadow = run.info, run.shadow(recording.tick)
+    recording.info = run.info
     recording.events = tuple(sorted(run.events, key=lambda each: each[0]))
     recording.notes = run.notes()
     yield recording
@@ -119,14 +117,13 @@ class _Run:
     def __init__(self, path: Path) -> None:
         self._path, self._reader = path, BagReader(path)
         self._run_id: str | None = None
-        self._divergence: dict[int, array[float]] = {}  # rows of numbers, by their length
         self.joint_names: tuple[str, ...] = ()
         self.source: Source = "recording"
         self.info: RunInfo | None = None
         self.events: list[tuple[int, Event]] = []
 
     def states(self) -> Iterator[State]:
-        for _, kind, message in self._reader.messages((STATE, DIVERGENCE, RUN_INFO, EVENT)):
+        for _, kind, message in self._reader.messages((STATE, RUN_INFO, EVENT)):
             if kind == STATE:
                 self._check_run(message)
                 if not self.joint_names:
@@ -139,8 +136,6 @@ class _Run:
             elif kind == RUN_INFO:
                 self._check_run(message)
                 self.info = parse_run_info(message.json, self._path)
-            elif kind == DIVERGENCE:
-                self._keep_divergence(message)
             else:
                 try:
                     self.events.append((message.tick, event_from_message(message)))
@@ -149,7 +144,7 @@ class _Run:
 
     def notes(self) -> list[str]:
         skipped = self._reader.skipped
-        note = f"skipped {skipped} damaged messages of events or divergence"
+        note = f"skipped {skipped} damaged events"
         return self._reader.damage + ([note] if skipped else [])
 
     def _check_run(self, message: Any) -> None:
@@ -159,28 +154,10 @@ class _Run:
             )
         self._run_id = message.run_id
 
-    def _keep_divergence(self, message: Any) -> None:
-        per_joint = message.shadow_position, message.error, message.band_high, message.scored
-        row = np.concatenate([(message.tick, message.tool_tip_error), *per_joint])
-        self._divergence.setdefault(len(row), array("d")).frombytes(row.tobytes())
-
-    def shadow(self, ticks: Ints) -> RecordedShadow | None:
-        """What the shadow published for each of `ticks`."""
-        length = 2 + 4 * len(self.joint_names)
-        if length not in self._divergence:
-            return None
-        rows = np.frombuffer(self._divergence.pop(length)).reshape(-1, length)
-        order = np.argsort(rows[:, 0])
-        rows = rows[order[np.searchsorted(rows[order, 0], ticks).clip(max=len(order) - 1)]]
-        is_known = rows[:, 0] == ticks
-        rows[~is_known] = np.nan
-        position, error, band, scored = np.split(rows[:, 2:], 4, axis=1)
-        return RecordedShadow(is_known, position, error, band, scored == 1, rows[:, 1])
-
 
 def _fits(state: Any, joint_count: int) -> bool:
     """Whether a BenchState message has one value for each name."""
-    has_joints = all(len(getattr(state, key)) == joint_count for key in PER_JOINT)
+    has_joints = set(map(len, _per_joint_arrays(state))) == {joint_count}
     return has_joints and all(len(write.name) == len(write.value) for write in state.writes)
 
 

@@ -178,18 +178,13 @@ def _qos(latched: bool) -> dict[str, Any]:
         "depth": 0,
         "reliability": "reliable",
         "durability": "transient_local" if latched else "volatile",
-        "deadline": _FOREVER,
-        "lifespan": _FOREVER,
+        "deadline": _FOREVER.copy(),  # or YAML would write aliases
+        "lifespan": _FOREVER.copy(),
         "liveliness": "automatic",
-        "liveliness_lease_duration": _FOREVER,
+        "liveliness_lease_duration": _FOREVER.copy(),
         "avoid_ros_namespace_conventions": False,
     }
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, _data: Any) -> bool:
-        return True
-
-
 def _dump(content: Any) -> str:
-    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
