@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from so_bench.cli.output import Output, describe_source
-from so_bench.measure.catalogue import QUANTITIES
 from so_bench.measure.results import Measurement
 
 _COLUMNS = 3  # of figures, which is what fits in 80 characters
@@ -16,7 +15,7 @@ def print_measurements(measurements: Sequence[Measurement], source: str, output:
         for quantity in each.quantities:
             cell = "-" if quantity.value is None else f"{quantity.value:.4g}"
             cells.setdefault(quantity.joint, {})[quantity.name] = cell
-        names = [name for name in QUANTITIES if any(name in row for row in cells.values())]
+        names = list(dict.fromkeys(quantity.name for quantity in each.quantities))
         for start in range(0, len(names), _COLUMNS):
             shown = names[start : start + _COLUMNS]
             rows = ((joint, *(row[name] for name in shown)) for joint, row in cells.items())

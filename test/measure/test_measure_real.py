@@ -13,7 +13,9 @@ def found(request, data_dir):
     script = request.config.rootpath / "benchmarks" / "measurements.py"
     if not script.exists():
         pytest.skip("the benchmarks are not installed")
-    return runpy.run_path(str(script))["real_figures"](data_dir)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(script.parent)  # it imports a neighbour
+        return runpy.run_path(str(script))["real_figures"](data_dir)
 
 
 def test_a_real_rotor_has_about_the_published_inertia(found):
