@@ -18,7 +18,7 @@ from so_bench.recording.recording import Recording
 
 @dataclass(frozen=True)
 class Replay:
-    """The free-running shadow at each sample, and its error figures."""
+    """The shadow at each sample, and its error figures."""
 
     shadow_rad: Floats  # (samples, joints)
     band_rad: Floats  # the band's half width; NaN unless it was asked for
@@ -28,7 +28,7 @@ class Replay:
 
 def replay_case(case: Case, *, band: bool = False, counts: Bools | None = None) -> Replay:
     """Only the samples that `counts` marks are scored; by default all."""
-    recording, score = case.recording, Score(case.rig)
+    recording, score = case.recording, Score(case.rig, stuck=case.recording.stuck)
     shadow_rad = np.empty(recording.position.shape)
     band_rad, scored = np.empty_like(shadow_rad), np.empty_like(recording.valid)
     shadow = Shadow(case.rig, case.model, short_horizon=False, band=band)
@@ -41,6 +41,13 @@ def replay_case(case: Case, *, band: bool = False, counts: Bools | None = None) 
         if counts is None or counts[k]:
             score.add(result)
     return Replay(shadow_rad, band_rad, scored, score.figures())
+
+
+def estimated_from(case: Case) -> list[str]:
+    """What was taken from the very samples that are scored, and so may flatter the error."""
+    recording, fitted = case.recording, case.model.fitted
+    is_fitted_on = fitted is not None and recording.digest in fitted.recordings.values()
+    return [*recording.estimated, *["model"] * is_fitted_on]
 
 
 def divergences(case: Case, shadow: Shadow) -> Iterator[Divergence]:

@@ -8,6 +8,7 @@ from so_bench.model.score import Figures, combine
 from so_bench.notes import log
 from so_bench.recording.case import Case
 from so_bench.recording.run_info import overall_source
+from so_bench.replay import estimated_from
 
 
 class ReplaySummary:
@@ -24,9 +25,14 @@ class ReplaySummary:
         return next(each for each in names if each not in self._rows)
 
     def add(self, case: Case, figures: Figures) -> None:
-        about = {"source": case.recording.source, "model": case.model.name}
-        self._rows[self.name_for(case)] = figures | about
-        self._notes.update(case.recording.notes)
+        recording = case.recording
+        self._rows[self.name_for(case)] = figures | {
+            "source": recording.source,
+            "model": case.model.name,
+            "arm": recording.arm,
+            "estimated": estimated_from(case),
+        }
+        self._notes.update(recording.notes)
 
     def finish(self) -> Figures:
         """Log the recordings' notes, and return what `replay --json` prints."""
@@ -39,9 +45,12 @@ class ReplaySummary:
                 "no sample could be scored: all were invalid, or taken with torque off or in "
                 "contact"
             )
+        arms = dict.fromkeys(row["arm"] for row in rows if row["arm"])
         return figures | {
             "source": overall_source(row["source"] for row in rows),
             "model": ", ".join(sorted({row["model"] for row in rows})),
+            "estimated": list(dict.fromkeys(each for row in rows for each in row["estimated"])),
+            "arms": {arm: combine([row for row in rows if row["arm"] == arm]) for arm in arms},
             "recordings": self._rows,
             "notes": list(self._notes),
         }

@@ -55,6 +55,11 @@ class Model(Result):
     interrupted: bool
     _model: ServoModel = field(repr=False)
 
+    @property
+    def scored_share(self) -> float | None:
+        """Of the samples held out, from 0 to 1. None where `mae_deg` is."""
+        return None if self.mae_deg is None else float(self._json["scored_share"])
+
     def save(self, path: StrPath) -> None:
         """Write the model file that `--model` takes."""
         path = Path(path).expanduser()
@@ -73,6 +78,11 @@ class ReplayResult(Result):
     shadow_rad: tuple[Floats, ...] = field(repr=False)
     band_rad: tuple[Floats, ...] = field(repr=False)  # half width; NaN without `band=True`
     scored: tuple[Bools, ...] = field(repr=False)
+
+    @property
+    def scored_share(self) -> float:
+        """Of the samples of the joints in `mae_deg`, from 0 to 1."""
+        return float(self._json["scored_share"])
 
 
 @dataclass(frozen=True, eq=False)

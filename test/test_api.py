@@ -25,10 +25,11 @@ PUBLIC = {
     "Check": "joint label limit max min name recording status text time_s unit value",
     "ExportResult": "as_json description loss_deg notes text",
     "GateResult": "as_json causes checks headline out passed",
-    "Model": "as_json interrupted mae_deg save",
+    "Model": "as_json interrupted mae_deg save scored_share",
     "Recording": "arm current goal joint_names load name notes position source temperature "
     "time_s valid velocity",
-    "ReplayResult": "as_json band_rad joint_mae_deg joint_names mae_deg scored shadow_rad",
+    "ReplayResult": "as_json band_rad joint_mae_deg joint_names mae_deg scored scored_share "
+    "shadow_rad",
 }
 
 

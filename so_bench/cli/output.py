@@ -56,7 +56,8 @@ class Output:
     def errors(self, figures: Mapping[str, Any], source: str, model: str) -> None:
         """The per-joint table that ends a run or a replay."""
         rows = [
-            [name, number(row["mae_deg"]), number(row["max_error_deg"]), str(row["scored_samples"])]
+            [name, number(row["mae_deg"]), number(row["max_error_deg"])]
+            + [f"{row['scored_samples']} ({row['scored_share']:.1%})"]
             + ([] if row["band_coverage"] is None else [f"{row['band_coverage']:.0%}"])
             for name, row in figures["joints"].items()
         ]
@@ -64,7 +65,8 @@ class Output:
         self.table(headings[: max(map(len, rows))], rows)
         self.line(
             f"mae_deg {number(figures['mae_deg'], 3)}, tool tip "
-            f"{number(figures['tool_tip_mae_mm'], 1)} mm ({describe_source(source)}; model {model})"
+            f"{number(figures['tool_tip_mae_mm'], 1)} mm, on {figures['scored_share']:.1%} of the "
+            f"samples ({describe_source(source)}; model {model})"
         )
 
     def json(self, content: Mapping[str, Any]) -> None:

@@ -66,11 +66,20 @@ def replay(
                 inputs, model=model, csv=csv, band=band, progress=progress, **options._asdict()
             )
         figures = result.as_json()
-    if len(figures["recordings"]) > 1:
-        rows = ((name, number(row["mae_deg"], 3)) for name, row in figures["recordings"].items())
-        output.table(("recording", "mae_deg"), rows)
-        output.line("")
+    for heading, parts in (("recording", figures["recordings"]), ("arm", figures["arms"])):
+        if len(parts) > 1:
+            rows = (
+                (name, number(row["mae_deg"], 3), f"{row['scored_share']:.1%}")
+                for name, row in parts.items()
+            )
+            output.table((heading, "mae_deg", "scored"), rows)
+            output.line("")
     output.errors(figures, figures["source"], figures["model"])
+    if stuck := ", ".join(figures["stuck"]):
+        error = number(figures["following_mae_deg"], 3)
+        output.line(f"Not following: {stuck}. The other joints' mean error is {error}°.")
+    if estimated := ", ".join(figures["estimated"]):
+        output.line(f"Estimated from the same samples: {estimated}.")
     output.json(figures)
 
 

@@ -34,10 +34,13 @@ class Score:
 
     One scored sample without a finite error makes it `unstable`, and it then has no figures: a
     mean over what is left would flatter a simulation that blew up.
+
+    `stuck` joints count in `mae_deg`, and not in `following_mae_deg`.
     """
 
-    def __init__(self, rig: Rig, *, unstable: bool = False) -> None:
-        self._joints, self._is_unstable = rig.joints, unstable
+    def __init__(self, rig: Rig, *, unstable: bool = False, stuck: Sequence[str] = ()) -> None:
+        self._joints, self._is_unstable, self._stuck = rig.joints, unstable, stuck
+        self._samples = 0
         self._counts = np.zeros((len(_MEANS), len(rig.joints)), dtype=np.int64)
         self._sums = np.zeros(self._counts.shape)
         self._worst_rad = np.zeros(len(rig.joints))
@@ -60,6 +63,7 @@ class Score:
         tool_tip_offset: Floats,
     ) -> None:
         """The fields of `Divergence`, with a row a tick."""
+        self._samples += len(scored)
         self._is_unstable |= not np.isfinite(error[scored]).all()
         if self._is_unstable:
             self._counts[:] = self._tip_count = 0
@@ -80,7 +84,7 @@ class Score:
         self._tip_sum_m += float(distance_m.sum())
 
     def figures(self) -> Figures:
-        """`mae_deg`, `tool_tip_mae_mm` and `joints`, ready for JSON. None where nothing scored."""
+        """The errors, with the share of samples behind them, for JSON. None if none was scored."""
         self._add_pending()
         joints: dict[str, Figures] = {}
         for k, joint in enumerate(self._joints):
@@ -91,11 +95,17 @@ class Score:
             } | {
                 "max_error_deg": math.degrees(self._worst_rad[k]) if self._counts[0, k] else None,
                 "scored_samples": int(self._counts[0, k]),
+                "scored_share": int(self._counts[0, k]) / max(self._samples, 1),
             }
-        carrying = [joints[joint.name] for joint in self._joints if not joint.is_gripper]
+        carrying = {each.name: joints[each.name] for each in self._joints if not each.is_gripper}
+        following = [row for name, row in carrying.items() if name not in self._stuck]
         tip_mm = 1000 * self._tip_sum_m / self._tip_count if self._tip_count else None
         return {
-            "mae_deg": _mean(each["mae_deg"] for each in carrying),
+            "mae_deg": _mean(each["mae_deg"] for each in carrying.values()),
+            "scored_share": _mean(each["scored_share"] for each in carrying.values()),
+            "samples": self._samples,
+            "stuck": list(self._stuck),
+            "following_mae_deg": _mean(each["mae_deg"] for each in following),
             "tool_tip_mae_mm": tip_mm,
             "joints": joints,
         } | ({"unstable": True} if self._is_unstable else {})
@@ -107,22 +117,31 @@ class Score:
 
 
 def combine(recordings: Sequence[Figures]) -> Figures:
-    """Errors are means over recordings, each counting the same. The band's are over samples."""
+    """Errors are means over recordings, each counting the same. Shares are of all samples."""
     if unstable := [each for each in recordings if each.get("unstable")]:
-        return {
-            key: unstable[0][key] for key in ("mae_deg", "tool_tip_mae_mm", "joints", "unstable")
-        }
+        return {key: unstable[0][key] for key in (*combine([]), "unstable")}
     joints = {}
     for name in dict.fromkeys(name for each in recordings for name in each["joints"]):
-        rows = [each["joints"][name] for each in recordings if name in each["joints"]]
+        own = [each for each in recordings if name in each["joints"]]
+        rows = [each["joints"][name] for each in own]
         samples = [row["scored_samples"] for row in rows]
         worst = [row["max_error_deg"] for row in rows if row["max_error_deg"] is not None]
         joints[name] = {
             key: _mean((row[key] for row in rows), samples if key in _POOLED else None)
             for key in _MEANS
-        } | {"max_error_deg": max(worst, default=None), "scored_samples": sum(samples)}
+        } | {
+            "max_error_deg": max(worst, default=None),
+            "scored_samples": sum(samples),
+            "scored_share": sum(samples) / max(sum(each["samples"] for each in own), 1),
+        }
+    total = sum(each["samples"] for each in recordings)
+    scored = sum(each["scored_share"] * each["samples"] for each in recordings)
     return {
         "mae_deg": _mean(each["mae_deg"] for each in recordings),
+        "scored_share": scored / max(total, 1),
+        "samples": total,
+        "stuck": list(dict.fromkeys(name for each in recordings for name in each["stuck"])),
+        "following_mae_deg": _mean(each["following_mae_deg"] for each in recordings),
         "tool_tip_mae_mm": _mean(each["tool_tip_mae_mm"] for each in recordings),
         "joints": joints,
     }

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 from so_bench.errors import FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, read_json, read_text
 from so_bench.recording.arms import of_arm
+from so_bench.recording.importers import lerobot
 from so_bench.recording.importers.samples import suffix_of
 from so_bench.recording.recording import Recording
 
@@ -72,6 +73,7 @@ def find_inputs(paths: Sequence[Path]) -> list[Input]:
         except OSError as error:
             raise FileError(f"{error.filename or path}: {error.strerror}") from None
         if not found:
+            lerobot.refuse_bare_files(path / name for name in search.passed_over)
             formats = ", ".join(each.DESCRIPTION for each in IMPORTERS)
             raise FileError(f"{path}: found no recording; give {formats}, or a folder of them")
         for each in found:
@@ -93,7 +95,7 @@ class _Search:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._visited: set[Path] = set()
-        self._passed_over: list[str] = []
+        self.passed_over: list[str] = []
 
     def visit(self, path: Path, depth: int) -> Iterator[Input]:
         if path.exists():
@@ -113,10 +115,10 @@ class _Search:
                     yield from self.visit(child, depth - 1)
         elif suffix_of(path) in _RECORDING_SUFFIXES:
             _refuse_if_damaged(path)
-            self._passed_over.append(str(path.relative_to(self._root)))
+            self.passed_over.append(str(path.relative_to(self._root)))
 
     def notes(self) -> tuple[str, ...]:
-        names = self._passed_over
+        names = self.passed_over
         more = f" and {len(names) - 5} more" if len(names) > 5 else ""
         return (f"found no recording in {', '.join(names[:5])}{more}",) if names else ()
 

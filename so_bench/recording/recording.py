@@ -1,5 +1,6 @@
 """One recording in memory, whatever format it came from."""
 
+import hashlib
 import itertools
 import math
 from array import array
@@ -84,6 +85,7 @@ class Recording:
     motor: str = ""  # the servo that a log names, such as sts3250
     rig_kind: str = ""  # the shipped rig that it says it is of
     arm: str = ""  # such as left, if its file holds several
+    estimated: tuple[str, ...] = ()  # what the importer took from these samples, such as limits
     stuck: tuple[str, ...] = ()  # joints that do not follow their commands; a fit leaves them out
     # Per sample, and only in our own bags:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
@@ -137,6 +139,11 @@ class Recording:
     def time_s(self) -> Floats:
         """Seconds since the first sample."""
         return np.asarray((self.time_ns - self.time_ns[0]) / NS_PER_S)
+
+    @property
+    def digest(self) -> str:
+        """How a fitted model names the recordings that it was fitted on."""
+        return hashlib.sha256(self.goal.tobytes() + self.position.tobytes()).hexdigest()
 
     @property
     def segment_ticks(self) -> tuple[int, ...]:

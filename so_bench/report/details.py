@@ -6,6 +6,7 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.bus.registers import Status
+from so_bench.replay import estimated_from
 from so_bench.report.blocks import (
     MOST_ROWS,
     Cell,
@@ -36,7 +37,10 @@ def detail(run: Shadowed, index: int, most_points: int, marks: Sequence[Mark] = 
         settings_section(run, index),
         provenance_section(run),
     ]
-    summary = f"{number(run.summary.mae_deg, '°', 2)} mean error · {duration(recording.time_s[-1])}"
+    summary = (
+        f"{number(run.summary.mae_deg, '°', 2)} mean error · {run.summary.scored_share:.1%} scored"
+        f" · {duration(recording.time_s[-1])}"
+    )
     return Run(recording.name, summary, timeline.as_json(), timeline.remarks, sections)
 
 
@@ -52,16 +56,19 @@ def _errors(run: Shadowed, index: int) -> Table:
             time_link(joint.worst_time_s, index),
             percent(joint.band_coverage),
             number(joint.tracking_mae_deg, "°", 2),
-            f"{joint.scored_samples:,}",
+            f"{joint.scored_samples:,} ({joint.scored_share:.1%})",
         ]
         for joint in run.joints
     ]
+    note = "Absolute errors of the free-running shadow, over the scored samples."
+    if estimated := ", ".join(estimated_from(run.case)):
+        note += f" Estimated from the same samples: {estimated}."
     return Table(
         "Real against shadow",
         ("Joint", "Mean", "", "RMS", "Worst", "at", "In band", "Real against command", "Scored"),
         rows,
         numeric=range(1, 9),
-        note="Absolute errors of the free-running shadow, over the scored samples.",
+        note=note,
     )
 
 

@@ -46,6 +46,11 @@ class Overview:
         return known_mean([each.mae_deg for each in self.summaries])
 
     @property
+    def scored_share(self) -> float:
+        scored = sum(each.scored_share * each.samples for each in self.summaries)
+        return scored / sum(each.samples for each in self.summaries)
+
+    @property
     def notes(self) -> list[str]:
         total = len(self.summaries)
         return [
@@ -82,7 +87,7 @@ class Overview:
         tip_mm = known_mean([each.tool_tip_mae_mm for each in rows])
         readings = f"of {sum(each.readings for each in rows):,}"
         tiles = [
-            Tile("Mean error", number(self.mae_deg, "°", 2), "real against shadow"),
+            Tile("Mean error", number(self.mae_deg, "°", 2), f"{self.scored_share:.1%} scored"),
             Tile("Worst error", number(worst.worst_deg, "°", 2), worst.name),
             Tile("Tool tip", number(tip_mm, "mm", 1), "mean distance"),
             Tile("In band", percent(coverage), "of scored samples"),
@@ -108,10 +113,11 @@ class Overview:
                 duration(each.duration_s),
                 number(each.mae_deg, "°", 2),
                 bar(each.mae_deg, largest_deg),
+                f"{each.scored_share:.1%}",
                 *(number(errors.get(name), "°", 2) for name in names),
             ]
             rows.append(row)
-        headings = ("Recording", "Length", "Mean error", "", *names)
+        headings = ("Recording", "Length", "Mean error", "", "Scored", *names)
         numeric, shown = range(1, len(headings)), len(self._kept)
         blocks: list[Block] = [Table("", headings, rows[:shown], numeric)]
         if rest := rows[shown:]:

@@ -27,6 +27,7 @@ class JointFigures(NamedTuple):
     worst_time_s: float | None = None
     band_coverage: float | None = None
     tracking_mae_deg: float | None = None  # of the real joint against its command
+    scored_share: float = 0.0
 
 
 class Summary(NamedTuple):
@@ -38,6 +39,8 @@ class Summary(NamedTuple):
     model: str
     duration_s: float
     mae_deg: float | None
+    samples: int
+    scored_share: float  # of the samples of the joints in `mae_deg`
     tool_tip_mae_mm: float | None
     joints: list[JointFigures]
     readings: int
@@ -64,13 +67,16 @@ class Shadowed:
     @cached_property
     def summary(self) -> Summary:
         recording, rows = self.case.recording, zip(self.joints, self.case.rig.joints, strict=True)
+        carrying = [each for each, joint in rows if not joint.is_gripper]
         return Summary(
             name=recording.name,
             source=recording.source,
             rig=self.case.rig.name,
             model=self.case.model.name,
             duration_s=float(recording.time_s[-1]),
-            mae_deg=known_mean([each.mae_deg for each, joint in rows if not joint.is_gripper]),
+            mae_deg=known_mean([each.mae_deg for each in carrying]),
+            samples=len(recording),
+            scored_share=sum(each.scored_share for each in carrying) / len(carrying),
             tool_tip_mae_mm=self.tool_tip_mae_mm,
             joints=self.joints,
             readings=recording.valid.size,
@@ -94,6 +100,7 @@ class Shadowed:
             worst_time_s=float(recording.time_s[rows[error.argmax()]]),
             band_coverage=known_mean(np.where(np.isnan(band), np.nan, error <= band)),
             tracking_mae_deg=known_mean(np.degrees(np.abs(position - recording.goal[rows, joint]))),
+            scored_share=len(rows) / len(recording),
         )
 
 

@@ -99,7 +99,7 @@ class Timeline:
         is_seeded = recording.valid[:, k] & ~run.scored[:, k]
         summary = (
             f"mean {number(figures.mae_deg, '°', 2)} · worst {number(figures.worst_deg, '°', 2)}"
-            f" · {percent(figures.band_coverage)} in band"
+            f" · {percent(figures.band_coverage)} in band · {figures.scored_share:.1%} scored"
         )
         return {
             "name": figures.name,

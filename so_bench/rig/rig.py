@@ -1,6 +1,7 @@
 """A rig: a mechanism, the servos that drive it, and the poses it rests and works in."""
 
 import hashlib
+from collections.abc import Collection
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -180,6 +181,23 @@ class Rig(Schema):
         load = {"mass_kg": mass_kg, "length_m": length_m, "arm_mass_kg": arm_mass_kg}
         pendulum = parse(Pendulum, self.pendulum.model_dump() | load, "pendulum")
         return self.model_copy(update={"pendulum": pendulum, "description": pendulum.describe()})
+
+    def with_only(self, names: Collection[str]) -> "Rig":
+        """The same rig with its other joints welded at zero."""
+        links = tuple(
+            link
+            if link.hinge and link.hinge.name in names
+            else link.model_copy(update={"hinge": None})
+            for link in self.description.links
+        )
+        update: dict[str, Any] = {
+            "description": self.description.model_copy(update={"links": links}),
+            "joints": tuple(joint for joint in self.joints if joint.name in names),
+        }
+        if self.calibration:
+            kept = tuple(each for each in self.calibration.joints if each.name in names)
+            update["calibration"] = self.calibration.model_copy(update={"joints": kept})
+        return self.model_copy(update=update)
 
     @model_validator(mode="after")
     def _check_joints(self) -> Self:

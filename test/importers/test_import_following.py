@@ -92,8 +92,25 @@ def test_a_stuck_joint_is_named_and_shown_but_has_no_weight_in_a_fit(tmp_path):
     assert "clamped" not in notes_of(case.recording)
     tracks = make_tracks(case, "firmware", np.ones(len(case.recording), dtype=bool))
     assert [track.weight.any() for track in tracks] == [k != ROLL for k in range(6)]
-    error_deg = api.replay(tmp_path).joint_mae_deg[ROLL]
-    assert error_deg == pytest.approx(np.abs(action[:, ROLL]).mean(), rel=0.05)
+    result = api.replay(tmp_path)
+    errors_deg, figures = result.joint_mae_deg, result.as_json()
+    assert errors_deg[ROLL] == pytest.approx(np.abs(action[:, ROLL]).mean(), rel=0.05)
+    assert result.mae_deg == pytest.approx(errors_deg[:JAW].mean())
+    assert figures["stuck"] == ["wrist_roll"]
+    assert figures["following_mae_deg"] == pytest.approx(errors_deg[:ROLL].mean())
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_old_lerobots_whole_degree_commands_are_found_from_the_motion(tmp_path, is_cut):
+    action = 60 + 40 * np.sin(np.arange(1200)[:, None] / 50 + np.arange(6))
+    sent, state = np.trunc(action) if is_cut else action, action.copy()
+    for k in range(1, len(state)):
+        state[k] = state[k - 1] + 0.4 * (sent[k - 1] - state[k - 1])
+    names = [f"main_{name.removesuffix('.pos')}" for name in NAMES]
+    write_data_set(tmp_path, np.round(state * 4096 / 360) * 360 / 4096, action, names=names)
+    first, _ = api.read(tmp_path)
+    assert np.degrees(first.goal[:, 0]) == pytest.approx(sent[:600, 0], abs=1e-3)
+    assert ("cut commands to whole degrees" in notes_of(first)) == is_cut
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,9 @@ from data_sets import (
 )
 from importing import notes_of, read_all
 
+from so_bench import api
 from so_bench.errors import FileError
+from so_bench.model.parameters import Provenance, load_model
 from so_bench.recording.importers.lerobot_units import TYPICAL_TRAVEL_COUNTS
 from so_bench.recording.importers.samples import ARM_JOINTS
 
@@ -158,3 +160,36 @@ def test_a_real_data_set_lies_on_whole_counts(data_dir):
 def test_real_actions_copied_from_the_next_state_are_refused_for_that(data_dir):
     with pytest.raises(FileError, match=r"holds no real commands.*next frame's state"):
         read_all(data_dir / "lerobot/v21_action_is_next_state")
+
+
+def test_a_bare_parquet_file_is_told_what_it_lacks(tmp_path):
+    file = write_data_set(tmp_path / "set", values("degrees")) / "data/chunk-000/file-000.parquet"
+    for given in (file, file.parent):
+        with pytest.raises(FileError, match=f"meta/info.json.*give the folder {tmp_path}/set$"):
+            read_all(given)
+    with pytest.raises(FileError, match=r"meta/info\.json.*the folder that holds both"):
+        read_all(file.rename(tmp_path / "episode.parquet"))
+
+
+def test_a_replay_gives_the_share_scored_and_what_it_estimated(tmp_path):
+    state = values("percent")
+    state[5:9, 1] = state[5:15, 5] = np.nan
+    write_data_set(tmp_path / "set", state, values("percent") + 1)
+    result = api.replay(tmp_path / "set")
+    figures = result.as_json()  # Each episode's first sample is the shadow's start.
+    assert result.scored_share == figures["scored_share"] == pytest.approx((5 * 38 - 4) / 200)
+    assert figures["joints"]["gripper"]["scored_share"] == pytest.approx(28 / 40)
+    assert figures["recordings"]["set_episode_000001"]["scored_share"] == pytest.approx(19 / 20)
+    assert figures["estimated"] == ["unit", "travel"]
+    calibrated = api.replay(tmp_path / "set", calibration=write_calibration(tmp_path / "arm.json"))
+    assert calibrated.as_json()["estimated"] == ["unit"]
+
+
+def test_a_model_fitted_on_the_recording_counts_as_estimated(tmp_path):
+    first, _ = episodes(write_data_set(tmp_path / "set", values("degrees"), use_degrees=True))
+    about = {"rig": "so101", "rung": "full", "seed": 0, "source": "recording", "settings": {}}
+    fitted = Provenance(**about, recordings={"1": first.digest})
+    model = load_model("sts3215-12v").model_copy(update={"fitted": fitted})
+    (tmp_path / "model.json").write_text(model.model_dump_json())
+    rows = api.replay(tmp_path / "set", model=tmp_path / "model.json").as_json()["recordings"]
+    assert [row["estimated"] for row in rows.values()] == [["travel", "model"], ["travel"]]

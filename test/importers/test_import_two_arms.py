@@ -67,7 +67,9 @@ def test_two_arms_share_no_fit_baseline_or_gate(two_arms, tmp_path):
 
 
 def test_a_replay_takes_both_arms_or_the_chosen_one(two_arms):
-    assert len(api.replay(two_arms).scored) == 4
+    both = api.replay(two_arms).as_json()
+    assert len(both["recordings"]) == 4
+    assert both["arms"]["left"]["mae_deg"] == api.replay(two_arms, arm="left").mae_deg
     names = api.replay(api.read(two_arms), arm="right").as_json()["recordings"]
     assert list(names) == ["fold_right_episode_000000", "fold_right_episode_000001"]
 

@@ -48,5 +48,7 @@ class LiveShadow:
     def summary(self) -> Event:
         figures = self._score.figures() | {"model": self._model_name, "gaps": self._gaps}
         mae_deg = figures["mae_deg"]
-        text = "nothing was scored" if mae_deg is None else f"mean error {mae_deg:.2f}°"
+        text = "nothing was scored"
+        if mae_deg is not None:
+            text = f"mean error {mae_deg:.2f}° on {figures['scored_share']:.1%} of the samples"
         return Event("summary", f"{text} ({self._run.source})", data=figures)

@@ -1,7 +1,7 @@
 """LeRobot data sets, v2 and v3: meta/info.json and Parquet files under data/."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from so_bench.errors import FileError
 from so_bench.files import MAX_LOG_BYTES, lower_keys, read_bytes, read_json
 from so_bench.recording.following import find_limits
 from so_bench.recording.importers.lerobot_units import LeRobotRecording, Units, find_units
+from so_bench.recording.importers.lerobot_whole_degrees import were_cut
 from so_bench.recording.importers.samples import (
     ARM_JOINTS,
     MAX_SAMPLES,
@@ -53,7 +54,18 @@ class _Episode(NamedTuple):
 
 def recognises(path: Path) -> bool:
     has_data = path.is_dir() and any(path.glob("data/chunk-*/*.parquet*"))
-    return has_data or find_file(path / "meta", "info.json") is not None
+    return has_data or _info_file(path) is not None
+
+
+def refuse_bare_files(files: Iterable[Path]) -> None:
+    """A Parquet file alone names neither its joints nor its robot."""
+    if file := next((each for each in files if suffix_of(each) == ".parquet"), None):
+        root = next((each for each in file.absolute().parents[:4] if _info_file(each)), None)
+        raise FileError(
+            f"{file}: a LeRobot Parquet file cannot be read without its data set's meta/info.json, "
+            "which names the joints; give "
+            + (f"the folder {root}" if root else "the folder that holds both meta/ and data/")
+        )
 
 
 def read(path: Path) -> Iterator[Recording]:
@@ -97,7 +109,11 @@ def _recordings(
     path: Path, arm: str, episodes: list[_Episode], units: Units
 ) -> Iterator[Recording]:
     slope, offset = units.line(units.likely_travel_counts)
-    goals = [units.clamped(episode.action) * slope + offset for episode in episodes]
+    actions = [units.clamped(episode.action) for episode in episodes]
+    is_cut = units.unit == "old degrees" and were_cut(
+        np.concatenate(actions)[:, :-1], np.concatenate([each.state for each in episodes])[:, :-1]
+    )
+    goals = [(np.trunc(action) if is_cut else action) * slope + offset for action in actions]
     positions = [episode.state * slope + offset for episode in episodes]
     limits_rad = None
     for episode, goal, position in zip(episodes, goals, positions, strict=True):
@@ -111,6 +127,12 @@ def _recordings(
         if limits_rad is None:  # only now are the times known to be sound
             limits_rad = _limits(goals, positions, float(np.median(np.diff(episode.time_s))))
         recording.arm = arm
+        if is_cut:
+            recording.estimated = ("whole-degree commands",)
+            recording.notes.append(
+                "cut commands to whole degrees, as LeRobot did until March 2025; that it did here "
+                "was estimated from these same samples"
+            )
         yield LeRobotRecording(**vars(recording), units=units, plateaus_rad=limits_rad)
 
 
@@ -120,8 +142,12 @@ def _limits(goals: list[Floats], positions: list[Floats], interval_s: float) -> 
     return np.array([*(find_limits(*joint, interval_s) for joint in columns), (-np.inf, np.inf)]).T
 
 
+def _info_file(path: Path) -> Path | None:
+    return find_file(path / "meta", "info.json")
+
+
 def _info(path: Path) -> dict[str, Any]:
-    file = find_file(path / "meta", "info.json")
+    file = _info_file(path)
     if file is None:
         raise FileError(f"{path}: a LeRobot data set needs meta/info.json, and it is missing")
     content = read_json(file)

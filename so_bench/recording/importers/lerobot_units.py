@@ -42,6 +42,7 @@ class Units(NamedTuple):
     unit: Unit
     travel_counts: tuple[int | None, ...]
     note: str
+    is_declared: bool  # by meta/info.json
 
     def line(self, travel_counts: Floats) -> tuple[Floats, Floats]:
         """Slope and offset per joint, in angle in rad = slope · value + offset."""
@@ -100,7 +101,7 @@ def find_units(state: Floats, path: Path, *, has_old_names: bool, use_degrees: o
         note = "read LeRobot's values as degrees from its old zero, the arm stretched out"
     elif not is_sure:
         note = f"assumed that LeRobot's values are {unit}: they do not show it; {_DECLARE}"
-    return Units(unit, travels, note)
+    return Units(unit, travels, note, isinstance(use_degrees, bool))
 
 
 def _unit(
@@ -207,6 +208,7 @@ class LeRobotRecording(Recording):
             position=on_rig(position),
             commands=self.commands._replace(goal=as_sent(self.commands.goal)),
             contact=self.contact | np.isin(rig.joint_names, rig.unscored),
+            estimated=self.estimated + _estimated(units, calibration),
             notes=self.notes
             + _travel_notes(units, travel, calibration)
             + (calibration.caveats() if calibration else []),
@@ -214,7 +216,9 @@ class LeRobotRecording(Recording):
         if calibration and not calibration.is_old_format:  # it states the limits
             return recording
         limits_rad = np.sort(on_rig(calibrated(self.plateaus_rad)), axis=0)
-        recording.notes += _limit_notes(limits_rad)
+        if np.isfinite(limits_rad).any():
+            recording.estimated += ("limits",)
+            recording.notes.append(_limits_note(limits_rad))
         return clamp_goals(recording, *limits_rad)
 
 
@@ -228,15 +232,19 @@ def _whole_counts(goal_rad: Floats, position_rad: Floats) -> Floats:
     return np.where(is_exact, origin_rad + counts * RAD_PER_COUNT, goal_rad)
 
 
-def _limit_notes(limits_rad: Floats) -> list[str]:
+def _estimated(units: Units, calibration: Calibration | None) -> tuple[str, ...]:
+    has_travel = not calibration and any(units.travel_counts[k] for k in units.scaled_joints)
+    return ("unit",) * (not units.is_declared) + ("travel",) * has_travel
+
+
+def _limits_note(limits_rad: Floats) -> str:
     limits = ", ".join(
         f"{joint} {word} {math.degrees(limit_rad):.1f}°"
         for joint, pair in zip(ARM_JOINTS, limits_rad.T, strict=True)
         for word, limit_rad in zip(("from", "up to"), pair, strict=True)
         if math.isfinite(limit_rad)
     )
-    note = f"clamped commands to limits estimated from these same samples: {limits} (--calibration)"
-    return [note] if limits else []
+    return f"clamped commands to limits estimated from these same samples: {limits} (--calibration)"
 
 
 def _calibrated_travel(calibration: Calibration) -> Floats:
