@@ -37,8 +37,6 @@ _TURN_S = 0.05
 class Recorder(Listener):
     """Opens the bag at the first tick, so that a run that never starts leaves nothing behind."""
 
-    is_urgent = False
-
     def __init__(self, interrupts: Interrupts) -> None:
         super().__init__("recorder", interrupts)
         assert self.config.bag is not None

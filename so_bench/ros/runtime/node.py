@@ -74,7 +74,6 @@ class RunNode:
 
     # The nodes that must get all of this one's messages before it leaves.
     receivers: tuple[str, ...] = ()
-    is_urgent = True  # if not, only the threads that receive get real-time priority
 
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
         dds.check_reach()
@@ -165,14 +164,15 @@ class RunNode:
     def prepare_for_ticks(self) -> None:
         """Take up --realtime and --pin. Call it between starting up and the first tick."""
         gc.freeze()  # so that a full collection does not walk every imported module
-        is_source = self.node.get_name() in SOURCES  # once a run is enough
-        if is_source and self.priority and is_permitted(self.priority):
-            keep_cpus_awake()  # first, or its process would inherit our priority and our CPU
         cpus = cpus_for(self.node.get_name(), self.config.options.pin)
-        own = self.priority if self.is_urgent else 0
-        # A listener that outranked its DDS threads would interrupt them, then wait for their locks.
-        refusal = set_scheduling(own, cpus, others=None if is_source else self.priority)
-        if is_source and refusal:
+        if self.node.get_name() not in SOURCES:
+            # Only DDS's threads get the priority. The kernel passes a serial port's bytes on at
+            # ordinary priority, so they would wait behind a real-time shadow for a whole step.
+            set_scheduling(0, cpus, others=self.priority)
+            return
+        if self.priority and is_permitted(self.priority):
+            keep_cpus_awake()  # first, or its process would inherit our priority and our CPU
+        if refusal := set_scheduling(self.priority, cpus):
             self.emit(Event("warning", refusal, Level.WARNING))
 
     def flush(self) -> None:
