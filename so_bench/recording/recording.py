@@ -44,17 +44,6 @@ class PendulumLoad(NamedTuple):
     arm_mass_kg: float | None
 
 
-class RecordedShadow(NamedTuple):
-    """What the shadow published during the run, a row a sample. NaN where the bag has none."""
-
-    is_known: Bools  # per sample
-    position_rad: Floats
-    error_rad: Floats
-    band_rad: Floats
-    scored: Bools
-    tool_tip_error_m: Floats  # per sample
-
-
 @dataclass
 class Recording:
     """Samples in rows, joints in columns, in `State`'s units. NaN marks what was not recorded."""
@@ -91,7 +80,6 @@ class Recording:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
     lateness_s: Floats | None = None
     late: Bools | None = None
-    shadow: RecordedShadow | None = None
     events: tuple[tuple[int, Event], ...] = ()  # each with its tick, oldest first
     notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
 
