@@ -10,7 +10,6 @@ from so_bench.notes import log
 from so_bench.recording.run_info import RunInfo
 from so_bench.run_config import RunConfig
 from so_bench.state import Event, Level
-from so_bench.virtual.simulated import simulated_bus
 
 
 def open_bus(config: RunConfig) -> tuple[Bus, Clock]:
@@ -18,6 +17,8 @@ def open_bus(config: RunConfig) -> tuple[Bus, Clock]:
     options, rig = config.options, config.connected_rig
     if options.port:
         return Bus(stable_port_name(options.port), rig.baud), SystemClock()
+    from so_bench.virtual.simulated import simulated_bus  # the driver node needs no model
+
     latency_s = options.adapter_latency / 1000
     virtual = simulated_bus(rig, options.fault, options.seed, latency_s=latency_s)
     return virtual.bus, virtual
