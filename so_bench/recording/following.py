@@ -17,7 +17,7 @@ _SETTLING_S = 0.3
 _AT_REST_RAD = math.radians(0.5)  # the most that a resting joint moves in that time
 _PLATEAU_WIDTH_RAD = math.radians(2)  # a stop gives, and an arm folds a little differently
 _PLATEAU_EXCESS_RAD = math.radians(1.5)  # over what friction and gravity leave elsewhere
-_PLATEAU_S = 0.5
+_PLATEAU_S = 1.5  # in all; a push on the table is mostly shorter
 _APPROACH_RAD = math.radians(15)
 _FAST_RAD_S = math.radians(10)
 
@@ -56,12 +56,16 @@ def _upper_limit(goal: Floats, position: Floats, interval_s: float) -> float:
     if not rests.any():
         return math.inf
     shortfall, angle = shortfall[rests], positions[rests, -1]
-    depth = angle.max() - angle
-    elsewhere = shortfall[(depth > _PLATEAU_WIDTH_RAD) & (shortfall > 0)]
+    is_asked_beyond = angle + shortfall > angle.max() + _PLATEAU_EXCESS_RAD
+    level_rad = np.median(angle[is_asked_beyond]) if is_asked_beyond.any() else -math.inf
+    if angle.max() - level_rad > 2 * _PLATEAU_WIDTH_RAD:  # an obstacle, since it does get further
+        return math.inf
+    is_on_plateau = angle > level_rad - _PLATEAU_WIDTH_RAD
+    elsewhere = shortfall[~is_on_plateau & (shortfall > 0)]
     usual_rad = np.percentile(elsewhere, 90) if elsewhere.size else _PLATEAU_EXCESS_RAD
-    sag_rad = _sag_below(angle.max(), goal, position, interval_s)
+    sag_rad = _sag_below(level_rad, goal, position, interval_s)
     least_rad = max(usual_rad, sag_rad + usual_rad / 2) + _PLATEAU_EXCESS_RAD
-    is_held_back = (depth <= _PLATEAU_WIDTH_RAD) & (shortfall > least_rad)
+    is_held_back = is_on_plateau & (shortfall > least_rad)
     if is_held_back.sum() * interval_s < _PLATEAU_S:
         return math.inf
     return float(np.median(angle[is_held_back])) + sag_rad

@@ -117,7 +117,7 @@ def test_old_lerobots_whole_degree_commands_are_found_from_the_motion(tmp_path, 
     ("name", "arm", "limits", "stuck"),
     [
         ("v3_so101", None, "", False),
-        ("v3_degrees_past_limits", None, "wrist_flex up to 92.7°, wrist_roll from -72.0°", False),
+        ("v3_degrees_past_limits", None, "wrist_flex up to 92.7°, wrist_roll from -71.9°", False),
         ("v3_stuck_wrist_roll", None, "", True),
         ("v3_two_arms", "left", "shoulder_lift from -103.9°", False),
         ("v3_two_arms", "right", "", False),
