@@ -163,7 +163,14 @@ def _play(config: RunConfig, draft: Draft, step: str, progress: Progress) -> Non
     title, bag = _title(step, f"sweep {step}"), draft.new_attempt(step)
     progress(title, 0)
     options = replace(config.options, seed=config.options.seed + 1 + _STEPS.index(step))
-    run = LocalRun(replace(config, options=options, bag=bag, run_id=new_run_id()), _log_trouble)
+
+    def log_trouble(event: Event) -> None:
+        if is_playing and event.level != Level.INFO:
+            log.warning(event.text)
+
+    is_playing = False  # the warnings that open a run are the inspection's again
+    run = LocalRun(replace(config, options=options, bag=bag, run_id=new_run_id()), log_trouble)
+    is_playing = True
     with counted_interrupts() as interrupts:
         run.run_to_end(interrupts, lambda: progress(title, run.progress))
     machine = run.loop.machine
@@ -176,13 +183,8 @@ def _play(config: RunConfig, draft: Draft, step: str, progress: Progress) -> Non
     if machine.failure:
         error = StoppedError(machine.failure, machine.has_torque)
         error.exit_code = machine.failure.exit_code
-        log.info(f"the run's bag is {bag}")
+        log.info(f"the same command goes on from this step. The run's bag is {bag}")
         raise error
-
-
-def _log_trouble(event: Event) -> None:
-    if event.level != Level.INFO:
-        log.warning(event.text)
 
 
 def _fit_and_baseline(draft: Draft, model_name: str, progress: Progress) -> None:
