@@ -1,4 +1,7 @@
-"""`so-bench fit` on the real pendulum's logs, beside `bam.fit` with M6 on a cleaned copy."""
+"""`so-bench fit` on the real pendulum's logs, beside `bam.fit` with M6 on a cleaned copy.
+
+With `--against`, on the real SO-101's motions instead, beside another checkout of so_bench.
+"""
 
 import argparse
 import json
@@ -11,6 +14,7 @@ import numpy as np
 from model_runs import (
     DATA,
     NOT_JUDGED,
+    ROOT,
     is_ready,
     load_cases,
     print_table,
@@ -34,7 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="when to stop bam.fit, which never ends: by default after 600 s, or on a slow "
         "machine after 30 times our CPU",
     )
-    longest_s, folder = parser.parse_args(argv).peer_cpu_s, DATA / "pendulum"
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="such as one of cd66351")
+    options = parser.parse_args(argv)
+    if options.against:
+        return _beside_checkout(options.against.resolve())
+    longest_s, folder = options.peer_cpu_s, DATA / "pendulum"
     if not is_ready(folder):
         return 2
     rows = []
@@ -65,6 +73,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         return verdict("a lower error than it had reached by then", is_lower) or NOT_JUDGED
     is_met = is_lower and rows[-2][1] >= _TIMES_LESS * ours.cpu_s
     return verdict("a lower error in 30 times less CPU", is_met)
+
+
+def _beside_checkout(other: Path) -> int:
+    folder, rows = DATA / "so101", []
+    for needed in (folder, other / "so_bench"):
+        if not needed.is_dir():
+            print(f"there is no folder {needed}", file=sys.stderr)
+            return 2
+    with tempfile.TemporaryDirectory() as scratch:
+        model, rig = Path(scratch) / "model.json", ("--rig", "so101")
+        for label, checkout in ((other.name, other), ("This checkout", ROOT)):
+            arguments = (*rig, "--out", model)
+            brief = folder / "train" / "wave_motion"
+            run_ours("fit", brief, *arguments, "--rung", "scales", checkout=checkout)  # compiles it
+            fit = run_ours("fit", folder / "train", *arguments, checkout=checkout)
+            scored = run_ours(
+                "replay", folder / "validate", *rig, "--model", model, checkout=checkout
+            )
+            rows.append((label, fit.cpu_s, fit.answer["mae_deg"], scored.answer["mae_deg"]))
+    print_table(
+        ("Fitted on so101/train", "CPU s", "Error held out of train", "Error on validate"),
+        ((label, f"{cpu:.0f}", f"{held:.3f}°", f"{deg:.3f}°") for label, cpu, held, deg in rows),
+    )
+    (_, their_s, _, their_deg), (_, our_s, _, our_deg) = rows
+    is_met = their_s >= 3 * our_s and our_deg <= their_deg
+    return verdict(f"three times as fast ({their_s / our_s:.1f}), with no more error", is_met)
 
 
 def _write_cleaned(source: Path, target: Path) -> None:

@@ -122,7 +122,7 @@ def test_ctrl_c_keeps_the_best_so_far(worn_runs):
 
     def interrupt(stage, _share, error_rad):
         steps.append(error_rad)
-        if stage == "search 1" and np.isfinite(steps).sum() == 4:
+        if stage == "smooth" and np.isfinite(steps).sum() == 4:
             raise KeyboardInterrupt
 
     model = fit(worn_runs, progress=interrupt, rung="m1")
@@ -208,8 +208,7 @@ def test_a_surface_that_the_tip_pressed_on_is_found_and_none_is_invented():
         assert (found and found.height_m) == pytest.approx(expected_m, abs=0.008)
 
 
-def test_an_arm_gets_a_servo_for_each_joint(monkeypatch):
-    monkeypatch.setattr(fitter, "_STARTS", 1)
+def test_an_arm_gets_a_servo_for_each_joint():
     truth = NOMINAL.model_copy(update={"joints": {"elbow_flex": WORN.servo}})
     cases = [made_up(truth, "so101", seed=k, seconds=8, reach=0.25) for k in range(4)]
     found = fit(cases[:3], cases[3:], rung="scales").fitted.results["against_start"]

@@ -104,57 +104,52 @@ def _check_out(out: Path, inputs: list[Path]) -> None:
 def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
     model, results = fitted._model, fitted.as_json()
     assert model.fitted is not None
-    shared = results["intervals"].get("shared", {})
-    output.table(
-        ("shared by all joints" if model.joints else "parameter", "value", "90 % interval"),
-        (
-            (name, f"{row['value']:.4g}", f"{row['low']:.3g} to {row['high']:.3g}")
-            for name, row in shared.items()
-        ),
-    )
+    if fitted.mae_deg is not None:
+        _print_errors(results["held_out"], output)
+    _print_figures(results, output)
     if model.fitted.rung == "scales":
         output.line(f"This is {results['start']} with its gain and friction rescaled.")
     if surface := model.body.surface:
         output.line(
             f"The tip pressed on a surface at {1000 * surface.height_m:.0f} mm; the shadow has it."
         )
-    wanted: dict[str, list[str]] = {}
-    for each in results["unidentified"]:
-        is_some = 0 < len(each["joints"]) < len(results["against_start"])
-        where = f" ({', '.join(each['joints'])})" if is_some else ""
-        wanted.setdefault(each["sweep"], []).append(each["name"] + where)
-    if wanted:
-        output.line("\nNot identified, and the sweep that would:")
-    for sweep, names in wanted.items():
-        output.line(f"  {sweep}: {', '.join(names)}")
-    output.line("")
-    output.table(
-        (f"against {results['start']}", "gain ×", "friction ×"),
-        (
-            (name, *map(number, row.values(), (3, 3)))
-            for name, row in results["against_start"].items()
-        ),
-    )
-    models = results.get("held_out", {}).get("models", {})
-    if models and models["fitted"]["mae_deg"] is not None:
-        output.line(f"\nMean error in degrees on {results['held_out']['what']}:")
-        _print_errors(models, output)
     if results["interrupted"]:
         output.note("warning: interrupted; the file holds the best model so far, unjudged")
     source = describe_source(results["source"])
     output.line(f"Wrote {out} ({source}; {time.process_time():.0f} CPU seconds).")
+    output.line("`so-bench report` shows the raw parameters in that file.")
     output.json(results | {"out": str(out)})
 
 
-def _print_errors(models: dict[str, Any], output: Output) -> None:
+def _print_errors(held_out: dict[str, Any], output: Output) -> None:
+    models, default = held_out["models"], held_out["default"]
+    ours, theirs = (number(models[name]["following_mae_deg"], 3) for name in ("fitted", default))
+    stuck = "".join(
+        f"without {name}, which does not follow; " for name in models["fitted"]["stuck"]
+    )
+    share = models["fitted"]["scored_share"]
+    output.line(
+        f"Held-out error {ours}°, against {theirs}° for the default, {default} "
+        f"({stuck}{held_out['what']}; {share:.1%} of their samples scored).\n"
+    )
     rows = [
         (
             name,
             *(number(each["joints"][name]["mae_deg"], 3) for each in models.values()),
+            f"{row['scored_share']:.1%}",
             "-" if row["band_coverage"] is None else f"{row['band_coverage']:.1%}",
-            f"{number(row['band_score_deg'])} / {number(row['constant_band_score_deg'])}",
         )
         for name, row in models["fitted"]["joints"].items()
     ]
     rows.append(("mae_deg", *(number(each["mae_deg"], 3) for each in models.values()), "", ""))
-    output.table(("joint", *models, "in band", "score / constant"), rows)
+    output.table(("mean error °", *models, "scored", "in band"), rows)
+
+
+def _print_figures(results: dict[str, Any], output: Output) -> None:
+    from so_bench.report.fit_results import describe_figures
+
+    headings, rows, notes = describe_figures(results)
+    output.line("")
+    output.table(headings, ([cell.replace(" (", "\n(") for cell in row] for row in rows))
+    for note in notes:
+        output.line(note)

@@ -9,7 +9,7 @@ import numpy as np
 
 from so_bench.arrays import Bools
 from so_bench.errors import BenchError
-from so_bench.fit import findings
+from so_bench.fit.findings import Findings
 from so_bench.fit.fitter import Fitter, Progress, Recipe
 from so_bench.fit.holdout import hold_out
 from so_bench.fit.spread import calibrate
@@ -22,7 +22,7 @@ from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.state import Settings
 
-_PROBED_RECORDINGS = 8
+_PROBED_S = 60.0
 _ROUNDING_RAD = 0.3 * RAD_PER_COUNT  # rounding alone gives a mean error of a quarter count
 
 
@@ -60,15 +60,10 @@ def fit_model(
         )
     except KeyboardInterrupt:
         results["interrupted"] = True
-        if not fitter.keep_best_so_far():
+        if not fitter.has_stepped:
             raise
         model = model or fitter.model()
-    results |= {
-        "start": recipe.start.name,
-        "against_start": findings.changes(model, recipe.start, cases[0]),
-        "intervals": findings.intervals(fitter.estimate),
-        "unidentified": findings.unidentified(fitter.estimate),
-    }
+    results |= Findings(fitter, model, recipe.start, cases[0]).results()
     assert model.fitted is not None
     return model.model_copy(
         update={"name": name, "fitted": model.fitted.model_copy(update={"results": results})}
@@ -86,14 +81,14 @@ def _without_assumed_ramp(case: Case) -> Case:
 
 def _two_factors_suffice(cases: Sequence[Case], counts: Sequence[Bools], recipe: Recipe) -> bool:
     """Whether the start model, rescaled, leaves only the encoder's rounding to fit."""
-    stride = len(cases) // _PROBED_RECORDINGS + 1
+    stride = math.ceil(sum(case.recording.time_s[-1] for case in cases) / _PROBED_S)
     probe = replace(recipe, rung="scales", without=("per_joint",))
     try:
         fitter = Fitter(cases[::stride], counts[::stride], probe, lambda *_: None)
         fitter.run()
     except BenchError:  # too little data in these few, or the start model blows up
         return False
-    return fitter.estimate.solutions[""].error_rad < _ROUNDING_RAD
+    return fitter.solution.error_rad < _ROUNDING_RAD
 
 
 def _compare(
@@ -104,7 +99,8 @@ def _compare(
     held: Sequence[Bools],
     progress: Progress,
 ) -> dict[str, Any]:
-    others = {each.name: each for each in (load_model("stock"), typical_default(cases))}
+    default = typical_default(cases)
+    others = {each.name: each for each in (default, load_model("stock"))}
     others.setdefault(start.name if start.name != "fitted" else "start", start)
     figures: dict[str, list[dict[str, Any]]] = {name: [] for name in ("fitted", *others)}
     names = cases[0].rig.joint_names
@@ -131,4 +127,4 @@ def _compare(
             row["constant_band_score_deg"] = (
                 math.degrees(total_rad / row["scored_samples"]) if is_known else None
             )
-    return {"models": models}
+    return {"models": models, "default": default.name}

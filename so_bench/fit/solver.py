@@ -1,19 +1,18 @@
 """One robust least-squares problem: some unknowns against some joints' tracks."""
 
-import itertools
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
 from so_bench.arrays import Bools, Floats, Ints
 from so_bench.fit.tracks import Track
-from so_bench.fit.unknowns import spec_of
+from so_bench.fit.unknowns import of_joint, spec_of
 from so_bench.model.plant import UnstableError
 from so_bench.rig.encoder import RAD_PER_COUNT
 
@@ -28,6 +27,7 @@ _MOST_ERROR = (np.pi, 2.0)  # rad and duty; a wild start must not make every lat
 _BLOWN_UP = 1e6  # typical errors: what a sample counts as where the simulation gave no number
 _MOST_ROWS_PER_S = 25
 _TOGETHER = 8  # candidates in one simulation; more are no quicker
+_LEAST_CURVATURE = 0.01  # rounding may leave less than the widest prior gives
 _LEAST_GAIN = 2e-4  # of the cost; a step that gains less is the last
 # Each step tries all of these dampings and lengths, which costs less than one more Jacobian. A
 # trust region would instead shrink at each stair of the error, and stall there.
@@ -45,26 +45,57 @@ def core_count() -> int:
 
 @dataclass(frozen=True)
 class Solution:
-    """The best values found, with each one's 90 % interval and how much of its prior is left."""
+    """The best values found, and what the data says about them."""
 
     values: Values
     error_rad: float  # mean absolute
-    intervals: dict[str, tuple[float, float]]
-    prior_share: dict[str, float]  # posterior over prior width; 1 means the data said nothing
+    # (unknowns, unknowns), in 1 / prior widths²; None unless intervals were asked for
+    information: Floats | None = None
 
 
 class _Point(NamedTuple):
     steps: Floats  # of each unknown from its prior's centre, in prior widths
-    errors: Floats
+    errors: list[Floats]  # by target
     cost: float
 
     @property
     def has_blown_up(self) -> bool:
-        return bool(_has_blown_up(self.errors))
+        return any(map(_has_blown_up, self.errors))
+
+
+class _Target:
+    """One track's part of the cost. `unknowns` are the indices of those that act on its joint."""
+
+    def __init__(self, track: Track, result: Floats, unknowns: Ints) -> None:
+        self.track, self.unknowns = track, unknowns
+        self._position, self._duty = position, duty = _rows(track, result)
+        self._measured = np.r_[track.position[position], track.duty[duty]]
+        scales = np.clip(_mean_errors(track, result), _LEAST_ERROR, _MOST_ERROR)
+        self._scales = np.repeat(scales, (len(position), len(duty)))
+        thinning = track.weight.sum() / max(track.weight[position].sum(), 1e-12)
+        seconds = np.r_[track.weight[position], track.weight[duty] * _DUTY_WEIGHT]
+        self.weights = seconds * thinning / CORRELATION_S
+
+    def errors(self, results: Floats) -> Floats:
+        """For each simulation every counted error, in units of the track's typical one."""
+        simulated = np.hstack([results[:, self._position, 0], results[:, self._duty, 1]])
+        errors = (simulated - self._measured) / self._scales
+        errors[~(np.abs(errors) < _BLOWN_UP)] = _BLOWN_UP
+        return np.asarray(errors)
+
+    def error_rad(self, errors: Floats) -> float:
+        rows = slice(len(self._position))
+        return float(np.average(np.abs(errors * self._scales)[rows], weights=self.weights[rows]))
 
 
 class Problem:
     """Minimises the absolute error, which spikes and collisions cannot pull far, plus the priors.
+
+    `simulate` gets the values that act on its track's joint, as `unknowns.of_joint` picks them.
+
+    Args:
+        priors: the unknowns, each with its prior's centre.
+        covariance: of the priors, in prior widths². By default they are independent.
 
     Attributes:
         best: the best values so far, also after an interrupt.
@@ -77,185 +108,151 @@ class Problem:
         priors: Mapping[str, float],
         start: Values,
         on_step: Callable[[float], None],
+        covariance: Floats | None = None,
     ) -> None:
-        self._tracks, self._simulate, self._on_step = tracks, simulate, on_step
+        self._simulate, self._on_step = simulate, on_step
         self._priors = dict(priors)
         self._specs = [spec_of(name) for name in priors]
+        self._precision = np.eye(len(priors)) if covariance is None else np.linalg.inv(covariance)
         self.best = dict(start)
-        self._error_rad, self._has_stepped = np.inf, False
+        self._error_rad = np.inf
         rows = list(zip(self._specs, priors.values(), strict=True))
         self._lowest = np.array([spec.steps(centre, spec.lowest) for spec, centre in rows])
         self._highest = np.array([spec.steps(centre, spec.highest) for spec, centre in rows])
-        self._rows, self._scales = [], []
-        for track in tracks:
-            result = simulate(track, [start])[0]
-            self._rows.append(_rows(track, result))
-            self._scales.append(np.clip(_mean_errors(track, result), _LEAST_ERROR, _MOST_ERROR))
+        index = {name: k for k, name in enumerate(priors)}
+        self._targets = [
+            _Target(
+                track,
+                simulate(track, [of_joint(start, track.joint)])[0],
+                np.array(list(of_joint(index, track.joint).values())),
+            )
+            for track in tracks
+            if track.weight.any()
+        ]
 
     def solve(self, most_steps: int, *, intervals: bool = False) -> Solution:
         """Damped Gauss-Newton within the bounds. The start counts as the first step.
 
         Raises `UnstableError` if the simulation blows up even with the best values.
         """
-        steps = np.clip(self._steps(self.best), self._lowest + _INSIDE, self._highest - _INSIDE)
-        point = self._best_of(steps[None])
-        self._keep(point)
+        rows = zip(self._specs, self._priors.items(), strict=True)
+        steps = np.array([spec.steps(centre, self.best[name]) for spec, (name, centre) in rows])
+        steps = np.clip(steps, self._lowest + _INSIDE, self._highest - _INSIDE)
         with ThreadPoolExecutor(core_count()) as self._pool:
+            point = self._best_of(steps[None])
+            self._keep(point)
             for _ in range(max(most_steps - 1, 1)):
                 slopes, cost = self._slopes(point), point.cost
                 point = self._step(point, slopes)
-                self._has_stepped |= point.cost < cost
                 self._keep(point)
                 if point.cost > (1 - _LEAST_GAIN) * cost:
                     break
             if point.has_blown_up:
-                raise UnstableError(", ".join(dict.fromkeys(t.joint for t in self._tracks)))
-            if not intervals:
-                return Solution(self.best, self._error_rad, {}, {})
-            deviations = self._deviations(point, slopes)
-        low, high = (
-            self._values(self._bounded(point.steps + sign * 1.645 * deviations)) for sign in (-1, 1)
-        )
-        return Solution(
-            self.best,
-            self._error_rad,
-            {name: (low[name], high[name]) for name in self._priors},
-            dict(zip(self._priors, deviations.tolist(), strict=True)),
-        )
+                raise UnstableError(", ".join(dict.fromkeys(t.track.joint for t in self._targets)))
+            information = self._information(point, slopes) if intervals else None
+        return Solution(self.best, self._error_rad, information)
 
     def _keep(self, point: _Point) -> None:
-        self.best, self._error_rad = self._values(point.steps), self._position_error(point.errors)
+        means = list(map(_Target.error_rad, self._targets, point.errors))
+        self._error_rad = np.inf if point.has_blown_up else float(np.mean(means))
+        self.best = self._values(point.steps)
         self._on_step(self._error_rad)
 
-    def _slopes(self, point: _Point) -> Floats:
-        """(unknowns, errors), by finite differences."""
-        nudges = np.where(point.steps + _STEP <= self._highest, _STEP, -_STEP)
-        slopes = np.zeros((len(nudges), len(point.errors)))
-        if point.has_blown_up:  # only the priors can lead out of here
-            return slopes
+    def _slopes(self, point: _Point) -> list[Floats]:
+        """For each target, (its unknowns, errors), by finite differences."""
+        nudges = np.diag(np.where(point.steps + _STEP <= self._highest, _STEP, -_STEP))
 
-        def fill(some: slice) -> None:
-            moves = np.diag(nudges)[some]
-            changed = self._errors_of(point.steps + moves)
+        def rows(k: int, unknowns: Ints) -> Floats:
+            moves, errors = nudges[unknowns], point.errors[k]
+            if point.has_blown_up:  # only the priors can lead out of here
+                return np.zeros((len(moves), len(errors)))
+            changed = self._errors_of(k, point.steps + moves)
             if (failed := _has_blown_up(changed)).any():  # a cliff is no slope: try the other side
                 moves[failed] *= -1
-                changed[failed] = self._errors_of(point.steps + moves[failed])
-                changed[_has_blown_up(changed)] = point.errors
-            slopes[some] = (changed - point.errors) / moves.sum(axis=1, keepdims=True)
+                changed[failed] = self._errors_of(k, point.steps + moves[failed])
+                changed[_has_blown_up(changed)] = errors
+            return np.asarray((changed - errors) / moves.sum(axis=1, keepdims=True))
 
-        list(self._pool.map(fill, _batches(len(nudges))))
-        return slopes
+        return self._in_batches(rows, [each.unknowns for each in self._targets])
 
-    def _step(self, point: _Point, slopes: Floats) -> _Point:
+    def _step(self, point: _Point, slopes: list[Floats]) -> _Point:
         """The best of the trials, or `point` if none is better."""
-        root_weights, identity = np.sqrt(self._weights), np.eye(len(slopes))
-        jacobian = slopes * (root_weights * _softened_slope(point.errors))
-        gradient = jacobian @ (root_weights * _softened(point.errors)) + point.steps
-        curvatures, axes = np.linalg.eigh(jacobian @ jacobian.T + identity)
+        gradient, curvature = self._precision @ point.steps, self._precision.copy()
+        for target, errors, own in zip(self._targets, point.errors, slopes, strict=True):
+            root_weights = np.sqrt(target.weights)
+            jacobian = own * (root_weights * _softened_slope(errors))
+            gradient[target.unknowns] += jacobian @ (root_weights * _softened(errors))
+            curvature[np.ix_(target.unknowns, target.unknowns)] += jacobian @ jacobian.T
+        curvatures, axes = np.linalg.eigh(curvature)
         room = (self._lowest - point.steps, self._highest - point.steps)
 
         def trial(damping: float, length: float) -> Floats:
-            roots = np.sqrt(np.maximum(curvatures, 1) + damping)
+            roots = np.sqrt(np.maximum(curvatures, _LEAST_CURVATURE) + damping)
             target = -length * (gradient @ axes) / roots
             change = lsq_linear((axes * roots).T, target, room, method="bvls").x
             return self._bounded(point.steps + change)
 
         for shortening in _SHORTENINGS:
             trials = np.array([trial(damping, length * shortening) for damping, length in _TRIALS])
-            found = self._pool.map(self._best_of, np.array_split(trials, 2))
-            if (best := min(found, key=lambda each: each.cost)).cost < point.cost:
+            if (best := self._best_of(trials)).cost < point.cost:
                 return best
         return point
 
     def _best_of(self, candidates: Floats) -> _Point:
-        errors = self._errors_of(candidates)
-        costs = _softened(errors) ** 2 @ self._weights + (candidates**2).sum(axis=1)
+        errors = self._in_batches(self._errors_of, [candidates] * len(self._targets))
+        costs = ((candidates @ self._precision) * candidates).sum(axis=1)
+        for target, own in zip(self._targets, errors, strict=True):
+            costs += _softened(own) ** 2 @ target.weights
         best = costs.argmin()
-        return _Point(candidates[best], errors[best].copy(), float(costs[best]))
+        return _Point(candidates[best], [own[best].copy() for own in errors], float(costs[best]))
 
     def _bounded(self, steps: Floats) -> Floats:
         return np.asarray(np.clip(steps, self._lowest, self._highest))
 
-    def _deviations(self, point: _Point, slopes: Floats) -> Floats:
-        """Posterior widths, in prior widths.
+    def _information(self, point: _Point, slopes: list[Floats]) -> Floats:
+        """The curvature that the data gives the cost.
 
         Stick-slip makes finite differences noisy, and J'J would count that noise as information.
         The product of two independent estimates of J does not.
         """
-        gain, identity = self._weights * _softened_slope(point.errors) ** 2, np.eye(len(slopes))
+        identity = np.eye(len(point.steps))
         above, below = (self._bounded(point.steps + nudge * identity) for nudge in (0.25, -0.25))
 
-        def rows(some: slice) -> Floats:
-            high, low = self._errors_of(above[some]), self._errors_of(below[some])
+        def rows(k: int, unknowns: Ints) -> Floats:
+            high, low = self._errors_of(k, above[unknowns]), self._errors_of(k, below[unknowns])
             for errors in (high, low):  # a blow-up would pass for certainty
-                errors[_has_blown_up(errors)] = point.errors
-            return np.asarray((gain * (high - low)) @ slopes.T)
+                errors[_has_blown_up(errors)] = point.errors[k]
+            gain = self._targets[k].weights * _softened_slope(point.errors[k]) ** 2
+            spans = np.diag(above - below)[unknowns, None]
+            return np.asarray((gain * (high - low)) @ slopes[k].T / spans)
 
-        information = np.concatenate(list(self._pool.map(rows, _batches(len(slopes)))))
-        information /= np.diag(above - below)[:, None]
-        values, vectors = np.linalg.eigh((information + information.T) / 2)
-        return np.asarray(np.sqrt(vectors**2 @ (1 / (1 + np.maximum(values, 0)))))
+        information, unknowns = np.zeros_like(identity), [each.unknowns for each in self._targets]
+        for own, block in zip(unknowns, self._in_batches(rows, unknowns), strict=True):
+            values, vectors = np.linalg.eigh((block + block.T) / 2)
+            information[np.ix_(own, own)] += (vectors * np.maximum(values, 0)) @ vectors.T
+        return information
 
-    def is_better_than(self, values: Values) -> bool:
-        if not self._has_stepped:
-            return False
-        return self._error_rad < self._position_error(
-            self._best_of(self._steps(values)[None]).errors
-        )
-
-    def _steps(self, values: Values) -> Floats:
-        rows = zip(self._specs, self._priors.items(), strict=True)
-        return np.array([spec.steps(centre, values[name]) for spec, (name, centre) in rows])
+    def _in_batches(
+        self, work: Callable[[int, Any], Floats], rows: Sequence[Floats | Ints]
+    ) -> list[Floats]:
+        """`work` for each target's `rows`, in the same batches however many cores share them."""
+        futures = [
+            [
+                self._pool.submit(work, k, some)
+                for some in np.array_split(own, math.ceil(len(own) / _TOGETHER))
+            ]
+            for k, own in enumerate(rows)
+        ]
+        return [np.concatenate([each.result() for each in own]) for own in futures]
 
     def _values(self, steps: Floats) -> Values:
         rows = zip(self._specs, self._priors.items(), steps.tolist(), strict=True)
-        found = {
-            name: min(max(s.value(centre, x), s.lowest), s.highest) for s, (name, centre), x in rows
-        }
-        return self.best | found
+        return self.best | {name: spec.value(centre, x) for spec, (name, centre), x in rows}
 
-    def _errors_of(self, candidates: Floats) -> Floats:
-        """For each row of steps every counted error, in units of its track's typical one."""
-        values = [self._values(steps) for steps in candidates]
-        errors, first = np.empty((len(values), len(self._weights))), 0
-        for track, (position, duty), scales in zip(
-            self._tracks, self._rows, self._scales, strict=True
-        ):
-            middle, last = first + len(position), first + len(position) + len(duty)
-            measured = track.position[position], track.duty[duty]
-            for row, result in zip(errors, self._simulate(track, values), strict=True):
-                row[first:middle] = (result[:, 0][position] - measured[0]) / scales[0]
-                row[middle:last] = (result[:, 1][duty] - measured[1]) / scales[1]
-            first = last
-        errors[~(np.abs(errors) < _BLOWN_UP)] = _BLOWN_UP
-        return errors
-
-    @cached_property
-    def _weights(self) -> Floats:
-        parts = []
-        for track, (position, duty) in zip(self._tracks, self._rows, strict=True):
-            thinning = track.weight.sum() / max(track.weight[position].sum(), 1e-12)
-            parts += [
-                track.weight[position] * thinning,
-                track.weight[duty] * thinning * _DUTY_WEIGHT,
-            ]
-        return np.asarray(np.concatenate(parts) / CORRELATION_S)
-
-    def _position_error(self, errors: Floats) -> float:
-        if _has_blown_up(errors):
-            return np.inf
-        means, first = [], 0
-        for (position, duty), scales in zip(self._rows, self._scales, strict=True):
-            if len(position):
-                means.append(np.abs(errors[first : first + len(position)]).mean() * scales[0])
-            first += len(position) + len(duty)
-        return float(np.mean(means))
-
-
-def _batches(count: int) -> list[slice]:
-    """Of about equal size, and the same however many cores there are."""
-    edges = np.linspace(0, count, -(-count // _TOGETHER) + 1).round().astype(int)
-    return [slice(*pair) for pair in itertools.pairwise(edges)]
+    def _errors_of(self, k: int, candidates: Floats) -> Floats:
+        target = self._targets[k]
+        values = [of_joint(self._values(steps), target.track.joint) for steps in candidates]
+        return target.errors(self._simulate(target.track, values))
 
 
 _KNEE = 0.5  # typical errors; the loss is quadratic below it and absolute above

@@ -41,7 +41,7 @@ def calibrate(
         error, predicted_a, measured_a, *sensitivity = samples[~np.isnan(samples[:, j, 0]), j].T
         joints[name] = _with_current(model, name, predicted_a, measured_a)
         if len(error) and _has_moved(cases, j):  # else the published ranges say more
-            spread[name] = _spread(error, np.transpose(sensitivity), coverage)
+            spread[name] = best_spread(error, np.transpose(sensitivity), coverage)
             constant_rad[name] = float(np.quantile(np.abs(error), band.COVERAGE))
     changes = {"joints": joints} if model.joints else {"servo": joints[rig.joint_names[0]]}
     return model.model_copy(update=changes | {"spread": spread}), constant_rad
@@ -57,10 +57,11 @@ def _errors(case: Case, counts: Bools) -> Floats:
     recording = case.recording
     samples = np.empty((*recording.position.shape, 3 + band.CAUSES), dtype=np.float32)
     samples[..., 2] = recording.current
+    follows = ~np.isin(case.rig.joint_names, recording.stuck)
     shadow = Shadow(case.rig, case.model, short_horizon=False)
     assert shadow.free.ensemble is not None
     for row, is_counted, result in zip(samples, counts, divergences(case, shadow), strict=True):
-        row[:, 0] = np.where(result.scored & is_counted, result.error, np.nan)
+        row[:, 0] = np.where(result.scored & is_counted & follows, result.error, np.nan)
         row[:, 1], row[:, 3:] = result.shadow_current, shadow.free.ensemble.sensitivity
     return np.asarray(samples)
 
@@ -85,7 +86,7 @@ def _with_current(
     return parameters.model_copy(update=changes)
 
 
-def _spread(error_rad: Floats, sensitivity: Floats, coverage: float) -> Spread:
+def best_spread(error_rad: Floats, sensitivity: Floats, coverage: float) -> Spread:
     """The spread with the best interval score, scaled to cover that share of `error_rad`."""
     thinned = slice(None, None, len(error_rad) // _MOST_SAMPLES + 1)
     error_rad, sensitivity = error_rad[thinned], sensitivity[thinned]

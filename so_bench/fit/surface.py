@@ -3,21 +3,24 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import least_squares
 
 from so_bench.arrays import Bools, Floats
 from so_bench.model.parameters import ServoModel, Surface
-from so_bench.model.plant import Plant, UnstableError
+from so_bench.model.plant import Plant
+from so_bench.model.shadow import Shadow
 from so_bench.recording.case import Case
-from so_bench.replay import replay_case
+from so_bench.state import State
 
 _LEAST_LIFT_M = 0.006  # how far above the model the real tip must stay, on average, in contact
 _LEAST_SAMPLES = 100
 _MARGIN_M = 0.004
-_REFINING_S = 200.0
-_REFINING_STEPS = 6
+_MOST_TOUCHES = 12
+_TOUCH_S = (-0.5, 2.5)  # from its onset
+_REFINING_STEPS = 5
 _LOOK_INTERVAL_S = 0.1
 
 
@@ -55,15 +58,10 @@ def refine(
     counts: Sequence[Bools],
     progress: Callable[[str, float, float], None],
 ) -> Surface:
-    """Contact couples the joints, so this runs the whole shadow, where it touches most."""
+    """Contact couples the joints, so this runs the whole shadow, on a few of the touches."""
     first = model.body.surface
     assert first is not None
-    plant = Plant(cases[0].rig, model)
-    shares = [np.mean(_tip_height(plant, c, c.recording.position) < first.height_m) for c in cases]
-    order = np.argsort(shares)[::-1]
-    seconds = np.cumsum([cases[k].recording.time_s[-1] for k in order])
-    chosen = order[: np.searchsorted(seconds, _REFINING_S) + 1]
-    calls = itertools.count(1)
+    touches, calls = _touches(model, first.height_m, cases, counts), itertools.count(1)
 
     def surface_at(x: Floats) -> Surface:
         height_m, stiffness = first.height_m + 0.005 * x[0], first.stiffness * math.exp(x[1])
@@ -74,16 +72,11 @@ def refine(
     def errors_deg(x: Floats) -> Floats:
         body = model.body.model_copy(update={"surface": surface_at(x - 1)})
         candidate, errors = model.model_copy(update={"body": body}), []
-        for k in chosen:
-            measured = cases[k].recording.position
-            try:
-                error = measured - replay_case(cases[k].with_model(candidate)).shadow_rad
-            except UnstableError:
-                error = np.full_like(measured, math.pi)
-            error[np.isnan(measured)] = 0
-            errors.append(np.degrees(error[counts[k]][::5]).ravel())
+        shadow = Shadow(cases[0].rig, candidate, short_horizon=False, band=False)
+        for state, is_counted in touches:
+            errors.append(np.where(state.valid & is_counted, shadow.step(state).error, 0))
         progress("surface", next(calls) / (4 * _REFINING_STEPS), math.nan)
-        return np.concatenate(errors)
+        return np.ravel(np.nan_to_num(np.degrees(errors), nan=180))  # NaN after a blow-up
 
     # The unknowns are offset by one, since scipy's steps are relative to them.
     result = least_squares(
@@ -97,6 +90,29 @@ def refine(
         max_nfev=_REFINING_STEPS,
     )
     return surface_at(result.x - 1)
+
+
+def _touches(
+    model: ServoModel, height_m: float, cases: Sequence[Case], counts: Sequence[Bools]
+) -> list[tuple[State, bool]]:
+    """The states from just before some of the touches, each with whether it counts.
+
+    Their ticks leave a gap between two touches, so that a shadow starts over there.
+    """
+    plant, found = Plant(cases[0].rig, model), []
+    for case, counted in zip(cases, counts, strict=True):
+        time_s = case.recording.time_s
+        is_below = counted & (
+            _tip_height(plant, case, case.recording.position) < height_m + _MARGIN_M
+        )
+        for onset_s in time_s[is_below & ~np.r_[False, is_below[:-1]]]:
+            found.append((case, counted, np.searchsorted(time_s, onset_s + np.array(_TOUCH_S))))
+    states: list[tuple[State, bool]] = []
+    for case, counted, span in found[:: math.ceil(len(found) / _MOST_TOUCHES)]:
+        rows = zip(case.with_model(model).recording.states(), counted, strict=True)
+        shift = states[-1][0].tick + 2 - case.recording.tick[span[0]] if states else 0
+        states += [(replace(s, tick=s.tick + shift), c) for s, c in itertools.islice(rows, *span)]
+    return states
 
 
 def _tip_height(plant: Plant, case: Case, position: Floats) -> Floats:

@@ -42,6 +42,18 @@ class Track:
         columns = ([getattr(track, each.name) for track in tracks] for each in fields(Track)[1:])
         return Track(tracks[0].joint, *map(np.concatenate, columns))
 
+    def between(self, first: int, end: int) -> "Track":
+        """Those samples, starting over from the first reading, under the goal that was in force."""
+        first += int(np.isnan(self.position[first:end]).argmin())
+        rows = {each.name: getattr(self, each.name)[first:end].copy() for each in fields(self)[1:]}
+        sent = self.command_counts[:first].sum()
+        if not self.restarts[first]:
+            rows["restarts"][0], rows["seeds"][0] = True, (self.position[first], 0)
+            rows["command_counts"][0] += sent > 0
+            sent -= sent > 0
+        rows["commands"] = self.commands[sent : sent + rows["command_counts"].sum()]
+        return Track(self.joint, **rows)
+
     def without(self, touching: Bools) -> "Track":
         """The same, following the measurement and counting nothing while `touching`."""
         is_read = touching & ~np.isnan(self.position)

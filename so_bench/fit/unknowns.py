@@ -1,22 +1,29 @@
 """What a fit may change: each unknown's prior and bounds, and which of them each rung uses."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
+
+from so_bench.arrays import Floats
 from so_bench.errors import BenchError
 from so_bench.files import unknown
-from so_bench.model.parameters import Body, ServoParameters
+from so_bench.model.parameters import Body, ServoModel, ServoParameters
+from so_bench.model.records import RAMP_UNIT_RAD_S2
 
 RAMP = "ramp"  # rad/s^2, where the recordings do not state theirs
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
 class Unknown:
     """A Gaussian prior of `width` about the start, in the logarithm if `is_log`.
 
-    `excited_by` names the kind of sweep segment that shows it.
+    `excited_by` names the kind of sweep segment that shows it. `own` is the share of the width by
+    which one joint's servo differs from the rig's others; the rest they have in common.
     """
 
     lowest: float
@@ -24,10 +31,15 @@ class Unknown:
     width: float
     excited_by: str
     is_log: bool = False
+    own: float = 0.7
 
     def value(self, start: float, steps: float) -> float:
-        """`steps` prior widths away from `start`."""
-        return start * math.exp(steps * self.width) if self.is_log else start + steps * self.width
+        """`steps` prior widths away from `start`, or the bound that comes before."""
+        value = start * math.exp(steps * self.width) if self.is_log else start + steps * self.width
+        return self.bounded(value)
+
+    def bounded(self, value: float) -> float:
+        return min(max(value, self.lowest), self.highest)
 
     def steps(self, start: float, value: float) -> float:
         return (math.log(value / start) if self.is_log else value - start) / self.width
@@ -41,27 +53,29 @@ _POSES = "raise_lower from several poses (pose_deg)"
 UNKNOWNS = {
     "kp": Unknown(0.5, 200, 1.5, _SLOW, is_log=True),
     "kv": Unknown(0, 5, 1, _FAST),
-    "kt": Unknown(0.4, 4, 0.3, _FAST, is_log=True),
-    "resistance": Unknown(0.8, 15, 0.4, _SLOW, is_log=True),
+    "kt": Unknown(0.4, 4, 0.3, _FAST, is_log=True, own=0.2),
+    "resistance": Unknown(0.8, 15, 0.4, _SLOW, is_log=True, own=0.3),
     "error_gain_ratio": Unknown(
-        0.4, 2.5, 0.2, "steps, in a recording that has the load", is_log=True
+        0.4, 2.5, 0.2, "steps, in a recording that has the load", is_log=True, own=0.3
     ),
-    "armature": Unknown(0.005, 0.1, 0.3, "chirp", is_log=True),
-    "command_delay": Unknown(0, 0.08, 0.02, "chirp"),
-    "release_delay": Unknown(0, 0.08, 0.02, _DROP),
-    "read_delay": Unknown(0, 0.02, 0.004, "chirp"),
-    "max_velocity": Unknown(1.5, 20, 0.3, "steps of 45° or more", is_log=True),
+    "armature": Unknown(0.005, 0.1, 0.3, "chirp", is_log=True, own=0.2),
+    "command_delay": Unknown(0, 0.08, 0.02, "chirp", own=0.2),
+    "release_delay": Unknown(0, 0.08, 0.02, _DROP, own=0.2),
+    "read_delay": Unknown(0, 0.02, 0.004, "chirp", own=0.2),
+    "max_velocity": Unknown(1.5, 20, 0.3, "steps of 45° or more", is_log=True, own=0.1),
     "backlash": Unknown(0, 0.06, 0.012, "ripple where gravity's torque changes sign"),
-    "supply_resistance": Unknown(0, 3, 0.5, _STEPS),
-    "coast_braking": Unknown(0, 1, 0.2, _DROP),
-    "derivative_ratio": Unknown(0, 4, 0.7, "multisine with gains: [{d: 0}, {d: 32}]"),
-    "dead_band_ratio": Unknown(0, 5, 1, _SMALL),
-    "startup_ratio": Unknown(0, 4, 1, _SMALL),
+    "supply_resistance": Unknown(0, 3, 0.5, _STEPS, own=0.1),
+    "coast_braking": Unknown(0, 1, 0.2, _DROP, own=0.1),
+    "derivative_ratio": Unknown(0, 4, 0.7, "multisine with gains: [{d: 0}, {d: 32}]", own=0.1),
+    "dead_band_ratio": Unknown(0, 5, 1, _SMALL, own=0.1),
+    "startup_ratio": Unknown(0, 4, 1, _SMALL, own=0.1),
     "friction_base": Unknown(0, 1, 0.1, _SLOW),
     "friction_viscous": Unknown(0, 1.5, 0.1, _DROP),
     "friction_stribeck": Unknown(0, 0.5, 0.05, _SMALL),
-    "dtheta_stribeck": Unknown(0.02, 3, 0.7, "raise_lower at 2, 5 and 20 deg/s", is_log=True),
-    "alpha": Unknown(1, 10, 0.7, "raise_lower at 2, 5 and 20 deg/s", is_log=True),
+    "dtheta_stribeck": Unknown(
+        0.02, 3, 0.7, "raise_lower at 2, 5 and 20 deg/s", is_log=True, own=0.3
+    ),
+    "alpha": Unknown(1, 10, 0.7, "raise_lower at 2, 5 and 20 deg/s", is_log=True, own=0.1),
     "load_friction": Unknown(0, 0.6, 0.15, _SLOW),
     "load_friction_stribeck": Unknown(0, 0.6, 0.15, _SLOW),
     "load_friction_motor": Unknown(0, 0.7, 0.15, _SLOW),
@@ -121,6 +135,9 @@ RUNGS = {
 ROUGH = ("friction_stribeck", "load_friction_stribeck", "backlash", *_DIRECTIONAL[1::2], *_M6[-2:])
 SHAPE_OF_ROUGH = ("dtheta_stribeck", "alpha")
 
+# An arm is never let fall, nor loaded heavily, so these keep the start's values.
+HELD_ON_ARMS = ("release_delay", "coast_braking", "alpha", *_M6[-2:])
+
 # One value for the whole rig, and not one a joint.
 RIG_WIDE = (RAMP, *EFFECTS["links"])
 
@@ -135,8 +152,28 @@ _NEUTRAL = {"friction_scale": 1.0, "gain_scale": 1.0, "link_mass": 1.0}
 
 
 def spec_of(name: str) -> Unknown:
-    """`name` may carry a link or joint after a dot."""
-    return UNKNOWNS[name.partition(".")[0]]
+    return UNKNOWNS[kind_of(name)]
+
+
+def kind_of(name: str) -> str:
+    """`link_mass.wrist` is one link's, and `kt/elbow_flex` is one joint's own instead of `kt`."""
+    return name.partition("/")[0].partition(".")[0]
+
+
+def of_joint(values: Mapping[str, _Value], joint: str) -> dict[str, _Value]:
+    """What acts on `joint`, by plain names: the rig's values, or in their place its own."""
+    found = {name: value for name, value in values.items() if "/" not in name}
+    return {name: values.get(f"{name}/{joint}", value) for name, value in found.items()}
+
+
+def covariance(names: Sequence[str], variation: Mapping[str, float]) -> Floats:
+    """Of the priors, in widths². `variation` replaces the width of the unknowns that it names."""
+    shared = np.array([name.partition("/")[0] for name in names])
+    own = np.array([spec_of(name).own for name in names]) ** 2
+    has_own = np.isin(shared, [name.partition("/")[0] for name in names if "/" in name])
+    matrix = (shared == shared[:, None]) * (1 - own * has_own) + np.diag(own * (shared != names))
+    widths = [variation.get(kind_of(name), spec_of(name).width) for name in names]
+    return np.asarray(matrix * (np.array(widths) / [spec_of(name).width for name in names]) ** 2)
 
 
 def chosen(rung: str, without: Collection[str]) -> tuple[str, ...]:
@@ -155,7 +192,21 @@ def start_value(name: str, start: ServoParameters) -> float:
     fields = _TIED.get(kind, (kind,))
     value = sum(getattr(start, each, 0.0) for each in fields) / len(fields)
     value = _NEUTRAL.get(kind) or value or _TYPICAL.get(kind, 0.0)
-    return min(max(value, spec.lowest), spec.highest)
+    return spec.bounded(value)
+
+
+def centre(name: str, start: ServoModel, rig_kind: str) -> float:
+    """`start_value` for any unknown: a joint's own, the links' or the ramp."""
+    kind, part = kind_of(name), name.partition(".")[2]
+    parameters, value = start.for_joint(name.partition("/")[2]), None
+    if kind in EFFECTS["links"]:
+        value = getattr(start.body_for(rig_kind), kind)
+        value = value.get(part) if part else value
+    elif kind == RAMP and start.fitted and any(ramp := start.fitted.assumed_ramp or ()):
+        value = math.prod(ramp) * RAMP_UNIT_RAD_S2
+    elif start.law == "firmware" and kind in ("backlash", "read_delay"):  # its zero is a finding
+        value = getattr(parameters, kind)
+    return start_value(kind, parameters) if value is None else spec_of(name).bounded(value)
 
 
 def parameters_from(values: Mapping[str, float], start: ServoParameters) -> ServoParameters:

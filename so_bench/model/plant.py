@@ -15,6 +15,7 @@ from so_bench.rig.mjcf import TABLE_GEOM, TOOL_SITE, build_spec
 from so_bench.rig.rig import Rig
 
 _TIP_RADIUS_M = 0.005
+_FASTEST_TIP_M_S = 1.5
 _REST_SLACK_M = 0.005  # for sag and play, and for an arm that is folded a little differently
 _HARD_SOLREF = (2 * MAX_STEP_S, 1.0)
 _HARD_SOLIMP = (0.999, 0.999, 0.001, 0.5, 2.0)
@@ -64,8 +65,10 @@ class Plant:
         else:
             for geom in spec.geoms:
                 geom.contype, geom.conaffinity = (0, 1) if geom.name == TABLE_GEOM else (1, 0)
-        if surface and (found := servo_model.body_for(rig.design).surface):
-            _add_surface(spec, found)
+        self._surface = servo_model.body_for(rig.design).surface if surface else None
+        is_free = not spec.geoms and stops_rad is None
+        if self._surface:
+            _add_surface(spec, self._surface)
         for k, name in enumerate(rig.joint_names):
             if stops_rad is not None:
                 _limit(_joint(spec, name), *np.clip(stops_rad[k], -1e3, 1e3))
@@ -75,7 +78,6 @@ class Plant:
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
-        is_free = not self.model.ngeom and stops_rad is None
         self._tree = HingeTree(self.model, self.data) if is_free else None
         self._spare = mujoco.MjData(self.model)  # for kinematics that leave the simulation alone
         self._tool = self.model.site(TOOL_SITE).id
@@ -122,12 +124,19 @@ class Plant:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
         if not 0 < duration_s < math.inf:
             return
-        if self._tree:
+        if self._tree and not self._may_touch(duration_s):
             is_stable = self._tree.advance(self.bank.servos, duration_s)
         else:
             is_stable = self.bank.advance(duration_s)
         if not is_stable:
             raise UnstableError(f"the model {self._model_name}")
+
+    def _may_touch(self, duration_s: float) -> bool:
+        """Whether the tool tip could reach the surface in that time."""
+        if self._surface is None:
+            return False
+        above_m = self.tool_position(self.position)[2] - self._surface.height_m
+        return bool(above_m < _TIP_RADIUS_M + _FASTEST_TIP_M_S * duration_s)
 
     def tool_position(self, position: Floats) -> Floats:
         """Where the tool tip is, in m in the base frame, with the joints at `position` (rad)."""

@@ -19,10 +19,20 @@ from so_bench.report.blocks import (
 from so_bench.report.formatting import count, number, percent
 from so_bench.report.provenance import PARAMETER_UNITS, SOURCES, parameter_table
 
+# Each physical figure's name, unit and decimal places.
+_FIGURES = {
+    "stiffness_nm_rad": ("stiffness", "N·m/rad", 1),
+    "friction_nm": ("dry friction", "N·m", 2),
+    "delay_ms": ("delay", "ms", 1),
+    "backlash_deg": ("backlash", "°", 2),
+    "top_speed_rad_s": ("top speed", "rad/s", 1),
+}
+
 
 # These classes read a model file's `fitted.results`, which `so_bench.fit` writes.
 class _JointErrors(BaseModel):
     mae_deg: float | None = None
+    scored_share: float | None = None
     max_error_deg: float | None = None
     band_coverage: float | None = None
     band_score_deg: float | None = None
@@ -52,7 +62,22 @@ class _Unidentified(BaseModel):
     sweep: str = ""
 
 
+class _Figure(BaseModel):
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    needs: str | None = None  # the sweep segment that would identify it
+
+
+class _Conditions(BaseModel):
+    p: list[int] = []
+    supply_v: float = 0.0
+
+
 class _Results(BaseModel):
+    physical: dict[str, dict[str, _Figure]] = {}
+    physical_at: _Conditions = _Conditions()
+    not_fitted: list[str] = []
     interrupted: bool = False
     without: list[str] = []
     held_out: _HeldOut = _HeldOut()
@@ -90,7 +115,6 @@ def describe_model(model: ServoModel, origin: object) -> Page:
             Tile("Fitted", number(errors.mae_deg, "°", 2), "mean error"),
             *(Tile(k, number(v.mae_deg, "°", 2), "on the same data") for k, v in others.items()),
             Tile("Tool tip", number(errors.tool_tip_mae_mm, "mm", 1), "mean distance"),
-            Tile("Not identified", str(len(results.unidentified)), "parameters"),
         ]
         sections.insert(0, _held_out(results.held_out))
     return Page(
@@ -106,6 +130,30 @@ def describe_model(model: ServoModel, origin: object) -> Page:
     )
 
 
+def describe_figures(content: object) -> tuple[list[str], list[list[str]], list[str]]:
+    """The physical figures in a fit's results, as a table's headings, rows and notes."""
+    results, rows = _Results.model_validate(content), []
+    wanted: dict[tuple[str, str], list[str]] = {}
+    for joint, figures in results.physical.items():
+        rows.append([joint])
+        for key, (name, _, places) in _FIGURES.items():
+            each = figures.get(key, _Figure())
+            text = "-" if each.value is None else f"{each.value:.{places}f}"
+            if each.low is not None and each.high is not None:
+                text += f" ({each.low:.{places}f}-{each.high:.{places}f})"
+            rows[-1].append(text)
+            if each.needs:
+                wanted.setdefault((name, each.needs), []).append(joint)
+    at = results.physical_at
+    gains = ", ".join(map(str, dict.fromkeys(at.p)))
+    notes = [f"At P = {gains}, {at.supply_v:g} V and each joint's usual load, with 90 % intervals."]
+    for (name, sweep), joints in wanted.items():
+        notes.append(f"Not identified: the {name} of {', '.join(joints)}. Record {sweep}.")
+    if results.not_fitted:
+        notes.append(f"Not fitted, for lack of usable data: {', '.join(results.not_fitted)}.")
+    return ["joint", *(f"{name} {unit}" for name, unit, _ in _FIGURES.values())], rows, notes
+
+
 def _held_out(held_out: _HeldOut) -> Section:
     joints = held_out.models["fitted"].joints
     errors_deg = {
@@ -117,6 +165,7 @@ def _held_out(held_out: _HeldOut) -> Section:
         [
             name,
             *(number(values[k], "°", 3) for values in errors_deg.values()),
+            percent(joint.scored_share),
             number(joint.max_error_deg, "°", 2),
             percent(joint.band_coverage),
             number(joint.band_score_deg, "°", 2),
@@ -124,8 +173,16 @@ def _held_out(held_out: _HeldOut) -> Section:
         ]
         for k, (name, joint) in enumerate(joints.items())
     ]
-    headings = ("Joint", *errors_deg, "Worst", "In band", "Band's score", "A constant band's")
-    note = "The last four are the fitted model's. A lower interval score is better."
+    headings = (
+        "Joint",
+        *errors_deg,
+        "Scored",
+        "Worst",
+        "In band",
+        "Band's score",
+        "A constant band's",
+    )
+    note = "The last five are the fitted model's. A lower interval score is better."
     return Section(
         "Error on held-out data",
         [
@@ -167,14 +224,26 @@ def _findings(model: ServoModel, results: _Results) -> Section:
     }
     trade_off = "Single parameters trade off against each other. These two do not."
     causes = ("Joint", "Friction", "Supply", "Contact", "Delay", "Floor")
+    headings, rows, notes = describe_figures(results)
     return Section(
         "What the fit found",
         [
             Table(
+                "",
+                [each[0].upper() + each[1:] for each in headings],
+                rows,
+                range(1, 6),
+                " ".join(notes),
+            ),
+            Table(
                 f"Against {results.start}", ("Joint", "Gain", "Friction"), scales, (1, 2), trade_off
             ),
             Table("What the band allows for", causes, spreads, range(1, 6)),
-            Table("Not identified", ("Parameters", "The sweep that would show them"), unknown),
+            Table(
+                "Raw parameters not identified",
+                ("Parameters", "The sweep that would show them"),
+                unknown,
+            ),
             facts_table(links, "The rig's links"),
         ],
     )
