@@ -81,6 +81,7 @@ def _print_result(result: dict[str, Any], output: Output) -> None:
         ),
     )
     output.line(
-        f"{name}: {number(before['mae_deg'])}° before, {number(after['mae_deg'])}° after, on runs "
-        f"that it was not fitted to ({describe_source(result['source'])})"
+        f"{name}: {number(before['mae_deg'])}° before, {number(after['mae_deg'])}° after, on "
+        f"{after['scored_share']:.0%} of the samples of runs that it was not fitted to "
+        f"({describe_source(result['source'])})"
     )

@@ -48,7 +48,7 @@ def check_target(request: GateRequest) -> None:
     elif not (run.port or request.virtual):
         raise BenchError("give --port DEV for a real rig, --virtual, or --bag INPUT")
     elif not run.rig:
-        raise BenchError("give --rig: pendulum, so101, so100 or a rig file")
+        raise BenchError("give --rig: pendulum, so101, so100, a stored name or a rig file")
     elif request.rig_options.supply is not None or request.rig_options.gains:
         raise BenchError("--supply and --gains are for --bag; a run reads them from the servos")
     elif request.rig_options.arm:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from so_bench.errors import BenchError, FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, Schema, check_format, parse, read_json
-from so_bench.rig.locate import is_there
+from so_bench.rig.locate import is_there, user_path
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
 from so_bench.rig.unit import Marks, differing_joints, has_same_stops
@@ -28,8 +28,8 @@ class StoredRig(Schema):
 
 
 def rigs_folder() -> Path:
-    root = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-    return Path(root).absolute() / "so_bench" / "rigs"
+    root = user_path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", Path())
+    return root.absolute() / "so_bench" / "rigs"
 
 
 def check_name(text: str) -> str:

@@ -178,20 +178,21 @@ def _play(config: RunConfig, draft: Draft, step: str, progress: Progress) -> Non
         raise run.bag_error
     if machine.failure is None:
         draft.keep(bag, step)
-    if interrupts.count and not machine.has_torque:
-        raise KeyboardInterrupt
-    if machine.failure:
+    elif machine.has_torque or not interrupts.count:  # after Ctrl-C, only holding is news
         error = StoppedError(machine.failure, machine.has_torque)
         error.exit_code = machine.failure.exit_code
         log.info(f"the same command goes on from this step. The run's bag is {bag}")
         raise error
+    if interrupts.count:
+        raise KeyboardInterrupt
 
 
 def _fit_and_baseline(draft: Draft, model_name: str, progress: Progress) -> None:
     runs, model_file = [draft.folder / step for step in _GATE_RUNS], draft.folder / MODEL_FILE
 
     def following(step: str, doing: str) -> Progress:
-        return lambda _stage, share: progress(_title(step, doing), share)
+        progress(title := _title(step, doing), 0)  # reading the bags takes a while
+        return lambda _stage, share: progress(title, share)
 
     if not draft.has(MODEL_FILE):
         with _redone_if_refused(draft, _IDENTIFY_RUN):
