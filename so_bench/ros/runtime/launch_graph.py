@@ -14,8 +14,8 @@ from so_bench.ros.runtime.launch_errors import COULD_NOT_RUN, Fail, check_names,
 from so_bench.run_config import Options, configure
 
 HELP = {
-    "rig": "pendulum, so101, so100 or a rig file",
-    "port": "the servos' serial port; empty for the virtual rig",
+    "rig": "pendulum, so101, so100, a name from `so-bench setup`, or a rig file",
+    "port": "the servos' serial port, or auto; empty for the virtual rig",
     "calibration": "a LeRobot calibration file or id",
     "sweep": "quick, gate, identify, a measurement such as step, or a sweep file",
     "rate": "ticks per second",
