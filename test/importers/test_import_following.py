@@ -128,3 +128,12 @@ def test_the_real_arms(data_dir, name, arm, limits, stuck):
         assert notes_of(recording).partition("same samples: ")[2].partition(" (")[0] == limits
         assert ("wrist_roll does not follow" in notes_of(recording)) == stuck
         assert notes_of(recording).count("does not follow") == stuck
+
+
+def test_a_gate_blames_the_stuck_joint(tmp_path):
+    action = commands(10)[:160]
+    state = followed(action)
+    state[:, ROLL] = 0
+    verdict = api.gate(write_data_set(tmp_path, state, action, fps=10))
+    assert not verdict
+    assert ("blocked", "wrist_roll") in [(each.kind, each.joint) for each in verdict.causes]
