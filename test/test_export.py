@@ -111,7 +111,8 @@ def test_the_model_moves_the_vendors_scene_as_it_moves_ours(data_dir):
 
 
 def test_predict_gives_bands_and_two_rest_points(cli):
-    result = json.loads(cli("predict", "--rig", "so101", "--payload", 0.1, "--json")[1])
+    options = "--rig", "so101", "--model", "sts3215-7v4", "--payload", 0.1, "--json"
+    result = json.loads(cli("predict", *options)[1])
     assert result["sag_mm_band"] == pytest.approx([22, 46], rel=0.2)  # as published
     assert result["rest_from_above_mm"] < result["rest_from_below_mm"]
     lift = result["joints"]["shoulder_lift"]

@@ -18,7 +18,7 @@ _MOST_SAMPLES = 25_000  # a joint
 _LEAST_TRAVEL_RAD = 0.03
 _MOST_COVERAGE = 0.92
 _MOST_SPREAD = 10  # times the published ranges, for a cause that the data hardly shows
-_LEAST = np.array([0.0, 0.0, 0.0, 0.0, RAD_PER_COUNT / 2])  # a reading is rounded by up to this
+_LEAST = np.r_[np.zeros(band.CAUSES), RAD_PER_COUNT / 2]  # a reading is rounded by up to this
 
 
 def calibrate(
@@ -94,7 +94,7 @@ def best_spread(error_rad: Floats, sensitivity: Floats, coverage: float) -> Spre
     usual_rad = max(float(np.quantile(np.abs(error_rad), band.COVERAGE)), _LEAST[-1])
     sizes = np.r_[np.sqrt(sensitivity.mean(axis=0)), 1.0]
     unit = np.divide(usual_rad, sizes, out=np.zeros_like(sizes), where=sizes > 0)
-    most = np.r_[_MOST_SPREAD * band.as_row(Spread())[:-1], np.inf]
+    most = np.r_[_MOST_SPREAD * band.as_row(Spread())[:-2], np.inf, np.inf]
 
     def row_of(shares: Floats) -> Floats:
         return np.asarray(np.clip(np.abs(shares) * unit, _LEAST, most))

@@ -5,7 +5,6 @@ members are single joints under the shadow's loads, so all of them cost less tha
 """
 
 import math
-from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -18,10 +17,13 @@ from so_bench.model.loads import Links
 from so_bench.model.parameters import ServoModel, ServoParameters, Spread
 from so_bench.model.plant import Plant
 from so_bench.model.records import write_parameters
+from so_bench.model.resting import Resting
 from so_bench.model.servo import SERVO, Servo, Servos, stiffness
+from so_bench.rig.rig import Rig
 
 COVERAGE = 0.9
-CAUSES = 4  # friction, supply, delay, contact
+CAUSES = 5  # friction, supply, delay, contact, resting
+_PROBED, _CONTACT, _RESTING = 3, 3, 4  # how many of them have members, and the others' columns
 PROBE = Spread(friction=0.3, supply=0.08, delay_s=0.005)
 
 _LEAST_STIFFNESS = 1e-3  # N m/rad
@@ -53,9 +55,8 @@ _WEIGHTS = np.array(
 
 
 def as_row(spread: Spread) -> Floats:
-    return np.array(
-        [spread.friction, spread.supply, spread.delay_s, spread.contact, spread.floor_rad]
-    )
+    """The causes, and then the floor."""
+    return np.array([value for _, value in spread])
 
 
 def half_width(sensitivity: Floats, spread: Floats) -> Floats:
@@ -77,7 +78,8 @@ class Ensemble:
         sensitivity: (joints, causes) at the last tick, as `half_width` takes it.
     """
 
-    def __init__(self, plant: Plant, joint_names: Sequence[str], model: ServoModel) -> None:
+    def __init__(self, plant: Plant, rig: Rig, model: ServoModel) -> None:
+        joint_names, self._resting = rig.joint_names, Resting(rig, plant.model)
         self._plant, self._links = plant, Links(plant.model, joint_names)
         parameters = [each for name in joint_names for each in _members_of(model.for_joint(name))]
         self.members = np.zeros((len(joint_names), len(_WEIGHTS)), SERVO)
@@ -101,6 +103,7 @@ class Ensemble:
         mujoco.mj_kinematics(self._plant.model, data)
         loads = (bank.position, data.qfrc_bias, bank.pushed_nm, self._links.shares(data))
         _advance(self.members, bank.servos, *loads, since_s, data.time - since_s)
+        self.sensitivity[:, _RESTING] = self._resting.is_possible(data, bank.position)
         _measure(
             self.members, bank.servos, bank.pushed_nm, self._spread, self.sensitivity, width_rad
         )
@@ -158,16 +161,16 @@ def _measure(
     sensitivity: Floats,
     width_rad: Floats,
 ) -> None:
-    """Fill in the sensitivities, and the `half_width` that they give."""
+    """Fill in the sensitivities other than resting, and the `half_width` that they give."""
     for joint in range(len(servos)):
         servo, row = servos[joint], sensitivity[joint]
         nominal_rad = lone_joint.lone_encoder(members[joint, 0])
-        for cause in range(CAUSES - 1):
+        for cause in range(_PROBED):
             row[cause] = 0.0
             for k in range(len(_WEIGHTS)):
                 distance = lone_joint.lone_encoder(members[joint, k]) - nominal_rad
                 row[cause] += distance * distance * _WEIGHTS[k, cause]
-        row[CAUSES - 1] = (pushed_nm[servo.dof] / max(stiffness(servo), _LEAST_STIFFNESS)) ** 2
+        row[_CONTACT] = (pushed_nm[servo.dof] / max(stiffness(servo), _LEAST_STIFFNESS)) ** 2
         variance = spread[joint, CAUSES] ** 2
         for cause in range(CAUSES):
             variance += row[cause] * spread[joint, cause] ** 2

@@ -26,7 +26,7 @@ class Lockstep:
     def __init__(self, rig: Rig, model: ServoModel, *, band: bool = False) -> None:
         self._names = names = rig.joint_names
         self.plant = Plant(rig, model, surface=True)
-        self.ensemble = Ensemble(self.plant, names, model) if band else None
+        self.ensemble = Ensemble(self.plant, rig, model) if band else None
         self.band_rad = np.full(len(names), np.nan)
         self._every_joint, self._powered = np.arange(len(names)), np.zeros(len(names), dtype=bool)
         self._settings: Settings | None = None

@@ -22,8 +22,10 @@ from so_bench.state import LEROBOT_GAINS, Settings
 
 MODEL_FORMAT = 1
 MODEL_DIR = DATA_DIR / "config" / "models"
-# A servo type's name is also that of its default model.
-SHIPPED_MODELS = ("stock", *sorted(path.stem for path in SERVO_DIR.glob("*.yaml")))
+# A servo type's name is also that of its model.
+SHIPPED_MODELS = tuple(
+    sorted({path.stem for path in (*MODEL_DIR.glob("*.json"), *SERVO_DIR.glob("*.yaml"))})
+)
 
 _SUPPLY_TOLERANCE = 0.15
 
@@ -108,6 +110,7 @@ class Spread(Schema):
     supply: float = Field(default=0.08, ge=0)  # a share of it
     delay_s: float = Field(default=0.003, ge=0)
     contact: float = Field(default=0.5, ge=0)  # a share of the give that a contact's push causes
+    resting_rad: float = Field(default=0.0, ge=0)  # while the arm may lie on the table or itself
     floor_rad: float = Field(
         default=0.005, ge=0
     )  # what none of those explain: encoder steps and play
@@ -140,6 +143,7 @@ class ServoModel(Schema):
     credit: str = ""
     law: Literal["pd", "bam", "firmware"]
     supply_v: float = Field(gt=0, le=30)  # nominal: what the parameters were found at
+    highest_supply_v: float | None = Field(default=None, gt=0, le=30)  # if it also holds up to this
     stiff_friction: bool = True
     servo: ServoParameters
     joints: dict[str, ServoParameters] = Field(default_factory=dict)
@@ -189,9 +193,8 @@ class ServoModel(Schema):
     ) -> list[str]:
         """Warnings about using this model under conditions it was not made for."""
         differences = []
-        if (self.law != "pd" or self.fitted) and abs(
-            supply_v / self.supply_v - 1
-        ) > _SUPPLY_TOLERANCE:
+        nearest_v = min(max(supply_v, self.supply_v), self.highest_supply_v or self.supply_v)
+        if (self.law != "pd" or self.fitted) and abs(supply_v / nearest_v - 1) > _SUPPLY_TOLERANCE:
             differences.append(f"at {self.supply_v:g} V and runs at {supply_v:.1f} V")
         if self.fitted is not None:
             if rig_kind not in ("", self.fitted.rig):
@@ -227,7 +230,17 @@ def load_model(name_or_path: str) -> ServoModel:
 
 
 def default_model(rig: Rig, types: Sequence[ServoType]) -> ServoModel:
-    """The model for `rig`, whose joints have servos of `types`. Each joint gets its type's."""
+    """The model for `rig`, whose joints have servos of `types`.
+
+    That is the one fitted to real rigs of its family with those servos, where one is shipped.
+    """
+    name = f"{rig.family}-{types[0].name}"
+    is_shipped = set(types) == {shipped_servo_types().get(types[0].name)} and name in SHIPPED_MODELS
+    return load_model(name) if is_shipped else model_of_types(rig, types)
+
+
+def model_of_types(rig: Rig, types: Sequence[ServoType]) -> ServoModel:
+    """Each joint of `rig` with the model of its servo type."""
     models = {each: model_of(each) for each in dict.fromkeys(types)}
     if len(models) == 1:
         return models[types[0]]
@@ -245,7 +258,7 @@ def default_model(rig: Rig, types: Sequence[ServoType]) -> ServoModel:
 
 
 def model_of(servo: ServoType) -> ServoModel:
-    """A servo type's default model: a fitted one, or that scaled to the type's data sheet."""
+    """A servo type's model: a fitted one, or that scaled to the type's data sheet."""
     model = _read_model(MODEL_DIR / f"{servo.model}.json")
     if servo.model_source == "fitted":
         return model

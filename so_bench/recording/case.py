@@ -4,6 +4,7 @@ import functools
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from so_bench.arrays import Floats
 from so_bench.bus.servo_type import ServoType, assumed_types, type_for_supply, types_named_in
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model, load_model
+from so_bench.recording import supply
 from so_bench.recording.arms import own_calibration
 from so_bench.recording.following import clamp_goals, stuck_joints
 from so_bench.recording.importers.headings import joint_as_read
@@ -193,6 +195,7 @@ class CaseMaker:
         self._model = load_model(model) if isinstance(model, str) else model
         self._supply_v = check_supply(supply_v)
         self._gains = gains
+        self._errors_by_arm: dict[tuple[Path, str], dict[float, float]] = {}
 
     @staticmethod
     def of_options(
@@ -215,7 +218,48 @@ class CaseMaker:
 
     def make(self, recording: Recording) -> Case:
         recording = replace(recording, notes=list(recording.notes))
+        return self._make(recording, self._supply_for(recording))
+
+    def _supply_for(self, recording: Recording) -> float | None:
+        """--supply, or for an arm under the default model the likely one. Notes what it finds."""
+        if self._model or recording.supply_v is not None:
+            return self._supply_v
+        rig = self._given_rig(recording)
+        if not rig or rig.family != "arm" or any(joint.servo for joint in rig.joints):
+            return self._supply_v
+        assumed_v = suited_v = self._supply_v or supply.USUAL_ARM_SUPPLY_V
+        if isinstance(recording, LeRobotRecording) and recording.first_episodes:
+            errors_rad = self._errors_by_supply(recording, assumed_v)
+            suited_v = supply.suited_supply(errors_rad, assumed_v)
+        if suited_v == assumed_v:
+            if not self._supply_v:
+                recording.notes.append(f"assumed {supply.KITS[assumed_v]} (--supply)")
+            return assumed_v
+        found = supply.comparison(errors_rad, suited_v, assumed_v)
+        if self._supply_v:
+            recording.notes.append(f"{found}; check --supply")
+            return assumed_v
+        recording.estimated += ("supply",)
+        recording.notes.append(f"{found}; took that, as estimated from these samples (--supply)")
+        return suited_v
+
+    def _errors_by_supply(self, episode: LeRobotRecording, assumed_v: float) -> dict[float, float]:
+        """In rad, by supply in V. All the episodes of one arm get the same answer."""
+        key = episode.path, episode.arm
+        if key not in self._errors_by_arm:
+            errors_rad = {}
+            for supply_v in {assumed_v, *supply.KITS}:
+                cases = [self._make(each, supply_v) for each in episode.first_episodes]
+                recordings, rig, model = (c.recording for c in cases), cases[0].rig, cases[0].model
+                errors_rad[supply_v] = supply.shadow_error_rad(recordings, rig, model)
+            self._errors_by_arm[key] = errors_rad
+        return self._errors_by_arm[key]
+
+    def _make(self, recording: Recording, supply_v: float | None) -> Case:
+        recording = replace(recording, notes=list(recording.notes))
         given = self._given_rig(recording)
+        if given is not None and not self._rig_name:
+            recording.notes.append(f"assumed the rig {given.name}, from robot_type (--rig)")
         if given is not None and recording.info is None:
             recording = _in_rig_order(recording, given)
         rig = self._rig_for(recording, given)
@@ -235,13 +279,13 @@ class CaseMaker:
             recording.notes.append(f"not of {rig.name}, but of another arm or calibration")
         recording.notes += rig.caveats()
         _check_motor(recording, rig)
-        model = self._model_for(recording, rig)
+        model = self._model_for(recording, rig, supply_v)
         recording.notes += ignored_by(model, supply=self._supply_v, gains=self._gains)
         if recording.supply_v is None:
-            if self._supply_v is None:
+            if supply_v is None:
                 text = f"assumed a supply of {model.supply_v:g} V, the model's nominal (--supply)"
                 recording.notes.append(text)
-            recording.supply_v = np.full(len(recording), self._supply_v or model.supply_v)
+            recording.supply_v = np.full(len(recording), supply_v or model.supply_v)
         elif self._supply_v is not None:
             recording.notes.append("ignored --supply: the recording states its own")
         if recording.settings is None:
@@ -262,8 +306,6 @@ class CaseMaker:
         name = self._rig_name or recording.rig_kind
         if not name:
             return None
-        if not self._rig_name:
-            recording.notes.append(f"assumed the rig {name}, from robot_type (--rig)")
         calibration, arm = self._calibration, recording.arm
         own = own_calibration(calibration, arm) if calibration and arm else None
         rig = self._load_rig(name, own or calibration)
@@ -311,11 +353,11 @@ class CaseMaker:
             )
         return rig
 
-    def _model_for(self, recording: Recording, rig: Rig) -> ServoModel:
+    def _model_for(self, recording: Recording, rig: Rig, supply_v: float | None) -> ServoModel:
         if self._model is not None:
             return self._model
         if recording.info is not None:
             return recording.info.model
-        model = default_model(rig, _servo_types(recording, rig, self._supply_v))
+        model = default_model(rig, _servo_types(recording, rig, supply_v))
         recording.notes.append(f"assumed the model {model.name} (--model)")
         return model

@@ -9,7 +9,7 @@ from so_bench.bus import registers as reg
 from so_bench.bus.registers import MAX_DUTY, Phase
 from so_bench.bus.servo_type import ServoType
 from so_bench.model.bank import BACKLASH_SUFFIX
-from so_bench.model.parameters import ServoParameters, default_model
+from so_bench.model.parameters import ServoParameters, model_of_types
 from so_bench.model.plant import Plant
 from so_bench.rig.joint_map import RAD_PER_COUNT
 from so_bench.rig.mjcf import PAYLOAD_BODY
@@ -34,7 +34,7 @@ class Mechanics:
         self, rig: Rig, assemblies: Sequence[Assembly], types: Sequence[ServoType]
     ) -> None:
         self._rig, self._assemblies = rig, assemblies
-        model = default_model(rig, types).model_copy(update={"law": "firmware"})
+        model = model_of_types(rig, types).model_copy(update={"law": "firmware"})
         self._nominal = [model.for_joint(name) for name in rig.joint_names]
         self.plant = Plant(
             rig.model_copy(update={"payload_kg": rig.payload_kg + _FEATHER_KG}),

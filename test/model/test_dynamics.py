@@ -58,18 +58,21 @@ def test_the_compiled_dynamics_are_mujocos(rig, name, backlash_rad):
     model, count = load_model(name), len(rig.joints)
     changes = {
         "servo": model.servo.model_copy(update={"backlash": backlash_rad}),
+        "joints": {},
         "body": Body(payload_kg=0.1, zero_rad={rig.joint_names[-1]: 0.1}),
     }
     ours, theirs = (Plant(rig, model.model_copy(update=changes)) for _ in range(2))
     goals = np.random.default_rng(0).uniform(-1, 1, (4, count))
     goals[-1] = np.nan
+    positions = []
     for goal in goals:
         ours.bank.command(goal)
         theirs.bank.command(goal)
         ours.advance(0.149)
         theirs.bank.advance(0.149)
-        assert np.abs(theirs.position).max() > 0.05
+        positions.append(theirs.position.copy())
         assert np.degrees(ours.data.qpos - theirs.data.qpos) == pytest.approx(0, abs=0.01)
+    assert np.ptp(positions, axis=0).min() > 0.05  # every joint moved
 
 
 def test_the_coupling_of_a_tree_is_the_slope_of_mujocos_gravity():

@@ -1,9 +1,11 @@
 """LeRobot data sets, v2 and v3: meta/info.json and Parquet files under data/."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -30,6 +32,9 @@ _VERSIONS = ("v2", "v3")
 _PARQUET_MARK = b"PAR1"
 # Actions are copies if they equal the state in this share of the frames in which the arm moves.
 _COPIED_SHARE = 0.9
+_FIRST_S = 50.0
+
+_Recording = TypeVar("_Recording", bound=Recording)
 # Current LeRobot calls both arms so_follower, and a LeKiwi carries either. They differ little.
 _ROBOT_TYPE = re.compile(
     r"so[-_ ]?(arm[-_ ]?)?((?P<number>10[01])|follower)|lekiwi|xlerobot", re.IGNORECASE
@@ -99,15 +104,24 @@ def read(path: Path) -> Iterator[Recording]:
             has_old_names=states[arm].has_old_names,
             use_degrees=info.get("use_degrees"),
         )
-        for recording in _recordings(path, arm if len(arms) > 1 else "", own, units):
-            recording.rig_kind = rig_kind
-            recording.notes += [units.note, *notes]
-            yield recording
+        recordings = _recordings(path, arm if len(arms) > 1 else "", own, units, rig_kind)
+        first = first_episodes(recordings)
+        for each in itertools.chain(first, recordings):
+            yield replace(each, first_episodes=first, notes=[*each.notes, units.note, *notes])
+
+
+def first_episodes(episodes: Iterator[_Recording]) -> tuple[_Recording, ...]:
+    """Takes about a minute of them, which is enough to tell an arm's supply."""
+    taken, seconds = [], 0.0
+    while seconds < _FIRST_S and (episode := next(episodes, None)) is not None:
+        taken.append(episode)
+        seconds += episode.time_s[-1]
+    return tuple(taken)
 
 
 def _recordings(
-    path: Path, arm: str, episodes: list[_Episode], units: Units
-) -> Iterator[Recording]:
+    path: Path, arm: str, episodes: list[_Episode], units: Units, rig_kind: str
+) -> Iterator[LeRobotRecording]:
     slope, offset = units.line(units.likely_travel_counts)
     actions = [units.clamped(episode.action) for episode in episodes]
     is_cut = units.unit == "old degrees" and were_cut(
@@ -126,7 +140,7 @@ def _recordings(
             raise FileError(f"{error} ({name})") from None
         if limits_rad is None:  # only now are the times known to be sound
             limits_rad = _limits(goals, positions, float(np.median(np.diff(episode.time_s))))
-        recording.arm = arm
+        recording.arm, recording.rig_kind = arm, rig_kind
         if is_cut:
             recording.estimated = ("whole-degree commands",)
             recording.notes.append(

@@ -169,6 +169,7 @@ class LeRobotRecording(Recording):
 
     units: Units
     plateaus_rad: Floats  # the lower and upper limits that the whole data set shows, by joint
+    first_episodes: tuple["LeRobotRecording", ...] = ()  # of this arm; they show its supply
 
     def for_rig(self, rig: Rig) -> Recording:
         """The same episode under the rig's calibration, signs and trims."""
