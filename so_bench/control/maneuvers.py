@@ -19,7 +19,7 @@ from so_bench.control.contact import GRASP_ERROR_RAD
 from so_bench.control.guard import Guard, RefusedError
 from so_bench.control.segments import glide
 from so_bench.control.stops import STILL_RAD_S
-from so_bench.control.survey import Survey, outside_limits
+from so_bench.control.survey import Survey, calibration_in, outside_limits
 from so_bench.errors import FileError
 from so_bench.rig.clearance import ClearanceChecker
 from so_bench.rig.joint_map import RAD_PER_COUNT, resolve_joint_map
@@ -305,8 +305,7 @@ class Maneuvers:
         candidates = (self._journal.entry.zero_count, rested)
         agreeing = (c for c in candidates if c and abs(c - found) * RAD_PER_COUNT < _SAME_ZERO_RAD)
         count = next(agreeing, found)
-        limits = map(self._survey.column, (reg.HOMING_OFFSET, reg.MIN_POSITION, reg.MAX_POSITION))
-        offsets, lowest, highest = limits
+        offsets, lowest, highest = calibration_in(self._survey.tables)
         self.guard.rezero(resolve_joint_map(self.rig, offsets, lowest, highest, [count]))
         self._remember_rest()
         if hanging_rad is None:

@@ -61,10 +61,11 @@ class Playback:
                 label = segment.label
                 touch = None if touching is None else _Touch(maneuvers, touching)
                 maneuvers.say("segment", label, sweep_tick=segment.first_tick)
-            for goal in segment.goals:
+            for row in segment.goals:
+                goal = touch.soften(row) if touch else row  # if this raises, the row is not played
                 self.sweep_tick = self.played_ticks
                 if segment.torque_enabled:
-                    yield partial(guard.move, touch.soften(goal) if touch else goal)
+                    yield partial(guard.move, goal)
                 else:
                     yield None if was_limp else guard.torque_off
                 self.played_ticks += 1
@@ -97,11 +98,7 @@ class _Touch:
     """
 
     def __init__(self, maneuvers: Maneuvers, joint: int) -> None:
-        self._guard, self._joint, self._name = (
-            maneuvers.guard,
-            joint,
-            maneuvers.rig.joint_names[joint],
-        )
+        self._guard, self._joint = maneuvers.guard, joint
         settings = maneuvers.guard.settings
         duty = settings.torque_limit[joint] / 1000
         self._lead_rad = _TOUCH_SURPLUS * duty / (DUTY_PER_RAD * max(settings.p[joint], 1))
@@ -116,8 +113,8 @@ class _Touch:
         if is_astray and self._was_astray:  # one reading may be a glitch
             raise SweepError(
                 "touch",
-                f"{self._name} gave way at the touch's torque limit; unload it, or touch from a "
-                "pose in which it carries less",
+                f"{self._guard.names[self._joint]} gave way at the touch's torque limit; unload "
+                "it, or touch from a pose in which it carries less",
             )
         self._was_astray = is_astray
         lowest, highest = at_rad - self._lead_rad, at_rad + self._lead_rad

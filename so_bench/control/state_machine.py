@@ -308,11 +308,8 @@ class StateMachine:
 
     def _work(self) -> Program[None]:
         yield from self._maneuvers.unfold()
-        if self.playback is None:
-            yield from self._follow()
-            return
-        try:
-            yield from self.playback.play(self._maneuvers)
+        try:  # following commands never ends by itself
+            yield from self.playback.play(self._maneuvers) if self.playback else self._follow()
         except SweepError as error:
             self.failure = Stop(error.kind, Reaction.PARK, str(error), exit_code=2)
         self.is_finishing = self._parking = True
