@@ -12,13 +12,15 @@ PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3
 
 # Other people's programs, which the tests run against ours.
 PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
-# Every write to a servo crosses these files, so their own tests must take every branch in them.
-GUARD := so_bench/control/guard.py,so_bench/control/stops.py,so_bench/bus/bus.py
-GUARD := $(GUARD),so_bench/bus/requests.py,so_bench/doctor/probe/guard.py
+# These files decide what is written to a servo, so the tests must take every branch in them.
+GUARD := so_bench/control/*,so_bench/bus/bus.py,so_bench/bus/requests.py,so_bench/doctor/probe/guard.py
 GUARD := $(GUARD),so_bench/doctor/probe/choice.py,so_bench/doctor/probe/shaft.py,so_bench/doctor/probe/run.py
-GUARD_TESTS := test/control/test_guard.py test/control/test_stops.py test/doctor/test_probe_guard.py \
-    test/bus/test_bus_transactions.py \
+# These only read the servos before a run, or keep its time.
+NOT_GUARD := */find_port.py,*/survey.py,*/idle_spinner.py,*/priority.py,*/schedule.py
+BUS_TESTS := test/doctor/test_probe_guard.py test/bus/test_bus_transactions.py \
     -k "not (ever_taken or one_damaged_byte or silent_servo_costs)"
+# Tracing nearly doubles a test's time, so only the quick tests marked `guard` get it.
+TRACED = $(BIN)/python -P -m pytest -q -p no:so_bench.pytest_plugin --cov --cov-report=
 # The oldest MuJoCo that runtime.txt allows, and the tests of the code that calls MuJoCo.
 OLD_MUJOCO := $(VENV)/old-mujoco
 MUJOCO_TESTS := test/model test/rig test/check test/test_export.py test/test_fit.py \
@@ -40,18 +42,19 @@ demo: env
 	$(BIN)/so-bench sweep --rig so101
 
 test: guard-coverage test-peers
-	$(BIN)/python -P -m pytest -n 4 --dist loadgroup $(PYTEST_ARGS)
+	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "not slow and not guard" $(PYTEST_ARGS)
 
 test-all: lint guard-coverage test-peers test-old-mujoco
-	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "slow or not slow" $(PYTEST_ARGS)
+	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "slow or not guard" $(PYTEST_ARGS)
 
 test-old-mujoco: env $(OLD_MUJOCO)/installed.stamp
 	PYTHONPATH=$(abspath $(OLD_MUJOCO))$${PYTHONPATH:+:$$PYTHONPATH} \
 	    $(BIN)/python -P -m pytest -n 4 --dist loadgroup $(MUJOCO_TESTS) $(PYTEST_ARGS)
 
 guard-coverage: env
-	$(BIN)/python -P -m pytest -q -p no:so_bench.pytest_plugin --cov --cov-branch --cov-report= $(GUARD_TESTS)
-	$(BIN)/coverage report --include=$(GUARD) --show-missing --fail-under=100
+	$(TRACED) $(BUS_TESTS)
+	$(TRACED) --cov-append -m "guard and not slow" test/control
+	$(BIN)/coverage report --include='$(GUARD)' --omit='$(NOT_GUARD)' --show-missing --fail-under=100
 
 test-peers: | $(VENV)/pyvenv.cfg
 	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory $(TEST_PEERS) \

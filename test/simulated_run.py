@@ -1,6 +1,7 @@
 """The real tick loop on the virtual rig, on a simulated clock."""
 
 import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,34 @@ class Run:
     def column(self, name):
         return np.array([getattr(state, name) for state in self.states])
 
+    def writes_during(self, seconds):
+        before = len(self.states)
+        return [write for state in self.wait(seconds).states[before:] for write in state.writes]
+
+    def written(self, register):
+        """The values of each write to `register` so far."""
+        writes = (write for state in self.states for write in state.writes)
+        return [write.values for write in writes if write.address == register.address]
+
+    def lose_writes(self, register):
+        """From now on, writes to `register` never reach the servos."""
+        write = self.bench.bus.sync_write
+        self.bench.bus.sync_write = lambda to, values: to is register or write(to, values)
+        return self
+
+    def falsify(self, servo_id, change):
+        """From now on, `change` gives the servo's telemetry, or None to lose it."""
+        read = self.bench.bus.read_telemetry
+
+        def falsified(ids):
+            replies = read(ids)
+            if (reply := change(replies.pop(servo_id))) is not None:
+                replies[servo_id] = reply
+            return replies
+
+        self.bench.bus.read_telemetry = falsified
+        return self
+
     def kinds(self):
         return [event.kind for event in self.events]
 
@@ -144,6 +173,10 @@ class Run:
         assert not any(self.torque)
         assert np.degrees(np.abs(self.servos.position_rad - self.rest_rad))[:5].max() < 3
         assert self.registers() == self.found
+
+
+# A third of the cost, for tests of what is decided and not of how finely it is timed.
+CoarseRun = partial(Run, rate_hz=25)
 
 
 def simulate_sweep(rig, sweep, faults=(), *, seed=0, **options):

@@ -12,6 +12,8 @@ from so_bench.rig.joint_map import RAD_PER_COUNT
 from so_bench.rig.load import load_rig
 from so_bench.virtual.simulated import simulated_bus
 
+pytestmark = pytest.mark.guard
+
 ARM = load_rig("so101")
 EVERY = np.ones(6, dtype=bool)
 STEP_RAD = 3 * 0.01

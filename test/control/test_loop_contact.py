@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from simulated_run import Run
+from simulated_run import CoarseRun, Run
 
 from so_bench.bus.registers import Status
 
@@ -19,8 +19,9 @@ def ease(run, seconds, **degrees):
     return run.wait(seconds)
 
 
+@pytest.mark.guard
 def test_a_joint_leaning_on_the_table_is_flagged_and_warned_of_while_it_is_cool():
-    run = Run(rate_hz=50).start().command(**ABOVE_THE_TABLE).wait(1)
+    run = CoarseRun().start().command(**ABOVE_THE_TABLE).wait(1)
     ease(run, 4, shoulder_lift=31).wait(2)
     state = run.states[-1]
     assert state.contact[1]
@@ -32,7 +33,7 @@ def test_a_joint_leaning_on_the_table_is_flagged_and_warned_of_while_it_is_cool(
 
 
 def test_a_joint_stepped_into_the_table_stalls_before_the_firmware_trips():
-    run = Run(rate_hz=50).start().command(**ABOVE_THE_TABLE).wait(1)
+    run = CoarseRun().start().command(**ABOVE_THE_TABLE).wait(1)
     run.command(shoulder_lift=31).wait(5)
     assert run.stops == ["stall"]
     assert run.machine.stops["stall"].joints == ("shoulder_lift",)
@@ -42,7 +43,7 @@ def test_a_joint_stepped_into_the_table_stalls_before_the_firmware_trips():
 
 @pytest.mark.parametrize(("volts", "kg"), [(5, 0.05), (7.4, 0.2), (12, 0.4)])
 def test_a_payload_is_no_contact_and_no_stop(volts, kg):
-    run = Run(faults=[f"supply,volts={volts}", f"payload,kg={kg}"], rate_hz=50).start()
+    run = CoarseRun(faults=[f"supply,volts={volts}", f"payload,kg={kg}"]).start()
     began = len(run.states)
     for pose in ({"shoulder_lift": 10, "elbow_flex": -10, "wrist_flex": 0}, {"shoulder_lift": -30}):
         ease(run, 2, **pose).wait(2)
@@ -52,14 +53,14 @@ def test_a_payload_is_no_contact_and_no_stop(volts, kg):
 
 
 def test_a_heavy_load_is_warned_of_and_carried():
-    run = Run(faults=["supply,volts=12", "payload,kg=0.4"], rate_hz=25).start()
+    run = CoarseRun(faults=["supply,volts=12", "payload,kg=0.4"]).start()
     ease(run, 2, shoulder_lift=60, elbow_flex=-70, wrist_flex=0).wait(4)
     assert causes(run) == [("strain", "elbow_flex")]
     assert run.stops == []
 
 
 def test_heat_is_warned_of_once_before_it_stops_the_arm_and_both_give_the_reading():
-    run = Run(rate_hz=25).start()
+    run = CoarseRun().start()
     run.inject("hot,joint=elbow_flex,celsius=62")
     assert causes(run.wait(2)) == [("warm", "elbow_flex")]
     assert "elbow_flex is at 62 °C" in run.said("warning")
@@ -68,7 +69,7 @@ def test_heat_is_warned_of_once_before_it_stops_the_arm_and_both_give_the_readin
 
 
 def test_an_overload_is_named():
-    run = Run(rate_hz=25).start()
+    run = CoarseRun().start()
     run.inject("overload,joint=wrist_flex")
     assert run.wait(1).stops == ["overload"]
     assert "wrist_flex is overloaded" in run.said("stop")
@@ -78,21 +79,21 @@ def test_an_overload_is_named():
 @pytest.mark.parametrize("volts", [5, 7.4, 12])
 @pytest.mark.parametrize("fault", ["blocked,joint=elbow_flex", "blocked,joint=elbow_flex,deg=60"])
 def test_a_blocked_elbow_is_blamed_on_the_elbow(fault, volts):
-    run = Run("so101", "quick", [f"supply,volts={volts}", fault], rate_hz=50)
+    run = CoarseRun("so101", "quick", [f"supply,volts={volts}", fault])
     run.machine.activate()
     run.to_end()
     assert {joint for _, joint in causes(run, "stop")} == {"elbow_flex"}
 
 
 def test_a_jam_in_a_sweep_stays_scored():
-    run = Run("so101", "quick", rate_hz=50).start()
+    run = CoarseRun("so101", "quick").start()
     run.inject("blocked,joint=shoulder_pan")
     run.wait(3)
     assert not run.column("contact")[run.column("phase") == "sweeping"].any()
 
 
 def test_a_jaw_that_never_moves_fails_the_sweep():
-    run = Run("so101", "quick", ["blocked,joint=gripper"], rate_hz=25).start().to_end()
+    run = CoarseRun("so101", "quick", ["blocked,joint=gripper"]).start().to_end()
     failure = run.machine.failure
     assert (failure.kind, failure.joints, failure.exit_code) == ("no_motion", ("gripper",), 1)
     assert causes(run, "stop") == causes(run) == [("no_motion", "gripper")]
@@ -103,14 +104,14 @@ def test_a_jaw_that_never_moves_fails_the_sweep():
 @pytest.mark.parametrize("sweep", ["quick", "gate"])
 @pytest.mark.parametrize("joint", ["shoulder_pan", "wrist_flex", "wrist_roll"])
 def test_any_joint_that_never_moves_fails_a_sweep_on_the_weakest_supply(sweep, joint):
-    run = Run("so101", sweep, ["supply,volts=5", f"blocked,joint={joint}"], rate_hz=25)
+    run = CoarseRun("so101", sweep, ["supply,volts=5", f"blocked,joint={joint}"])
     run.machine.activate()
     failure = run.to_end(120).machine.failure
     assert (failure.joints, failure.exit_code) == ((joint,), 1)
 
 
 def test_a_joint_that_is_freed_in_time_does_not_fail_the_run():
-    run = Run(faults=["blocked,joint=gripper,for=6"], rate_hz=25).start().wait(3).interrupt()
+    run = CoarseRun(faults=["blocked,joint=gripper,for=6"]).start().wait(3).interrupt()
     assert causes(run) == [("no_motion", "gripper")]
     assert run.machine.failure is None
 
@@ -127,7 +128,7 @@ def test_stop_ends_a_motion_and_a_push_and_keeps_a_grasp():
 
 
 def test_parking_keeps_a_grasp_until_the_arm_is_down():
-    run = Run(rate_hz=50).start()
+    run = CoarseRun().start()
     run.inject("object,deg=15")
     run.command(gripper=5).wait(1).interrupt()
     jaw_deg = np.degrees(run.column("position")[run.column("phase") == "parking", 5])
@@ -143,7 +144,7 @@ INTO_ITSELF = {"shoulder_lift": -60, "elbow_flex": 95, "wrist_flex": 94}
     ("pose", "words"), [(INTO_THE_TABLE, "of the table"), (INTO_ITSELF, "into a collision")]
 )
 def test_a_command_into_an_obstacle_is_warned_of_once_and_followed(pose, words):
-    run = Run(rate_hz=50).start().command(**pose).wait(1)
+    run = CoarseRun().start().command(**pose).wait(1)
     assert run.kinds().count("collision") == 1
     assert words in run.said("collision")
     assert np.degrees(run.states[-1].goal[1:4]) == pytest.approx(list(pose.values()), abs=0.1)
@@ -166,15 +167,16 @@ def test_with_avoidance_the_arm_stops_short_and_can_still_grip_and_back_off(pose
     assert run.stops == []
 
 
+@pytest.mark.guard
 def test_a_slow_trajectory_into_the_table_is_warned_of_before_it_starts():
-    run = Run(rate_hz=25).start()
+    run = CoarseRun().start()
     goals = np.radians([list(INTO_THE_TABLE.values())])
     run.machine.commands.trajectory(list(INTO_THE_TABLE), np.array([10.0]), goals, None, age_s=0)
     assert "of the table" in run.said("collision")
 
 
 def test_ordinary_commands_raise_no_warning():
-    run = Run(rate_hz=50).start().command(shoulder_pan=60, shoulder_lift=0, gripper=80).wait(1)
+    run = CoarseRun().start().command(shoulder_pan=60, shoulder_lift=0, gripper=80).wait(1)
     run.command(shoulder_pan=-60, elbow_flex=-60, wrist_roll=90).wait(2).interrupt()
     assert not [event for event in run.events if event.level]
 

@@ -13,6 +13,8 @@ from so_bench.recording.inputs import find_inputs
 from so_bench.rig.load import load_rig
 from so_bench.state import Settings
 
+pytestmark = pytest.mark.guard
+
 ARM, PENDULUM = load_rig("so101"), load_rig("pendulum")
 
 
