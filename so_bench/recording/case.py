@@ -109,6 +109,18 @@ def _check_motor(recording: Recording, rig: Rig) -> None:
         )
 
 
+def _as_logged(rig: Rig, recording: Recording) -> Rig:
+    """A table may leave out joints on which the others' loads barely depend, such as a gripper."""
+    logged = {joint_as_read(name) for name in recording.joint_names}
+    absent = [joint for joint in rig.joints if joint_as_read(joint.name) not in logged]
+    kept = [joint.name for joint in rig.joints if joint not in absent]
+    if not absent or len(kept) != len(logged) or any(joint.lifts for joint in absent):
+        return rig
+    names = ", ".join(joint.name for joint in absent)
+    recording.notes.append(f"assumed that {names} stayed at 0°: the table has no such column")
+    return rig.with_only(kept)
+
+
 def _in_rig_order(recording: Recording, rig: Rig) -> Recording:
     """A table may list the rig's joints in any order and letter case."""
     found, wanted = recording.joint_names, [joint_as_read(name) for name in rig.joint_names]
@@ -261,6 +273,7 @@ class CaseMaker:
         if given is not None and not self._rig_name:
             recording.notes.append(f"assumed the rig {given.name}, from robot_type (--rig)")
         if given is not None and recording.info is None:
+            given = _as_logged(given, recording)
             recording = _in_rig_order(recording, given)
         rig = self._rig_for(recording, given)
         if self._arm and not recording.arm:

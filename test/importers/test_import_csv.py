@@ -138,7 +138,21 @@ def test_an_arms_columns_may_come_in_any_order(write):
     assert np.degrees(recording.position[0]) == pytest.approx([50, 40, 30, 20, 10, 0])
 
 
-@pytest.mark.parametrize("joints", [ARM_JOINTS[:5], ("j1", "j2"), ("",)])
+@pytest.mark.parametrize("absent", ["gripper", "wrist_roll"])
+def test_a_table_of_five_joints_replays_like_one_whose_sixth_stays_at_zero(write, absent):
+    five = [name for name in ARM_JOINTS if name != absent]
+    heading, *rows = arm_table(five[::-1]).splitlines()
+    lines = [f"{heading},{absent}.goal_deg,{absent}.position_deg", *(f"{row},0,0" for row in rows)]
+    whole = replay_case(CaseMaker("so101").make(read_one(write("\n".join(lines) + "\n"))))
+    case = CaseMaker("so101").make(read_one(write(arm_table(five[::-1]))))
+    assert f"assumed that {absent} stayed at 0°" in notes_of(case.recording)
+    result = replay_case(case)
+    assert list(result.figures["joints"]) == five
+    others = np.delete(whole.shadow_rad, ARM_JOINTS.index(absent), axis=1)
+    assert np.degrees(result.shadow_rad) == pytest.approx(np.degrees(others), abs=0.05)
+
+
+@pytest.mark.parametrize("joints", [ARM_JOINTS[:2] + ARM_JOINTS[3:], ("j1", "j2"), ("",)])
 def test_joints_that_do_not_match_the_rig_are_listed(write, joints):
     with pytest.raises(BenchError, match=f"holds the joints {joints[0]}.*so101 has shoulder_pan"):
         CaseMaker("so101").make(read_one(write(arm_table(joints))))
