@@ -18,6 +18,7 @@ from so_bench.files import Schema, check_format, lower_keys, parse, read_json, u
 from so_bench.model.bam_parameters import from_bam
 from so_bench.paths import DATA_DIR
 from so_bench.rig.rig import Rig
+from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.state import LEROBOT_GAINS, Settings
 
 MODEL_FORMAT = 1
@@ -218,12 +219,14 @@ def settings_in_use(settings: Iterable[Settings]) -> dict[str, tuple[int, ...]]:
 
 
 def load_model(name_or_path: str) -> ServoModel:
-    """Load a shipped model by name, one of our model files, or a BAM parameter file."""
+    """Load a shipped or a stored rig's model by name, our model file, or a BAM parameter file."""
     name, path = name_or_path.lower(), Path(name_or_path).expanduser()
     if name in shipped_servo_types():
         return model_of(shipped_servo_types()[name])
     if name in SHIPPED_MODELS:
         return _read_model(MODEL_DIR / f"{name}.json")
+    if not path.is_file() and (stored := stored_file(name, MODEL_FILE)):
+        return _read_model(Path(stored))
     if not path.exists():
         raise FileError(f"{unknown('model', name_or_path, SHIPPED_MODELS)}, or give a file")
     return _read_model(path)

@@ -102,6 +102,10 @@ def test_the_virtual_arm_keeps_the_faults_that_are_not_restated(arm, given, in_f
     assert configure(Options("run", rig="arm", fault=given)).options.fault == (*in_force, *given)
 
 
+def test_the_name_also_stands_for_its_model(worn):
+    assert "worn-virtual, fitted on a VIRTUAL rig" in api.export("worn", "ranges").description
+
+
 def test_a_file_of_the_same_name_is_reached_with_a_dot(worn, tmp_path):
     (tmp_path / "worn").write_text("kind: so101")
     assert (load_rig("worn").kind, load_rig("./worn").kind) == ("pendulum", "so101")
