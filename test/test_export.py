@@ -83,6 +83,26 @@ def test_ranges_lie_around_the_nominal(cli, tmp_path):
     )
 
 
+def ranges_of(cli, tmp_path, **changes):
+    file = tmp_path / "model.json"
+    file.write_text(MODEL.model_copy(update=changes).model_dump_json())
+    return json.loads(exported(cli, tmp_path, "ranges", model=file)[0].read_text())["joints"]
+
+
+def test_the_start_up_force_is_not_taken_off_the_friction(cli, tmp_path):
+    friction = ranges_of(cli, tmp_path, law="firmware")["wrist_roll"]["frictionloss_nm"]
+    assert friction["nominal"] == pytest.approx(MODEL.servo.friction_base, rel=0.1)
+
+
+def test_ranges_hold_nine_in_ten_rigs_of_a_models_variation(cli, tmp_path):
+    variation = {"resistance": 0.2, "command_delay": 0.01}
+    ranges = ranges_of(cli, tmp_path, variation=variation)["elbow_flex"]
+    kp, delay = ranges["kp_nm_rad"], ranges["delay_s"]
+    assert kp["high"] / kp["nominal"] == pytest.approx(1.39, abs=0.01)
+    assert kp["nominal"] / kp["low"] == pytest.approx(1.39, abs=0.01)
+    assert delay["high"] - delay["nominal"] == pytest.approx(0.01645)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [("stock --format bam", "PD actuator"), ("stock --format sdf", "unknown format")],

@@ -1,20 +1,23 @@
 import json
 import math
+import re
 
 import numpy as np
 import pytest
 from simulated_run import Run
 
-from so_bench.fit import fitter, holdout, surface
+from so_bench.fit import fitter, holdout, surface, unknowns
 from so_bench.fit.fitter import Recipe
 from so_bench.fit.job import fit_model
 from so_bench.fit.links import body_terms, body_units
+from so_bench.fit.sample import sample
 from so_bench.fit.tracks import make_tracks
 from so_bench.fit.unknowns import RUNGS, spec_of
 from so_bench.model import servo
+from so_bench.model.equivalent import linearised, usual_loads_nm
 from so_bench.model.parameters import Body, Surface, load_model
 from so_bench.model.records import write_parameters
-from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.case import Case, CaseMaker, typical_default
 from so_bench.recording.importers.samples import from_samples
 from so_bench.recording.recording import Recording
 from so_bench.replay import replay_case, write_csv
@@ -88,6 +91,12 @@ def test_the_firmwares_terms_fade_from_a_fit_to_data_without_them(worn_runs):
 
 def test_intervals_hold_the_truth_and_what_the_data_cannot_show_is_named(worn_runs):
     results = fit(worn_runs, rung="scales").fitted.results
+    rig, p = worn_runs[0].rig, results["physical_at"]["p"][0]
+    true = linearised(WORN.servo, "bam", p, 7.4, *usual_loads_nm(rig, WORN))
+    figures = results["physical"]["pendulum"]
+    for name, truth in (("stiffness_nm_rad", true.kp), ("friction_nm", true.friction_nm)):
+        assert 0.9 * truth < figures[name]["low"] < truth < figures[name]["high"] < 1.1 * truth
+    assert figures["delay_ms"]["low"] is None  # this rung does not fit it
     for name, truth in (("friction_scale", 1.4), ("gain_scale", 0.85)):
         row = results["intervals"]["shared"][name]
         assert 0.9 * truth < row["low"] < truth < row["high"] < 1.1 * truth
@@ -164,6 +173,73 @@ def test_a_virtual_rigs_bag_fits_back_to_its_hidden_behaviour():
     assert model.fitted.source == "virtual"
 
 
+@pytest.mark.slow
+def test_the_identify_sweep_identifies_the_figures_and_their_intervals_hold_the_truth():
+    run = Run("so101", "identify").start().to_end(300)
+    case = recorded(run)
+    start = typical_default([case])
+    results = fit_model([case], (), Recipe(start), "fitted", lambda *_: None).fitted.results
+    plant, inside = run.servos.mechanics.plant, []
+    plant.start_at(np.array([joint.ready_rad for joint in run.rig.joints]))
+    for name, record in zip(run.rig.joint_names, plant.bank.servos, strict=True):
+        true = linearised(record, "firmware", 16, 7.4, abs(plant.data.qfrc_bias[record.dof]))
+        play_deg = np.degrees(np.ptp(plant.model.joint(f"{name}/backlash").range))
+        truths = (true.kp, true.friction_nm, 1000 * true.delay_s, play_deg, true.top_speed_rad_s)
+        for figure, truth in zip(results["physical"][name].values(), truths, strict=True):
+            assert figure["needs"] is None
+            inside.append(figure["low"] <= truth <= figure["high"])
+    assert sum(inside) >= 24  # of 30; true 90 % intervals fall short of this one time in 40
+
+
+def test_a_stretch_of_a_track_soon_runs_as_the_whole_does():
+    case, record = made_up(WORN), np.zeros(1, servo.SERVO)
+    write_parameters(record, [WORN.servo], WORN)
+    (track,) = make_tracks(case, "bam", np.ones(len(case.recording), dtype=bool))
+    whole, part = (t.simulate(record, np.zeros(2))[:, 0] for t in (track, track.between(100, 200)))
+    assert part[25:] == pytest.approx(whole[125:200], abs=RAD_PER_COUNT)
+
+
+def test_a_sample_is_short_and_stands_for_every_recording_alike():
+    cases = [made_up(WORN, seconds=seconds) for seconds in (120, 40)]
+    tracks = [make_tracks(c, "bam", np.ones(len(c.recording), dtype=bool))[0] for c in cases]
+    tracks[1].duty[:] = 1  # a mark
+    some = sample(tracks, 40, np.random.default_rng(0))
+    assert 0.02 * len(some.time_s) < 55
+    assert some.weight.sum() == pytest.approx(160, rel=0.15)
+    assert some.weight[some.duty == 1].sum() == pytest.approx(80, rel=0.15)
+
+
+def test_a_start_gives_each_joints_prior_its_centre_and_width():
+    start = NOMINAL.model_copy(update={"joints": {"elbow_flex": WORN.servo}})
+    names = ["friction_base", "friction_base/elbow_flex", "friction_base/wrist_flex", "kt"]
+    centres = [unknowns.centre(name, start, "so101") for name in names[:3]]
+    assert centres == pytest.approx(NOMINAL.servo.friction_base * np.array([1, 1.4, 1]))
+    matrix = unknowns.covariance(names, {"friction_base": spec_of("friction_base").width / 2})
+    assert np.diag(matrix)[1:] == pytest.approx([0.25, 0.25, 1])
+    assert 0 == matrix[1, 3] < matrix[1, 2] < 0.25
+
+
+def test_a_fit_that_loses_to_its_start_on_held_out_data_keeps_the_start():
+    cases = [made_up(WORN, seed=seed, seconds=3) for seed in range(5)]
+    masks, _ = holdout.hold_out([case.recording for case in cases], 0)
+    cases = [made_up(NOMINAL) if mask.any() else c for c, mask in zip(cases, masks, strict=True)]
+    model = fit(cases)
+    assert model.fitted.results["kept_start"]
+    assert (model.law, model.servo) == (NOMINAL.law, NOMINAL.servo)
+    assert errors(model)["fitted"] == errors(model)["sts3215-7v4"]
+
+
+def test_the_output_leads_with_the_error_and_names_a_joint_that_does_not_follow(
+    cli, data_dir, tmp_path
+):
+    folder, out = data_dir / "lerobot/v3_stuck_wrist_roll", tmp_path / "fit.json"
+    code, text, _ = cli("fit", folder, "--rung", "scales", "--out", out)
+    assert code == 0
+    assert re.match(r"Held-out error 0\.\d+°, against .* \(without wrist_roll, .*% of their", text)
+    assert "Not fitted, for lack of usable data: wrist_roll." in text
+    assert "wrist_roll" not in load_model(str(out)).fitted.results["physical"]
+
+
 @pytest.mark.parametrize("rig", ["pendulum", "so101"])
 def test_a_joint_simulated_alone_agrees_with_the_shadow(rig):
     """The fitter's shortcut, its link terms included, against MuJoCo."""
@@ -224,7 +300,7 @@ def test_rescaling_a_fitted_arm_keeps_the_rest_of_it():
     cases = [made_up(start, "so101", seed=k, reach=0.25) for k in range(2)]
     model = fit_model(cases[:1], cases[1:], Recipe(start, "scales"), "again", lambda *_: None)
     assert model.body == body
-    assert errors(model)["fitted"] < 0.06 < errors(model)["sts3215-7v4"]
+    assert errors(model)["fitted"] < 0.06 < errors(model)["arm-sts3215-7v4"]
     assert model.fitted.results["against_start"]["elbow_flex"]["friction_scale"] == pytest.approx(
         1, abs=0.05
     )

@@ -107,7 +107,9 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
     if fitted.mae_deg is not None:
         _print_errors(results["held_out"], output)
     _print_figures(results, output)
-    if model.fitted.rung == "scales":
+    if results["kept_start"]:
+        output.line(f"This is {results['start']}, unchanged. To improve on it, record more motion.")
+    elif model.fitted.rung == "scales":
         output.line(f"This is {results['start']} with its gain and friction rescaled.")
     if surface := model.body.surface:
         output.line(

@@ -34,7 +34,8 @@ def export(subject: Subject) -> Export:
     spec.compile()
     text = str(spec.to_xml())
     notes = (
-        "it has no load-dependent friction, ramp, D term or backlash, and its delay is a filter",
+        "it has no load-dependent friction, ramp, D term, start-up force or backlash",
+        "its delay is a filter",
         "torque is limited to the data sheet's stall",
     )
     return Export(text, notes, subject.loss_deg(_play(text, subject)))

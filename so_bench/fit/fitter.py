@@ -31,8 +31,8 @@ from so_bench.recording.run_info import overall_source
 LEAST_DATA_S = 2.0
 
 # Seconds of data, summed over joints, and steps. Most of the way is gone on a small sample.
-_SMALL_S, _SMOOTH_STEPS, _ROUGH_STEPS = 400.0, 6, 4
-_LARGE_S, _LAST_STEPS = 2000.0, 5
+_SMALL_S, _SMOOTH_STEPS, _ROUGH_STEPS = 400.0, 5, 4
+_LARGE_S, _LAST_STEPS = 2000.0, 4
 _MOST_SHARES = 6  # a rig with more joints gets as many seconds for each as an arm does
 
 Progress = Callable[[str, float, float], None]  # stage, share done, error so far in rad
@@ -158,6 +158,7 @@ class Fitter:
             servo=self.parameters(values, "" if is_arm else self._rig.joint_names[0]),
             joints=joints if is_arm else {},
             body=body.model_copy(update={"surface": self._surface}),
+            spread=self._base.spread,
             variation=self._base.variation,
             fitted=self._provenance(),
         )

@@ -37,6 +37,7 @@ def fit_model(
         cases = [_without_assumed_ramp(case) for case in cases]
     held = [np.ones(len(case.recording), dtype=bool) for case in validation]
     counts = [np.ones(len(case.recording), dtype=bool) for case in cases]
+    may_keep_start = recipe.rung == "full" and not validation  # `validation` only ever judges
     held_out = f"{len(validation)} recordings given to --validate"
     if not validation:
         held, held_out = hold_out([case.recording for case in cases], recipe.seed)
@@ -47,7 +48,11 @@ def fit_model(
     if recipe.rung == "full" and _two_factors_suffice(cases, counts, recipe):
         recipe = replace(recipe, rung="scales")
     fitter = Fitter(cases, counts, recipe, progress)
-    results: dict[str, Any] = {"interrupted": False, "without": list(recipe.without)}
+    results: dict[str, Any] = {
+        "interrupted": False,
+        "kept_start": False,
+        "without": list(recipe.without),
+    }
     model = None
     try:
         fitter.run()
@@ -58,6 +63,10 @@ def fit_model(
         results["held_out"] = {"what": held_out} | _compare(
             model, recipe.start, constant_rad, validation, held, progress
         )
+        if may_keep_start and _is_worse(results["held_out"], recipe.start):
+            fitter = Fitter(cases, counts, replace(recipe, rung="scales"), progress)  # not run
+            model, results["kept_start"] = fitter.model(), True
+            results["held_out"] |= _compare(model, recipe.start, {}, validation, held, progress)
     except KeyboardInterrupt:
         results["interrupted"] = True
         if not fitter.has_stepped:
@@ -68,6 +77,17 @@ def fit_model(
     return model.model_copy(
         update={"name": name, "fitted": model.fitted.model_copy(update={"results": results})}
     )
+
+
+def _is_worse(held_out: dict[str, Any], start: ServoModel) -> bool:
+    ours, theirs = (
+        held_out["models"][name]["following_mae_deg"] for name in ("fitted", _label(start))
+    )
+    return None not in (ours, theirs) and ours > theirs
+
+
+def _label(start: ServoModel) -> str:
+    return "start" if start.name == "fitted" else start.name
 
 
 def _without_assumed_ramp(case: Case) -> Case:
@@ -101,7 +121,7 @@ def _compare(
 ) -> dict[str, Any]:
     default = typical_default(cases)
     others = {each.name: each for each in (default, load_model("stock"))}
-    others.setdefault(start.name if start.name != "fitted" else "start", start)
+    others[_label(start)] = start
     figures: dict[str, list[dict[str, Any]]] = {name: [] for name in ("fitted", *others)}
     names = cases[0].rig.joint_names
     constant = np.array([constant_rad.get(name, np.nan) for name in names])

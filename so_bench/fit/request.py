@@ -58,6 +58,15 @@ def fit_cases(
     results = model.fitted.results
     models = results.get("held_out", {}).get("models", {})
     figures = models.get("fitted", {"mae_deg": None, "joints": {}})
+    default = models.get(results.get("held_out", {}).get("default"), {}).get("mae_deg")
+    if results["kept_start"]:
+        log.warning(
+            f"the fit did worse on the held-out data than {start.name}, so that is kept unchanged"
+        )
+    elif rung == "full" and default and (figures["mae_deg"] or 0) > default:
+        log.warning(
+            "the default does better on the held-out data; record more, or more varied, motion"
+        )
     content = figures | results | {"source": model.fitted.source, "notes": notes}
     return Model(figures["mae_deg"], results["interrupted"], model, _json=content)
 

@@ -229,6 +229,7 @@ class Problem:
         information, unknowns = np.zeros_like(identity), [each.unknowns for each in self._targets]
         for own, block in zip(unknowns, self._in_batches(rows, unknowns), strict=True):
             values, vectors = np.linalg.eigh((block + block.T) / 2)
+            values += min(values[0], 0)  # only noise is negative, and as much of it is positive
             information[np.ix_(own, own)] += (vectors * np.maximum(values, 0)) @ vectors.T
         return information
 

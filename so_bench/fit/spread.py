@@ -1,5 +1,6 @@
 """Sets the band and the current's scale, from the finished shadow's own errors."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,7 +15,9 @@ from so_bench.recording.case import Case
 from so_bench.replay import divergences
 from so_bench.rig.encoder import RAD_PER_COUNT
 
-_MOST_SAMPLES = 25_000  # a joint
+_MOST_SAMPLES = 30_000  # a joint
+_LEAST_SAMPLES = 1000  # of one recording; the start of many says more than the whole of a few
+_ENOUGH_S = 60.0  # on less data a fit's own errors are too small to set the band alone
 _LEAST_TRAVEL_RAD = 0.03
 _MOST_COVERAGE = 0.92
 _MOST_SPREAD = 10  # times the published ranges, for a cause that the data hardly shows
@@ -29,19 +32,27 @@ def calibrate(
 ) -> tuple[ServoModel, dict[str, float]]:
     """Returns the model, and for comparison each joint's constant 90 % band in rad."""
     rig, parts = cases[0].rig, []
-    stride = sum(len(case.recording) for case in cases) // (_MOST_SAMPLES * len(rig.joints)) + 1
+    lengths = np.array([len(case.recording) for case in cases])
+    stride = math.ceil(np.minimum(lengths, _LEAST_SAMPLES).sum() / _MOST_SAMPLES)
+    most = max(_MOST_SAMPLES * stride // len(cases), _LEAST_SAMPLES)
     for k in range(0, len(cases), stride):
         on_case(k / len(cases))
-        parts.append(_errors(cases[k].with_model(model), counts[k]))
+        parts.append(_errors(cases[k].with_model(model), counts[k][:most]))
+    seconds = sum(
+        c.recording.time_s[-1] * each.mean() for c, each in zip(cases, counts, strict=True)
+    )
+    trust = min(seconds / _ENOUGH_S, 1)
     samples = np.concatenate(parts)
     # Errors come in runs as long as a recording, so a band set on few is too narrow for the next.
     coverage = min(band.COVERAGE * (1 + 0.5 / len(parts)), _MOST_COVERAGE)
-    spread, constant_rad, joints = {}, {}, {}
+    spread, constant_rad, joints = dict(model.spread), {}, {}
     for j, name in enumerate(rig.joint_names):
         error, predicted_a, measured_a, *sensitivity = samples[~np.isnan(samples[:, j, 0]), j].T
         joints[name] = _with_current(model, name, predicted_a, measured_a)
-        if len(error) and _has_moved(cases, j):  # else the published ranges say more
-            spread[name] = best_spread(error, np.transpose(sensitivity), coverage)
+        if len(error) and _has_moved(cases, j):  # else the start's band says more
+            own = best_spread(error, np.transpose(sensitivity), coverage)
+            usual = dict(model.spread.get(name, Spread()))
+            spread[name] = Spread(**{k: trust * v + (1 - trust) * usual[k] for k, v in own})
             constant_rad[name] = float(np.quantile(np.abs(error), band.COVERAGE))
     changes = {"joints": joints} if model.joints else {"servo": joints[rig.joint_names[0]]}
     return model.model_copy(update=changes | {"spread": spread}), constant_rad
@@ -53,14 +64,17 @@ def _has_moved(cases: Sequence[Case], joint: int) -> bool:
 
 
 def _errors(case: Case, counts: Bools) -> Floats:
-    """(samples, joints, 7): error or NaN, predicted and measured current, and the sensitivities."""
+    """(samples, joints, 8): error or NaN, predicted and measured current, and the sensitivities.
+
+    It ends where `counts` does.
+    """
     recording = case.recording
-    samples = np.empty((*recording.position.shape, 3 + band.CAUSES), dtype=np.float32)
-    samples[..., 2] = recording.current
+    samples = np.empty((len(counts), len(case.rig.joints), 3 + band.CAUSES), dtype=np.float32)
+    samples[..., 2] = recording.current[: len(counts)]
     follows = ~np.isin(case.rig.joint_names, recording.stuck)
     shadow = Shadow(case.rig, case.model, short_horizon=False)
     assert shadow.free.ensemble is not None
-    for row, is_counted, result in zip(samples, counts, divergences(case, shadow), strict=True):
+    for row, is_counted, result in zip(samples, counts, divergences(case, shadow), strict=False):
         row[:, 0] = np.where(result.scored & is_counted & follows, result.error, np.nan)
         row[:, 1], row[:, 3:] = result.shadow_current, shadow.free.ensemble.sensitivity
     return np.asarray(samples)

@@ -63,7 +63,7 @@ UNKNOWNS = {
     "release_delay": Unknown(0, 0.08, 0.02, _DROP, own=0.2),
     "read_delay": Unknown(0, 0.02, 0.004, "chirp", own=0.2),
     "max_velocity": Unknown(1.5, 20, 0.3, "steps of 45° or more", is_log=True, own=0.1),
-    "backlash": Unknown(0, 0.06, 0.012, "ripple where gravity's torque changes sign"),
+    "backlash": Unknown(0, 0.06, 0.012, "ripple where gravity's torque changes sign", own=0.4),
     "supply_resistance": Unknown(0, 3, 0.5, _STEPS, own=0.1),
     "coast_braking": Unknown(0, 1, 0.2, _DROP, own=0.1),
     "derivative_ratio": Unknown(0, 4, 0.7, "multisine with gains: [{d: 0}, {d: 32}]", own=0.1),
@@ -79,9 +79,9 @@ UNKNOWNS = {
     "load_friction": Unknown(0, 0.6, 0.15, _SLOW),
     "load_friction_stribeck": Unknown(0, 0.6, 0.15, _SLOW),
     "load_friction_motor": Unknown(0, 0.7, 0.15, _SLOW),
-    "load_friction_external": Unknown(0, 0.9, 0.15, _SLOW),
+    "load_friction_external": Unknown(0, 0.9, 0.15, _SLOW, own=0.4),
     "load_friction_motor_stribeck": Unknown(0, 0.7, 0.15, _SLOW),
-    "load_friction_external_stribeck": Unknown(0, 1, 0.15, _SLOW),
+    "load_friction_external_stribeck": Unknown(0, 1, 0.15, _SLOW, own=0.4),
     "load_friction_motor_quad": Unknown(0, 0.05, 0.01, "raise_lower under a heavy load"),
     "load_friction_external_quad": Unknown(0, 0.05, 0.01, "raise_lower under a heavy load"),
     "friction_scale": Unknown(0.1, 10, 0.7, _SLOW, is_log=True),
@@ -135,8 +135,12 @@ RUNGS = {
 ROUGH = ("friction_stribeck", "load_friction_stribeck", "backlash", *_DIRECTIONAL[1::2], *_M6[-2:])
 SHAPE_OF_ROUGH = ("dtheta_stribeck", "alpha")
 
-# An arm is never let fall, nor loaded heavily, so these keep the start's values.
-HELD_ON_ARMS = ("release_delay", "coast_braking", "alpha", *_M6[-2:])
+# On an arm these keep the start's values. It is never let fall, loaded heavily or run flat out,
+# and a start-up force other than the documented one could not be told from less friction.
+HELD_ON_ARMS = (
+    *("release_delay", "coast_braking", "supply_resistance", "max_velocity", "startup_ratio"),
+    *("alpha", "load_friction_motor_stribeck", *_M6[-2:]),
+)
 
 # One value for the whole rig, and not one a joint.
 RIG_WIDE = (RAMP, *EFFECTS["links"])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from so_bench.bus.registers import DUTY_PER_RAD, MAX_DUTY
 from so_bench.model import servo
 from so_bench.model.parameters import ServoModel, ServoParameters
 from so_bench.model.plant import Plant
@@ -53,11 +54,11 @@ def linearised(
     kp, kv, top_speed_rad_s = parameters.kp, parameters.kv, math.inf
     if law != "pd":
         stall_nm = parameters.kt * supply_v / parameters.resistance
-        kp = servo.DUTY_PER_RAD * p * parameters.error_gain_ratio * stall_nm
+        kp = DUTY_PER_RAD * p * parameters.error_gain_ratio * stall_nm
         kv = parameters.kt**2 / parameters.resistance
         # At a steady speed the motor's torque is what dry and viscous friction take.
         kept = 1 - min(parameters.load_friction_motor, 1)
-        spare_nm = max(servo.MAX_DUTY * stall_nm * kept - parameters.friction_base, 0)
+        spare_nm = max(MAX_DUTY * stall_nm * kept - parameters.friction_base, 0)
         top_speed_rad_s = spare_nm and spare_nm / (kv * kept + parameters.friction_viscous)
     lifting, lowering = (_motor_torque(parameters, load_nm, direction) for direction in (1, -1))
     return LinearServo(

@@ -209,7 +209,7 @@ def _findings(model: ServoModel, results: _Results) -> Section:
             name,
             *map(percent, (each.friction, each.supply, each.contact)),
             number(1e3 * each.delay_s, "ms", 1),
-            number(math.degrees(each.floor_rad), "°", 2),
+            *(number(math.degrees(x), "°", 2) for x in (each.resting_rad, each.floor_rad)),
         ]
         for name, each in model.spread.items()
     ]
@@ -223,7 +223,7 @@ def _findings(model: ServoModel, results: _Results) -> Section:
         "Surface": f"at {1e3 * body.surface.height_m:.0f} mm" if body.surface else "",
     }
     trade_off = "Single parameters trade off against each other. These two do not."
-    causes = ("Joint", "Friction", "Supply", "Contact", "Delay", "Floor")
+    causes = ("Joint", "Friction", "Supply", "Contact", "Delay", "Resting", "Floor")
     headings, rows, notes = describe_figures(results)
     return Section(
         "What the fit found",
@@ -238,7 +238,7 @@ def _findings(model: ServoModel, results: _Results) -> Section:
             Table(
                 f"Against {results.start}", ("Joint", "Gain", "Friction"), scales, (1, 2), trade_off
             ),
-            Table("What the band allows for", causes, spreads, range(1, 6)),
+            Table("What the band allows for", causes, spreads, range(1, 7)),
             Table(
                 "Raw parameters not identified",
                 ("Parameters", "The sweep that would show them"),

@@ -22,9 +22,10 @@ segments:
     ripple_deg: 2
     ripple_hz: 1.5
     duration_s: 10
+  # The forearm and the hand pass through upright, where gravity lets go and their play shows.
   - kind: ripple
     together: true
-    pose_deg: {shoulder_lift: -10, elbow_flex: -55, wrist_flex: -10}
+    pose_deg: {shoulder_lift: -22, elbow_flex: -55, wrist_flex: -10}
     amplitude_deg: 15
     ripple_deg: 2
     ripple_hz: 1.5
