@@ -15,7 +15,12 @@ from so_bench.measure.catalogue import QUANTITIES
 _LEAST_SHARE = 0.05  # of the change in motion; a cause that explains less is not listed
 _MODEL_MISFIT_DEG = 0.7  # how far a shipped model may be from a healthy joint, on average
 _RATTLE = 0.2  # added backlash may leave this share of its size as error after the fit
+# Friction of over this many times the usual may leave this share of its effect to other causes.
+_STICKING_RATIO, _STICK_SLIP = 2.0, 0.3
+_ROUGH = {"backlash_change_deg": "rattles", "friction_ratio": "sticks"}
+_OF_SUPPLY = ("supply_v", "voltage_sag_v")
 _WEAK_SUPPLY = 0.85  # of the model's nominal voltage; used where there is no baseline
+_SYMPTOMS = ("shift_deg", "offset_deg", "unexplained_peak_deg", "unexplained_deg")
 _MEASURED_UNITS = {"backlash": "°", "friction": "×"}
 # A stop for one of these needs no further explanation.
 _STOPS = {
@@ -172,15 +177,10 @@ def _fitted(
             status = None if changes.span_s else statuses.get(key)  # checks cover the whole run
             if is_large if status is None else status != "pass":
                 weights_deg[key] = max(changes.explained_deg(key), 0.0)
-    rattling = set()
-    for key, left_deg in _unexplained_deg(readings, statuses, baseline).items():
-        # A loose link rattles, which no model follows, so that error counts as backlash.
-        loose = Key("backlash_change_deg", key.joint)
-        if loose in weights_deg and left_deg < _RATTLE * (readings[loose].value or 0.0):
-            weights_deg[loose] += left_deg
-            rattling.add(loose)
-        else:
-            weights_deg[key] = left_deg
+    weights_deg |= _unexplained_deg(readings, statuses, baseline)
+    if baseline is None:  # a healthy joint differs from a shipped model too
+        weights_deg = {key: each for key, each in weights_deg.items() if _has_symptom(key, checks)}
+    rough = _merge_side_effects(weights_deg, readings)
     total_deg = sum(weights_deg.values())
     causes = []
     for key in sorted(weights_deg, key=weights_deg.__getitem__, reverse=True):
@@ -192,18 +192,42 @@ def _fitted(
         if key.name in FITTED_KINDS:
             kind, unit = FITTED_KINDS[key.name], SIGNALS[key.name].unit
             text = _describe(key, value)
-            if key in rattling:
-                text += " (it rattles, so that is a rough figure)"
+            if key in rough:
+                text += f" (it {_ROUGH[key.name]}, so that is a rough figure)"
             if changes.span_s:
                 text += ", seen from {:.0f} to {:.0f} s".format(*changes.span_s)
             causes.append(Cause(kind, key.joint, value, unit, share, trial.recording.name, text))
         else:
-            if key.name == "unexplained_deg":  # report its peak, since its mean hides a brief error
-                misfit_deg = trial.steady(np.nan_to_num(changes.misfit_deg(key.joint or "")), 0.05)
-                value, time_s = float(misfit_deg.max()), float(trial.time_s[misfit_deg.argmax()])
             text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
             causes.append(_unknown(trial, key.joint, share, text, value))
     return causes
+
+
+def _has_symptom(key: Key, checks: Sequence[Check]) -> bool:
+    """Whether a check failed that the change `key` could explain."""
+    failed = {c.joint for c in checks if c.status == "fail" and c.name not in _OF_SUPPLY}
+    return bool(failed) and (key.joint in (None, *failed) or failed == {None})
+
+
+def _merge_side_effects(weights_deg: dict[Key, float], readings: Readings) -> set[Key]:
+    """Counts what no model follows, rattle and stick-slip, with the change that brings it about.
+
+    Returns the changes that took on such error.
+    """
+    merged = set()
+    for key in [key for key in weights_deg if key.name in ("gain_ratio", *_SYMPTOMS)]:
+        for main in (Key(name, key.joint) for name in _ROUGH):
+            if key not in weights_deg or main not in weights_deg:
+                continue
+            size = readings[main].value or 0.0
+            if main.name == "friction_ratio":
+                most_deg = _STICK_SLIP * weights_deg[main] * (size > _STICKING_RATIO)
+            else:
+                most_deg = _RATTLE * size * (key.name in _SYMPTOMS)
+            if weights_deg[key] < most_deg:
+                weights_deg[main] += weights_deg.pop(key)
+                merged.add(main)
+    return merged
 
 
 def _unexplained_deg(
@@ -216,10 +240,11 @@ def _unexplained_deg(
             continue
         typical = baseline.typical.get(key.joint or "", {}) if baseline else {}
         excess_deg = value - typical.get(key.name, _MODEL_MISFIT_DEG)
-        symptoms = [Key("shift_deg", key.joint), Key("offset_deg", key.joint), key]
-        failed = [each for each in symptoms if statuses.get(each) == "fail"]
+        failed = [name for name in _SYMPTOMS if statuses.get(Key(name, key.joint)) == "fail"]
         if excess_deg > 0 and (failed or baseline is None):
-            left[failed[0] if failed else key] = excess_deg
+            # The peak stands for the mean, which hides a brief error.
+            name = failed[0] if failed and failed[0] != key.name else "unexplained_peak_deg"
+            left[Key(name, key.joint)] = excess_deg
     return left
 
 

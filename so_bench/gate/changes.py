@@ -14,7 +14,6 @@ from scipy.ndimage import uniform_filter1d
 
 from so_bench.arrays import Floats
 from so_bench.fit.tracks import Track
-from so_bench.fit.unknowns import parameters_from
 from so_bench.gate.reference import Reference
 from so_bench.gate.signals import Key, Reading, Readings
 from so_bench.gate.trial import Trial
@@ -24,8 +23,10 @@ _LEAST_S = 1.0
 _CORRELATION_S = 2.0  # errors this far apart in time count as independent
 _TYPICAL_ERROR = np.array([math.radians(0.1), 0.02])  # position in rad, and duty
 _STEPS = 4
+_SIZES = 64  # that a large change is tried at
 _LEAST_TRAVEL_RAD = math.radians(25)  # a joint is fitted only if its goal goes this far each way
 _IDLE = Reading(None, note="the joint hardly moves in this run")
+_BRIEF_S = 0.2  # a peak of the error lasts half of this
 _OFFSET_S = (2.0, 10.0)  # an offset must last a quarter of the run, clipped to this range
 _SHIFT_MARGIN = 0.15  # at least this share of the run lies before a shift, and after it
 # A change in a part of the run must last this long, remove this share of the error there, and
@@ -89,14 +90,11 @@ class Changes:
 
     @cached_property
     def found(self) -> Floats:
-        changes = self._scanned(self._refined(self._unchanged, self._widths))
+        changes = self._scanned(self._refined(self._unchanged))
         for _ in range(_STEPS):
-            changes = self._refined(changes, self._widths)
-        # The prior would understate a large backlash, so that is fitted again with a wide one.
-        is_backlash = np.array([key.name == "backlash_change_deg" for key in self.keys])
-        if (is_loose := is_backlash & (changes > self._widths)).any():
-            for _ in range(_STEPS):
-                changes = self._refined(changes, np.where(is_loose, self._most, self._widths))
+            changes = self._refined(changes)
+        for k in np.flatnonzero((changes > self._widths)[:-1]):
+            changes = self._searched(changes, int(k))
         return changes
 
     def misfit_deg(self, joint: str) -> Floats:
@@ -151,11 +149,15 @@ class Changes:
             effects_deg[rows] += np.abs(before - after)
             when_s = trial.worst_second(np.abs(before - after), time_s)
             is_exercised = self._is_exercised(track)
-            for k in range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1)):
+            for k in _of_joint(j):
                 found = Reading(self._unknowns[k].shown(self.found[k]), when_s)
                 readings[self.keys[k]] = found if is_exercised else _IDLE
             readings[Key("unexplained_deg", track.joint)] = Reading(
                 float(np.abs(after).mean()), trial.worst_second(np.abs(after), time_s)
+            )
+            brief = np.abs(trial.steady(after, _BRIEF_S))
+            readings[Key("unexplained_peak_deg", track.joint)] = Reading(
+                float(brief.max()), float(time_s[brief.argmax()])
             )
             lasting = np.abs(trial.steady(before, np.clip(track.weight.sum() / 4, *_OFFSET_S)))
             readings[Key("offset_deg", track.joint)] = Reading(
@@ -182,7 +184,7 @@ class Changes:
             fault[self.keys.index(key)] = self._unknowns[self.keys.index(key)].fitted(size)
         tracks = []
         for j, track in enumerate(self._tracks):
-            effect = self._simulate(j, self.found + fault) - self._simulate(j, self.found)
+            effect = np.subtract(*self._simulate(j, np.array([self.found + fault, self.found])))
             position, duty = track.position + effect[:, 0], track.duty + effect[:, 1]
             tracks.append(replace(track, position=position, duty=duty))
         return Changes(self._trial, self._reference, tracks)
@@ -194,19 +196,22 @@ class Changes:
         steps = np.nan_to_num(np.diff(goal))[track.weight[1:] > 0]
         return bool(min(steps.clip(0).sum(), (-steps).clip(0).sum()) >= _LEAST_TRAVEL_RAD)
 
-    def _simulate(self, j: int, changes: Floats) -> Floats:
-        track = self._tracks[j]
-        friction, gain, backlash_deg = changes[len(_OF_JOINT) * j :][: len(_OF_JOINT)]
-        scales = {"friction_scale": math.exp(friction), "gain_scale": math.exp(gain)}
-        own = parameters_from(scales, self._reference.joints[track.joint])
-        backlash = max(own.backlash + math.radians(backlash_deg), 0.0)
-        changed = self._reference.with_joint(
-            track.joint, own.model_copy(update={"backlash": backlash})
-        )
-        return changed.simulate(track, self._trial.case, added_kg=changes[-1] / 1000)
+    def _simulate(self, j: int, candidates: Floats) -> Floats:
+        """Joint `j` under each vector of changes, as (candidates, samples, 3)."""
+        track, servos = self._tracks[j], []
+        own = self._reference.joints[track.joint]
+        for friction, gain, backlash_deg in candidates[:, _of_joint(j)]:
+            changed = {
+                "error_gain_ratio": own.error_gain_ratio * math.exp(gain),
+                "kp": own.kp * math.exp(gain),
+                "backlash": max(own.backlash + math.radians(backlash_deg), 0.0),
+            }
+            servos.append(own.with_friction_scaled(math.exp(friction)).model_copy(update=changed))
+        added_kg = candidates[:, -1] / 1000
+        return self._reference.simulate_many(track, self._trial.case, servos, added_kg)
 
     def _error_deg(self, j: int, changes: Floats) -> Floats:
-        error = self._tracks[j].position - self._simulate(j, changes)[:, 0]
+        error = self._tracks[j].position - self._simulate(j, changes[None])[0, :, 0]
         return np.degrees(np.nan_to_num(error[self._rows[j]], nan=math.pi, posinf=math.pi))
 
     def _total_error_deg(self, changes: Floats) -> Floats:
@@ -216,51 +221,64 @@ class Changes:
             total[rows] += np.abs(self._error_deg(j, changes))
         return total
 
-    def _errors(self, j: int, changes: Floats) -> tuple[Floats, float]:
-        """Position and duty errors, in units of `_TYPICAL_ERROR`, and the weight of each."""
+    def _errors(self, j: int, candidates: Floats) -> tuple[Floats, float]:
+        """A row of position and duty errors for each, in `_TYPICAL_ERROR`s, and their weight."""
         track, rows = self._tracks[j], self._rows[j]
         stride = max(round(1 / (track.weight[rows[0]] * _ROWS_PER_S)), 1)
         rows = rows[::stride]
         measured = np.column_stack([track.position[rows], track.duty[rows]])
-        errors = (self._simulate(j, changes)[rows, :2] - measured) / _TYPICAL_ERROR
-        errors[np.isnan(errors[:, 0]), 0] = np.inf  # only a duty may be absent
+        errors = (self._simulate(j, candidates)[:, rows, :2] - measured) / _TYPICAL_ERROR
+        errors[np.isnan(errors[..., 0]), 0] = np.inf  # only a duty may be absent
         weight = stride * track.weight[rows[0]] / _CORRELATION_S
-        return np.clip(np.nan_to_num(errors), -1e4, 1e4).ravel(), weight
+        return np.clip(np.nan_to_num(errors), -1e4, 1e4).reshape(len(candidates), -1), weight
 
-    def _cost(self, j: int, changes: Floats) -> float:
-        """A smoothed absolute error, which is robust to glitches, plus the priors' cost."""
-        errors, weight = self._errors(j, changes)
-        return float(2 * weight * np.hypot(errors, 1).sum() + ((changes / self._widths) ** 2).sum())
+    def _best(self, j: int, candidates: Floats, prior_widths: Floats) -> Floats:
+        """By a smoothed absolute error, which is robust to glitches, plus the priors' cost."""
+        errors, weight = self._errors(j, candidates)
+        priors = ((candidates / prior_widths) ** 2).sum(axis=1)
+        costs = 2 * weight * np.hypot(errors, 1).sum(axis=1) + priors
+        return np.asarray(candidates[costs.argmin()])
 
     def _scanned(self, changes: Floats) -> Floats:
         """Tries each unknown's `starts`, since stick-slip and rattle leave local minima."""
-        changes = changes.copy()
         for k, unknown in enumerate(self._unknowns[:-1]):
-            costs = {}
-            for value in (changes[k], *map(unknown.fitted, unknown.starts)):
-                changes[k] = value
-                costs[value] = self._cost(k // len(_OF_JOINT), changes)
-            changes[k] = min(costs, key=costs.__getitem__)
+            candidates = np.tile(changes, (len(unknown.starts) + 1, 1))
+            candidates[1:, k] = list(map(unknown.fitted, unknown.starts))
+            changes = self._best(k // len(_OF_JOINT), candidates, self._widths)
         return changes
 
-    def _refined(self, changes: Floats, prior_widths: Floats) -> Floats:
+    def _searched(self, changes: Floats, k: int) -> Floats:
+        """Tries the large change `k` at every size, as its joint's only change, with no prior.
+
+        A joint that sticks or rattles is followed only within a few percent of the right size.
+        Steps along a slope miss that, and blame the error that is left on the other changes.
+        """
+        j, candidates = k // len(_OF_JOINT), np.tile(changes, (_SIZES + 1, 1))
+        candidates[1:, _of_joint(j)] = 0
+        candidates[1:, k] = np.linspace(self._widths[k], self._most[k], _SIZES)
+        return self._best(j, candidates, self._most)
+
+    def _refined(self, changes: Floats) -> Floats:
         """One reweighted Gauss-Newton step. Wide finite differences smooth a rough error."""
-        size = len(changes)
-        curvature, slope = np.diag(prior_widths**-2), changes / prior_widths**2
+        size, widths = len(changes), self._widths
+        curvature, slope = np.diag(widths**-2), changes / widths**2
+        nudges = np.diag([each.step for each in self._unknowns])
         for j in range(len(self._tracks)):
-            own = [*range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1)), size - 1]
-            errors, weight = self._errors(j, changes)
-            columns = []
-            for k in own:
-                step = self._unknowns[k].step * np.eye(size)[k]
-                above, below = changes + step, np.maximum(changes - step, self._least)
-                rise = self._errors(j, above)[0] - self._errors(j, below)[0]
-                columns.append(rise / (above[k] - below[k]))
-            weighted = np.array(columns) * weight / np.hypot(errors, 1)
-            curvature[np.ix_(own, own)] += weighted @ np.transpose(columns)
-            slope[own] += weighted @ errors
-        step = np.clip(np.linalg.solve(curvature, -slope), -self._widths, self._widths)
+            own = [*_of_joint(j), size - 1]
+            above, below = changes + nudges[own], np.maximum(changes - nudges[own], self._least)
+            errors, weight = self._errors(j, np.vstack([changes, above, below]))
+            rises = np.subtract(*np.split(errors[1:], 2))
+            columns = rises / np.diag((above - below)[:, own])[:, None]
+            weighted = columns * weight / np.hypot(errors[0], 1)
+            curvature[np.ix_(own, own)] += weighted @ columns.T
+            slope[own] += weighted @ errors[0]
+        step = np.clip(np.linalg.solve(curvature, -slope), -widths, widths)
         return np.asarray(np.clip(changes + step, self._least, self._most))
+
+
+def _of_joint(j: int) -> range:
+    """Where joint `j`'s own changes stand in a vector of them."""
+    return range(len(_OF_JOINT) * j, len(_OF_JOINT) * (j + 1))
 
 
 def _is_enough(track: Track) -> bool:

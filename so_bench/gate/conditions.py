@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import compress, product
 from typing import Any, Self
 
+import numpy as np
+
 from so_bench.control.guard import WRITABLE_SETTINGS
 from so_bench.errors import BenchError
 from so_bench.files import Schema
@@ -18,6 +20,8 @@ from so_bench.rig.rig import Rig
 from so_bench.state import Settings
 from so_bench.sweep.plan import Sweep, parse_sweep
 from so_bench.sweep.waveforms import Overrides
+
+_SAME_GOAL_RAD, _SAME_LENGTH = np.radians(1), 0.95
 
 JointSettings = dict[str, dict[str, int]]  # by joint, then by field of `Settings`
 
@@ -118,6 +122,16 @@ def shared_conditions(trials: Sequence[Trial]) -> Conditions:
         if any(getattr(own, key) != getattr(first, key) for own in each)
     ]
     return first.model_copy(update=dict.fromkeys(unshared))
+
+
+def have_the_same_goals(trials: Sequence[Trial]) -> bool:
+    """Whether recordings that hold no sweep repeat one motion, as replays of an episode do."""
+    goals = [trial.recording.goal for trial in trials]
+    shortest = min(map(len, goals))
+    return shortest >= _SAME_LENGTH * max(map(len, goals)) and all(
+        np.allclose(each[:shortest], goals[0][:shortest], atol=_SAME_GOAL_RAD, equal_nan=True)
+        for each in goals
+    )
 
 
 def _what_differs(first: Conditions, other: Conditions) -> str:

@@ -9,11 +9,11 @@ from so_bench.arrays import Floats
 from so_bench.errors import BenchError
 from so_bench.gate.baseline import Baseline, SmallestFault
 from so_bench.gate.changes import Changes
-from so_bench.gate.conditions import shared_conditions
+from so_bench.gate.conditions import have_the_same_goals, shared_conditions
 from so_bench.gate.judge import judge_trial
 from so_bench.gate.limits import Bound, Bounds, Limits
 from so_bench.gate.observe import observe
-from so_bench.gate.outliers import refuse_outlier
+from so_bench.gate.outliers import find_outlier
 from so_bench.gate.reference_fit import fit_reference
 from so_bench.gate.rules import Rules, always_checked
 from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
@@ -21,6 +21,7 @@ from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions,
 from so_bench.gate.trial import Trial
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.model.parameters import ServoModel
+from so_bench.notes import log
 from so_bench.rig.rig import Rig
 
 FEW_RUNS = 3
@@ -57,9 +58,13 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
         step()
     _refuse_if_incomplete(trials, runs)
     series = _series(runs, trials[0].rig)
-    if conditions.sweep:  # only repeats of one motion can be expected to agree
-        refuse_outlier([str(trial.recording.path) for trial in trials], series)
-    bounds = (bounds_of_repeats if conditions.sweep else bounds_of_varied_motions)(series)
+    are_repeats = bool(conditions.sweep) or have_the_same_goals(trials)
+    # Only repeats of one motion can be expected to agree.
+    if are_repeats and (outlier := find_outlier([str(t.recording.path) for t in trials], series)):
+        if conditions.sweep:
+            raise BenchError(outlier)
+        log.warning(outlier)  # such runs may differ only in how they began
+    bounds = (bounds_of_repeats if are_repeats else bounds_of_varied_motions)(series)
     hottest = always_checked(trials[0].rig).all_joints["start_temperature_c"]
     for key in bounds:  # warm runs must not raise the shipped limit on the starting temperature
         if key.name == "start_temperature_c" and (bounds[key].max or 0) > (hottest.max or 0):

@@ -1,4 +1,4 @@
-"""Refuses a baseline run that disagrees with the others, since it would widen the limits."""
+"""Finds a baseline run that disagrees with the others, since it would widen the limits."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from so_bench.arrays import Floats
-from so_bench.errors import BenchError
 from so_bench.gate.signals import SIGNALS, Key, Role
 from so_bench.gate.verdict import quantity
 
@@ -24,8 +23,8 @@ class _Disagreement(NamedTuple):
     others: float  # the other runs' median
 
 
-def refuse_outlier(names: Sequence[str], series: dict[Key, Floats]) -> None:
-    """`series` has a value for each of the runs in `names`."""
+def find_outlier(names: Sequence[str], series: dict[Key, Floats]) -> str | None:
+    """What to tell the user, if there is one. `series` has a value for each of the runs in `names`."""
     found = [
         each
         for key, values in series.items()
@@ -33,7 +32,7 @@ def refuse_outlier(names: Sequence[str], series: dict[Key, Floats]) -> None:
         for each in _disagreements(key, values)
     ]
     if not found:
-        return
+        return None
     run = max(found, key=lambda each: each.excess).run
     own = [each for each in found if each.run == run]
     # A fitted change says what is wrong, and the other signals only that something is.
@@ -42,11 +41,11 @@ def refuse_outlier(names: Sequence[str], series: dict[Key, Floats]) -> None:
     value, usual = (quantity(each, signal.unit) for each in (series[told.key][run], told.others))
     what = f"{told.key.name} of {told.key.joint or 'the rig'} is {value} against {usual}"
     if len(names) == 2:
-        raise BenchError(
+        return (
             f"{names[run]} and {names[1 - run]} disagree: {what}; record a third run to tell "
             "which is the good one"
         )
-    raise BenchError(
+    return (
         f"{names[run]} disagrees with the other runs: its {what}; leave it out, or the gate would "
         "pass a rig in that state"
     )

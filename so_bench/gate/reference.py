@@ -1,5 +1,6 @@
 """A baseline's reference model. It simulates one joint at a time, which is fast enough to fit."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -67,10 +68,16 @@ class Reference(Schema):
         """The simulated angles in rad, as (samples, joints)."""
         return np.column_stack([self.simulate(track, trial.case)[:, 0] for track in tracks])
 
-    def simulate(self, track: Track, case: Case, added_kg: float = 0.0) -> Floats:
+    def simulate(self, track: Track, case: Case) -> Floats:
         """Position, duty and current of `track`'s joint, as (samples, 3)."""
-        record = np.zeros(1, servo.SERVO)
-        model = case.model.model_copy(update={"law": self.law})
-        write_parameters(record, [self.joints[track.joint]], model)
-        body = np.append(body_units(body_terms(case.rig), self.body), added_kg)
-        return track.simulate(record, body, self.ramp_rad_s2.get(track.joint))
+        return np.asarray(self.simulate_many(track, case, [self.joints[track.joint]], [0.0])[0])
+
+    def simulate_many(
+        self, track: Track, case: Case, servos: Sequence[ServoParameters], added_kg: Iterable[float]
+    ) -> Floats:
+        """The same for each of `servos`, with its added payload, as (servos, samples, 3)."""
+        records = np.zeros(len(servos), servo.SERVO)
+        write_parameters(records, servos, case.model.model_copy(update={"law": self.law}))
+        body = body_units(body_terms(case.rig), self.body)
+        ramps = np.full(len(servos), self.ramp_rad_s2.get(track.joint, np.nan))
+        return track.simulate_many(records, np.array([[*body, kg] for kg in added_kg]), ramps)

@@ -90,6 +90,7 @@ SIGNALS = {
     "offset_deg": Signal("lasting offset from the baseline", "°", 0.5, needs_baseline=True),
     "shift_deg": Signal("shift during the run", "°", 0.5, needs_baseline=True),
     "unexplained_deg": Signal("unexplained motion", "°", 0.15, 0.6, needs_baseline=True),
+    "unexplained_peak_deg": Signal("peak unexplained motion", "°", 1.5, 0.6, needs_baseline=True),
 } | {
     name: Signal(kind.label, kind.unit, kind.least_change, kind.least_share, is_two_sided=True)
     for name, kind in QUANTITIES.items()
