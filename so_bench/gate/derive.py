@@ -11,11 +11,11 @@ from so_bench.gate.baseline import Baseline, SmallestFault
 from so_bench.gate.changes import Changes
 from so_bench.gate.conditions import have_the_same_goals, shared_conditions
 from so_bench.gate.judge import judge_trial
-from so_bench.gate.limits import Bound, Bounds, Limits
+from so_bench.gate.limits import Bound, Bounds, Limits, shipped_limits
 from so_bench.gate.observe import observe
 from so_bench.gate.outliers import find_outlier
 from so_bench.gate.reference_fit import fit_reference
-from so_bench.gate.rules import Rules, always_checked
+from so_bench.gate.rules import Rules
 from so_bench.gate.signals import FITTED_KINDS, SIGNALS, Key, Readings
 from so_bench.gate.tolerance import bounds_of_repeats, bounds_of_varied_motions, rounded, scatter
 from so_bench.gate.trial import Trial
@@ -65,7 +65,8 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
             raise BenchError(outlier)
         log.warning(outlier)  # such runs may differ only in how they began
     bounds = (bounds_of_repeats if are_repeats else bounds_of_varied_motions)(series)
-    hottest = always_checked(trials[0].rig).all_joints["start_temperature_c"]
+    shipped = shipped_limits(trials[0].rig)
+    hottest = shipped.all_joints["start_temperature_c"].with_margin(shipped.marginal_percent)
     for key in bounds:  # warm runs must not raise the shipped limit on the starting temperature
         if key.name == "start_temperature_c" and (bounds[key].max or 0) > (hottest.max or 0):
             bounds[key] = hottest

@@ -5,7 +5,7 @@ from functools import cache
 
 from so_bench.gate.causes import rank_causes, supply_cause
 from so_bench.gate.changes import Changes
-from so_bench.gate.checks import check_readings, compare, misplaced_limits
+from so_bench.gate.checks import check_readings, compare
 from so_bench.gate.conditions import Conditions
 from so_bench.gate.observe import observe, observe_arrival, observe_start
 from so_bench.gate.reference import Reference
@@ -109,7 +109,7 @@ def _mismatches(run: Conditions, joints: tuple[str, ...], rules: Rules) -> list[
     problems = baseline.conditions.differences(run) if baseline else []
     if baseline and not problems and set(baseline.reference.joints) != set(joints):
         problems.append("the baseline's reference does not have this rig's joints")
-    return problems or list(misplaced_limits(rules, joints))
+    return problems or list(rules.misplaced(joints))
 
 
 def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
@@ -128,10 +128,12 @@ def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
 
 
 def _arrivals(trial: Trial, rules: Rules) -> Iterator[Check]:
-    for number, arrival in enumerate(rules.limits.arrivals, 1):
+    arrivals = [(each, limits) for limits in rules.limits for each in limits.arrivals]
+    for number, (arrival, limits) in enumerate(arrivals, 1):
         label = f"distance from the datum {arrival.name or number}"
         signal, reading = Signal(label, "mm", 0), observe_arrival(trial, arrival)
-        yield compare(Key("arrival_mm"), signal, reading, arrival.within_mm, trial.recording.name)
+        bound = arrival.within_mm.with_margin(limits.marginal_percent)
+        yield compare(Key("arrival_mm"), signal, reading, bound, trial.recording.name)
 
 
 def _settings(wanted: Conditions, found: Conditions, trial: Trial) -> Iterator[Check]:

@@ -42,9 +42,9 @@ class Bound(Schema):
             raise ValueError("min, marginal_min, marginal_max and max must rise in that order")
         return self
 
-    def with_margin(self, share: float) -> "Bound":
-        """Fills in the marginal band: the last `share` of the way from 0, or from mid-range."""
-        low, high = self.min, self.max
+    def with_margin(self, percent: float) -> "Bound":
+        """Fills in the marginal band: the last `percent` of the way from 0, or from mid-range."""
+        low, high, share = self.min, self.max, percent / 100
         reach = (high - low) / 2 if low is not None and high is not None else abs(high or low or 0)
         band = {}
         if low is not None and self.marginal_min is None:
@@ -113,39 +113,6 @@ class Limits(Schema):
         default_factory=dict
     )
     arrivals: tuple[Arrival, ...] = ()
-
-    def with_margins(self) -> "Limits":
-        """These limits, with each marginal band filled in."""
-        share = self.marginal_percent / 100
-
-        def filled(bounds: Bounds) -> Bounds:
-            return {name: bound.with_margin(share) for name, bound in bounds.items()}
-
-        arrivals = (
-            each.model_copy(update={"within_mm": each.within_mm.with_margin(share)})
-            for each in self.arrivals
-        )
-        return Limits.model_construct(
-            rig=filled(self.rig),
-            all_joints=filled(self.all_joints),
-            joints={name: filled(own) for name, own in self.joints.items()},
-            arrivals=tuple(arrivals),
-        )
-
-    def over(self, other: "Limits") -> "Limits":
-        """These limits, plus those of `other` for every signal that these do not limit."""
-        joints = {
-            name: {key: bound for key, bound in own.items() if key not in self.all_joints}
-            for name, own in other.joints.items()
-        }
-        for name, own in self.joints.items():
-            joints[name] = joints.get(name, {}) | own
-        return Limits.model_construct(
-            rig=other.rig | self.rig,
-            all_joints=other.all_joints | self.all_joints,
-            joints=joints,
-            arrivals=other.arrivals + self.arrivals,
-        )
 
     def signals(self) -> set[str]:
         return {*self.rig, *self.all_joints, *(key for own in self.joints.values() for key in own)}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 
 import numpy as np
 
@@ -127,7 +126,4 @@ class _Fit:
 
 
 def _first_seconds(track: Track, counted_s: float) -> Track:
-    end = int(np.searchsorted(track.weight.cumsum(), counted_s)) + 1
-    columns = {each.name: getattr(track, each.name)[:end] for each in fields(track)[1:]}
-    columns["commands"] = track.commands[: track.command_counts[:end].sum()]
-    return Track(track.joint, **columns)
+    return track.between(0, int(np.searchsorted(track.weight.cumsum(), counted_s)) + 1)
