@@ -24,7 +24,7 @@ class _Disagreement(NamedTuple):
 
 
 def find_outlier(names: Sequence[str], series: dict[Key, Floats]) -> str | None:
-    """What to tell the user, if there is one. `series` has a value for each of the runs in `names`."""
+    """A message, if there is one. `series` has a value for each of the runs in `names`."""
     found = [
         each
         for key, values in series.items()

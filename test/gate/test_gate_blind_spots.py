@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gate_runs import altered, baseline, judge, run
+from gate_runs import ARM, altered, baseline, judge, named, run
+from simulated_run import simulate_sweep
 
 from so_bench.errors import BenchError
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.limits import Bound
 from so_bench.gate.trial import Trial
 from so_bench.state import Event
+from so_bench.sweep.plan import load_sweep
 
 pytestmark = pytest.mark.xdist_group("gate")
 
@@ -82,8 +84,44 @@ def test_a_late_or_large_change_leads_with_its_size(kind, fault, cause, joint, s
 def test_a_link_that_rattles_is_backlash_of_a_rough_size():
     first = first_cause("so101", run("so101", "backlash,joint=shoulder_pan,deg=14", seed=8))
     assert (first.kind, first.joint) == ("backlash", "shoulder_pan")
-    assert first.size > 7
+    assert first.size == pytest.approx(13.5, rel=0.15)
     assert "rough figure" in first.text
+
+
+@pytest.mark.slow
+def test_friction_that_makes_a_joint_stick_is_the_only_cause_on_that_joint():
+    found = judge(
+        run("so101", "friction,joint=elbow_flex,scale=5", seed=8), against=baseline("so101")
+    )
+    (cause,) = (each for each in found.causes if each.joint == "elbow_flex")
+    assert (cause, cause.kind) == (found.causes[0], "friction")
+    assert cause.size == pytest.approx(5, rel=0.2)
+
+
+@pytest.mark.slow
+def test_a_jam_no_larger_than_the_shadows_usual_error_fails():
+    jams = {"elbow_flex": 8, "wrist_flex": 10, "shoulder_lift": 13}
+    faults = [f"blocked,joint={joint},at={at_s},for=0.5" for joint, at_s in jams.items()]
+    good, jammed = (
+        simulate_sweep(ARM, load_sweep("gate", ARM), each, rate_hz=50) for each in ([], faults)
+    )
+    found = judge(jammed, against=derive(good))
+    assert {("unexplained_peak_deg", joint) for joint in jams} <= named(found, "fail")
+    assert {each.joint for each in found.causes} == set(jams), found.causes
+    assert not {("error_peak_deg", joint) for joint in jams} <= named(found, "fail")
+
+
+def test_without_a_baseline_no_friction_is_blamed_for_a_supply_that_sags():
+    case = run("pendulum", "supply,volts=7.4,ohms=6", "friction,scale=0.4")
+    found = judge(case, {"all_joints": {"voltage_sag_v": 0.2, "error_mean_deg": 3}})
+    assert named(found, "fail") == {("voltage_sag_v", "pendulum")}
+    assert [cause.kind for cause in found.causes] == ["supply"]
+
+
+def test_recordings_with_the_same_goals_are_taken_for_repeats(caplog):
+    cases = [*good_runs(), run("pendulum", "friction,scale=2", seed=8)]
+    derive(*(altered(case, info=None, sweep_tick=None) for case in cases))
+    assert "short_8 disagrees with the other runs" in caplog.text
 
 
 @pytest.mark.slow
