@@ -35,7 +35,7 @@ class Rules:
     @property
     def limits(self) -> list[Limits]:
         """Lowest rank first."""
-        given = (self.baseline and self.baseline.limits, self.file_limits)
+        given = (self.baseline.limits if self.baseline else None, self.file_limits)
         return [each for each in given if each is not None]
 
     @property
