@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from so_bench.cli import options as opt
-from so_bench.errors import BenchError
 from so_bench.interrupts import uninterrupted
 
 
@@ -34,15 +33,8 @@ def tap(
 ) -> None:
     """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
     with uninterrupted():
-        from so_bench.bus.servo_side.link import Link
         from so_bench.cli.supervise import drive
+        from so_bench.ros.runtime.tap_options import tap_options
         from so_bench.run_config import Options
 
-    link = link.expanduser().absolute()
-    if not port or Path(port).absolute() == link:
-        raise BenchError("--port is the servos' own port, and --link a new path, like /tmp/arm")
-    with Link(link, "tap"):  # a path that will not do is refused before any process starts
-        pass
-    # The tap moves nothing, so there is nothing to confirm.
-    options = Options.of("tap", context.params | {"link": link, "yes": True})
-    raise typer.Exit(drive(options, as_json))
+    raise typer.Exit(drive(tap_options(Options.of("tap", context.params)), as_json))

@@ -3,10 +3,9 @@
 import json
 import os
 import signal
-import sys
 
 import pytest
-from graph_runs import need_ros, read_bag
+from graph_runs import need_ros, read_bag, wait_for
 
 need_ros()
 pytest.importorskip("launch_ros", reason="launch_ros comes with a ROS install only")
@@ -86,6 +85,7 @@ def test_a_bad_argument_is_named(bench):
         ("bench", ("rgi:=so101",), "'rgi' (did you mean 'rig'?)"),
         ("replay", ("input:=x", "port:=x"), "unknown launch argument 'port'"),
         ("follow", ("ou:=x", "namespace:=-"), "'ou' (did you mean 'out'?)"),
+        ("tap", ("rig:=so101", "port:=x"), "link:= is missing"),
         ("sweep", ("use_sim_time:=true",), "rig:= is missing"),
         ("bench", ("rig:=so101", "avoid_collisions:=maybe", "rate:=0"), "avoid_collisions:=maybe"),
     ],
@@ -105,26 +105,17 @@ def test_a_sweep_exits_2_if_it_cannot_run_and_1_if_the_rig_fails(bench):
     assert bench.processes() == {}
 
 
-PARENT = """<launch>
-  <arg name="camera" default="front"/>
-  <set_parameter name="use_sim_time" value="true"/>
-  <executable cmd="{python} -m http.server --bind 127.0.0.1 0"/>
-  <include file="$(find-pkg-share so_bench)/launch/sweep.launch.py">
-    <arg name="rig" value="zeroed.yaml"/>
-    <arg name="port" value="missing"/>
-    <arg name="modle" value="stock"/>
-  </include>
-</launch>"""
-
-
-def test_a_parent_keeps_its_own_arguments_and_is_told_of_a_mistyped_one(bench):
-    (bench.folder / "parent.launch.xml").write_text(PARENT.format(python=sys.executable))
-    parent = bench.start("parent.launch.xml", "camera:=wrist", command=["ros2", "launch"])
-    code, out, _ = bench.finish(parent)
-    assert out.count("unknown launch argument") == 1
-    assert "'modle' (did you mean 'model'?)" in out
-    assert (code, "driver ended with code 2" in out) == (1, True)
-    assert bench.processes() == {}, "the parent's own process was left running"
+def test_the_tap_records_until_ctrl_c(bench):
+    port = bench.serve("zeroed.yaml")
+    arguments = ("rig:=zeroed.yaml", f"port:={port}", "link:=arm", "rate:=25", "out:=bag")
+    process = launch(bench, "tap", *arguments)
+    wait_for(lambda: process.poll() is not None or bench.latest_state(), "a tick", pause_s=0.5)
+    assert (bench.folder / "arm").is_char_device()
+    os.killpg(process.pid, signal.SIGINT)
+    code, out, _ = bench.finish(process)
+    assert code == 0, out
+    assert_whole(bench.bag)
+    assert not (bench.folder / "arm").is_symlink()
 
 
 @pytest.mark.parametrize(

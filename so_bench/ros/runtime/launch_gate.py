@@ -4,19 +4,19 @@ It starts `so-bench gate`, which starts the sweep's graph: one process must hold
 from the first check to the verdict.
 """
 
-import shlex
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
+from launch.actions import ExecuteProcess
 
+from so_bench.errors import BenchError
 from so_bench.ros.runtime.graph import SHUTDOWN_TIMEOUT_S
-from so_bench.ros.runtime.launch_errors import COULD_NOT_RUN, check_names, leave
-from so_bench.ros.runtime.launch_graph import HELP
+from so_bench.ros.runtime.launch_include import COULD_NOT_RUN, Argument, Include, describe_launch
+from so_bench.ros.runtime.option_help import HELP
+from so_bench.run_config import DEFAULT_NAMESPACE
 
-_SHARED = ("rig", "port", "calibration", "model", "namespace", "seed", "fault", "supply", "gains")
+_SHARED = ("rig", "port", "calibration", "model", "namespace", "seed", "supply", "gains")
 _TEXTS = {name: HELP[name] for name in _SHARED} | {
     "port": "the servos' serial port",
     "supply": "volts, if the recording does not say",
@@ -36,43 +36,30 @@ _SWITCHES = {name: HELP[name] for name in ("rviz", "plotjuggler", "realtime")} |
 
 
 def describe_gate() -> Any:
-    declarations = [
-        DeclareLaunchArgument(name, default_value=default, description=text)
-        for texts, default in ((_TEXTS, ""), (_SWITCHES, "false"))
-        for name, text in texts.items()
-    ]
-    return LaunchDescription([*declarations, OpaqueFunction(function=_start)])
+    arguments = {name: Argument("", text) for name, text in _TEXTS.items()}
+    arguments |= {name: Argument(False, text) for name, text in _SWITCHES.items()}
+    return describe_launch(arguments | {"fault": Argument((), HELP["fault"])}, _start)
 
 
-def _start(context: Any) -> list[Any]:
-    check_names(context, [*_TEXTS, *_SWITCHES])
-    command = [sys.executable, "-P", "-u", "-m", "so_bench.cli.main", "gate"]
+def _start(include: Include, values: dict[str, Any]) -> list[Any]:
+    def pass_on_verdict(event: Any, _context: Any) -> list[Any]:
+        return include.end(event.returncode if event.returncode in (0, 1) else COULD_NOT_RUN)
+
+    if values["port"] and not (values["yes"] or values["virtual"]):
+        raise BenchError("a launch file cannot ask before the rig moves; give yes:=true")
+    if not values["bag"]:  # which starts no node
+        values["namespace"] = include.namespace(values["namespace"] or DEFAULT_NAMESPACE)
     gate = ExecuteProcess(
-        cmd=command + _flags(context.launch_configurations),
+        cmd=[sys.executable, "-P", "-u", "-m", "so_bench.cli.main", "gate", *_flags(values)],
         name="gate",
         output="screen",
-        on_exit=_pass_on_verdict,
+        on_exit=pass_on_verdict,
         sigterm_timeout=str(2 * SHUTDOWN_TIMEOUT_S),  # to park, and then to write the results
     )
     return [gate]
 
 
-def _flags(values: Mapping[str, str]) -> list[str]:
-    flags = [f"--{name}={values[name]}" for name in _TEXTS if values[name] and name != "fault"]
-    try:
-        flags += [f"--fault={each}" for each in shlex.split(values["fault"])]
-    except ValueError:
-        leave(f"fault:={values['fault']} is not valid; it is {_TEXTS['fault']}")
-    for name, text in _SWITCHES.items():
-        if values[name].lower() not in ("true", "false"):
-            leave(f"{name}:={values[name]} is not valid; {text}")
-        flags += [f"--{name}"] * (values[name].lower() == "true")
-    if values["port"] and not {"--yes", "--virtual"} & set(flags):
-        leave("a launch file cannot ask before the rig moves; give yes:=true")
-    return flags
-
-
-def _pass_on_verdict(event: Any, _context: Any) -> None:
-    # `ros2 launch` ignores its processes' codes, and turns any other exception into 1.
-    if event.returncode:
-        raise SystemExit(1 if event.returncode == 1 else COULD_NOT_RUN)
+def _flags(values: Mapping[str, Any]) -> list[str]:
+    flags = [f"--{name}={values[name]}" for name in _TEXTS if values[name]]
+    flags += [f"--fault={each}" for each in values["fault"]]
+    return flags + [f"--{name}" for name in _SWITCHES if values[name]]
