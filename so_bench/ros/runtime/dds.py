@@ -5,6 +5,7 @@ and answers a host that names it as a static peer. So we bind Fast DDS to loopba
 """
 
 import contextlib
+import importlib.metadata
 import os
 import socket
 from pathlib import Path
@@ -16,6 +17,7 @@ from so_bench.paths import DATA_DIR
 NETWORK_VARIABLE = "SO_BENCH_NETWORK"
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_FIRST_RCLPY_ON_FAST_DDS_3 = 9  # Kilted's
 _PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "FASTDDS_ENVIRONMENT_FILE")
 
 # `ros2 launch` can pass the sockets of a node of its own on to us. DDS never reads those here.
@@ -42,8 +44,8 @@ def set_reach(network: bool, middleware: str) -> None:
     has_own_profile = any(os.environ.get(name) for name in _PROFILE_VARIABLES)
     if "fastrtps" not in middleware or has_own_profile:
         return
-    profile = DATA_DIR / "resource" / "dds" / ("network.xml" if network else "loopback.xml")
-    os.environ[_PROFILE_VARIABLES[0]] = str(profile)
+    variable, profile = _profile(network)
+    os.environ[variable] = str(profile)
     os.environ["SKIP_DEFAULT_XML_FILE"] = "1"  # one that happens to lie in the working folder
     if not network:  # LOCALHOST would add a transport on every interface
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"
@@ -56,8 +58,18 @@ def check_reach() -> None:
     if addresses := {address for address, _ in _udp_sockets() - _inherited} - {"127.0.0.1"}:
         raise BenchError(
             f"DDS is listening on {', '.join(sorted(addresses))} and not on loopback alone, so "
-            "other machines could move the rig; use ROS 2 Jazzy's Fast DDS, or pass --network"
+            "other machines could move the rig. Fast DDS did not apply the profile "
+            f"{_profile(network=False)[1]}; use the Fast DDS of ROS 2 Jazzy or Kilted"
         )
+
+
+def _profile(network: bool) -> tuple[str, Path]:
+    """Our profile for this ROS's Fast DDS, and the variable that names it."""
+    stem = DATA_DIR / "resource" / "dds" / ("network" if network else "loopback")
+    # Not by ROS_DISTRO, which the community wheels leave unset.
+    if int(importlib.metadata.version("rclpy").partition(".")[0]) < _FIRST_RCLPY_ON_FAST_DDS_3:
+        return _PROFILE_VARIABLES[0], Path(f"{stem}.xml")
+    return _PROFILE_VARIABLES[1], Path(f"{stem}_v3.xml")
 
 
 def _udp_sockets() -> set[tuple[str, int]]:
