@@ -61,10 +61,7 @@ def test_what_is_written_reads_back_exactly(bag):
 
 
 def test_the_metadata_is_laid_out_like_that_of_ros2_bag_record(bag, data_dir):
-    ours, theirs = (
-        yaml.safe_load((folder / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
-        for folder in (bag, data_dir / "jazzy_bag")
-    )
+    ours, theirs = information(bag), information(data_dir / "jazzy_bag")
     assert (ours.keys(), ours["version"]) == (theirs.keys(), theirs["version"])
     assert (ours["message_count"], ours["relative_file_paths"]) == (300, ["my_bag_0.mcap"])
     assert int(ours["custom_data"]["so_bench_format"]) == 1
@@ -111,6 +108,35 @@ def test_a_file_torn_anywhere_opens_up_to_the_tear(bag, kept):
     (recording,) = bag_reader.read(bag)
     assert 50 < len(recording) < 300
     assert recording.tick.tolist() == list(range(len(recording)))
+
+
+def information(bag):
+    return yaml.safe_load((bag / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+
+
+def type_hashes(bag):
+    topics = (each["topic_metadata"] for each in information(bag)["topics_with_message_count"])
+    return {topic["type"]: topic["type_description_hash"] for topic in topics}
+
+
+def test_a_type_has_the_hash_that_ros2_bag_record_gives_it(make_writer, tmp_path, data_dir):
+    writer = make_writer(tmp_path / "bag", {})
+    writer.add_topic(Topic("/joint_states", messages.JOINT_STATE))
+    writer.close()
+    expected = type_hashes(data_dir / "jazzy_bag")[messages.JOINT_STATE]
+    assert type_hashes(tmp_path / "bag") == {messages.JOINT_STATE: expected}
+
+
+@needs_rosbag2
+def test_a_killed_bag_keeps_its_custom_data_through_reindex(make_writer, tmp_path):
+    custom = {"so_bench_source": "virtual", "so_bench_run_id": "0123456789ab"}
+    writer = fill(make_writer(tmp_path / "open", custom))
+    killed = shutil.copytree(tmp_path / "open", tmp_path / "killed")
+    writer.close()
+    subprocess.run(["ros2", "bag", "reindex", killed], check=True)
+    assert information(killed)["custom_data"] == custom
+    assert information(killed)["message_count"] > 250
+    assert type_hashes(killed)[messages.STATE].startswith("RIHS01_")
 
 
 @needs_rosbag2

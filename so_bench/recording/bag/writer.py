@@ -92,11 +92,15 @@ class McapBagWriter:
 
     def close(self) -> None:
         self._close_file()
+        text = _dump({"rosbag2_bagfile_information": self._information()})
+        (self._path / "metadata.yaml").write_text(text, encoding="utf-8")
+
+    def _information(self) -> dict[str, Any]:
         names = [self._file_name(k) for k in range(len(self._spans))]
         whole = _Span()
         for span in self._spans:
             whole.add(span.first_ns, span.last_ns, span.messages)
-        information = {
+        return {
             "version": METADATA_VERSION,
             "storage_identifier": "mcap",
             **whole.as_metadata(),
@@ -111,8 +115,6 @@ class McapBagWriter:
             "custom_data": self._custom_data,
             "ros_distro": "jazzy",
         }
-        text = _dump({"rosbag2_bagfile_information": information})
-        (self._path / "metadata.yaml").write_text(text, encoding="utf-8")
 
     def _file_name(self, index: int) -> str:
         return f"{self._path.resolve().name}_{index}.mcap"
@@ -124,6 +126,8 @@ class McapBagWriter:
             self._stream, chunk_size=CHUNK_BYTES, compression=CompressionType.ZSTD
         )
         self._writer.start(profile="ros2")
+        # `ros2 bag reindex` takes a killed bag's custom_data from here.
+        self._writer.add_metadata("rosbag2", {"serialized_metadata": _dump(self._information())})
         self._written_bytes = 0
         self._channels: dict[str, int] = {}
         for topic in self._topics.values():

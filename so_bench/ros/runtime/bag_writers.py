@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from so_bench.recording.bag.messages import typestore
 from so_bench.recording.bag.writer import (
     CHUNK_BYTES,
     FILE_BYTES,
@@ -53,6 +54,7 @@ class Rosbag2Writer:
                 type=topic.type,
                 serialization_format="cdr",
                 offered_qos_profiles=qos,
+                type_description_hash=typestore().hash_rihs01(topic.type),
             )
         )
 
