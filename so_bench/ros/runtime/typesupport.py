@@ -8,6 +8,7 @@ from pathlib import Path
 from so_bench.errors import BenchError
 
 _PACKAGE = Path(__file__).parents[2]
+_PREFIX = _PACKAGE / "msg" / "prefix"  # after pip; colcon installs into its own
 
 _REINSTALL = "install so_bench again (in a checkout: make env)"
 _WITHOUT_ROS = "`so-bench sweep`, `gate`, `virtual` and `replay` work without ROS."
@@ -51,13 +52,20 @@ def load() -> None:
     _register_prefix()
 
 
+def search_paths() -> dict[str, Path]:
+    """What other ROS programs need on each path to load our messages. Nothing, after colcon."""
+    load()
+    if not _PREFIX.is_dir():
+        return {}
+    return {"AMENT_PREFIX_PATH": _PREFIX, "LD_LIBRARY_PATH": _PREFIX / "lib"}
+
+
 def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]
 
 
 def _register_prefix() -> None:
     # A sourced ROS's rosbag2 finds definitions through the ament index, which pip does not fill.
-    prefix = _PACKAGE / "msg" / "prefix"
     known = os.environ.get("AMENT_PREFIX_PATH", "")
-    if known and prefix.is_dir() and str(prefix) not in known.split(os.pathsep):
-        os.environ["AMENT_PREFIX_PATH"] = f"{prefix}{os.pathsep}{known}"
+    if known and _PREFIX.is_dir() and str(_PREFIX) not in known.split(os.pathsep):
+        os.environ["AMENT_PREFIX_PATH"] = f"{_PREFIX}{os.pathsep}{known}"
