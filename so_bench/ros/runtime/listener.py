@@ -13,6 +13,7 @@ from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros.runtime.endpoints import subscribe
 from so_bench.ros.runtime.heartbeat import SILENCE_S, Heartbeat
 from so_bench.ros.runtime.node import RunNode
+from so_bench.ros.runtime.parameters import MANUAL_RUN
 from so_bench.ros.runtime.remote_run import find_run
 from so_bench.state import Event
 
@@ -36,6 +37,8 @@ class Listener(RunNode):
         subscribe(self.node, "run_info", self._on_run_info)
 
     def _on_run_info(self, message: Any) -> None:
+        if not self.run_id and message.run_id.startswith(MANUAL_RUN):
+            self.run_id = message.run_id
         if message.run_id == self.run_id:
             self._info = parse_run_info(message.json, "run_info")
 
@@ -51,7 +54,7 @@ class Listener(RunNode):
         self._active_s, self._has_seen_tick = time.monotonic(), True
 
     def _join(self) -> None:
-        if not self.run_id:
+        if not self.run_id and self.node.get_parameter("config").value:  # as under `follow`
             run = find_run(self.node, lambda: bool(self.interrupts.count))
             self.run_id, self.epoch_ns, self._source_node = run
             self.heartbeat = Heartbeat(self.node, self.run_id, self.now_ns)
