@@ -10,7 +10,7 @@ from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, load_model
 from so_bench.recording import recording
 from so_bench.recording.arms import of_arm
-from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.case import Case, CaseMaker, DriverOptions
 from so_bench.recording.inputs import Input, find_inputs
 from so_bench.results import Model, Recording, StrPath
 
@@ -23,13 +23,17 @@ _ARRAYS = ("time_s", "goal", "position", "velocity", "load", "current", "tempera
 
 
 class RigKeywords(TypedDict, total=False):
-    """The options --rig, --calibration, --supply (volts), --gains (P, I, D) and --arm."""
+    """The options --rig, --calibration, --supply (volts), --gains (P, I, D), --arm and so on."""
 
     rig: StrPath | None
     calibration: StrPath | None
     supply: float | None
     gains: Gains
     arm: str | None
+    states: str | None
+    commands: str | Iterable[str] | None
+    acceleration: int | None
+    speed: int | None
 
 
 class RigOptions(NamedTuple):
@@ -40,6 +44,10 @@ class RigOptions(NamedTuple):
     supply: float | None = None
     gains: str = ""
     arm: str = ""
+    states: str = ""
+    commands: str = ""  # separated by spaces
+    acceleration: int | None = None
+    speed: int | None = None
 
     @staticmethod
     def of(
@@ -48,15 +56,27 @@ class RigOptions(NamedTuple):
         supply: float | None = None,
         gains: Gains = None,
         arm: str | None = None,
+        states: str | None = None,
+        commands: str | Iterable[str] | None = None,
+        acceleration: int | None = None,
+        speed: int | None = None,
     ) -> "RigOptions":
         text = gains if isinstance(gains, str) else ",".join(map(str, gains or ()))
+        topics = commands if isinstance(commands, str) else " ".join(commands or ())
+        files = os.fspath(rig or ""), os.fspath(calibration or "")
         return RigOptions(
-            os.fspath(rig or ""), os.fspath(calibration or ""), supply, text, arm or ""
+            *files, supply, text, arm or "", states or "", topics, acceleration, speed
         )
 
     def case_maker(self, model: ServoModel | None) -> CaseMaker:
         return CaseMaker.of_options(
-            self.rig, self.calibration, model, self.supply, self.gains, self.arm
+            self.rig,
+            self.calibration,
+            model,
+            self.supply,
+            self.gains,
+            self.arm,
+            DriverOptions.of(self),
         )
 
 

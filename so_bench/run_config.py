@@ -56,6 +56,10 @@ class Options:
     arm: str = ""  # of a data set that holds several
     supply: float = 0.0
     gains: str = ""
+    states: str = ""  # another driver's topic
+    commands: str = ""  # its command topics, separated by spaces
+    acceleration: int = 0  # that it sets, in 100 counts/s^2
+    speed: int = 0  # that it sets, in counts/s
     link: str = ""  # where the tap offers its terminal
     network: bool = False
     remote: bool = False  # the shadow and the recorder are another host's `follow`
@@ -68,6 +72,8 @@ class Options:
     @classmethod
     def of(cls, mode: Mode, values: Mapping[str, Any]) -> Self:
         """From a command's parameters. Those that are None, or no option of a run, are ignored."""
+        if isinstance(topics := values.get("commands"), list | tuple):
+            values = {**values, "commands": " ".join(topics)}
         given = {
             name: type(default)(values[name])
             for name, default in asdict(cls(mode)).items()

@@ -24,11 +24,17 @@ def baseline(
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
     arm: opt.Arm = "",
+    states: opt.States = "",
+    commands: opt.Commands = None,
+    acceleration: opt.Acceleration = None,
+    speed: opt.Speed = None,
     as_json: opt.Json = False,
 ) -> None:
     """Derive a gate's limits from a few good runs, and state the smallest fault they detect."""
     output = Output(as_json)
-    options = RigOptions(rig, calibration, supply, gains, arm)._asdict()
+    options = RigOptions.of(
+        rig, calibration, supply, gains, arm, states, commands, acceleration, speed
+    )._asdict()
     with output.following("deriving limits") as progress:
         result = api.baseline(inputs, out, model=model, progress=progress, **options).as_json()
     _print_smallest_faults(result["detects"], output)

@@ -65,6 +65,10 @@ def fit(
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
     arm: opt.Arm = "",
+    states: opt.States = "",
+    commands: opt.Commands = None,
+    acceleration: opt.Acceleration = None,
+    speed: opt.Speed = None,
     seed: Annotated[
         int,
         typer.Option("--seed", metavar="N", min=0, help="Picks the starts, and what is held out."),
@@ -85,7 +89,9 @@ def fit(
                     model=model,
                     seed=seed,
                     progress=progress,
-                    **RigOptions(rig, calibration, supply, gains, arm)._asdict(),
+                    **RigOptions.of(
+                        rig, calibration, supply, gains, arm, states, commands, acceleration, speed
+                    )._asdict(),
                 )
         except KeyboardInterrupt:
             raise BenchError("interrupted before the first step, so nothing was written") from None

@@ -61,6 +61,10 @@ def gate(
     ] = None,
     calibration: opt.Calibration = "",
     arm: opt.Arm = "",
+    states: opt.States = "",
+    commands: opt.Commands = None,
+    acceleration: opt.Acceleration = None,
+    speed: opt.Speed = None,
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     namespace: opt.Namespace = "bench",
@@ -76,7 +80,9 @@ def gate(
     """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
     output = Output(as_json)
     run = Options.of("sweep", context.params)
-    options = RigOptions(rig, calibration, supply, gains, arm)
+    options = RigOptions.of(
+        rig, calibration, supply, gains, arm, states, commands, acceleration, speed
+    )
     request = GateRequest(run, options, model, bag, virtual, rate, limits, baseline, junit, out)
     run_sweep = functools.partial(_run_sweep, output)
     with deferred_interrupts(), output.notes():  # no signal may come between verdict and files

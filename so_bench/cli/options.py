@@ -77,7 +77,28 @@ Gains = Annotated[
     str, Option("--gains", metavar="P,I,D", help="Where no recording says. By default LeRobot's.")
 ]
 Arm = Annotated[
-    str, Option("--arm", metavar="NAME", help="One arm of a two-arm data set, such as left.")
+    str,
+    Option("--arm", metavar="NAME", help="One arm of a two-arm data set or robot, such as left."),
+]
+States = Annotated[
+    str,
+    Option("--states", metavar="TOPIC", help="Another driver's JointState topic, if several fit."),
+]
+Commands = Annotated[
+    list[str] | None,
+    Option(
+        "--commands",
+        metavar="TOPIC",
+        help="Its command topic. TOPIC=JOINT,JOINT gives an array's order. Repeatable.",
+    ),
+]
+Acceleration = Annotated[
+    int | None,
+    Option("--acceleration", metavar="N", help="What that driver sets, in 100 counts/s², like 50."),
+]
+Speed = Annotated[
+    int | None,
+    Option("--speed", metavar="N", help="What that driver sets, in counts/s, like 2400."),
 ]
 Json = Annotated[
     bool, Option("--json", help="Print one JSON object, and everything else to standard error.")

@@ -42,6 +42,10 @@ def replay(
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
     arm: opt.Arm = "",
+    states: opt.States = "",
+    commands: opt.Commands = None,
+    acceleration: opt.Acceleration = None,
+    speed: opt.Speed = None,
     namespace: opt.Namespace = "bench",  # noqa: ARG001 (read from the context)
     network: opt.Network = False,
     remote: opt.Remote = False,
@@ -55,7 +59,9 @@ def replay(
     if (network or remote or rviz or plotjuggler) and not live:
         raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
     output = Output(as_json)
-    options = RigOptions(rig, calibration, supply, gains, arm)
+    options = RigOptions.of(
+        rig, calibration, supply, gains, arm, states, commands, acceleration, speed
+    )
     if live:
         maker, run = options.case_maker(as_model(model)), Options.of("replay", context.params)
         with output.notes():

@@ -8,6 +8,7 @@ import typer
 from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.errors import FileError
+from so_bench.reading import RigOptions
 from so_bench.report.subject import Arguments, page_for
 from so_bench.saving import can_save, save
 
@@ -27,16 +28,21 @@ def report(
     gains: opt.Gains = "",
     calibration: opt.Calibration = "",
     arm: opt.Arm = "",
+    states: opt.States = "",
+    commands: opt.Commands = None,
+    acceleration: opt.Acceleration = None,
+    speed: opt.Speed = None,
 ) -> None:
     """Write one HTML page that works offline, for a recording, a fit or a gate."""
     _check_out(out, [subject, *(Path(each) for each in (rig, model, calibration) if each)])
     output = Output()
+    options = RigOptions.of(
+        rig, calibration, supply, gains, arm, states, commands, acceleration, speed
+    )
     with output.progress() as progress:
         page = page_for(
             subject,
-            Arguments(
-                rig=rig, model=model, calibration=calibration, supply=supply, gains=gains, arm=arm
-            ),
+            Arguments(model=model, **options._asdict()),
             warn=lambda text: output.note(f"warning: {text}"),
             track=lambda inputs: progress.track(inputs, description="reading"),
         )

@@ -118,7 +118,9 @@ def make_tracks(case: Case, law: str, counts: Bools) -> list[Track]:
                 loads=np.ascontiguousarray(loads[:, j]),
                 load_changes=np.ascontiguousarray(changes[:, j], dtype=np.float32),
                 settings=np.column_stack([recording.supply_v, settings[:, :, j]]),
-                ramp_is_unknown=np.full(len(time_s), recording.info is None and law == "firmware"),
+                ramp_is_unknown=np.full(
+                    len(time_s), not recording.knows_ramp and law == "firmware"
+                ),
                 seeds=seeds,
                 restarts=restarts,
                 command_counts=command_counts,

@@ -7,6 +7,7 @@ from pathlib import Path
 from so_bench.bus.source import port_source
 from so_bench.errors import BenchError
 from so_bench.reading import Inputs, ModelLike, RigOptions
+from so_bench.recording.case import DriverOptions
 from so_bench.run_config import Options
 
 
@@ -53,3 +54,5 @@ def check_target(request: GateRequest) -> None:
         raise BenchError("--supply and --gains are for --bag; a run reads them from the servos")
     elif request.rig_options.arm:
         raise BenchError("--arm is for --bag; a run tests the arm on --port")
+    elif any(DriverOptions.of(request.rig_options)):
+        raise BenchError("--states, --commands, --acceleration and --speed are for --bag")

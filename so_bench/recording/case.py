@@ -5,20 +5,21 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from so_bench.arrays import Floats
 from so_bench.bus.servo_type import ServoType, assumed_types, type_for_supply, types_named_in
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model, load_model
 from so_bench.recording import supply
 from so_bench.recording.arms import own_calibration
-from so_bench.recording.following import clamp_goals, stuck_joints
+from so_bench.recording.following import clamp_goals, servo_limits, stuck_joints
 from so_bench.recording.importers.headings import joint_as_read
 from so_bench.recording.importers.lerobot_units import LeRobotRecording
+from so_bench.recording.importers.ros_bag import DriverBag
+from so_bench.recording.other_driver.topics import Topics
 from so_bench.recording.recording import PER_JOINT, Recording
-from so_bench.rig.joint_map import expected_joint_map
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
@@ -48,6 +49,35 @@ def check_supply(supply_v: float | None) -> float | None:
     return supply_v
 
 
+class DriverOptions(NamedTuple):
+    """What the user says of another driver: its topics, and two registers that it writes."""
+
+    states: str = ""
+    commands: str = ""  # separated by spaces
+    acceleration: int | None = None  # in 100 counts/s^2
+    speed: int | None = None  # in counts/s
+
+    @staticmethod
+    def of(options: object) -> "DriverOptions":
+        """From anything that has these attributes."""
+        return DriverOptions(*(getattr(options, name) for name in DriverOptions._fields))
+
+    def check(self) -> None:
+        if not 0 <= (self.acceleration or 0) <= 254:
+            raise BenchError(
+                f"--acceleration takes the register's 1 to 254; got {self.acceleration}"
+            )
+        if not 0 <= (self.speed or 0) <= 32767:
+            raise BenchError(f"--speed takes counts/s, from 1 to 32767; got {self.speed}")
+
+    def applied_to(self, settings: Settings) -> Settings:
+        stated = {"acceleration": self.acceleration, "goal_velocity": self.speed}
+        return settings._replace(**{key: (v,) * len(settings.p) for key, v in stated.items() if v})
+
+    def ignored(self, names: Sequence[str], reason: str) -> list[str]:
+        return [f"ignored --{name}: {reason}" for name in names if getattr(self, name)]
+
+
 def ignored_by(model: ServoModel, **options: object) -> list[str]:
     """A note for each option that was given, and that a plain PD actuator has no use for."""
     return [
@@ -66,9 +96,9 @@ class Case:
     model: ServoModel
 
     def with_model(self, model: ServoModel) -> "Case":
-        """Only our own bags state the servos' ramp. For the rest, a fitted model has found one."""
+        """Where the servos' ramp is not known, a fitted model has found one."""
         recording = self.recording
-        if recording.info is None and recording.settings is not None:
+        if not recording.knows_ramp and recording.settings is not None:
             assumed = {each: model.assumed_settings(each) for each in set(recording.settings)}
             recording = replace(recording, settings=[assumed[each] for each in recording.settings])
         return Case(recording, self.rig, model)
@@ -168,7 +198,7 @@ def _uses_calibration(recording: Recording, rig: Rig | None) -> bool:
 def _as_followed(recording: Recording, rig: Rig) -> Recording:
     """Another program logs what it asked for. A servo clamps that to its calibrated limits."""
     if rig.calibration and not rig.calibration.is_old_format:
-        recording = clamp_goals(recording, *_servo_limits(rig))
+        recording = clamp_goals(recording, *servo_limits(rig))
     recording.stuck = stuck_joints(recording)
     recording.notes += [
         f"{name} does not follow its commands at all; its error is shown, and a fit leaves it out"
@@ -177,29 +207,25 @@ def _as_followed(recording: Recording, rig: Rig) -> Recording:
     return recording
 
 
-def _servo_limits(rig: Rig) -> Floats:
-    """Lower and upper in rad, by joint. A rig file's narrower range binds only our own driver."""
-    joint_map = expected_joint_map(rig)
-    assert joint_map is not None
-    assert rig.calibration is not None
-    counts = np.array([(each.range_min, each.range_max) for each in rig.calibration.joints]).T
-    limits_rad = np.sort(joint_map.to_radians(counts), axis=0)
-    return np.where(np.isin(rig.joint_names, rig.unscored), [[-np.inf], [np.inf]], limits_rad)
-
-
 class CaseMaker:
     """Applies the user's choices. What a recording says outranks `supply_v` and `gains`."""
 
     def __init__(
         self,
-        rig: str | None = None,
+        rig: str | Rig | None = None,
         *,
         calibration: str | None = None,
         model: str | ServoModel | None = None,
         supply_v: float | None = None,
         gains: tuple[int, int, int] | None = None,
         arm: str = "",
+        driver: DriverOptions | None = None,
     ) -> None:
+        self._driver = driver = driver or DriverOptions()
+        driver.check()
+        self.topics = Topics.of_options(driver.states, driver.commands, arm)
+        self._rig = rig if isinstance(rig, Rig) else None
+        rig = rig.name if isinstance(rig, Rig) else rig
         self._rig_name, self._calibration, self._arm = rig, calibration, arm
         self._load_rig = functools.cache(functools.partial(load_rig, driven=False))
         self._rig_is_generic = rig is None or kind_name(rig) in KINDS
@@ -217,6 +243,7 @@ class CaseMaker:
         supply_v: float | None,
         gains: str | None,
         arm: str | None = None,
+        driver: DriverOptions | None = None,
     ) -> "CaseMaker":
         """From the command line's options, where empty text means that one was not given."""
         return CaseMaker(
@@ -226,10 +253,21 @@ class CaseMaker:
             supply_v=supply_v,
             gains=parse_gains(gains),
             arm=arm or "",
+            driver=driver,
         )
 
     def make(self, recording: Recording) -> Case:
         recording = replace(recording, notes=list(recording.notes))
+        if isinstance(recording, DriverBag):
+            rig = self._given_rig(recording)
+            if rig is None:
+                raise BenchError(f"{recording.path} does not say which rig it is of; give --rig")
+            recording = recording.for_rig(rig, self.topics)
+        elif self._rig is None:  # a loaded rig is that of a live driver
+            reason = "the recording is not another driver's bag"
+            recording.notes += self._driver.ignored(("states", "commands"), reason)
+            if self._arm and not recording.arm:
+                recording.notes.append("ignored --arm: the recording holds only one")
         return self._make(recording, self._supply_for(recording))
 
     def _supply_for(self, recording: Recording) -> float | None:
@@ -276,8 +314,6 @@ class CaseMaker:
             given = _as_logged(given, recording)
             recording = _in_rig_order(recording, given)
         rig = self._rig_for(recording, given)
-        if self._arm and not recording.arm:
-            recording.notes.append("ignored --arm: the recording holds only one")
         if isinstance(recording, LeRobotRecording):
             recording = recording.for_rig(rig)
         elif self._calibration and not _uses_calibration(recording, given):
@@ -309,6 +345,13 @@ class CaseMaker:
             recording.settings = [settings] * len(recording)
         elif self._gains is not None:
             recording.notes.append("ignored --gains: the recording states its own")
+        if recording.info is not None:
+            reason = "the recording states its own"
+            recording.notes += self._driver.ignored(("acceleration", "speed"), reason)
+        elif self._driver.acceleration or self._driver.speed:
+            stated = {each: self._driver.applied_to(each) for each in set(recording.settings)}
+            recording.settings = [stated[each] for each in recording.settings]
+            recording.is_ramp_stated = bool(self._driver.acceleration)
         case = Case(recording, rig, model).with_model(model)
         supply_v, in_use = float(np.median(recording.supply_v)), case.recording.settings or ()
         recording.notes += model.caveats(supply_v, in_use, rig.design)
@@ -317,8 +360,8 @@ class CaseMaker:
     def _given_rig(self, recording: Recording) -> Rig | None:
         """--rig, or else the one that a data set names, with the calibration of this arm."""
         name = self._rig_name or recording.rig_kind
-        if not name:
-            return None
+        if self._rig or not name:
+            return self._rig
         calibration, arm = self._calibration, recording.arm
         own = own_calibration(calibration, arm) if calibration and arm else None
         rig = self._load_rig(name, own or calibration)

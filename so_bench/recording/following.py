@@ -8,6 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from so_bench.arrays import Floats
 from so_bench.recording.recording import Recording
+from so_bench.rig.joint_map import expected_joint_map
+from so_bench.rig.rig import Rig
 
 # A healthy joint on 5 V rests up to 10° short of its goal.
 _STUCK_ERROR_RAD = math.radians(15)
@@ -81,6 +83,18 @@ def _sag_below(highest_rad: float, goal: Floats, position: Floats, interval_s: f
     ways = (is_near & (velocity > 0), is_near & (velocity < 0))  # friction cancels between them
     offsets = [np.median((error - lag_s * velocity)[way]) for way in ways if way.any()]
     return max(float(np.mean(offsets)), 0.0) if offsets else 0.0
+
+
+def servo_limits(rig: Rig) -> Floats:
+    """Lower and upper in rad, by joint. A rig file's narrower range binds only our own driver."""
+    unlimited = np.outer([-np.inf, np.inf], np.ones(len(rig.joints)))
+    if rig.calibration is None or rig.calibration.is_old_format:
+        return unlimited
+    joint_map = expected_joint_map(rig)
+    assert joint_map is not None
+    counts = np.array([(each.range_min, each.range_max) for each in rig.calibration.joints]).T
+    limits_rad = np.sort(joint_map.to_radians(counts), axis=0)
+    return np.where(np.isin(rig.joint_names, rig.unscored), unlimited, limits_rad)
 
 
 def clamp_goals(recording: Recording, lower_rad: Floats, upper_rad: Floats) -> Recording:

@@ -16,6 +16,7 @@ from so_bench.recording.recording import Recording
 
 # One line a format: its module under so_bench.recording. The first to recognise a path reads it.
 _FORMATS = (
+    "importers.ros_bag",  # Keep it before our own reader, which takes any bag.
     "bag.reader",
     "importers.lerobot",
     "importers.sage",

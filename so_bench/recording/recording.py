@@ -76,6 +76,7 @@ class Recording:
     arm: str = ""  # such as left, if its file holds several
     estimated: tuple[str, ...] = ()  # what the importer took from these samples, such as limits
     stuck: tuple[str, ...] = ()  # joints that do not follow their commands; a fit leaves them out
+    is_ramp_stated: bool = False  # by the user, with --acceleration
     # Per sample, and only in our own bags:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
     lateness_s: Floats | None = None
@@ -127,6 +128,14 @@ class Recording:
     def time_s(self) -> Floats:
         """Seconds since the first sample."""
         return np.asarray((self.time_ns - self.time_ns[0]) / NS_PER_S)
+
+    @property
+    def knows_ramp(self) -> bool:
+        """Whether the servos' acceleration was read or stated. `so-bench shadow` cannot read it."""
+        if self.info is None:
+            return self.is_ramp_stated
+        arguments = self.info.arguments
+        return arguments.get("mode") != "shadow" or bool(arguments.get("acceleration"))
 
     @property
     def digest(self) -> str:

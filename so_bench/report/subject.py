@@ -11,7 +11,7 @@ from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, parse, read_json, rea
 from so_bench.gate.baseline import load_baseline
 from so_bench.gate.verdict import Verdict, parse_verdict
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, load_model
-from so_bench.recording.case import Case, CaseMaker
+from so_bench.recording.case import Case, CaseMaker, DriverOptions
 from so_bench.recording.inputs import Input, find_inputs, number_namesakes
 from so_bench.recording.recording import Recording
 from so_bench.report.pages import gate_page, model_page, recordings_page
@@ -28,11 +28,21 @@ class Arguments(BaseModel):
     supply: float | None = None
     gains: str | None = None
     arm: str = ""
+    states: str = ""
+    commands: str = ""
+    acceleration: int | None = None
+    speed: int | None = None
 
     def case_maker(self, model: ServoModel | str | None = None) -> CaseMaker:
         model = model or self.model
         return CaseMaker.of_options(
-            self.rig, self.calibration, model, self.supply, self.gains, self.arm
+            self.rig,
+            self.calibration,
+            model,
+            self.supply,
+            self.gains,
+            self.arm,
+            DriverOptions.of(self),
         )
 
 

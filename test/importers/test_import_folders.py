@@ -4,6 +4,7 @@ import os
 import pytest
 from importing import notes_of, read_all, read_one
 
+from so_bench import api
 from so_bench.errors import FileError
 from so_bench.recording.inputs import MAX_FOLDER_DEPTH, find_inputs
 
@@ -55,7 +56,7 @@ def test_a_damaged_recording_in_a_folder_is_never_skipped(folder, name, content,
 
 
 def test_a_path_without_recordings_is_an_error(tmp_path):
-    with pytest.raises(FileError, match="found no recording; give a so_bench bag"):
+    with pytest.raises(FileError, match=r"found no recording; give .* a so_bench bag"):
         find_inputs([tmp_path])
     with pytest.raises(FileError, match="no such file"):
         find_inputs([tmp_path / "absent"])
@@ -69,7 +70,7 @@ def test_a_tree_too_deep_to_search_is_refused(folder):
 
 def test_a_real_bag_of_other_topics_is_refused(data_dir):
     with pytest.raises(FileError, match="not a so_bench bag"):
-        read_all(data_dir / "jazzy_bag")
+        api.read(data_dir / "jazzy_bag", rig="so101")
 
 
 def test_the_real_data_folder_yields_its_recordings_and_nothing_else(data_dir):

@@ -3,14 +3,10 @@
 import functools
 import itertools
 import operator
-import re
-import struct
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import zstandard
-from mcap.exceptions import McapError
 from mcap.reader import NonSeekingReader
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
@@ -24,6 +20,7 @@ from so_bench.recording.bag.messages import (
     event_from_message,
     state_from_message,
 )
+from so_bench.recording.bag.storage import DAMAGE, bag_files
 from so_bench.recording.recording import PER_JOINT, Recording
 from so_bench.recording.run_info import RunInfo, Source, parse_run_info
 from so_bench.state import Event, State
@@ -31,12 +28,6 @@ from so_bench.state import Event, State
 DESCRIPTION = "a so_bench bag"
 
 _per_joint_arrays = operator.attrgetter(*PER_JOINT)
-_MCAP_MAGIC = b"\x89MCAP0\r\n"
-# What the libraries raise for damaged bytes. A damaged length asks for too much memory.
-_DAMAGE = (
-    *(McapError, SerdeError, TypesysError, zstandard.ZstdError, struct.error),
-    *(ValueError, RuntimeError, MemoryError, OverflowError),
-)
 
 
 class BagReader:
@@ -48,7 +39,7 @@ class BagReader:
     """
 
     def __init__(self, path: Path) -> None:
-        self._files = _mcap_files(path)
+        self._files = bag_files(path, ".mcap")
         self.damage: list[str] = []
         self.skipped = 0
 
@@ -57,7 +48,7 @@ class BagReader:
         for file in self._files:
             try:
                 yield from self._messages_in(file, types)
-            except _DAMAGE:
+            except (*DAMAGE, SerdeError, TypesysError):
                 self.damage.append(f"{file.name} is cut off or damaged; read it up to that point")
             except OSError as error:
                 raise FileError(f"{file}: {error.strerror}") from None
@@ -90,12 +81,15 @@ def _typestore(message_type: str, definition: bytes) -> Typestore:
 
 
 def recognises(path: Path) -> bool:
-    return bool(_mcap_files(path)) or (path / "metadata.yaml").is_file()
+    return bool(bag_files(path, ".mcap")) or (path / "metadata.yaml").is_file()
 
 
 def read(path: Path) -> Iterator[Recording]:
-    if not _mcap_files(path):
-        raise FileError(f"{path}: this bag has no MCAP file; so_bench reads MCAP storage only")
+    if not bag_files(path, ".mcap"):
+        raise FileError(
+            f"{path}: this bag has no MCAP file, and no sqlite3 file with a JointState topic; "
+            "unpack its files if they end in .zstd"
+        )
     run = _Run(path)
     states = run.states()
     if (first := next(states, None)) is None:
@@ -159,18 +153,3 @@ def _fits(state: Any, joint_count: int) -> bool:
     """Whether a BenchState message has one value for each name."""
     has_joints = set(map(len, _per_joint_arrays(state))) == {joint_count}
     return has_joints and all(len(write.name) == len(write.value) for write in state.writes)
-
-
-def _mcap_files(path: Path) -> list[Path]:
-    def is_mcap(file: Path) -> bool:
-        with file.open("rb") as stream:
-            return stream.read(len(_MCAP_MAGIC)) == _MCAP_MAGIC
-
-    if path.is_file():
-        return [path] if is_mcap(path) else []
-    # rosbag2 splits a bag into <name>_0.mcap, <name>_1.mcap and so on.
-    parts = [re.fullmatch(r"(.*)_(\d+)", file.stem) for file in path.glob("*.mcap")]
-    numbered = sorted((int(part[2]), part[1], part[0]) for part in parts if part)
-    if len(numbered) != len(parts) or len({name for _, name, _ in numbered}) > 1:
-        return []  # a folder of separate bags
-    return [path / f"{stem}.mcap" for _, _, stem in numbered]

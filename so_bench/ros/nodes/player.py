@@ -13,7 +13,7 @@ from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.diagnostics import Diagnostic
 from so_bench.recording.bag.driver_status import finished_event
-from so_bench.recording.case import Case, CaseMaker, parse_gains
+from so_bench.recording.case import Case, CaseMaker, DriverOptions, parse_gains
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.node import main
@@ -38,6 +38,7 @@ class Player(Source):
             supply_v=options.supply or None,
             gains=parse_gains(options.gains),
             arm=options.arm,
+            driver=DriverOptions.of(options),
         )
         inputs = find_inputs([Path(options.input)])
         recordings = (each for found in inputs for each in found.read(options.arm))

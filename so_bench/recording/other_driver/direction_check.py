@@ -1,0 +1,71 @@
+"""Tells when a joint turns against its commands, or sags against gravity."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from so_bench.arrays import Floats
+from so_bench.errors import BenchError
+from so_bench.rig.gravity import Gravity
+from so_bench.rig.rig import Rig
+from so_bench.state import State
+
+_INTERVAL_NS = 90_000_000
+_FEWEST_SAMPLES, _MOST_SAMPLES = 20, 3000
+_MOVES_RAD = math.radians(3)  # a standard deviation
+_MIRRORED_SHARE = 0.4  # of that, for command plus position; a slow servo's lag leaves more
+_LOADED_NM = 0.1
+_STEP_RAD = 0.003  # from one sample to the next, in a joint that moves
+_FEWEST_STEPS = 5
+_RISE_RAD = math.radians(1)  # friction alone held real joints up to 0.4° above their goals
+
+
+class DirectionCheck:
+    """Keeps some of a run's states, and judges them when asked."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._gravity = rig, Gravity(rig)
+        self._samples = deque[Floats](maxlen=_MOST_SAMPLES)
+        self._next_ns = 0
+
+    def add(self, state: State) -> None:
+        if state.time_ns >= self._next_ns:
+            self._next_ns = state.time_ns + _INTERVAL_NS
+            torque_nm = self._gravity.holding_torque(np.nan_to_num(state.position))
+            self._samples.append(np.array([state.goal, state.position, torque_nm]).T)
+
+    def judge(self) -> list[str]:
+        """Raises for a joint that runs against its commands. Returns doubts about gravity."""
+        doubts = []
+        by_joint = np.reshape(self._samples, (-1, len(self._rig.joints), 3)).swapaxes(0, 1)
+        for name, rows in zip(self._rig.joint_names, by_joint, strict=True):
+            goal, position, torque_nm = rows[np.isfinite(rows).all(axis=1)].T
+            if len(goal) < _FEWEST_SAMPLES:
+                continue
+            if goal.std() > _MOVES_RAD and (goal + position).std() < _MIRRORED_SHARE * goal.std():
+                raise BenchError(
+                    f"{name} runs against its commands: it moves one way when told the other. "
+                    "Check its sign in the driver, and that --commands is this arm's topic"
+                )
+            if _rides_high(goal, position, torque_nm):
+                doubts.append(
+                    f"{name} runs against gravity: it stays above its commands, where it should "
+                    "sag. Unless it leans on something, the driver's sign or zero is not the "
+                    "rig's, and the error is too high; publish or record robot_description"
+                )
+        return doubts
+
+
+def _rides_high(goal: Floats, position: Floats, torque_nm: Floats) -> bool:
+    up, is_loaded = np.sign(torque_nm), np.abs(torque_nm) > _LOADED_NM
+    if is_loaded.sum() < _FEWEST_SAMPLES:
+        return False
+    rise_rad, step_rad = (position - goal) * up, np.gradient(position) * up
+    # Lag and friction cancel between the way up and the way down.
+    ways = [is_loaded & (step_rad > _STEP_RAD), is_loaded & (step_rad < -_STEP_RAD)]
+    if min(way.sum() for way in ways) < _FEWEST_STEPS:
+        ways = [is_loaded & (np.abs(step_rad) <= _STEP_RAD)]
+    if ways[0].sum() < _FEWEST_STEPS:
+        return False
+    return bool(np.mean([np.median(rise_rad[way]) for way in ways]) > _RISE_RAD)
