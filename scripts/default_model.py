@@ -59,7 +59,7 @@ def leave_one_out(data: Mapping[str, ArmData], names: Sequence[str], keep: Path 
             write(models, keep / name)
         cases = as_default(arm, models)
         rows = [score(cases), *(score(arm.cases(load_model(each))) for each in RELEASED)]
-        cells = [f"{row['error']:.3f}°, {100 * row['in_band']:.0f} %" for row in rows]
+        cells = [f"{row['error']:.3f}°, {100 * row['in_band']:.1f} %" for row in rows]
         about = f"{cases[0].model.supply_v:g} V | {100 * rows[0]['scored_share']:.1f} %"
         print(f"| {name} | {about} |", " | ".join(cells), "|", flush=True)
         if arm.path.startswith("lerobot"):

@@ -22,7 +22,7 @@ from so_bench.replay import divergences
 
 SUPPLY_V = {"sts3215-12v": 12.0, "sts3215-7v4": 5.0}
 
-_READ_S, _FITTED_S = 200.0, 60.0  # of each arm, and of each of its joints
+_READ_S, _FITTED_S = 400.0, 60.0  # of each arm, and of each of its joints
 _STEPS, _OWN_STEPS = 9, 4
 _BAND_SAMPLES = 3000  # of each joint of each arm
 _MOTOR = ("kt", "resistance")  # each servo type has its own
@@ -155,8 +155,8 @@ def _variation(arms: Sequence[ArmData], pooled: Values) -> dict[str, float]:
 def _band(arms: Iterable[Sequence[Case]]) -> dict[str, Spread]:
     """The band that holds 90 % of the errors, with every arm counting the same.
 
-    A few arms say little about each joint on its own. So the joints share one band, and each
-    goes only half of the way to the width that its own errors ask for.
+    A few arms say little about each joint on its own, so the joints share one band. The jaw's
+    is widened, since its errors include what it grasps.
     """
     by_joint: dict[str, list[Floats]] = {}
     for cases in arms:
@@ -171,8 +171,8 @@ def _band(arms: Iterable[Sequence[Case]]) -> dict[str, Spread]:
     shared = band.as_row(best_spread(carrying[:, 0], carrying[:, 1:], band.COVERAGE))
     spreads = {}
     for name, x in pooled.items():
-        scale = np.quantile(np.abs(x[:, 0]) / band.half_width(x[:, 1:], shared), band.COVERAGE)
-        row = map(_rounded, shared * np.sqrt(scale))
+        shares = np.abs(x[:, 0]) / band.half_width(x[:, 1:], shared)
+        row = map(_rounded, shared * (np.quantile(shares, band.COVERAGE) if name in jaws else 1))
         spreads[name] = Spread(**dict(zip(Spread.model_fields, row, strict=True)))
     return spreads
 
