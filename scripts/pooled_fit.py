@@ -22,7 +22,7 @@ from so_bench.replay import divergences
 
 SUPPLY_V = {"sts3215-12v": 12.0, "sts3215-7v4": 5.0}
 
-_READ_S, _FITTED_S = 400.0, 60.0  # of each arm, and of each of its joints
+_READ_S, _FITTED_S = 400.0, 100.0  # of each arm, and of each of its joints
 _STEPS, _OWN_STEPS = 9, 4
 _BAND_SAMPLES = 3000  # of each joint of each arm
 _MOTOR = ("kt", "resistance")  # each servo type has its own

@@ -17,8 +17,8 @@ from so_bench.model.loads import Links
 from so_bench.model.parameters import ServoModel, ServoParameters, Spread
 from so_bench.model.plant import Plant
 from so_bench.model.records import write_parameters
-from so_bench.model.resting import Resting
 from so_bench.model.servo import SERVO, Servo, Servos, stiffness
+from so_bench.rig.mjcf import TOOL_SITE
 from so_bench.rig.rig import Rig
 
 COVERAGE = 0.9
@@ -79,7 +79,8 @@ class Ensemble:
     """
 
     def __init__(self, plant: Plant, rig: Rig, model: ServoModel) -> None:
-        joint_names, self._resting = rig.joint_names, Resting(rig, plant.model)
+        joint_names, self._tool = rig.joint_names, plant.model.site(TOOL_SITE).id
+        self._table_m = -math.inf if rig.table_height_m is None else rig.table_height_m
         self._plant, self._links = plant, Links(plant.model, joint_names)
         parameters = [each for name in joint_names for each in _members_of(model.for_joint(name))]
         self.members = np.zeros((len(joint_names), len(_WEIGHTS)), SERVO)
@@ -103,7 +104,8 @@ class Ensemble:
         mujoco.mj_kinematics(self._plant.model, data)
         loads = (bank.position, data.qfrc_bias, bank.pushed_nm, self._links.shares(data))
         _advance(self.members, bank.servos, *loads, since_s, data.time - since_s)
-        self.sensitivity[:, _RESTING] = self._resting.is_possible(data, bank.position)
+        # The simulation has no table, so where its tip goes through, the real one may rest on it.
+        self.sensitivity[:, _RESTING] = data.site_xpos[self._tool, 2] < self._table_m
         _measure(
             self.members, bank.servos, bank.pushed_nm, self._spread, self.sensitivity, width_rad
         )

@@ -111,7 +111,7 @@ class Spread(Schema):
     supply: float = Field(default=0.08, ge=0)  # a share of it
     delay_s: float = Field(default=0.003, ge=0)
     contact: float = Field(default=0.5, ge=0)  # a share of the give that a contact's push causes
-    resting_rad: float = Field(default=0.0, ge=0)  # while the arm may lie on the table or itself
+    resting_rad: float = Field(default=0.0, ge=0)  # while the simulated tip is below the table
     floor_rad: float = Field(
         default=0.005, ge=0
     )  # what none of those explain: encoder steps and play

@@ -22,6 +22,7 @@ _PLATEAU_EXCESS_RAD = math.radians(1.5)  # over what friction and gravity leave 
 _PLATEAU_S = 1.5  # in all; a push on the table is mostly shorter
 _APPROACH_RAD = math.radians(15)
 _FAST_RAD_S = math.radians(10)
+_STOP_WIDTH_RAD = math.radians(0.3)
 
 
 def is_stuck(goal: Floats, position: Floats) -> bool:
@@ -45,6 +46,16 @@ def find_limits(goal: Floats, position: Floats, interval_s: float) -> tuple[floa
     if is_stuck(goal, position):
         return -math.inf, math.inf
     return -_upper_limit(-goal, -position, interval_s), _upper_limit(goal, position, interval_s)
+
+
+def end_stop(goal: Floats, position: Floats, interval_s: float) -> float:
+    """The highest reading in rad, if the joint lies there while it is asked to go on. Else inf.
+
+    Only for a joint that folds onto a stop: any other may be held there by friction.
+    """
+    highest_rad = float(np.nanmax(position))
+    is_held_back = (position > highest_rad - _STOP_WIDTH_RAD) & (goal > highest_rad)
+    return highest_rad if is_held_back.sum() * interval_s >= _PLATEAU_S else math.inf
 
 
 def _upper_limit(goal: Floats, position: Floats, interval_s: float) -> float:

@@ -49,8 +49,8 @@ def first_band_rad(model, pose_deg):
     return Shadow(rig, load_model(model)).step(state).band_rad
 
 
-@pytest.mark.parametrize("pose_deg", [(0, -103, 96, 0, 0, 0), (0, 60, 0, 20, 0, 0)])
-def test_the_band_widens_where_the_arm_is_folded_or_on_the_table(pose_deg):
+def test_the_band_widens_where_the_simulated_tip_is_below_the_table():
+    pose_deg = 0, 60, 0, 20, 0, 0
     free, resting = (first_band_rad("arm-sts3215-12v", each) for each in (np.zeros(6), pose_deg))
     spread = load_model("arm-sts3215-12v").spread.values()
     assert np.sqrt(resting**2 - free**2) == pytest.approx([each.resting_rad for each in spread])

@@ -12,7 +12,7 @@ import numpy as np
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import MAX_LOG_BYTES, lower_keys, read_bytes, read_json
-from so_bench.recording.following import find_limits
+from so_bench.recording.following import end_stop, find_limits
 from so_bench.recording.importers.lerobot_units import LeRobotRecording, Units, find_units
 from so_bench.recording.importers.lerobot_whole_degrees import were_cut
 from so_bench.recording.importers.samples import (
@@ -33,6 +33,9 @@ _PARQUET_MARK = b"PAR1"
 # Actions are copies if they equal the state in this share of the frames in which the arm moves.
 _COPIED_SHARE = 0.9
 _FIRST_S = 50.0
+# A folded arm lies on these joints' stops, on this side of zero and at least this far from it.
+_FOLDS = {"shoulder_lift": -1, "elbow_flex": 1}
+_LEAST_FOLD_RAD = np.radians(92)
 
 _Recording = TypeVar("_Recording", bound=Recording)
 # Current LeRobot calls both arms so_follower, and a LeKiwi carries either. They differ little.
@@ -152,8 +155,17 @@ def _recordings(
 
 def _limits(goals: list[Floats], positions: list[Floats], interval_s: float) -> Floats:
     """Lower and upper, by joint, over all episodes. A jaw's plateau is what it grasps."""
-    columns = zip(np.concatenate(goals).T[:-1], np.concatenate(positions).T[:-1], strict=True)
-    return np.array([*(find_limits(*joint, interval_s) for joint in columns), (-np.inf, np.inf)]).T
+    goal, position = np.concatenate(goals).T, np.concatenate(positions).T
+    found = [
+        find_limits(*joint, interval_s) for joint in zip(goal[:-1], position[:-1], strict=True)
+    ]
+    limits_rad = np.array([*found, (-np.inf, np.inf)]).T
+    for name, side in _FOLDS.items():
+        k, end = ARM_JOINTS.index(name), int(side > 0)
+        stop_rad = end_stop(side * goal[k], side * position[k], interval_s)
+        if _LEAST_FOLD_RAD < stop_rad < side * limits_rad[end, k]:
+            limits_rad[end, k] = side * stop_rad
+    return limits_rad
 
 
 def _info_file(path: Path) -> Path | None:
