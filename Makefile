@@ -68,7 +68,7 @@ bench: env peers
 lint: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy so_bench examples build_support setup.py $(wildcard launch/*.py)
+	$(BIN)/mypy so_bench examples scripts build_support setup.py $(wildcard launch/*.py)
 	$(BIN)/lint-imports --no-logo
 
 # Needs uv. Keeps the present pins where they still fit; add UV_ARGS=--upgrade to move them.

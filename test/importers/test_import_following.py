@@ -9,6 +9,7 @@ from importing import notes_of
 
 from so_bench import api
 from so_bench.fit.tracks import make_tracks
+from so_bench.model.parameters import load_model
 from so_bench.reading import RigOptions, read_cases
 
 LIFT, ELBOW, WRIST, ROLL, JAW = 1, 2, 3, 4, 5
@@ -116,15 +117,23 @@ def test_old_lerobots_whole_degree_commands_are_found_from_the_motion(tmp_path, 
 @pytest.mark.parametrize(
     ("name", "arm", "limits", "stuck"),
     [
-        ("v3_so101", None, "", False),
-        ("v3_degrees_past_limits", None, "wrist_flex up to 92.7°, wrist_roll from -71.9°", False),
-        ("v3_stuck_wrist_roll", None, "", True),
-        ("v3_two_arms", "left", "shoulder_lift from -103.9°", False),
-        ("v3_two_arms", "right", "", False),
+        ("v3_so101", None, "elbow_flex up to 96.5°", False),
+        (
+            "v3_degrees_past_limits",
+            None,
+            "shoulder_lift from -96.2°, wrist_flex up to 92.7°, wrist_roll from -71.9°",
+            False,
+        ),
+        ("v3_stuck_wrist_roll", None, "shoulder_lift from -110.8°, elbow_flex up to 96.2°", True),
+        ("v3_two_arms", "left", "shoulder_lift from -103.9°, elbow_flex up to 97.2°", False),
+        ("v3_two_arms", "right", "shoulder_lift from -104.4°, elbow_flex up to 96.2°", False),
     ],
 )
 def test_the_real_arms(data_dir, name, arm, limits, stuck):
-    for recording in api.read(data_dir / "lerobot" / name, arm=arm):
+    for case in read_cases(
+        data_dir / "lerobot" / name, load_model("stock"), RigOptions.of(arm=arm)
+    ):
+        recording = case.recording
         assert notes_of(recording).partition("same samples: ")[2].partition(" (")[0] == limits
         assert ("wrist_roll does not follow" in notes_of(recording)) == stuck
         assert notes_of(recording).count("does not follow") == stuck
@@ -137,3 +146,13 @@ def test_a_gate_blames_the_stuck_joint(tmp_path):
     verdict = api.gate(write_data_set(tmp_path, state, action, fps=10))
     assert not verdict
     assert ("blocked", "wrist_roll") in [(each.kind, each.joint) for each in verdict.causes]
+
+
+@pytest.mark.parametrize(("stop_deg", "highest_deg"), [(96, 96), (80, 80.8)])
+def test_a_command_just_beyond_a_folded_elbows_stop_is_clamped(tmp_path, stop_deg, highest_deg):
+    """Away from the fold, friction could explain the same shortfall."""
+    action = commands()
+    action[:, ELBOW] += stop_deg + 0.8 - 75
+    state = followed(action, np.where(np.arange(6) == ELBOW, stop_deg + 0.5, np.inf))
+    found = api.read(write_data_set(tmp_path, state, action, use_degrees=True))
+    assert highest_goals_deg(found)[ELBOW] == pytest.approx(highest_deg, abs=0.15)
