@@ -97,7 +97,7 @@ def test_a_given_model_keeps_its_own_supply(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "model", "error_deg"),
-    [("v3_so101", MODELS[5], 0.457), ("v3_stuck_wrist_roll", MODELS[12], 0.373)],
+    [("v3_so101", MODELS[5], 0.43), ("v3_stuck_wrist_roll", MODELS[12], 0.305)],
 )
 def test_real_arms_get_their_kit_and_stay_in_the_band(data_dir, name, model, error_deg):
     result = api.replay(data_dir / "lerobot" / name, band=True).as_json()
