@@ -30,12 +30,15 @@ def write(models: Mapping[str, ServoModel], folder: Path) -> None:
 
 
 def score(cases: Sequence[Case]) -> Figures:
-    """`error` and `in_band` are those of the joints that carry links and follow their commands."""
+    """`error` and `in_band` leave out the jaw, as `mae_deg` does, and joints that do not follow."""
     figures = combine([replay_case(case, band=True).figures for case in cases])
-    names = [joint.name for joint in cases[0].rig.joints if not joint.is_gripper]
-    rows = [figures["joints"][name] for name in names if name not in figures["stuck"]]
-    in_band = statistics.mean(row["band_coverage"] for row in rows)
-    return figures | {"error": figures["following_mae_deg"], "in_band": in_band}
+    joints = [joint for joint in cases[0].rig.joints if joint.name not in figures["stuck"]]
+    shares = {joint: figures["joints"][joint.name]["band_coverage"] for joint in joints}
+    return figures | {
+        "error": figures["following_mae_deg"],
+        "in_band": statistics.mean(x for joint, x in shares.items() if not joint.is_gripper),
+        "in_band_with_jaw": statistics.mean(shares.values()),
+    }
 
 
 def as_default(arm: Arm, models: Mapping[str, ServoModel]) -> list[Case]:
@@ -60,6 +63,7 @@ def leave_one_out(data: Mapping[str, ArmData], names: Sequence[str], keep: Path 
         cases = as_default(arm, models)
         rows = [score(cases), *(score(arm.cases(load_model(each))) for each in RELEASED)]
         cells = [f"{row['error']:.3f}°, {100 * row['in_band']:.1f} %" for row in rows]
+        cells[0] += f" ({100 * rows[0]['in_band_with_jaw']:.1f} %)"
         about = f"{cases[0].model.supply_v:g} V | {100 * rows[0]['scored_share']:.1f} %"
         print(f"| {name} | {about} |", " | ".join(cells), "|", flush=True)
         if arm.path.startswith("lerobot"):
