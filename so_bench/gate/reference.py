@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from so_bench.arrays import Floats
+from so_bench.arrays import Bools, Floats
 from so_bench.files import Schema
 from so_bench.fit.links import body_terms, body_units
 from so_bench.fit.tracks import Track, make_tracks
@@ -19,6 +19,8 @@ from so_bench.recording.case import Case
 from so_bench.rig.rig import Rig
 
 _SURFACE_MARGIN_M = 0.004
+_SET_OFF_RAD = np.radians(5)  # of the goal, which drags a joint from wherever friction held it
+_LONGEST_WAIT = 0.3  # of a recording; a joint that rests for longer is judged at rest
 _PROBE_KG = 1.0  # added to a rig, to find what a payload does to its loads
 
 
@@ -51,7 +53,8 @@ class Reference(Schema):
             payloads = [(a.loads - b.loads)[:, :3] / _PROBE_KG for a, b in pairs]
         for k, payload in enumerate(payloads):
             changes = np.hstack([tracks[k].load_changes, payload[:, None].astype(np.float32)])
-            tracks[k] = replace(tracks[k], load_changes=changes)
+            weight = tracks[k].weight * _has_set_off(trial, k)
+            tracks[k] = replace(tracks[k], load_changes=changes, weight=weight)
         return self.without_contact(trial, tracks)
 
     def without_contact(self, trial: Trial, tracks: list[Track]) -> list[Track]:
@@ -81,3 +84,11 @@ class Reference(Schema):
         body = body_units(body_terms(case.rig), self.body)
         ramps = np.full(len(servos), self.ramp_rad_s2.get(track.joint, np.nan))
         return track.simulate_many(records, np.array([[*body, kg] for kg in added_kg]), ramps)
+
+
+def _has_set_off(trial: Trial, joint: int) -> Bools:
+    """Per sample. No model knows where friction held a joint when a recording began."""
+    goal = trial.recording.goal[:, joint]
+    first = int((np.abs(goal - goal[0]) > _SET_OFF_RAD).argmax())
+    is_waiting = trial.sweep is None and first < _LONGEST_WAIT * len(goal)
+    return np.arange(len(goal)) >= first * is_waiting
