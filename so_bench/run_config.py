@@ -31,7 +31,7 @@ from so_bench.virtual.faults import check_faults, check_latency, parse_fault, wi
 DEFAULT_NAMESPACE = "bench"
 DEFAULT_ADAPTER_LATENCY_MS = 1.0
 
-Mode = Literal["sweep", "run", "replay", "tap", "follow"]
+Mode = Literal["sweep", "run", "replay", "tap", "shadow", "follow"]
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Options:
 
     @property
     def is_virtual(self) -> bool:
-        if self.mode in ("replay", "follow"):
+        if self.mode in ("replay", "shadow", "follow"):
             return False
         return not self.port or port_source(self.port) == "virtual"
 
@@ -106,7 +106,7 @@ class RunConfig:
 
     @property
     def connected_rig(self) -> Rig:
-        """The rig of a run that opens a port."""
+        """The rig of a run that opens a port, or that shadows another driver."""
         assert self.rig is not None
         return self.rig
 
@@ -169,7 +169,7 @@ def configure(
         model = load_model(options.model)
     if options.mode not in ("replay", "follow"):
         check_rate(options.rate)
-        is_driven = options.mode != "tap"
+        is_driven = options.mode not in ("tap", "shadow")
         rig = rig or load_rig(options.rig, options.calibration or None, driven=is_driven)
         options = resolve_options(options, rig)
         if model is None and rig.unit:

@@ -19,7 +19,7 @@ from so_bench.streams import ignore_output_errors
 # In the order of --help. Each is a function of that name, in the module of that name.
 COMMANDS = (
     *("setup", "sweep", "run", "follow", "virtual", "watch", "replay", "predict", "export"),
-    *("gate", "baseline", "report", "check", "doctor", "tap", "fit", "env"),
+    *("gate", "baseline", "report", "check", "doctor", "tap", "shadow", "fit", "env"),
 )
 _SHARED_MODULES = dict.fromkeys(("sweep", "run", "follow"), "live")
 

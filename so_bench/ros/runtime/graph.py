@@ -12,7 +12,7 @@ from so_bench.ros.runtime.viewer_programs import find_viewer
 from so_bench.run_config import Mode, RunConfig
 
 # A graph has one of these. It publishes `state`, and its end ends the run.
-SOURCES = ("driver", "player", "tap")
+SOURCES = ("driver", "player", "tap", "bridge")
 
 # Long enough for a driver to park from anywhere after it is told to stop.
 SHUTDOWN_TIMEOUT_S = 40.0
@@ -22,6 +22,7 @@ _NODES_OF_MODE: dict[Mode, tuple[str, ...]] = {
     "sweep": ("driver", "sweep"),
     "replay": ("player",),
     "tap": ("tap",),
+    "shadow": ("bridge",),
     "follow": (),
 }
 

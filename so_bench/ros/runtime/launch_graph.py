@@ -10,7 +10,7 @@ from launch_ros.actions import Node
 from so_bench.errors import BenchError
 from so_bench.ros.runtime.graph import SHUTDOWN_TIMEOUT_S, SOURCES, Graph, Process
 from so_bench.ros.runtime.launch_include import COULD_NOT_RUN, Argument, Include, describe_launch
-from so_bench.ros.runtime.option_help import HELP
+from so_bench.ros.runtime.option_help import HELP, STATED
 from so_bench.ros.runtime.tap_options import tap_options
 from so_bench.run_config import Mode, Options, configure
 
@@ -21,7 +21,8 @@ _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault", "adapter_latency",
 _ARGUMENTS = {
     "run": (*_DRIVING, "avoid_collisions"),
     "sweep": (*_DRIVING, "sweep"),
-    "replay": (*_COMMON, "input", "index", "arm", "supply", "gains"),
+    "replay": (*_COMMON, "input", "index", *STATED),
+    "shadow": ("rig", "calibration", "model", *_FOLLOWING, *STATED),
     "tap": (*_COMMON, "port", "link", "rate"),
     "follow": _FOLLOWING,
 }

@@ -1,5 +1,8 @@
 """What each option of a run means, as a launch argument or as a node's parameter."""
 
+# What the user states where a recording or another driver does not.
+STATED = ("arm", "supply", "gains", "states", "commands", "acceleration", "speed")
+
 HELP = {
     "rig": "pendulum, so101, so100, a name from `so-bench setup`, or a rig file",
     "port": "the servos' serial port, or auto; empty for the virtual rig",
@@ -18,9 +21,13 @@ HELP = {
     "pin": "the CPU to keep the tick loop on; -1 for none",
     "input": "a recording",
     "index": "which recording, if the input holds several",
-    "arm": "one arm of a two-arm data set, such as left",
+    "arm": "one arm of a two-arm data set or robot, such as left",
     "supply": "volts, if the recording does not say; 0 for the model's nominal",
     "gains": "P,I,D, if the recording does not say",
+    "states": "another driver's JointState topic; empty if only one fits",
+    "commands": "its command topics, separated by spaces; TOPIC=JOINT,JOINT gives an array's order",
+    "acceleration": "what that driver sets, in 100 counts/s^2; 0 if unknown",
+    "speed": "what that driver sets, in counts/s; 0 for no limit",
     "link": "the port to give the other program, such as /tmp/arm",
     "network": "true opens the graph to the subnet, from where anyone can move the rig",
     "remote": "true leaves the shadow and the recorder to follow.launch.py on another host",

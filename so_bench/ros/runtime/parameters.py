@@ -9,7 +9,7 @@ from rclpy.node import Node
 
 from so_bench.errors import BenchError
 from so_bench.ros.runtime import dds
-from so_bench.ros.runtime.option_help import HELP
+from so_bench.ros.runtime.option_help import HELP, STATED
 from so_bench.ros.runtime.tap_options import tap_options
 from so_bench.run_config import Mode, Options, RunConfig, configure
 
@@ -22,13 +22,19 @@ _TIMING = ("realtime", "pin")
 _NODES: dict[str, tuple[Mode, tuple[str, ...]]] = {
     "driver": ("run", (*_RIG, "port", "rate", "sweep", "yes", "avoid_collisions", *_TIMING)),
     "tap": ("tap", (*_RIG, "port", "link", "rate")),
-    "player": ("replay", (*_RIG, "input", "index", "arm", "supply", "gains")),
+    "player": ("replay", (*_RIG, "input", "index", *STATED)),
+    "bridge": ("shadow", (*_RIG, *STATED)),
     "sweep": ("follow", _TIMING),
     "shadow": ("follow", _TIMING),
     "recorder": ("follow", ("out", *_TIMING)),
     "view": ("follow", ("rviz", "plotjuggler")),
 }
-_NEEDED = {"run": ("rig", "port"), "tap": ("rig", "port", "link"), "replay": ("input",)}
+_NEEDED = {
+    "run": ("rig", "port"),
+    "tap": ("rig", "port", "link"),
+    "replay": ("input",),
+    "shadow": ("rig",),
+}
 _HELP = HELP | {
     "config": "the file in which `so-bench` or a launch file passes on the whole run",
     "port": "the servos' serial port, auto, or the link of `so-bench virtual`",

@@ -1,4 +1,4 @@
-"""The publishing side of whatever produces `state`: the driver, the tap or the player."""
+"""The publishing side of whatever produces `state`: the driver, tap, bridge or player."""
 
 import contextlib
 import hashlib

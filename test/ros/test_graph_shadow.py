@@ -1,0 +1,51 @@
+"""`so-bench shadow` beside drivers that know nothing of it."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from graph_runs import need_ros, wait_for
+
+need_ros()
+pytestmark = [pytest.mark.xdist_group("graph"), pytest.mark.slow]
+
+import other_drivers as ros
+
+from so_bench import api
+
+
+def shadow(bench, script, argument, *options):
+    """The figures and the messages of a shadow that runs for as long as `script` plays."""
+    run = bench.start("shadow", "--rig=so101", "--out", bench.bag, "--json", *options)
+    command = [sys.executable, "-P", Path(__file__).with_name(script)]
+    driver = bench.start(argument, command=command, stdin=subprocess.PIPE)
+    assert driver.stdout.readline() == "played\n", driver.stderr.read()
+    wait_for(lambda: bench.latest_state() or run.poll() is not None, "the bag", pause_s=0.5)
+    run.send_signal(signal.SIGINT)
+    code, figures, err = bench.finish(run)
+    assert code == 0, err
+    return figures, err
+
+
+def test_a_real_motion_played_live_scores_as_its_bag_replayed(bench, data_dir):
+    motion = ros.real_motion(data_dir, 300)
+    theirs = ros.write_bag(bench.folder / "theirs", ros.legalaspro(motion))
+    figures, err = shadow(bench, "bag_player.py", theirs / "theirs.mcap")
+    assert "taking states from /follower/joint_states" in err
+    assert figures["samples"] in (len(motion), len(motion) + 1)  # the last tick may be empty
+    assert figures["mae_deg"] == pytest.approx(api.replay(bench.bag).mae_deg, abs=1e-9)
+    assert figures["mae_deg"] == pytest.approx(api.replay(theirs, rig="so101").mae_deg, abs=0.05)
+
+
+def test_a_separate_driver_of_the_virtual_arm_is_shadowed_fitted_and_gated(bench):
+    options = ("--acceleration=50", "--speed=2400")
+    figures, err = shadow(bench, "sdk_driver.py", bench.serve("so101"), *options)
+    assert "assumed that /forward_controller/commands" not in err  # its parameter gave the order
+    assert "found no commands for gripper" in err
+    assert figures["mae_deg"] < 2
+    model = api.fit(bench.bag, rung="scales")
+    assert api.replay(bench.bag, model=model).mae_deg < figures["mae_deg"]
+    api.baseline(bench.bag, baseline := bench.folder / "baseline.yaml", model=model)
+    assert api.gate(bench.bag, baseline=baseline, model=model)
