@@ -214,3 +214,18 @@ def test_report_baseline_and_gate_take_the_topics(cli, motion, tmp_path):
     code, _, err = cli("report", tmp_path / "gate", "--out", tmp_path / "gate.html")
     assert code == 0
     assert "no plots" not in err
+
+
+def test_a_bag_played_in_a_loop_starts_the_shadow_again(read):
+    once = ros.legalaspro([(k / 10, np.zeros(6), np.zeros(6)) for k in range(20)])
+    recording = read(once + [(t + 2, topic, message) for t, topic, message in once])
+    assert recording.time_s == pytest.approx(np.arange(40) / 10, abs=1e-3)
+    assert said(recording, "the stamps jumped back")
+
+
+def test_a_gripper_that_is_published_by_itself_joins_the_arms_readings(read):
+    arm = [(t, goal[:5], at[:5]) for t, goal, at in STILL[:5]]
+    messages = [(t, "/joint_states", ros.joint_state(t, ["gripper"], [0.3])) for t, *_ in arm]
+    messages += [(0, "/commands", ros.array([0] * 6))]
+    recording = read(messages + ros.readings("/joint_states", ARM_JOINTS[:5], arm))
+    assert recording.position.tolist() == [[0, 0, 0, 0, 0, 0.3]] * 5

@@ -3,7 +3,12 @@
 import json
 import os
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
+import other_drivers as ros
 import pytest
 from graph_runs import need_ros, read_bag, wait_for
 
@@ -135,3 +140,19 @@ def test_a_gates_verdict_is_the_launchs_exit_code(bench, arguments, verdict):
     code, out, err = bench.finish(launch(bench, "gate", *common, *arguments))
     assert code == verdict, out + err
     assert bench.processes() == {}
+
+
+@pytest.mark.slow
+def test_the_shadow_follows_another_drivers_topics_until_ctrl_c(bench):
+    still = [(k / 20, np.zeros(6), np.zeros(6)) for k in range(40)]
+    theirs = ros.write_bag(bench.folder / "theirs", ros.legalaspro(still))
+    topics = ("states:=/follower/joint_states", "commands:=/follower/forward_controller/commands")
+    process = launch(bench, "shadow", "rig:=so101", "acceleration:=50", "out:=bag", *topics)
+    player = [sys.executable, "-P", Path(__file__).with_name("bag_player.py")]
+    bench.start(theirs / "theirs.mcap", command=player, stdin=subprocess.PIPE)
+    wait_for(lambda: process.poll() is not None or bench.latest_state(), "a tick", pause_s=0.5)
+    os.killpg(process.pid, signal.SIGINT)
+    code, out, _ = bench.finish(process)
+    assert code == 0, out
+    last = assert_whole(bench.bag)["state"][-1]
+    assert (last.torque_enabled.all(), set(last.settings.acceleration)) == (True, {50})
