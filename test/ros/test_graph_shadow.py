@@ -1,5 +1,6 @@
 """`so-bench shadow` beside drivers that know nothing of it."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def test_a_real_motion_played_live_scores_as_its_bag_replayed(bench, data_dir):
     motion = ros.real_motion(data_dir, 300)
     theirs = ros.write_bag(bench.folder / "theirs", ros.legalaspro(motion))
     figures, err = shadow(bench, "bag_player.py", theirs / "theirs.mcap")
-    assert "taking states from /follower/joint_states" in err
+    assert "took states from /follower/joint_states" in err
     assert figures["samples"] in (len(motion), len(motion) + 1)  # the last tick may be empty
     assert figures["mae_deg"] == pytest.approx(api.replay(bench.bag).mae_deg, abs=1e-9)
     assert figures["mae_deg"] == pytest.approx(api.replay(theirs, rig="so101").mae_deg, abs=0.05)
@@ -42,6 +43,7 @@ def test_a_real_motion_played_live_scores_as_its_bag_replayed(bench, data_dir):
 def test_a_separate_driver_of_the_virtual_arm_is_shadowed_fitted_and_gated(bench):
     options = ("--acceleration=50", "--speed=2400")
     figures, err = shadow(bench, "sdk_driver.py", bench.serve("so101"), *options)
+    os.kill(bench.pid("main"), signal.SIGTERM)  # the virtual rig would take CPU from the fit
     assert "assumed that /forward_controller/commands" not in err  # its parameter gave the order
     assert "found no commands for gripper" in err
     assert figures["mae_deg"] < 2

@@ -65,7 +65,7 @@ class Bridge(Source):
             if time.monotonic() > remind_s:
                 wanted = self._maker.topics.states or "a JointState topic"
                 self._warn(f"waiting for {wanted}; check ROS_DOMAIN_ID, or try --network")
-        self.emit(Event("listening", f"taking states from {topic}"))
+        self.emit(Event("note", f"took states from {topic}"))
         return topic
 
     def _await_readings(self) -> list[State]:

@@ -186,6 +186,8 @@ class Supervisor:
             self._result.outcome = json.loads(message.data)
         elif message.kind == "summary":
             self._result.summary = json.loads(message.data)
+        elif (message.node, message.kind) == ("bridge", "note"):
+            self._on_line(f"note: {message.text}")
 
     def _on_diagnostics(self, serialized: bytes) -> None:
         parts = decode_diagnostics(serialized, self._config.namespace)
