@@ -5,21 +5,27 @@ import time
 from pathlib import Path
 
 import rclpy
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, String
 
 from so_bench.recording.bag.storage import stored_messages
 
 CLASSES = {
     "sensor_msgs/msg/JointState": JointState,
     "std_msgs/msg/Float64MultiArray": Float64MultiArray,
+    "std_msgs/msg/String": String,
 }
 
 rclpy.init()
 node = rclpy.create_node("bag_player")
 messages = list(stored_messages(Path(sys.argv[1]), CLASSES))
 topics = {topic: CLASSES[kind] for _, topic, kind, _ in messages}
-publishers = {topic: node.create_publisher(kind, topic, 1000) for topic, kind in topics.items()}
+latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+publishers = {
+    topic: node.create_publisher(kind, topic, latched if kind is String else 1000)
+    for topic, kind in topics.items()
+}
 while not all(each.get_subscription_count() for t, each in publishers.items() if "follower" in t):
     time.sleep(0.1)
 time.sleep(1)

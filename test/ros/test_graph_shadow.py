@@ -12,6 +12,7 @@ from graph_runs import need_ros, wait_for
 need_ros()
 pytestmark = [pytest.mark.xdist_group("graph"), pytest.mark.slow]
 
+import numpy as np
 import other_drivers as ros
 
 from so_bench import api
@@ -32,12 +33,17 @@ def shadow(bench, script, argument, *options):
 
 def test_a_real_motion_played_live_scores_as_its_bag_replayed(bench, data_dir):
     motion = ros.real_motion(data_dir, 300)
-    theirs = ros.write_bag(bench.folder / "theirs", ros.legalaspro(motion))
+    zero = np.radians([0, 90, -90, 0, 2.79, 0])  # of the description below, in our angles
+    urdf = (data_dir / "vendor_model/SO101/so101_old_calib.urdf").read_text()
+    messages = ros.legalaspro([(t, goal - zero, at - zero) for t, goal, at in motion])
+    messages.append((-0.5, "/follower/robot_description", ros.build("std_msgs/String", urdf)))
+    theirs = ros.write_bag(bench.folder / "theirs", messages)
     figures, err = shadow(bench, "bag_player.py", theirs / "theirs.mcap")
     assert "took states from /follower/joint_states" in err
     assert figures["samples"] in (len(motion), len(motion) + 1)  # the last tick may be empty
     assert figures["mae_deg"] == pytest.approx(api.replay(bench.bag).mae_deg, abs=1e-9)
-    assert figures["mae_deg"] == pytest.approx(api.replay(theirs, rig="so101").mae_deg, abs=0.05)
+    for other in (theirs, ros.write_table(bench.folder / "original.csv", motion)):
+        assert figures["mae_deg"] == pytest.approx(api.replay(other, rig="so101").mae_deg, abs=0.05)
 
 
 def test_a_separate_driver_of_the_virtual_arm_is_shadowed_fitted_and_gated(bench):
