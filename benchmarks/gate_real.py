@@ -26,7 +26,7 @@ from so_bench.recording.importers.samples import from_samples
 from so_bench.recording.inputs import find_inputs
 from so_bench.recording.recording import Recording
 
-_DATA = Path(os.environ.get("SO_BENCH_DATA", Path(__file__).parents[2] / "shared" / "data"))
+_DATA = Path(os.environ.get("SO_BENCH_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
 _MAKER = CaseMaker("so101", model="sts3215-12v", supply_v=12)  # the default was fitted to this arm
 _SAME_RAD = math.radians(0.1)  # goals this close are the same: about one count
 _MOVING_RAD = math.radians(5)  # of travel in a run; a joint that stands still cannot lag

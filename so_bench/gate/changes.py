@@ -26,6 +26,8 @@ _STEPS = 4
 _SIZES = 64  # that a large change is tried at
 _LEAST_TRAVEL_RAD = math.radians(25)  # a joint is fitted only if its goal goes this far each way
 _IDLE = Reading(None, note="the joint hardly moves in this run")
+_UNWEIGHED = Reading(None, note="no joint that lifts it moves far in this run")
+_LEAST_LEVER_NM_KG = 0.3  # a payload's torque on a joint, at 3 cm
 _BRIEF_S = 0.2  # a peak of the error lasts half of this
 _OFFSET_S = (2.0, 10.0)  # an offset must last a quarter of the run, clipped to this range
 _SHIFT_MARGIN = 0.15  # at least this share of the run lies before a shift, and after it
@@ -163,9 +165,14 @@ class Changes:
             readings[Key("offset_deg", track.joint)] = Reading(
                 float(lasting.max()), float(time_s[lasting.argmax()])
             )
+            # With its sign, since an offset may cancel an error that a still joint always has.
+            readings[Key("bias_deg", track.joint)] = Reading(
+                float(np.median(before)), trial.worst_second(np.abs(before), time_s)
+            )
             readings[Key("shift_deg", track.joint)] = _shift(before, time_s)
         when_s = trial.worst_second(effects_deg, trial.time_s)
-        return readings | {self.keys[-1]: Reading(float(self.found[-1]), when_s)}
+        payload = Reading(float(self.found[-1]), when_s) if self._shows_payload() else _UNWEIGHED
+        return readings | {self.keys[-1]: payload}
 
     def explained_deg(self, key: Key) -> float:
         """How much the joints' mean errors grow if the change `key` is set to zero."""
@@ -195,6 +202,14 @@ class Changes:
         goal = recording.goal[:, recording.joint_names.index(track.joint)]
         steps = np.nan_to_num(np.diff(goal))[track.weight[1:] > 0]
         return bool(min(steps.clip(0).sum(), (-steps).clip(0).sum()) >= _LEAST_TRAVEL_RAD)
+
+    def _shows_payload(self) -> bool:
+        """Outside a sweep, a joint that lifts it must move. A still one sags as it last stuck."""
+        return self._trial.sweep is not None or any(
+            self._is_exercised(track)
+            and np.abs(track.load_changes[:, -1, 0]).mean() > _LEAST_LEVER_NM_KG
+            for track in self._tracks
+        )
 
     def _simulate(self, j: int, candidates: Floats) -> Floats:
         """Joint `j` under each vector of changes, as (candidates, samples, 3)."""
