@@ -131,9 +131,13 @@ class Bench:
         """Send these joints on their way, at the rig's top speed. The others carry on."""
         if not isinstance(positions_rad, Mapping):
             raise BenchError(f"a command names its joints, as in {{{self.joint_names[0]!r}: 0.1}}")
+        try:
+            goals_rad = np.array([float(each) for each in positions_rad.values()])
+        except (TypeError, ValueError):
+            raise BenchError(f"a command takes numbers of radians; got {positions_rad}") from None
         with self._turn:
             self._raise_if_crashed()
-            self._run.command(list(positions_rad), np.array([*positions_rad.values()], dtype=float))
+            self._run.command(list(positions_rad), goals_rad)
 
     def wait(self, seconds: float) -> None:
         """Let the rig run. Raises `StoppedError` as soon as the guard stops it.

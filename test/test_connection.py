@@ -65,6 +65,8 @@ def test_a_bad_command_is_refused_and_the_run_goes_on(pendulum):
         for bad, words in (
             ({"pendulun": 0}, "pendulum"),
             ({"pendulum": 30}, "not degrees"),
+            ({"pendulum": "10deg"}, "numbers of radians"),
+            ({"pendulum": [0.1, 0.2]}, "numbers of radians"),
             ([0.1], "names its joints"),
         ):
             with pytest.raises(BenchError, match=words):

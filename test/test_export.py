@@ -9,7 +9,7 @@ from made_up import swinging_states
 
 from so_bench.bus.servo_type import load_servo_type
 from so_bench.model import band
-from so_bench.model.parameters import Spread, load_model
+from so_bench.model.parameters import Provenance, Spread, load_model
 from so_bench.model.plant import Plant
 from so_bench.model.shadow import Shadow
 from so_bench.rig.load import load_rig
@@ -182,3 +182,14 @@ def test_a_scenes_own_units_defaults_and_sensors_do_not_disturb_the_servo(tmp_pa
     for mistake in ({"supply_v": -3}, {"gains": (16, 0)}, {"joints": ["k"]}):
         with pytest.raises(BenchError):
             Servos(spec, **mistake)
+
+
+def test_a_custom_rigs_fit_asks_for_that_rigs_file(cli, tmp_path):
+    about = {"rung": "full", "seed": 0, "source": "virtual", "recordings": {}, "settings": {}}
+    model = MODEL.model_copy(update={"fitted": Provenance(rig="custom-8b1e7ccf", **about)})
+    (tmp_path / "duck.json").write_text(model.model_dump_json())
+    code, _, err = cli(
+        "export", tmp_path / "duck.json", "--format", "urdf", "--out", tmp_path / "x"
+    )
+    assert code == 2
+    assert "fitted on a custom rig; give that rig's file as --rig" in err

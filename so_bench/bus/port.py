@@ -98,13 +98,13 @@ class SerialPort:
         descriptor = self.fileno()
         try:
             while data:
-                try:
+                # Ask first: a write alone would succeed until the driver had queued many goals.
+                if not select.select([], [descriptor], [], _WRITE_WAIT_S)[1]:
+                    # The adapter takes nothing. Drop the request, or it would be obeyed late.
+                    termios.tcflush(descriptor, termios.TCOFLUSH)
+                    return
+                with contextlib.suppress(BlockingIOError):
                     data = data[os.write(descriptor, data) :]
-                except BlockingIOError:
-                    if not select.select([], [descriptor], [], _WRITE_WAIT_S)[1]:
-                        # The adapter takes nothing. Drop the request, or it would be obeyed late.
-                        termios.tcflush(descriptor, termios.TCOFLUSH)
-                        return
         except (OSError, termios.error) as error:
             raise self._lost() from error
 

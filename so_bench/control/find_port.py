@@ -6,14 +6,21 @@ from so_bench.control.survey import read_tables
 from so_bench.errors import BenchError
 from so_bench.notes import log
 from so_bench.rig.rig import Rig
-from so_bench.rig.unit import differing_joints, marks_in, marks_of
+from so_bench.rig.unit import differing_joints, is_unmarked, marks_in, marks_of
 
 
 def find_port(port: str, rig: Rig) -> str:
     """`port` itself, unless it is "auto". It never chooses between adapters that both would do."""
     if port.strip().lower() != "auto":
         return port
-    reasons = {device: _why_not(device, rig) for device in usb_adapters()}
+    devices, marks = usb_adapters(), rig.unit.marks if rig.unit else marks_in(rig.calibration)
+    if len(devices) > 1 and is_unmarked(marks):
+        # If its own adapter were busy or its power off, a leader arm would be taken for it.
+        raise BenchError(
+            f"--port auto cannot tell which of {', '.join(devices)} has {rig.name}; give --port "
+            "one of them, or --calibration to know it by"
+        )
+    reasons = {device: _why_not(device, rig) for device in devices}
     found = [device for device, reason in reasons.items() if not reason]
     if len(found) > 1:
         raise BenchError(

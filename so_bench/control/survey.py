@@ -255,14 +255,14 @@ def _is_let_in(error: Finding, servo: FoundServo) -> bool:
 
 
 def _held_by_a_stranger(rig: Rig, readings: Sequence[Telemetry]) -> list[str]:
-    if rig.pendulum is None:
+    if rig.parking == "fold":
         return [
             (
                 "the arm is holding, so where it rests is unknown: it will be left holding. "
                 "To avoid that, support it, power-cycle it and fold it first"
             )
         ]
-    if rig.pendulum.zero_count is None and abs(readings[0].duty) > _HANGING_DUTY:
+    if rig.pendulum and rig.pendulum.zero_count is None and abs(readings[0].duty) > _HANGING_DUTY:
         raise BenchError(
             "the pendulum is being held up, so its zero cannot be found. Power-cycle the servo "
             "and let it hang, or give zero_count in the rig file"

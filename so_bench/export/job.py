@@ -24,6 +24,8 @@ def export_model(
     if file_format not in FORMATS:
         raise BenchError(unknown("format", file_format, FORMATS))
     usual_rig = model.fitted.rig if model.fitted else "so101"
+    if not options.rig and usual_rig.startswith("custom-"):
+        raise BenchError(f"{model.name} was fitted on a custom rig; give that rig's file as --rig")
     rig = load_rig(options.rig or usual_rig, options.calibration or None, driven=False)
     if joint and (file_format != "bam" or joint not in rig.joint_names):
         raise BenchError(

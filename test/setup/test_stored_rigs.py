@@ -168,6 +168,13 @@ def test_auto_tells_two_arms_apart_and_never_guesses(worn, plug, tmp_path):
         find_port("auto", load_rig("so101"))
 
 
+def test_auto_never_takes_the_only_arm_that_answers_for_an_unknown_one(plug, adapters, tmp_path):
+    plug("so101")  # a leader, for all that anyone knows
+    adapters.append(tmp_path / "the follower, which is unplugged")
+    with pytest.raises(BenchError, match="cannot tell which"):
+        find_port("auto", load_rig("so101"))
+
+
 def test_setup_asks_before_hardware_moves(plug, cli, monkeypatch, files):
     arm = plug("so101")
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
