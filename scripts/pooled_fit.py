@@ -43,13 +43,15 @@ class ArmData:
 
     servo: str
     states_ramp: bool  # LeRobot sets a known ramp; another program may not
+    digests: list[str]  # of all its recordings, shortened
     cases: list[Case]
     tracks: list[Track]
 
     @staticmethod
     def read(name: str) -> "ArmData":
         arm, random = ARMS[name], np.random.default_rng(0)
-        cases = evenly(arm.cases(_model(arm.servo, _published(arm.servo), {}, {})), _READ_S)
+        every = arm.cases(_model(arm.servo, _published(arm.servo), {}, {}))
+        cases, digests = evenly(every, _READ_S), [case.recording.digest[:10] for case in every]
         rows = [make_tracks(c, "firmware", np.ones(len(c.recording), dtype=bool)) for c in cases]
         tracks = [
             sample(own, _FITTED_S, random)
@@ -58,7 +60,7 @@ class ArmData:
         ]
         for track in tracks:  # every arm counts the same, however much of it was recorded
             track.weight[:] *= _FITTED_S / track.weight.sum()
-        return ArmData(arm.servo, arm.path.startswith("lerobot"), cases, tracks)
+        return ArmData(arm.servo, arm.path.startswith("lerobot"), digests, cases, tracks)
 
 
 def fit_arms(arms: Sequence[ArmData]) -> dict[str, ServoModel]:
@@ -84,7 +86,8 @@ def fit_arms(arms: Sequence[ArmData]) -> dict[str, ServoModel]:
 
     spread = _band([case.with_model(model(arm.servo)) for case in arm.cases] for arm in arms)
     variation = _variation(arms, values)
-    return {name: model(name, spread=spread, variation=variation) for name in SUPPLY_V}
+    seen = tuple(sorted(digest for arm in arms for digest in arm.digests))
+    return {name: model(name, spread=spread, variation=variation, seen=seen) for name in SUPPLY_V}
 
 
 def _published(name: str) -> ServoParameters:

@@ -46,7 +46,8 @@ def replay_case(case: Case, *, band: bool = False, counts: Bools | None = None) 
 def estimated_from(case: Case) -> list[str]:
     """What was taken from the very samples that are scored, and so may flatter the error."""
     recording, fitted = case.recording, case.model.fitted
-    is_fitted_on = fitted is not None and recording.digest in fitted.recordings.values()
+    seen = (*case.model.seen, *(fitted.recordings.values() if fitted else ()))
+    is_fitted_on = recording.digest.startswith(seen)
     return [*recording.estimated, *["model"] * is_fitted_on]
 
 

@@ -44,7 +44,7 @@ def blocked_joints(trial: Trial, failed: Sequence[Check], changes: Changes) -> I
         )
         has_stopped = any(check.label in _STOPS for check in own)
         for found, doubt in (
-            (stuck & (joint in recording.stuck), ""),  # which a fit leaves out
+            (stuck & (joint in recording.stuck), ""),
             (stuck & ~is_unfitted & (is_misfit | is_jammed), ""),
             (stuck & is_unfitted & has_stopped, ", or carries more than it can move"),
         ):

@@ -20,7 +20,7 @@ _STICKING_RATIO, _STICK_SLIP = 2.0, 0.3
 _ROUGH = {"backlash_change_deg": "rattles", "friction_ratio": "sticks"}
 _OF_SUPPLY = ("supply_v", "voltage_sag_v")
 _WEAK_SUPPLY = 0.85  # of the model's nominal voltage; used where there is no baseline
-_SYMPTOMS = ("shift_deg", "offset_deg", "bias_deg", "unexplained_peak_deg", "unexplained_deg")
+_SYMPTOMS = ("shift_deg", "offset_deg", "unexplained_peak_deg", "unexplained_deg")
 _MEASURED_UNITS = {"backlash": "°", "friction": "×"}
 # A stop for one of these needs no further explanation.
 _STOPS = {

@@ -165,10 +165,6 @@ class Changes:
             readings[Key("offset_deg", track.joint)] = Reading(
                 float(lasting.max()), float(time_s[lasting.argmax()])
             )
-            # With its sign, since an offset may cancel an error that a still joint always has.
-            readings[Key("bias_deg", track.joint)] = Reading(
-                float(np.median(before)), trial.worst_second(np.abs(before), time_s)
-            )
             readings[Key("shift_deg", track.joint)] = _shift(before, time_s)
         when_s = trial.worst_second(effects_deg, trial.time_s)
         payload = Reading(float(self.found[-1]), when_s) if self._shows_payload() else _UNWEIGHED

@@ -93,7 +93,7 @@ def derive_baseline(trials: Sequence[Trial], on_progress: Callable[[float], None
 def _without_results(model: ServoModel) -> ServoModel:
     """A fit's results are long, and the shadow does not use them."""
     fitted = model.fitted and model.fitted.model_copy(update={"results": {}})
-    return model.model_copy(update={"fitted": fitted})
+    return model.model_copy(update={"fitted": fitted, "seen": ()})
 
 
 def _refuse_if_bad(trial: Trial) -> None:

@@ -43,12 +43,14 @@ class Reference(Schema):
 
     def tracks(self, trial: Trial) -> list[Track]:
         """A track for each joint, with one more body term: a payload added to the reference's."""
-        tracks, terms = make_tracks(trial.case, self.law, trial.judged), body_terms(trial.rig)
+        # A fit leaves out a joint that does not follow, but a gate must judge it.
+        case = replace(trial.case, recording=replace(trial.recording, stuck=()))
+        tracks, terms = make_tracks(case, self.law, trial.judged), body_terms(trial.rig)
         if ("payload_kg", "") in terms:
             payloads = [each.load_changes[:, terms.index(("payload_kg", ""))] for each in tracks]
         else:
             loaded = trial.rig.model_copy(update={"payload_kg": trial.rig.payload_kg + _PROBE_KG})
-            heavier = make_tracks(replace(trial.case, rig=loaded), "bam", trial.judged)
+            heavier = make_tracks(replace(case, rig=loaded), "bam", trial.judged)
             pairs = zip(heavier, tracks, strict=True)
             payloads = [(a.loads - b.loads)[:, :3] / _PROBE_KG for a, b in pairs]
         for k, payload in enumerate(payloads):

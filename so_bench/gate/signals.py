@@ -88,7 +88,6 @@ SIGNALS = {
     "backlash_change_deg": _change("backlash, against the baseline", "°", 0.9),
     "payload_change_g": _change("payload, against the baseline", "g", 20, is_per_joint=False),
     "offset_deg": Signal("lasting offset from the baseline", "°", 0.5, needs_baseline=True),
-    "bias_deg": _change("median error from the baseline", "°", 0.5),
     "shift_deg": Signal("shift during the run", "°", 0.5, needs_baseline=True),
     "unexplained_deg": Signal("unexplained motion", "°", 0.15, 0.6, needs_baseline=True),
     "unexplained_peak_deg": Signal("peak unexplained motion", "°", 1.5, 0.6, needs_baseline=True),

@@ -71,7 +71,8 @@ def _widths(signal: Signal, values: Floats, margin: _Margin) -> tuple[float | No
         factor = math.exp(margin.width(away, np.abs(away).max()))
         return mean * max(least, 1 - 1 / factor), mean * max(least, factor - 1)
     away = np.abs(values - mean) if signal.is_two_sided else values - mean
-    width = max(least, margin.width(values, float(away.max())))
+    # The floor is for change from day to day, which comes on top of the scatter between these runs.
+    width = math.hypot(least, margin.width(values, float(away.max())))
     return width if signal.is_two_sided else None, width
 
 

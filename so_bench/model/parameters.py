@@ -153,6 +153,7 @@ class ServoModel(Schema):
     # How rigs differ: the standard deviation of a fit's unknown, or of its logarithm if `is_log`.
     variation: dict[str, PositiveFloat] = Field(default_factory=dict)
     fitted: Provenance | None = None
+    seen: tuple[str, ...] = ()  # how the digests of the recordings behind a shipped model begin
 
     def for_joint(self, name: str) -> ServoParameters:
         return self.joints.get(name, self.servo)

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -53,9 +52,11 @@ class Draft:
             if earlier:
                 self._stored.rename(earlier)
             self.folder.rename(self._stored)
-        # A later setup must not resume any of these, since they are older than this one.
-        for unused in (self.folder.parent, self._stored / "attempts"):
-            shutil.rmtree(unused, ignore_errors=True)
+            # A later setup must not resume the others, since they are older than this one.
+            for other in list(self.folder.parent.iterdir()):
+                (self._stored / "attempts").mkdir(exist_ok=True)
+                other.rename(self._stored / "attempts" / other.name)
+            self.folder.parent.rmdir()
         return self._stored, earlier
 
     @contextlib.contextmanager

@@ -5,6 +5,7 @@ runs lead, since a gate too finds the arm cold.
 """
 
 import contextlib
+import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -21,6 +22,7 @@ from so_bench.gate.rules import Rules
 from so_bench.interrupts import counted_interrupts, deferred_interrupts
 from so_bench.local_run import LocalRun
 from so_bench.notes import Progress, log
+from so_bench.reading import RigOptions, read_cases
 from so_bench.recording.run_info import RunInfo
 from so_bench.rig.calibration import Calibration
 from so_bench.rig.load import load_rig
@@ -60,6 +62,9 @@ def set_up(
         raise FileError(f"cannot write in {rigs_folder()}; XDG_CONFIG_HOME names another folder")
     config = _configure(name, options)
     rig, options = config.connected_rig, config.options
+    earlier_unit = load_rig(name).unit if (rigs_folder() / name).exists() else None
+    if earlier_unit and not earlier_unit.is_virtual and not options.port:
+        raise BenchError(f"{name} is a real rig's setup; give --port, or another name")
     assert config.sweep is not None
     sweeps = dict.fromkeys(_GATE_RUNS, load_sweep(gate_sweep, rig)) | {_IDENTIFY_RUN: config.sweep}
     check_duration(sweeps[_GATE_RUNS[0]], rig, options.rate)
@@ -200,7 +205,11 @@ def _fit_and_baseline(draft: Draft, model_name: str, progress: Progress) -> None
             fitted = api.fit(identify, validate=runs, progress=show)
         if fitted.interrupted:
             raise KeyboardInterrupt
-        named = fitted._model.model_copy(update={"name": model_name})
+        model = fitted._model
+        if (fitted.mae_deg or math.inf) > (api.replay(runs).mae_deg or math.inf):
+            log.warning("the fit is no better than the default model, so the default is stored")
+            model = next(read_cases(runs[0], None, RigOptions())).model
+        named = model.model_copy(update={"name": model_name})
         save(model_file, named.model_dump_json(indent=1) + "\n")
     if not draft.has(BASELINE_FILE):
         with _redone_if_refused(draft, *_GATE_RUNS):

@@ -102,6 +102,7 @@ def test_a_given_model_keeps_its_own_supply(tmp_path):
 def test_real_arms_get_their_kit_and_stay_in_the_band(data_dir, name, model, error_deg):
     result = api.replay(data_dir / "lerobot" / name, band=True).as_json()
     assert result["model"] == model
+    assert "model" in result["estimated"]  # so this is no figure for an unseen arm
     assert result["following_mae_deg"] == pytest.approx(error_deg, abs=0.01)
     rows = [row for joint, row in result["joints"].items() if joint not in result["stuck"]]
     assert 0.8 < math.fsum(row["band_coverage"] for row in rows) / len(rows) < 0.97

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from setting_up import WORN, set_up_quickly
+from setting_up import WORN, set_up_quickly, store_arm
 
 from so_bench import api, locks
 from so_bench.errors import BenchError
@@ -135,3 +135,18 @@ def test_a_worn_arm_passes_its_own_gate_and_a_payload_fails_it(cli, tmp_path, mo
     loaded = api.gate(rig="worn", virtual=True, fault="payload,kg=0.05")
     assert not loaded
     assert "payload" in loaded.headline
+
+
+def test_a_real_rigs_setup_is_not_replaced_for_want_of_a_port(cli, worn):
+    store_arm("real", worn)
+    code, _, err = cli("setup", "real", "--rig", "so101")
+    assert (code, "real is a real rig's setup; give --port" in err) == (2, True)
+
+
+def test_the_bags_of_stopped_runs_are_kept(worn):
+    rig = load_rig("worn")
+    drafts = [Draft(rig, conditions) for conditions in ("earlier", "now")]
+    for draft in drafts:
+        draft.new_attempt("gate_1").mkdir(parents=True)
+    folder, _ = drafts[1].store()
+    assert len(list(folder.glob("attempts/**/gate_1.*"))) == 2
