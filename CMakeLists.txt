@@ -22,6 +22,9 @@ set_property(TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES "$<BUILD_
 
 if(NOT SO_BENCH_MESSAGES_ONLY)
   include(cmake/install_workspace.cmake)
+  if(BUILD_TESTING)
+    include(cmake/tests.cmake)
+  endif()
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

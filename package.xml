@@ -33,6 +33,11 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <test_depend>ament_cmake_pytest</test_depend>
+  <test_depend>python3-pytest-timeout</test_depend>
+  <test_depend>ros2bag</test_depend>
+  <test_depend>ros2run</test_depend>
+
   <member_of_group>rosidl_interface_packages</member_of_group>
 
   <export>

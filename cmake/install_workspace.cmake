@@ -30,3 +30,19 @@ configure_file(cmake/so-bench.in so-bench @ONLY)
 foreach(destination bin lib/so_bench)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/so-bench" DESTINATION ${destination})
 endforeach()
+file(GLOB nodes CONFIGURE_DEPENDS so_bench/ros/nodes/[a-z]*.py)
+list(FILTER nodes EXCLUDE REGEX "/virtual\\.py$")  # which is no ROS node
+foreach(file IN LISTS nodes)
+  get_filename_component(node "${file}" NAME_WE)
+  configure_file(cmake/node.in nodes/${node} @ONLY)
+  install(PROGRAMS "${PROJECT_BINARY_DIR}/nodes/${node}" DESTINATION lib/so_bench)
+endforeach()
+
+# `ros2` always runs the system's Python, so the setup files must name the libraries from pip.
+# Without an active venv, take the workspace's: colcon builds in <workspace>/build/so_bench.
+set(venv "$ENV{VIRTUAL_ENV}")
+if(NOT venv)
+  get_filename_component(venv "${PROJECT_BINARY_DIR}/../../.venv" ABSOLUTE)
+endif()
+set(venv_packages "${venv}/lib/python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR}/site-packages")
+ament_environment_hooks("${PROJECT_SOURCE_DIR}/cmake/venv.dsv.in")
