@@ -1,6 +1,5 @@
 """Sets the band and the current's scale, from the finished shadow's own errors."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,8 +14,7 @@ from so_bench.recording.case import Case
 from so_bench.replay import divergences
 from so_bench.rig.encoder import RAD_PER_COUNT
 
-_MOST_SAMPLES = 30_000  # a joint
-_LEAST_SAMPLES = 1000  # of one recording; the start of many says more than the whole of a few
+_MOST_SAMPLES = 50_000  # a joint
 _ENOUGH_S = 60.0  # on less data a fit's own errors are too small to set the band alone
 _LEAST_TRAVEL_RAD = 0.03
 _MOST_COVERAGE = 0.92
@@ -32,12 +30,10 @@ def calibrate(
 ) -> tuple[ServoModel, dict[str, float]]:
     """Returns the model, and for comparison each joint's constant 90 % band in rad."""
     rig, parts = cases[0].rig, []
-    lengths = np.array([len(case.recording) for case in cases])
-    stride = math.ceil(np.minimum(lengths, _LEAST_SAMPLES).sum() / _MOST_SAMPLES)
-    most = max(_MOST_SAMPLES * stride // len(cases), _LEAST_SAMPLES)
+    stride = sum(len(case.recording) for case in cases) // _MOST_SAMPLES + 1
     for k in range(0, len(cases), stride):
         on_case(k / len(cases))
-        parts.append(_errors(cases[k].with_model(model), counts[k][:most]))
+        parts.append(_errors(cases[k].with_model(model), counts[k]))
     seconds = sum(
         c.recording.time_s[-1] * each.mean() for c, each in zip(cases, counts, strict=True)
     )
@@ -64,17 +60,14 @@ def _has_moved(cases: Sequence[Case], joint: int) -> bool:
 
 
 def _errors(case: Case, counts: Bools) -> Floats:
-    """(samples, joints, 8): error or NaN, predicted and measured current, and the sensitivities.
-
-    It ends where `counts` does.
-    """
+    """(samples, joints, 8): error or NaN, predicted and measured current, and the sensitivities."""
     recording = case.recording
-    samples = np.empty((len(counts), len(case.rig.joints), 3 + band.CAUSES), dtype=np.float32)
-    samples[..., 2] = recording.current[: len(counts)]
+    samples = np.empty((*recording.position.shape, 3 + band.CAUSES), dtype=np.float32)
+    samples[..., 2] = recording.current
     follows = ~np.isin(case.rig.joint_names, recording.stuck)
     shadow = Shadow(case.rig, case.model, short_horizon=False)
     assert shadow.free.ensemble is not None
-    for row, is_counted, result in zip(samples, counts, divergences(case, shadow), strict=False):
+    for row, is_counted, result in zip(samples, counts, divergences(case, shadow), strict=True):
         row[:, 0] = np.where(result.scored & is_counted & follows, result.error, np.nan)
         row[:, 1], row[:, 3:] = result.shadow_current, shadow.free.ensemble.sensitivity
     return np.asarray(samples)
