@@ -93,7 +93,7 @@ class Bench:
         threading.Thread(target=self._keep_ticking, name="so_bench", daemon=True).start()
         atexit.register(self.close)
         try:
-            self._wait_until(lambda: self._machine.is_following)
+            self._wait_until(self._is_following)
         except BaseException:
             self._park()
             raise
@@ -162,7 +162,7 @@ class Bench:
             self._machine.reset()
             self._raised.clear()
             self._machine.take_torque()
-            self._wait_until(lambda: self._machine.is_following)
+            self._wait_until(self._is_following)
 
     def close(self) -> None:
         """Park, and finish the bag. Raises `StoppedError` if the rig is left holding or failed."""
@@ -174,6 +174,10 @@ class Bench:
         failure, is_holding = self._machine.failure, self._machine.has_torque
         if failure and (is_holding or failure not in self._raised):
             raise StoppedError(failure, is_holding)
+
+    def _is_following(self) -> bool:
+        """The latest state trails the machine by a tick, and the program reads that state."""
+        return self._machine.is_following and self._run.state.phase != "unfolding"
 
     def _raise_if_crashed(self) -> None:
         if self._crash:

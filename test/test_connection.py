@@ -32,6 +32,7 @@ def pendulum(tmp_path):
 
 def test_an_arm_is_driven_shadowed_recorded_and_parked(tmp_path, cli):
     with connect("so101", port=None, out=tmp_path / "bag", **SLOWLY) as bench:
+        assert bench.state.phase == "following"
         bench.command({"shoulder_pan": 0.4})
         before_ns = bench.state.time_ns
         bench.wait(1.5)

@@ -236,7 +236,7 @@ def test_the_output_leads_with_the_error_and_names_a_joint_that_does_not_follow(
     code, text, _ = cli("fit", folder, "--rung", "scales", "--out", out)
     assert code == 0
     assert re.match(r"Held-out error 0\.\d+°, against .* \(without wrist_roll, .*% of their", text)
-    assert "Not fitted, for lack of usable data: wrist_roll." in text
+    assert "Not fitted, for lack of samples that follow a command: wrist_roll." in text
     assert "wrist_roll" not in load_model(str(out)).fitted.results["physical"]
 
 

@@ -147,7 +147,7 @@ class Fitter:
         return round(units / max(multiplier, 1)), multiplier
 
     def model(self) -> ServoModel:
-        values, is_arm = self.solution.values, self._rig.pendulum is None
+        values, is_pendulum = self.solution.values, self._rig.pendulum is not None
         joints = {name: self.parameters(values, name) for name in self._rig.joint_names}
         body = unknowns.body_from(values, self._body)
         return ServoModel(
@@ -155,8 +155,8 @@ class Fitter:
             name=self._base.name,
             law=self._base.law,
             supply_v=self._base.supply_v,
-            servo=self.parameters(values, "" if is_arm else self._rig.joint_names[0]),
-            joints=joints if is_arm else {},
+            servo=self.parameters(values, self._rig.joint_names[0] if is_pendulum else ""),
+            joints={} if is_pendulum else joints,
             body=body.model_copy(update={"surface": self._surface}),
             spread=self._base.spread,
             variation=self._base.variation,

@@ -146,11 +146,13 @@ def describe_figures(content: object) -> tuple[list[str], list[list[str]], list[
                 wanted.setdefault((name, each.needs), []).append(joint)
     at = results.physical_at
     gains = ", ".join(map(str, dict.fromkeys(at.p)))
-    notes = [f"At P = {gains}, {at.supply_v:g} V and each joint's usual load, with 90 % intervals."]
+    how_sure = "" if results.interrupted else ", with 90 % intervals"
+    notes = [f"At P = {gains}, {at.supply_v:g} V and each joint's usual load{how_sure}."]
     for (name, sweep), joints in wanted.items():
         notes.append(f"Not identified: the {name} of {', '.join(joints)}. Record {sweep}.")
     if results.not_fitted:
-        notes.append(f"Not fitted, for lack of usable data: {', '.join(results.not_fitted)}.")
+        left_out = ", ".join(results.not_fitted)
+        notes.append(f"Not fitted, for lack of samples that follow a command: {left_out}.")
     return ["joint", *(f"{name} {unit}" for name, unit, _ in _FIGURES.values())], rows, notes
 
 

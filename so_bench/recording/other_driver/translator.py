@@ -77,8 +77,9 @@ class Translator:
     def recording(self, states: Iterable[State], name: str, path: Path) -> Recording:
         """Like any imported one, it leaves the settings and the supply to be assumed."""
         recording = Recording.from_states(states, self._rig.joint_names, name, path)
-        unknown = ("settings", "supply_v", "sweep_tick", "lateness_s", "late")
-        return replace(recording, **dict[str, Any].fromkeys(unknown))
+        return replace(
+            recording, settings=None, supply_v=None, sweep_tick=None, lateness_s=None, late=None
+        )
 
     def lacks(self) -> list[str]:
         """Notes on the joints that have had no reading or no command so far."""
