@@ -8,12 +8,14 @@ from so_bench.arrays import Floats
 from so_bench.bus.port import PortError
 from so_bench.errors import BenchError, FileError
 from so_bench.interrupts import Interrupts
+from so_bench.model.effort import Motors
 from so_bench.model.shadow import Divergence
 from so_bench.recording.bag import messages
 from so_bench.recording.bag.diagnostics import DIAGNOSTICS_INTERVAL_S, encode_diagnostics
 from so_bench.recording.bag.driver_status import closing_events, driver_health
 from so_bench.recording.bag.live_shadow import LiveShadow
 from so_bench.recording.bag.topics import bag_topics, custom_data
+from so_bench.recording.bag.transforms import BagTransforms
 from so_bench.recording.bag.writer import McapBagWriter
 from so_bench.run_bus import open_bus, prepare_loop
 from so_bench.run_config import RunConfig
@@ -50,9 +52,12 @@ class LocalRun:
             )
             segments = rehearse_or_refuse(self.info).segments if config.sweep else []
             self._run, self._shadow = messages.Run.of(self.info), LiveShadow(self.info)
+            self._motors = Motors(self.info.model, rig.joint_names)
+            self._transforms = BagTransforms(self.info, config.namespace)
             self._bag = self._open_bag()
             self._resources = stack.pop_all()
         self._write({"run_info": messages.encode_run_info(self.info, self._now_ns())})
+        self._write(self._transforms.latched(self._now_ns()))
         self._emit("driver", self.loop.take_events())
         for segment in segments:
             total_ticks = segments[-1].end_tick
@@ -132,7 +137,11 @@ class LocalRun:
 
     def _record_tick(self) -> None:
         state, result = self.state, self.divergence
-        self._write(messages.encode_tick(state, self._run) | self._shadow.encode(state, result))
+        by_topic = messages.encode_tick(state, self._run, self._motors)
+        by_topic |= self._shadow.encode(state, result)
+        self._write(by_topic)
+        for topic, serialized in by_topic.items():
+            self._write(self._transforms.follow(topic, serialized, state.time_ns))
         if state.last or state.tick % round(DIAGNOSTICS_INTERVAL_S * self.info.rate_hz) == 0:
             parts = driver_health(self.loop, state, self._run.names, self._bus.stats)
             parts |= self._shadow.health(result)

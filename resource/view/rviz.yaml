@@ -12,10 +12,21 @@ Visualization Manager:
       Cell Size: 0.05
       Plane Cell Count: 20
       Offset: {X: 0, Y: 0, Z: {{ "%f" % (rig.table_height_m or 0) }}}
+    {% for role, name in {"": "Real model", "shadow/": "Shadow model"}.items() %}
+    - Class: rviz_default_plugins/RobotModel
+      Name: {{ name }}
+      Enabled: {{ has_models | tojson }}
+      Description Source: Topic
+      Description Topic:
+        Value: {{ (namespace ~ "/" ~ role ~ "robot_description") | tojson }}
+        Depth: 1
+        Durability Policy: Transient Local
+        Reliability Policy: Reliable
+    {% endfor %}
     {% for topic, name in markers.items() %}
     - Class: rviz_default_plugins/MarkerArray
       Name: {{ name }}
-      Enabled: true
+      Enabled: {{ (name == "Errors" or not has_models) | tojson }}
       Topic:
         Value: {{ (namespace ~ "/" ~ topic) | tojson }}
         Depth: 1

@@ -37,6 +37,29 @@ class Shape(Schema):
             raise ValueError(f"a {self.kind}'s size_m has {wanted} numbers, got {self.size_m}")
         return self
 
+    def grown(self, margin_m: float) -> Self:
+        """Larger by `margin_m` on every side."""
+        radii = self.size_m[:0] if self.kind == "box" else self.size_m[:1]
+        lengths = self.size_m[len(radii) :]
+        size_m = (*(r + margin_m for r in radii), *(each + 2 * margin_m for each in lengths))
+        return self.model_copy(update={"size_m": size_m})
+
+
+class Mesh(Schema):
+    """A mesh file, scaled and then placed in its link's frame."""
+
+    file: str  # an absolute path
+    scale: Vector = (1.0, 1.0, 1.0)
+    position_m: Vector = ORIGIN
+    rpy_rad: Vector = ORIGIN
+
+
+class Visual(Schema):
+    """How a user's model draws one link, where it does so with meshes. Only viewers use it."""
+
+    link: str
+    parts: tuple[Mesh | Shape, ...]
+
 
 class Hinge(Schema):
     """A revolute joint through its link's origin, with `axis` in the link's frame."""
@@ -90,6 +113,7 @@ class Description(Schema):
     links: tuple[Link, ...] = Field(min_length=1)
     tool: Tool
     overlapping: tuple[tuple[str, str], ...] = ()
+    visuals: tuple[Visual, ...] = ()
 
     @property
     def hinges(self) -> dict[str, Hinge]:

@@ -17,18 +17,15 @@ from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import parse, unknown
 from so_bench.rig.description import PENDULUM_JOINT, PENDULUM_RANGE_RAD, Description
+from so_bench.rig.geoms import outline, shape_of
 from so_bench.rig.mjcf import PAYLOAD_BODY, build_spec
 from so_bench.rig.model_file import compile_model_file
 from so_bench.rig.rig_file import find_name
+from so_bench.rig.visuals import find_visuals
 
 _TOOL_SITES = ("tool", "gripperframe", "gripper", "tcp", "attachment_site")
 _TOOL_LINKS = ("tool", "tool0", "tcp", "gripper_frame_link")  # a URDF has no sites
 _MAX_OFF_CENTRE_RAD = math.radians(25)
-_ROUND_KINDS = {
-    int(mujoco.mjtGeom.mjGEOM_SPHERE): "sphere",
-    int(mujoco.mjtGeom.mjGEOM_CAPSULE): "capsule",
-    int(mujoco.mjtGeom.mjGEOM_CYLINDER): "cylinder",
-}
 _TERRAIN = (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD))
 
 
@@ -76,7 +73,7 @@ def import_model(
             "name": names[body],
             "parent": names.get(parent),
             "position_m": (origins[body] - origins[parent]).tolist(),
-            "shapes": [_shape(model, data, geom, origins[body]) for geom in _geoms(model, body)],
+            "shapes": [shape_of(model, data, geom, origins[body]) for geom in _geoms(model, body)],
             **_inertial(model, data, body, origins[body]),
         }
         if ours := hinge_of_body.get(body):
@@ -89,7 +86,9 @@ def import_model(
     last = [*hinge_of_body][-1] if is_custom else None
     tool_body, tool_m = _find_tool(model, data, bodies, tool, last, path)
     tip = {"link": names[tool_body], "position_m": (tool_m - origins[tool_body]).tolist()}
-    description = parse(Description, {"name": path.stem, "links": links, "tool": tip}, path)
+    visuals = find_visuals(path, model, data, names, origins)
+    content = {"name": path.stem, "links": links, "tool": tip, "visuals": visuals}
+    description = parse(Description, content, path)
     if not is_custom:
         return description, [], []
     unlimited = [name for name, index in joint_ids.items() if not model.jnt_limited[index]]
@@ -199,9 +198,9 @@ def _base_origin(
     for body in bodies:
         if model.body_parentid[body] in fixed and body not in hinged:
             fixed.append(body)
-    points = [_outline(model, data, geom) for body in fixed[1:] for geom in _geoms(model, body)]
+    points = [outline(model, data, geom) for body in fixed[1:] for geom in _geoms(model, body)]
     x, y, z = data.xpos[bodies[0]]
-    return np.array([x, y, min((outline[:, 2].min() for outline in points), default=z)])
+    return np.array([x, y, min((each[:, 2].min() for each in points), default=z)])
 
 
 def _inertial(
@@ -226,44 +225,3 @@ def _geoms(model: mujoco.MjModel, body: int) -> list[int]:
     return [
         geom for geom in geoms if model.geom_contype[geom] or model.geom_conaffinity[geom]
     ] or geoms
-
-
-def _outline(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Floats:
-    """A mesh's vertices, or the corners of any other geom's bounding box, in the world."""
-    if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH:
-        mesh = model.geom_dataid[geom]
-        local = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-    else:
-        centre, half = model.geom_aabb[geom].reshape(2, 3)
-        local = centre + half * np.array(list(itertools.product((-1, 1), repeat=3)))
-    return np.asarray(local @ data.geom_xmat[geom].reshape(3, 3).T + data.geom_xpos[geom])
-
-
-def _shape(model: mujoco.MjModel, data: mujoco.MjData, geom: int, origin: Floats) -> dict[str, Any]:
-    axes = data.geom_xmat[geom].reshape(3, 3)
-    if kind := _ROUND_KINDS.get(int(model.geom_type[geom])):
-        radius_m, half_length_m = model.geom_size[geom, :2].tolist()
-        return {
-            "kind": kind,
-            "size_m": [radius_m] if kind == "sphere" else [radius_m, 2 * half_length_m],
-            "position_m": (data.geom_xpos[geom] - origin).tolist(),
-            "rpy_rad": _roll_pitch_yaw(axes),
-        }
-    # A mesh's own axes are its principal ones, which often box it more loosely than its body's.
-    points = _outline(model, data, geom) - origin
-    body_axes = data.xmat[model.geom_bodyid[geom]].reshape(3, 3)
-    axes = min(axes, body_axes, key=lambda frame: np.ptp(points @ frame, axis=0).prod())
-    low, high = (points @ axes).min(axis=0), (points @ axes).max(axis=0)
-    return {
-        "size_m": np.maximum(high - low, 1e-6).tolist(),
-        "position_m": (axes @ (low + high) / 2).tolist(),
-        "rpy_rad": _roll_pitch_yaw(axes),
-    }
-
-
-def _roll_pitch_yaw(rotation: Floats) -> tuple[float, float, float]:
-    """Roll is taken from what yaw leaves, which stays exact at a pitch of ±90°."""
-    yaw = math.atan2(rotation[1, 0], rotation[0, 0])
-    pitch = math.atan2(-rotation[2, 0], math.hypot(rotation[0, 0], rotation[1, 0]))
-    unyawed_y = math.cos(yaw) * rotation[1] - math.sin(yaw) * rotation[0]
-    return math.atan2(-unyawed_y[2], unyawed_y[1]), pitch, yaw

@@ -46,17 +46,23 @@ def compile_model_file(path: Path, *, skips_meshes: bool) -> tuple[mujoco.MjMode
 
 
 def _locate(mesh: mujoco.MjsMesh, spec: mujoco.MjSpec, path: Path) -> bool:
-    """Whether MuJoCo can read the mesh. A ROS package is looked for around the model's file."""
+    """Whether MuJoCo can read the mesh."""
     if not mesh.file:
         return True
-    file = re.sub("^(package://[^/]*/|file://)", "", mesh.file)
-    mesh.name = mesh.name or Path(file).stem
-    folders = path.absolute().parents if mesh.file.startswith("package:") else ()
-    for folder in (path.absolute().parent / spec.meshdir, *folders):
-        if is_there(folder / file) and file.lower().endswith(_MESH_SUFFIXES):
-            mesh.file = str(folder / file)
-            return True
-    return False
+    mesh.name = mesh.name or Path(mesh.file).stem
+    found = find_mesh(mesh.file, spec.meshdir, path)
+    if found is None or found.suffix.lower() not in _MESH_SUFFIXES:
+        return False
+    mesh.file = str(found)
+    return True
+
+
+def find_mesh(name: str, meshdir: str, path: Path) -> Path | None:
+    """A mesh that the model at `path` names. A ROS package is looked for around that file."""
+    file = re.sub("^(package://[^/]*/|file://)", "", name)
+    around = path.absolute().parents if name.startswith("package:") else ()
+    places = (folder / file for folder in (path.absolute().parent / meshdir, *around))
+    return next(filter(is_there, places), None)
 
 
 def _remove_meshes(spec: mujoco.MjSpec, lost: Mapping[str, str], path: Path) -> None:

@@ -71,7 +71,7 @@ def _as_shipped(key: str) -> Any:
 
 
 class Rig(Schema):
-    """Everything known about a rig before its bus is opened. It refers to no other file.
+    """Everything known about a rig before its bus is opened. It needs no other file.
 
     `unscored` names the joints that the model cannot follow, in a rig that is only watched. The
     shadow takes their angles from the readings while `contact` is set, and goes on with the rest.

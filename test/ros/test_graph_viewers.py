@@ -18,6 +18,7 @@ pytestmark = pytest.mark.xdist_group("graph")
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from so_bench.ros.runtime.endpoints import LATCHED
@@ -76,6 +77,10 @@ def assert_layouts_are_published(bench, joints):
     rviz = yaml.safe_load(layout_given_to(bench, "rviz2"))["Visualization Manager"]
     plots = ElementTree.fromstring(layout_given_to(bench, "plotjuggler"))
     drawn = {each["Name"]: each["Topic"]["Value"] for each in rviz["Displays"] if "Topic" in each}
+    models = [d["Description Topic"]["Value"] for d in rviz["Displays"] if "Description Topic" in d]
+    urdfs = first_messages(bench.domain, dict.fromkeys(models, String), LATCHED).values()
+    roots = [ElementTree.fromstring(urdf.data).find("link").get("name") for urdf in urdfs]
+    assert roots == [rviz["Global Options"]["Fixed Frame"]] * 2
     streamed = plots.find(".//selected_topics").get("value").split(";")
     kinds = dict.fromkeys(drawn.values(), MarkerArray) | dict.fromkeys(streamed, JointState)
     received = first_messages(bench.domain, kinds)

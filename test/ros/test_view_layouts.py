@@ -9,6 +9,7 @@ import pytest
 import yaml
 from scipy.spatial.transform import Rotation
 
+from so_bench.recording.bag.robot_description import SOLID
 from so_bench.rig.load import load_rig
 from so_bench.rig.mjcf import TOOL_SITE, build_spec
 from so_bench.ros.view import scene
@@ -26,7 +27,7 @@ def test_the_drawn_rig_is_where_mujoco_has_it(name):
     for joint, angle_rad in angles_rad.items():
         data.joint(joint).qpos = angle_rad
     mujoco.mj_kinematics(model, data)
-    pose = scene.Skeleton(rig.description).pose(angles_rad, scene.SOLID)
+    pose = scene.Skeleton(rig.description).pose(angles_rad, SOLID)
     assert pose.tool_m == pytest.approx(data.site(TOOL_SITE).xpos)
     for joint, position_m in pose.hinges_m.items():
         assert position_m == pytest.approx(data.joint(joint).xanchor)
@@ -54,7 +55,7 @@ def test_a_joints_marker_is_coloured_by_its_band(error_rad, band_rad, is_scored,
 
 
 def test_a_disc_grows_with_the_error_up_to_a_limit_and_stays_without_a_reading():
-    pose = scene.Skeleton(load_rig("pendulum").description).pose({}, scene.SOLID)
+    pose = scene.Skeleton(load_rig("pendulum").description).pose({}, SOLID)
     lost, none, some, huge, huger = (
         scene.error_disc("pendulum", pose, error_rad, scene.NOT_JUDGED).size_m[0]
         for error_rad in (math.nan, 0, -0.02, 1, 2)
@@ -69,7 +70,7 @@ def test_the_readout_is_within_rvizs_first_view(name):
     orbit = manager["Views"]["Current"]
     to_camera = Rotation.from_euler("ZY", [orbit["Yaw"], -orbit["Pitch"]]).inv()
     for row in range(len(rig.joints) + 2):
-        line = scene.Readout(camera(rig)).line(row, "j", "a b", scene.SOLID)
+        line = scene.Readout(camera(rig)).line(row, "j", "a b", SOLID)
         near_m, right_m, up_m = to_camera.apply(
             line.position_m - list(orbit["Focal Point"].values())
         )

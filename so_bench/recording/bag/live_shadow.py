@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from so_bench.model.effort import Motors
 from so_bench.model.score import Score
 from so_bench.model.shadow import Divergence, Shadow
 from so_bench.recording.bag.diagnostics import Diagnostic
@@ -20,6 +21,7 @@ class LiveShadow:
     def __init__(self, info: RunInfo) -> None:
         self._run, self._model_name = Run.of(info), info.model.name
         self._shadow, self._score = Shadow(info.rig, info.model), Score(info.rig)
+        self._motors = Motors(info.model, info.rig.joint_names)
         self._gaps = 0
 
     def step(self, state: State) -> Divergence:
@@ -31,11 +33,15 @@ class LiveShadow:
     def encode(self, state: State, result: Divergence) -> dict[str, bytes]:
         """One message for each of SHADOW_TOPICS."""
         time_ns, names = state.time_ns, self._run.names
-        velocity_error = state.velocity - result.shadow_velocity
+        velocity = result.shadow_velocity
+        effort = self._motors.effort_nm(state, result.shadow_load, velocity)
+        effort_error = self._motors.effort_nm(state, state.load, state.velocity) - effort
         encoded = (
             encode_divergence(result, self._run, last=state.last),
-            encode_joint_state(time_ns, names, result.shadow_position, result.shadow_velocity),
-            encode_joint_state(time_ns, names, result.error, velocity_error),
+            encode_joint_state(time_ns, names, result.shadow_position, velocity, effort),
+            encode_joint_state(
+                time_ns, names, result.error, state.velocity - velocity, effort_error
+            ),
         )
         return dict(zip(SHADOW_TOPICS, encoded, strict=True))
 

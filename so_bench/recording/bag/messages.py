@@ -16,6 +16,7 @@ from rosbags.typesys.store import Typestore
 
 from so_bench.arrays import Floats
 from so_bench.control.segments import Segment
+from so_bench.model.effort import Motors
 from so_bench.paths import DATA_DIR
 from so_bench.recording.run_info import BAG_FORMAT, RunInfo
 from so_bench.state import NS_PER_S, SIGNALS, Event, Level, Settings, State, Write
@@ -31,6 +32,8 @@ SEGMENT = "so_bench/msg/SweepSegment"
 JOINT_STATE = "sensor_msgs/msg/JointState"
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
+STRING = "std_msgs/msg/String"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 # Fields that have the same name in the message and in our type.
 _STATE_ARRAYS = ("goal", "torque_enabled", *SIGNALS, "valid", "contact")
@@ -41,6 +44,7 @@ _DIVERGENCE_FIELDS = (
     *("shadow_position", "shadow_velocity", "shadow_load", "shadow_current"),
 )
 _16_BIT_SETTINGS = ("goal_velocity", "torque_limit")
+_NONE = np.empty(0)
 
 
 class Run(NamedTuple):
@@ -103,12 +107,13 @@ def valid_unicode(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def encode_tick(state: State, run: Run) -> dict[str, bytes]:
+def encode_tick(state: State, run: Run, motors: Motors) -> dict[str, bytes]:
     """The messages that the source of a run sends for one tick, by topic."""
+    effort_nm = motors.effort_nm(state, state.load, state.velocity)
     return {
         "state": encode_state(state, run),
         "joint_states": encode_joint_state(
-            state.time_ns, run.names, state.position, state.velocity
+            state.time_ns, run.names, state.position, state.velocity, effort_nm
         ),
     }
 
@@ -179,17 +184,18 @@ def encode_divergence(result: "Divergence", run: Run, *, last: bool) -> bytes:
 
 
 def encode_joint_state(
-    time_ns: int, names: Sequence[str], position: Floats, velocity: Floats
+    time_ns: int, names: Sequence[str], position: Floats, velocity: Floats, effort: Floats = _NONE
 ) -> bytes:
     """Joints without a position are left out, since a NaN would poison the transform tree."""
     known = ~np.isnan(position)
+    has_effort = not all(map(math.isnan, effort.tolist()))
     return encode(
         JOINT_STATE,
         header=header(time_ns),
         name=[name for name, is_known in zip(names, known.tolist(), strict=True) if is_known],
         position=position[known],
         velocity=velocity[known] if len(velocity) else velocity,
-        effort=np.empty(0),
+        effort=effort[known] if has_effort else _NONE,
     )
 
 

@@ -21,13 +21,19 @@ OTHER_TOPICS = {
     "joint_trajectory": messages.TRAJECTORY,
     "/diagnostics": messages.DIAGNOSTICS,
 }
-TOPIC_TYPES = LATCHED_TOPICS | TICK_TOPICS | OTHER_TOPICS
+# The bag makes its own copy of these, from `run_info` and the joint states.
+DESCRIPTION_TOPICS = dict.fromkeys(
+    ("robot_description", "shadow/robot_description"), messages.STRING
+)
+TRANSFORM_TOPICS = dict.fromkeys(("/tf", "/tf_static"), messages.TRANSFORMS)
+TOPIC_TYPES = LATCHED_TOPICS | TICK_TOPICS | OTHER_TOPICS | DESCRIPTION_TOPICS | TRANSFORM_TOPICS
+ALL_LATCHED = (*LATCHED_TOPICS, *DESCRIPTION_TOPICS, "/tf_static")
 
 
 def bag_topics(namespace: str) -> dict[str, Topic]:
     """Every topic of a bag, by its short name. `namespace` is absolute, like `/bench`."""
     return {
-        name: Topic(str(PurePosixPath(namespace, name)), message_type, name in LATCHED_TOPICS)
+        name: Topic(str(PurePosixPath(namespace, name)), message_type, name in ALL_LATCHED)
         for name, message_type in TOPIC_TYPES.items()
     }
 

@@ -4,6 +4,7 @@ import os
 import select
 import shutil
 from collections import Counter
+from collections.abc import Mapping
 
 from so_bench.errors import BenchError, FileError
 from so_bench.files import unknown
@@ -17,6 +18,7 @@ from so_bench.recording.bag.topics import (
     bag_topics,
     custom_data,
 )
+from so_bench.recording.bag.transforms import BagTransforms
 from so_bench.recording.bag.writer import BagWriter, check_bag_path
 from so_bench.ros.runtime.bag_writers import WRITERS, default_writer
 from so_bench.ros.runtime.endpoints import RECEIVED
@@ -75,8 +77,9 @@ class Recorder(Listener):
     def _record(self) -> None:
         for topic in LATCHED_TOPICS:
             self._buffer.subscribe(topic)
-        if self.await_run_info() is None:
+        if (info := self.await_run_info()) is None:
             return
+        self._transforms = BagTransforms(info, self.node.get_namespace())
         # Not before: until then, these topics could be another run's.
         for topic in TICK_TOPICS | OTHER_TOPICS:
             self._buffer.subscribe(RECEIVED.get(topic, topic))
@@ -113,17 +116,24 @@ class Recorder(Listener):
         if not (self._has_seen_tick and self._unwritten):
             return
         messages, self._unwritten = self._unwritten, []
-        writer = self._writer or self._open()
+        if self._writer is None:
+            self._open()
+            self._store(self._transforms.latched(messages[0].time_ns), messages[0].time_ns)
         for topic, serialized, time_ns in messages:
-            writer.write(self._topics[topic].name, serialized, time_ns)
+            transforms = self._transforms.follow(topic, serialized, time_ns)
+            self._store({topic: serialized} | transforms, time_ns)
+
+    def _store(self, by_topic: Mapping[str, bytes], time_ns: int) -> None:
+        assert self._writer is not None
+        for topic, serialized in by_topic.items():
+            self._writer.write(self._topics[topic].name, serialized, time_ns)
             self._counts[topic] += 1
 
-    def _open(self) -> BagWriter:
+    def _open(self) -> None:
         assert self._info is not None
         self._writer = WRITERS[self._writer_name](self._path, custom_data(self._info))
         for topic in self._topics.values():
             self._writer.add_topic(topic)
-        return self._writer
 
     def _close(self) -> None:
         try:

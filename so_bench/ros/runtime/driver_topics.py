@@ -19,7 +19,7 @@ from so_bench.recording.bag.messages import STATE
 from so_bench.recording.bag.topics import TOPIC_TYPES
 from so_bench.recording.other_driver.messages import ARRAY, CONTROLLER_STATE, STRING, Received
 from so_bench.recording.other_driver.topics import Topics, choose_description
-from so_bench.ros.runtime.endpoints import STREAM
+from so_bench.ros.runtime.endpoints import STREAM, is_described_by_others
 
 _SCAN_S = 0.2
 _DISCOVERY_S = 1.0  # after one topic appears, its rivals have this long to
@@ -83,6 +83,8 @@ class DriverTopics:
         runs = {dirname(name) for name, kind in found.items() if kind == STATE}
         ours = {f"{run.rstrip('/')}/{topic}" for run in runs for topic in TOPIC_TYPES}
         ours |= {name for name in found if dirname(name).removesuffix("/received") in runs - {"/"}}
+        if is_described_by_others(self._node):
+            ours.discard(self._node.resolve_topic_name("robot_description"))
         given = {self._topics.states, *self._topics.commands}
         types = {name: kind for name, kind in found.items() if name in given or name not in ours}
         if CONTROLLER_STATE in types.values() and _message_class(CONTROLLER_STATE) is None:

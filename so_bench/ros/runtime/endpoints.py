@@ -13,7 +13,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from so_bench.recording.bag.messages import EVENT
-from so_bench.recording.bag.topics import LATCHED_TOPICS, TOPIC_TYPES
+from so_bench.recording.bag.topics import ALL_LATCHED, TOPIC_TYPES
 
 # Deep enough for a subscriber to fall many seconds behind and still get every tick.
 STREAM = QoSProfile(depth=2000)
@@ -32,7 +32,7 @@ _TYPES = (
     | {copy: TOPIC_TYPES[topic] for topic, copy in RECEIVED.items()}
     | dict.fromkeys(HEARTBEATS, EVENT)
 )
-_QOS = dict.fromkeys(LATCHED_TOPICS, LATCHED) | dict.fromkeys(HEARTBEATS, BEST_EFFORT)
+_QOS = dict.fromkeys(ALL_LATCHED, LATCHED) | dict.fromkeys(HEARTBEATS, BEST_EFFORT)
 
 
 def advertise(node: Node, topic: str, qos: QoSProfile | int | None = None) -> Any:
@@ -54,6 +54,13 @@ def subscribe(
     return node.create_subscription(
         _message_class(topic), topic, callback, qos or _QOS.get(topic, STREAM), **options
     )
+
+
+def is_described_by_others(node: Node) -> bool:
+    """Whether a user's node publishes `robot_description` in this node's namespace."""
+    publishers = node.get_publishers_info_by_topic(node.resolve_topic_name("robot_description"))
+    # A publisher can be discovered a moment before its node's name.
+    return any(each.node_name not in ("shadow", "_NODE_NAME_UNKNOWN_") for each in publishers)
 
 
 def _message_class(topic: str) -> Any:

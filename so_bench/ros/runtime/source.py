@@ -15,6 +15,7 @@ from rclpy.node import Node
 
 from so_bench.errors import BenchError
 from so_bench.interrupts import InterruptedStartError, Interrupts
+from so_bench.model.effort import Motors
 from so_bench.recording.bag.messages import Run, encode_run_info, encode_tick
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.heartbeat import SILENCE_S, Heartbeat
@@ -74,6 +75,7 @@ class Source(RunNode):
 
     def announce(self, info: RunInfo) -> None:
         self.info, self._run = info, Run.of(info)
+        self._motors = Motors(info.model, info.rig.joint_names)
         self._run_info.publish(encode_run_info(info, self.now_ns()))
 
     def await_nodes(self, names: Collection[str]) -> None:
@@ -108,7 +110,7 @@ class Source(RunNode):
 
     def publish(self, state: State) -> None:
         self.tick = state.tick
-        for topic, serialized in encode_tick(state, self._run).items():
+        for topic, serialized in encode_tick(state, self._run, self._motors).items():
             self._ticks[topic].publish(serialized)
         self.published += 1
 

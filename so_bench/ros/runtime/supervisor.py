@@ -58,6 +58,9 @@ class Supervisor:
         self._running = dict(children)
         self._optional = {process.name for process in graph.processes if process.is_optional}
         self._relays: list[threading.Thread] = []
+        # The shadow's are about TF, which a sweep that nobody views has no use for.
+        is_unviewed = self._config.options.mode == "sweep" and not self._config.options.viewers
+        self._nodes_with_notes = ("bridge",) if is_unviewed else ("bridge", "shadow")
         self._result = Result()
         self._kill_at_s: float | None = None
         self._has_ticked = self._is_silenced = False
@@ -186,7 +189,7 @@ class Supervisor:
             self._result.outcome = json.loads(message.data)
         elif message.kind == "summary":
             self._result.summary = json.loads(message.data)
-        elif (message.node, message.kind) == ("bridge", "note"):
+        elif message.kind == "note" and message.node in self._nodes_with_notes:
             self._on_line(f"note: {message.text}")
 
     def _on_diagnostics(self, serialized: bytes) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jinja2
 
 from so_bench.paths import DATA_DIR
+from so_bench.recording.bag.robot_description import RIG, frame_name
 from so_bench.rig.rig import Rig
 
 # Each marker topic, and its display's name.
@@ -42,8 +43,7 @@ class Camera(NamedTuple):
 
 
 def base_frame(namespace: str) -> str:
-    """Named after the namespace, so that two rigs can be placed in one scene."""
-    return f"{namespace.strip('/')}/world"
+    return frame_name(namespace, RIG, None)
 
 
 def camera(rig: Rig) -> Camera:
@@ -55,9 +55,11 @@ def camera(rig: Rig) -> Camera:
     return Camera((0, 0, 0), 3.2 * reach_m)
 
 
-def rviz_layout(rig: Rig, namespace: str) -> str:
+def rviz_layout(rig: Rig, namespace: str, has_models: bool = False) -> str:
+    """With `has_models`, RobotModel displays draw the rig and the shadow; otherwise markers do."""
     view = {"frame": base_frame(namespace), "camera": camera(rig), "markers": MARKER_TOPICS}
-    return _TEMPLATES.get_template("rviz.yaml").render(view, rig=rig, namespace=namespace)
+    template = _TEMPLATES.get_template("rviz.yaml")
+    return template.render(view, rig=rig, namespace=namespace, has_models=has_models)
 
 
 def plotjuggler_layout(rig: Rig, namespace: str) -> str:

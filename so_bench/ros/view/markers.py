@@ -11,6 +11,7 @@ from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from so_bench.recording.bag.robot_description import GHOST, GHOST_MARGIN_M, SOLID
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.endpoints import LATCHED
 from so_bench.ros.view import scene
@@ -49,8 +50,8 @@ class Markers:
                 self._shadow_rad[name] = shadow_rad
             if math.isfinite(error_rad):
                 self._real_rad[name] = shadow_rad + error_rad
-        real = self._skeleton.pose(self._real_rad, scene.SOLID)
-        shadow = self._skeleton.pose(self._shadow_rad, scene.GHOST, scene.GHOST_MARGIN_M)
+        real = self._skeleton.pose(self._real_rad, SOLID)
+        shadow = self._skeleton.pose(self._shadow_rad, GHOST, GHOST_MARGIN_M)
         errors = self._errors(divergence, real, shadow)
         for publisher, items in zip(
             self._publishers, (real.items, shadow.items, errors), strict=True
@@ -59,7 +60,7 @@ class Markers:
 
     def _errors(self, divergence: Any, real: scene.Pose, shadow: scene.Pose) -> list[scene.Item]:
         items = [scene.gap_line(real.tool_m, shadow.tool_m)]
-        lines = [("source", self._source.upper(), scene.SOLID)]
+        lines = [("source", self._source.upper(), SOLID)]
         for k, name in enumerate(divergence.name):
             error_rad = divergence.error[k]
             band_rad = (divergence.band_low[k], divergence.band_high[k])

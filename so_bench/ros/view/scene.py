@@ -13,15 +13,12 @@ from so_bench.ros.view.layouts import Camera
 
 Colour = tuple[float, float, float, float]
 
-SOLID: Colour = (0.95, 0.9, 0.8, 1.0)
-GHOST: Colour = (0.2, 0.6, 1.0, 0.3)
 INSIDE_BAND: Colour = (0.1, 0.85, 0.55, 1.0)
 OUTSIDE_BAND: Colour = (1.0, 0.3, 0.2, 1.0)
 NOT_JUDGED: Colour = (0.7, 0.7, 0.7, 1.0)
 GAP: Colour = (1.0, 0.8, 0.1, 1.0)
 
 TOOL_TIP = "tool tip"
-GHOST_MARGIN_M = 0.004  # faces that coincide would flicker
 
 _DISC_M = 0.07  # wider than a servo, which would hide it
 _DISC_M_PER_DEG = 0.01
@@ -65,7 +62,7 @@ class Skeleton:
         ]
 
     def pose(self, angles_rad: Mapping[str, float], colour: Colour, margin_m: float = 0) -> Pose:
-        """A hinge that is not in `angles_rad` stays at zero. Shapes grow by `margin_m`."""
+        """A hinge that is not in `angles_rad` stays at zero. Shapes grow `margin_m` a side."""
         frames: dict[str | None, Floats] = {None: np.eye(4)}
         hinges_m, axes = {}, {}
         for link in self._description.links:
@@ -81,7 +78,7 @@ class Skeleton:
             quaternions = Rotation.from_matrix(placed[:, :3, :3]).as_quat()
             for k, (link_name, shape, _) in enumerate(self._shapes):
                 kind, size_m = _outline(shape)
-                size_m = tuple(extent_m + margin_m for extent_m in size_m)
+                size_m = tuple(extent_m + 2 * margin_m for extent_m in size_m)
                 items.append(
                     Item(link_name, kind, placed[k, :3, 3], size_m, colour, quaternions[k])
                 )
