@@ -36,6 +36,8 @@ class Draft:
     def keep(self, attempt: Path, step: str) -> None:
         with self._writing():
             attempt.rename(self.folder / step)
+            if not any(attempt.parent.iterdir()):
+                attempt.parent.rmdir()
 
     def set_aside(self, *steps: str) -> None:
         """So that they are done again."""

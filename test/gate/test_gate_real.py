@@ -7,9 +7,7 @@ import pytest
 
 
 @pytest.mark.slow
-def test_the_worst_real_repeats_raise_at_most_two_alarms_and_every_offset_is_caught(
-    request, data_dir
-):
+def test_real_repeats_that_stick_raise_no_alarm_and_every_offset_is_caught(request, data_dir):
     script = request.config.rootpath / "benchmarks" / "gate_real.py"
     if not script.exists():
         pytest.skip("the benchmarks are not installed")
@@ -24,4 +22,4 @@ def test_the_worst_real_repeats_raise_at_most_two_alarms_and_every_offset_is_cau
     outcomes = real.judge(runs[:3], runs[3:], faulty)
     assert (len(runs), len(faulty)) == (19, 12)
     wrong = [each for each in outcomes if each.is_flagged == (each.group == real.HEALTHY)]
-    assert [each.group for each in wrong] in ([real.HEALTHY] * count for count in range(3)), wrong
+    assert wrong == []

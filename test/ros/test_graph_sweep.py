@@ -72,7 +72,8 @@ def test_the_bag_explains_itself(swept):
     message = swept.topics["run_info"][-1]
     info = json.loads(message.json)
     assert message.format == info["format"] == 1
-    assert info["model"]["name"] == "sts3215-7v4"
+    default = {"so101": "arm-sts3215-7v4", "pendulum": "sts3215-7v4"}[info["rig"]["kind"]]
+    assert info["model"]["name"] == default
     assert info["calibration"]["names"] == [joint["name"] for joint in info["rig"]["joints"]]
     assert {"so_bench", "mujoco"} <= set(info["versions"])
     assert {"segment", "reseed", "finished", "summary"} <= set(
