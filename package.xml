@@ -14,6 +14,7 @@
   <depend>std_msgs</depend>
 
   <!-- The other libraries in requirements/runtime.txt come from pip: see docs/install.md. -->
+  <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>

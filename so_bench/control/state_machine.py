@@ -9,9 +9,9 @@ import numpy as np
 from so_bench.arrays import Bools
 from so_bench.bus.port import PortError
 from so_bench.control.cautions import Cautions
-from so_bench.control.collisions import CollisionCheck
 from so_bench.control.commands import Commands
 from so_bench.control.contact import ContactDetector
+from so_bench.control.goals import Goal
 from so_bench.control.guard import WRITABLE_SETTINGS, RefusedError
 from so_bench.control.identity import OtherRigError
 from so_bench.control.maneuvers import Action, Maneuvers, Program
@@ -112,9 +112,11 @@ class StateMachine:
         kinds = {PortError: "port_lost", OtherRigError: "other_rig", BenchError: "refused"}
         kind = next(name for cause, name in kinds.items() if isinstance(error, cause))
         self._was_parking |= self._parking
+        stop = Stop(kind, Reaction.HOLD, str(error), exit_code=2)
+        self._end_goals(stop)
         self._start(None)
         with contextlib.suppress(BenchError):  # the reaction may need the bus that just failed
-            self.trip(Stop(kind, Reaction.HOLD, str(error), exit_code=2))
+            self.trip(stop)
         self.is_finishing |= self.playback is not None and self.is_idle
 
     def activate(self) -> None:
@@ -245,6 +247,10 @@ class StateMachine:
             self._engaged = False
             self._maneuvers.release()
 
+    def cancel(self, goal: Goal) -> None:
+        if self._commands is not None:  # otherwise the goal has ended with the commands
+            self._commands.cancel(goal)
+
     def put_back(self) -> None:
         """Restore the servos' registers, before the port is given up."""
         self._maneuvers.put_back()
@@ -261,6 +267,7 @@ class StateMachine:
         self.playback.add(segment, total_ticks)
 
     def _latch(self, stop: Stop) -> None:
+        self._end_goals(stop)
         self.stops[stop.kind] = stop
         self.failure = self.failure or stop
         data = {"cause": stop.kind, "reaction": str(stop.reaction), "joints": stop.joints}
@@ -294,8 +301,17 @@ class StateMachine:
         if self.stops:
             raise RefusedError(f"the rig is stopped ({', '.join(self.stops)}); call reset first")
 
+    def _end_goals(self, stop: Stop | None) -> None:
+        """Take no more commands. Only parking does that without a stop."""
+        if self._commands is not None:
+            jammed = stop.joints if stop and stop.kind in _BY_JOINT else ()
+            text = f"stopped ({stop.kind}): {stop.text}" if stop else "the rig is parking"
+            self._commands.abandon(text, jammed)
+            self._commands = None
+
     def _start(self, program: Program[object] | None) -> None:
-        self._program, self._action, self._commands = program, None, None
+        self._end_goals(None)
+        self._program, self._action = program, None
         self._parking = False
         if self.playback is not None:
             self.playback.sweep_tick = -1
@@ -316,8 +332,9 @@ class StateMachine:
         yield from self._maneuvers.park()
 
     def _follow(self) -> Program[None]:
-        collisions = CollisionCheck(self._maneuvers, self._contacts, avoid=self._avoid_collisions)
-        self._commands = Commands(self._maneuvers, collisions)
+        self._commands = Commands(
+            self._maneuvers, self._contacts, avoid_collisions=self._avoid_collisions
+        )
         yield from self._commands.follow()
 
     def _hold(self) -> Program[None]:

@@ -1,7 +1,9 @@
 """Timed points for some joints, and whether the joints can follow them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,15 @@ from so_bench.control.guard import TRACKING_LAG_S, Guard, RefusedError
 _SAMPLES_A_SEGMENT = 8
 _SPEED_TOLERANCE = 1.05
 _LIMIT_TOLERANCE_RAD = math.radians(2)  # a planner's limits differ a little from a calibration's
+
+
+class Points(NamedTuple):
+    """A trajectory as it was sent: a row for each point, and a column for each name."""
+
+    names: Sequence[str]
+    offsets_s: Floats
+    positions_rad: Floats
+    velocities_rad_s: Floats | None
 
 
 @dataclass(frozen=True)
@@ -37,16 +48,11 @@ class Trajectory:
         return np.asarray(line + u * (1 - u) * ((1 - u) * leaving - u * arriving))
 
 
-def plan_trajectory(
-    guard: Guard,
-    joints: Ints,
-    start_s: float,
-    offsets_s: Floats,
-    positions_rad: Floats,
-    velocities_rad_s: Floats | None,
-) -> Trajectory:
+def plan_trajectory(guard: Guard, joints: Ints, start_s: float, points: Points) -> Trajectory:
     """Lead from the present goal into the points. Refuses what the guard would have to distort."""
-    if offsets_s[0] < 0 or (np.diff(offsets_s) <= 0).any():
+    _, offsets_s, positions_rad, velocities_rad_s = points
+    knots_s = start_s + np.r_[0.0 if offsets_s[0] else -1e-3, offsets_s]
+    if (np.diff(knots_s) <= 0).any():
         raise RefusedError("time_from_start must rise from each point to the next")
     if velocities_rad_s is not None:
         if velocities_rad_s.shape != positions_rad.shape or not np.isfinite(velocities_rad_s).all():
@@ -55,7 +61,7 @@ def plan_trajectory(
         velocities_rad_s = np.vstack([np.zeros(len(joints)), velocities_rad_s])
     trajectory = Trajectory(
         joints,
-        start_s + np.r_[0.0 if offsets_s[0] else -1e-3, offsets_s],
+        knots_s,
         np.vstack([guard.exact_goal[joints], positions_rad]),
         velocities_rad_s,
     )

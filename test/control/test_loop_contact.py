@@ -168,11 +168,11 @@ def test_with_avoidance_the_arm_stops_short_and_can_still_grip_and_back_off(pose
 
 
 @pytest.mark.guard
-def test_a_slow_trajectory_into_the_table_is_warned_of_before_it_starts():
+def test_a_slow_trajectory_into_the_table_is_warned_of_as_it_starts():
     run = CoarseRun().start()
     goals = np.radians([list(INTO_THE_TABLE.values())])
     run.machine.commands.trajectory(list(INTO_THE_TABLE), np.array([10.0]), goals, None, age_s=0)
-    assert "of the table" in run.said("collision")
+    assert "of the table" in run.wait(0.2).said("collision")
 
 
 def test_ordinary_commands_raise_no_warning():

@@ -40,6 +40,7 @@ def send(run, times_s, degrees, velocities=None, joint="shoulder_pan", age_s=0):
     [
         (([0.4, 0.8], [31.5, 34.4], [30, 0]), "in rad/s, and give shoulder_pan 30 rad/s.*of 3"),
         (([0.5, 0.5], [30, 31]), "must rise"),
+        (([-0.5], [30]), "must rise"),
         (([0.5], [30], [np.nan]), "one finite velocity"),
         (([0.1], [-60]), "too close in time.*shoulder_pan"),
         (([0.5, 0.6], [30, 60]), "too close in time.*5.24 rad/s"),

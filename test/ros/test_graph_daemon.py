@@ -1,5 +1,6 @@
 """`so-bench run`, driven as a user's own node would drive it."""
 
+import importlib.util
 import math
 import signal
 import time
@@ -10,74 +11,14 @@ from graph_runs import need_ros, read_bag, wait_for
 need_ros()
 pytestmark = pytest.mark.xdist_group("hosts")
 
-import rclpy
 from builtin_interfaces.msg import Duration, Time
-from lifecycle_msgs.srv import ChangeState, GetState
-from rclpy.executors import SingleThreadedExecutor
+from lifecycle_msgs.srv import ChangeState
 from sensor_msgs.msg import JointState
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from so_bench.msg import BenchState
 from so_bench.ros.runtime.graph import Graph
 from so_bench.run_config import Options, configure
-
-
-class Client:
-    def __init__(self, domain):
-        self.context = rclpy.Context()
-        self.context.init(domain_id=domain)
-        self.node = rclpy.create_node("client", namespace="/bench", context=self.context)
-        self.executor = SingleThreadedExecutor(context=self.context)
-        self.executor.add_node(self.node)
-        self.state = None
-        self.node.create_subscription(BenchState, "state", lambda m: setattr(self, "state", m), 1)
-        self._publishers = {
-            JointState: self.node.create_publisher(JointState, "command", 10),
-            JointTrajectory: self.node.create_publisher(JointTrajectory, "joint_trajectory", 10),
-        }
-
-    def until(self, condition, what):
-        def holds():
-            self.executor.spin_once(timeout_sec=0.05)
-            return self.state is not None and condition(self.state)
-
-        wait_for(holds, what)
-
-    def wait_ticks(self, count):
-        self.state = None
-        self.until(lambda _: True, "a state")
-        tick = self.state.tick
-        self.until(lambda state: state.tick > tick + count, "time to pass")
-
-    def send(self, message):
-        publisher = self._publishers[type(message)]
-        wait_for(publisher.get_subscription_count, "the driver")
-        publisher.publish(message)
-
-    def call(self, kind, name, request=None):
-        client = self.node.create_client(kind, name)
-        assert client.wait_for_service(timeout_sec=60)
-        future = client.call_async(request or kind.Request())
-        self.executor.spin_until_future_complete(future, timeout_sec=60)
-        return future.result()
-
-    def transition(self, label):
-        request = ChangeState.Request()
-        request.transition.label = label
-        assert self.call(ChangeState, "driver/change_state", request).success
-        return self.call(GetState, "driver/get_state").current_state.label
-
-
-@pytest.fixture
-def client(bench, monkeypatch):
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    monkeypatch.setenv("ROS_LOG_DIR", str(bench.folder / "log"))
-    client = Client(bench.domain)
-    yield client
-    client.executor.shutdown()
-    client.node.destroy_node()
-    client.context.shutdown()
 
 
 @pytest.fixture
@@ -209,3 +150,14 @@ def test_avoid_collisions_keeps_a_command_off_the_table(bench, client):
     process.send_signal(signal.SIGINT)
     code, _, err = bench.finish(process)
     assert (code, "the arm stops short" in err) == (0, True), err
+
+
+@pytest.mark.slow
+def test_without_control_msgs_the_driver_says_so_once_and_goes_on(bench, client):
+    if importlib.util.find_spec("control_msgs"):
+        pytest.skip("control_msgs is installed")
+    process = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag")
+    client.until(lambda state: state.phase == "following", "the daemon")
+    process.send_signal(signal.SIGINT)
+    code, out, err = bench.finish(process)
+    assert (code, (out + err).count("they need control_msgs")) == (0, 1)

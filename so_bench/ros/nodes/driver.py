@@ -87,6 +87,8 @@ class Driver(Source):
         self._loop: TickLoop | None = None
         self._has_started = threading.Event()
         self._inputs = Inputs(self, job_queue, self._machine)
+        if self.config.sweep is None:
+            self._serve_actions()
 
     def run(self) -> int:
         sys.setswitchinterval(0.0001)  # a callback must hand the interpreter back before a deadline
@@ -103,6 +105,15 @@ class Driver(Source):
                 self._job_queue.close()
                 if self._bus is not None:
                     self._bus.close()
+
+    def _serve_actions(self) -> None:
+        try:
+            from so_bench.ros.runtime.actions import serve_actions
+        except ImportError as error:
+            text = f"the trajectory and gripper actions are off: they need control_msgs ({error})"
+            self.emit(Event("actions", text))
+        else:
+            serve_actions(self, self._job_queue, self._machine)
 
     def _autostart(self) -> None:
         if self.node.trigger_configure() == TransitionCallbackReturn.SUCCESS:

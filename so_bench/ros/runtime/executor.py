@@ -8,6 +8,8 @@ from typing import Any
 from rclpy.executors import Executor, ExternalShutdownException, ShutdownException, TimeoutException
 from rclpy.service import Service
 
+_MOST_GOALS = 64  # running goals share no joint, so there are fewer
+
 
 class ServingExecutor(Executor):
     """Serves each request on a thread of its own, since one may wait for the rig to park.
@@ -19,11 +21,15 @@ class ServingExecutor(Executor):
     def __init__(self) -> None:
         super().__init__()
         self._servers = ThreadPoolExecutor(max_workers=3)
+        # An action's goal has a thread for as long as it runs, and `stop` must not wait for one.
+        self._followers = ThreadPoolExecutor(max_workers=_MOST_GOALS)
 
     def spin_once(self, timeout_sec: float | None = None) -> None:
         with contextlib.suppress(ExternalShutdownException, ShutdownException, TimeoutException):
             task, entity, _ = self.wait_for_ready_callbacks(timeout_sec=timeout_sec)
-            if entity is None or isinstance(entity, Service):
+            if entity is None:
+                self._followers.submit(_serve, task)
+            elif isinstance(entity, Service):
                 self._servers.submit(_serve, task)
             else:
                 task()

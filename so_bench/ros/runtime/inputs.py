@@ -14,6 +14,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from so_bench.control.guard import RefusedError
 from so_bench.control.state_machine import StateMachine
+from so_bench.control.trajectory import Points
 from so_bench.errors import BenchError
 from so_bench.recording.bag.messages import nanoseconds, segment_from_message
 from so_bench.ros.runtime import services
@@ -23,6 +24,25 @@ from so_bench.ros.runtime.node import RunNode
 from so_bench.state import NS_PER_S, Event, Level
 
 _REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
+
+
+def age_s(message: Any) -> float:
+    """An empty stamp means now."""
+    stamp_ns = nanoseconds(message.header.stamp)
+    return float((time.time_ns() - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
+
+
+def read_points(trajectory: Any) -> Points:
+    points = trajectory.points
+    if len({(len(each.positions), len(each.velocities)) for each in points}) > 1:
+        raise RefusedError("every point needs the same number of positions and velocities")
+    has_velocities = points and points[0].velocities
+    return Points(
+        trajectory.joint_names,
+        np.array([nanoseconds(each.time_from_start) / NS_PER_S for each in points]),
+        np.array([each.positions for each in points]),
+        np.array([each.velocities for each in points]) if has_velocities else None,
+    )
 
 
 class Inputs:
@@ -91,29 +111,11 @@ class Inputs:
             text = f"refused a command: {error}"
             self._driver.emit(Event("refused", text, Level.WARNING, data={"total": self.refused}))
 
-    def _age_s(self, message: Any) -> float:
-        """An empty stamp means now."""
-        stamp_ns = nanoseconds(message.header.stamp)
-        return float((time.time_ns() - stamp_ns) / NS_PER_S) if stamp_ns else 0.0
-
     def _command(self, message: Any) -> None:
-        self._machine().commands.command(
-            message.name, np.array(message.position), self._age_s(message)
-        )
+        self._machine().commands.command(message.name, np.array(message.position), age_s(message))
 
     def _trajectory(self, message: Any) -> None:
-        points = message.points
-        if len({(len(each.positions), len(each.velocities)) for each in points}) > 1:
-            raise RefusedError("every point needs the same number of positions and velocities")
-        self._machine().commands.trajectory(
-            message.joint_names,
-            np.array([nanoseconds(each.time_from_start) / NS_PER_S for each in points]),
-            np.array([each.positions for each in points]),
-            np.array([each.velocities for each in points])
-            if points and points[0].velocities
-            else None,
-            self._age_s(message),
-        )
+        self._machine().commands.trajectory(*read_points(message), age_s(message))
 
     def _segment(self, message: Any) -> None:
         if message.run_id != self._driver.run_id:

@@ -15,7 +15,7 @@ class JobQueue:
         self._jobs: queue.SimpleQueue[tuple[Callable[[], object], Future[object]]] = (
             queue.SimpleQueue()
         )
-        self._is_closed = False
+        self.is_closed = False
 
     def post(self, job: Callable[[], object]) -> Future[object]:
         future: Future[object] = Future()
@@ -25,7 +25,7 @@ class JobQueue:
     def call(self, job: Callable[[], object]) -> object:
         """Post `job` and wait for its result."""
         future = self.post(job)
-        while not self._is_closed or future.done():
+        while not self.is_closed or future.done():
             try:
                 return future.result(timeout=0.1)
             except TimeoutError:
@@ -44,4 +44,4 @@ class JobQueue:
                     raise
 
     def close(self) -> None:
-        self._is_closed = True
+        self.is_closed = True
