@@ -111,7 +111,7 @@ class Driver(Source):
             from so_bench.ros.runtime.actions import serve_actions
         except ImportError as error:
             text = f"the trajectory and gripper actions are off: they need control_msgs ({error})"
-            self.emit(Event("actions", text))
+            self.emit(Event("actions", text, Level.WARNING))
         else:
             serve_actions(self, self._job_queue, self._machine)
 
