@@ -149,7 +149,8 @@ def test_each_failure_has_its_code_and_its_reason(bench, client, daemon):
     assert actions.wait(result).result.error_string == "the rig is parking"
     wait_for(lambda: process.poll() is not None, "the end")
     assert bench.finish(process)[0] == 0
-    assert [event.kind for event in read_bag(bench.bag)["events"]].count("aborted") == 13
+    said = " ".join(each.text for each in read_bag(bench.bag)["events"] if each.kind == "aborted")
+    assert all(reason in said for reason in ("path tolerance", "same number", "parking"))
 
 
 def test_the_gripper_closes_and_stalls_on_an_object(daemon):

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from control_msgs.action import FollowJointTrajectory, GripperCommand, ParallelGripperCommand
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.duration import Duration
 from rclpy.time import Time
@@ -31,7 +31,7 @@ from so_bench.control.guard import RefusedError
 from so_bench.control.state_machine import StateMachine
 from so_bench.files import unknown
 from so_bench.recording.bag.messages import nanoseconds
-from so_bench.ros.runtime.inputs import age_s, read_points
+from so_bench.ros.runtime.inputs import REFUSAL_INTERVAL_S, age_s, read_points
 from so_bench.ros.runtime.job_queue import JobQueue
 from so_bench.ros.runtime.node import RunNode
 from so_bench.state import NS_PER_S, Event, Level
@@ -73,12 +73,14 @@ class _Server(ABC):
     ) -> None:
         self._driver, self._job_queue, self._machine = driver, job_queue, machine
         self._goals: dict[bytes, Goal] = {}
+        self._reported = "", 0.0  # the latest text, and when
         ActionServer(
             driver.node,
             self.kind,
             self.name,
             self._execute,
             callback_group=MutuallyExclusiveCallbackGroup(),
+            goal_callback=self._accept,
             handle_accepted_callback=self._submit,
             cancel_callback=self._cancel,
             result_timeout=_RESULT_KEPT_S,
@@ -93,6 +95,9 @@ class _Server(ABC):
 
     @abstractmethod
     def _result(self, result: Result, goal: Goal | None) -> Any: ...
+
+    def _accept(self, _request: Any) -> Any:
+        return GoalResponse.REJECT if self._job_queue.is_closed else GoalResponse.ACCEPT
 
     def _submit(self, handle: Any) -> None:
         try:
@@ -135,10 +140,16 @@ class _Server(ABC):
         else:
             handle.abort()
             if result.outcome is not Outcome.PREEMPTED:
-                data = {"action": self.name, "cause": result.outcome.name.lower()}
-                text = f"aborted a goal: {result.text}"
-                self._driver.emit(Event("aborted", text, Level.WARNING, data=data))
+                self._report(result)
         return self._result(result, goal)
+
+    def _report(self, result: Result) -> None:
+        text, reported_s = self._reported
+        if result.text != text or time.monotonic() - reported_s >= REFUSAL_INTERVAL_S:
+            self._reported = result.text, time.monotonic()
+            data = {"action": self.name, "cause": result.outcome.name.lower()}
+            text = f"aborted a goal: {result.text}"
+            self._driver.emit(Event("aborted", text, Level.WARNING, data=data))
 
 
 class _TrajectoryServer(_Server):

@@ -23,7 +23,7 @@ from so_bench.ros.runtime.job_queue import JobQueue
 from so_bench.ros.runtime.node import RunNode
 from so_bench.state import NS_PER_S, Event, Level
 
-_REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
+REFUSAL_INTERVAL_S = 1.0  # a stream of bad commands makes one event a second
 
 
 def age_s(message: Any) -> float:
@@ -52,7 +52,7 @@ class Inputs:
         self, driver: RunNode, job_queue: JobQueue, machine: Callable[[], StateMachine]
     ) -> None:
         self._driver, self._job_queue, self._machine = driver, job_queue, machine
-        self._refused_s = -_REFUSAL_INTERVAL_S
+        self._refused_s = -REFUSAL_INTERVAL_S
         self.refused = 0
         node = driver.node
         # Groups of their own, so that `stop` gets through while `deactivate` is still parking.
@@ -106,7 +106,7 @@ class Inputs:
         if (error := future.exception()) is None:
             return
         self.refused += 1
-        if time.monotonic() - self._refused_s >= _REFUSAL_INTERVAL_S:
+        if time.monotonic() - self._refused_s >= REFUSAL_INTERVAL_S:
             self._refused_s = time.monotonic()
             text = f"refused a command: {error}"
             self._driver.emit(Event("refused", text, Level.WARNING, data={"total": self.refused}))
