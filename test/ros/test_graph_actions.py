@@ -167,6 +167,7 @@ def test_the_gripper_closes_and_stalls_on_an_object(daemon):
     ending, result = grip(0.0)
     assert ending == (SUCCEEDED, False, True)
     assert result.position == pytest.approx(OBJECT_RAD, abs=0.03)
+    assert result.effort < -0.3  # N·m, closing
     assert grip(45.0)[0] == (ABORTED, False, False)
 
     goal = ParallelGripperCommand.Goal(command=JointState(position=[1.0], velocity=[1.0]))

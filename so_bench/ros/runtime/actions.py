@@ -33,7 +33,7 @@ from so_bench.files import unknown
 from so_bench.recording.bag.messages import nanoseconds
 from so_bench.ros.runtime.inputs import REFUSAL_INTERVAL_S, age_s, read_points
 from so_bench.ros.runtime.job_queue import JobQueue
-from so_bench.ros.runtime.node import RunNode
+from so_bench.ros.runtime.source import Source
 from so_bench.state import NS_PER_S, Event, Level
 
 _FEEDBACK_INTERVAL_S = 0.05
@@ -52,9 +52,7 @@ _ERROR_CODES = {
 }
 
 
-def serve_actions(
-    driver: RunNode, job_queue: JobQueue, machine: Callable[[], StateMachine]
-) -> None:
+def serve_actions(driver: Source, job_queue: JobQueue, machine: Callable[[], StateMachine]) -> None:
     """The node keeps the servers."""
     _TrajectoryServer(driver, job_queue, machine)
     if any(joint.is_gripper for joint in driver.config.connected_rig.joints):
@@ -69,7 +67,7 @@ class _Server(ABC):
     name: str
 
     def __init__(
-        self, driver: RunNode, job_queue: JobQueue, machine: Callable[[], StateMachine]
+        self, driver: Source, job_queue: JobQueue, machine: Callable[[], StateMachine]
     ) -> None:
         self._driver, self._job_queue, self._machine = driver, job_queue, machine
         self._goals: dict[bytes, Goal] = {}
@@ -208,9 +206,21 @@ class _GripperServer(_Server):
         )
 
     def _readings(self, goal: Goal | None) -> dict[str, Any]:
-        progress = goal and goal.progress
-        position_rad = float(progress.actual[0, 0]) if progress else math.nan
-        return {"position": position_rad, "effort": math.nan}
+        jaw = self._jaw_state(goal)
+        (position_rad,), (effort_nm,) = jaw.position or [math.nan], jaw.effort or [math.nan]
+        return {"position": position_rad, "effort": effort_nm}
+
+    def _jaw_state(self, goal: Goal | None) -> Any:
+        """Empty for a goal that never started."""
+        if goal is None or (progress := goal.progress) is None:
+            return JointState()
+        state, (position, velocity) = progress.state, progress.actual.tolist()
+        effort = self._driver.motors.effort_nm(state, state.load, state.velocity)[goal.joints]
+        jaw = JointState(
+            name=goal.points.names, position=position, velocity=velocity, effort=effort.tolist()
+        )
+        jaw.header.stamp = Time(nanoseconds=state.time_ns).to_msg()
+        return jaw
 
     def _warn_of_effort(self, max_effort: float) -> None:
         if max_effort > 0 and not self._has_warned:
@@ -233,12 +243,7 @@ class _ParallelGripperServer(_GripperServer):
         return GripperGoal(name, command.position[0], speed_rad_s)
 
     def _readings(self, goal: Goal | None) -> dict[str, Any]:
-        if goal is None or (progress := goal.progress) is None:
-            return {}
-        position, velocity = progress.actual.tolist()
-        state = JointState(name=goal.points.names, position=position, velocity=velocity)
-        state.header.stamp = Time(nanoseconds=progress.state.time_ns).to_msg()
-        return {"state": state}
+        return {"state": self._jaw_state(goal)}
 
 
 def _key(handle: Any) -> bytes:

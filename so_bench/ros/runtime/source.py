@@ -75,7 +75,7 @@ class Source(RunNode):
 
     def announce(self, info: RunInfo) -> None:
         self.info, self._run = info, Run.of(info)
-        self._motors = Motors(info.model, info.rig.joint_names)
+        self.motors = Motors(info.model, info.rig.joint_names)
         self._run_info.publish(encode_run_info(info, self.now_ns()))
 
     def await_nodes(self, names: Collection[str]) -> None:
@@ -110,7 +110,7 @@ class Source(RunNode):
 
     def publish(self, state: State) -> None:
         self.tick = state.tick
-        for topic, serialized in encode_tick(state, self._run, self._motors).items():
+        for topic, serialized in encode_tick(state, self._run, self.motors).items():
             self._ticks[topic].publish(serialized)
         self.published += 1
 
