@@ -43,6 +43,7 @@ def test_two_rigs_take_only_their_own_arguments_and_leave_the_parent_running(ben
     os.killpg(parent.pid, signal.SIGINT)
     code, out, _ = bench.finish(parent)
     assert (code, "user interrupted" in out) == (0, True), out
+    assert "ignoring model:=arm.urdf port:=8080 yes:=true" in out
     for bag, namespace, seed in (("first", "/first", 7), ("second", "/right/bench", 0)):
         topics = read_bag(bench.folder / bag)
         assert topics[f"{namespace}/state"][-1].last
@@ -62,9 +63,9 @@ def test_two_rigs_take_only_their_own_arguments_and_leave_the_parent_running(ben
     ],
     ids=["run", "argument", "gate"],
 )
-def test_a_required_failure_ends_the_parent_in_order_with_our_code(bench, action, words):
+def test_a_required_failure_ends_the_parent_in_order_with_code_1(bench, action, words):
     code, out, err = bench.finish(start(bench, SERVER, action))
-    assert (code, words in out + err) == (2, True), out + err
+    assert (code, words in out + err) == (1, True), out + err
     assert bench.processes() == {}
 
 
@@ -76,35 +77,88 @@ def test_a_failed_gate_leaves_the_parent_running_and_sets_its_exit_code(bench):
     wait_for(lambda: "exit code 2" in log.read_text(), "the gate to end", pause_s=0.5)
     assert list(bench.processes().values()) == ["server"]
     os.killpg(parent.pid, signal.SIGINT)
-    assert bench.finish(parent)[0] == 2
+    assert bench.finish(parent)[0] == 1
     assert "user interrupted" in log.read_text()
     assert bench.processes() == {}
 
 
-LATE_PARENT = """
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "verdict"), [("", 0), ("supply,volts=6.5", 1), ("hot,celsius=60", 2)]
+)
+def test_a_parent_that_runs_out_of_work_exits_with_the_gates_verdict(bench, fault, verdict):
+    limits = "rig: {late_percent: 100, supply_v: {min: 7}}\nall_joints: {lost_percent: 50}"
+    (bench.folder / "limits.yaml").write_text(limits)
+    gate = include("gate", **SHORT, virtual="true", limits="$(var limits)", fault=fault, model="")
+    parent = start(bench, gate, arguments=["limits:=limits.yaml", "model:=arm.urdf"])
+    code, out, err = bench.finish(parent)
+    assert code == verdict, out + err
+    assert bench.processes() == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [
+        ("gate", "limits:=strict.yaml"),
+        ("gate", "baseline:=arm.json"),
+        ("gate", "port:=missing"),
+        ("sweep", "calibration:=arm.json"),
+    ],
+)
+def test_a_parents_argument_that_would_decide_the_run_is_refused(bench, name, argument):
+    late = f'<timer period="0.1">{include(name, rig="so101")}</timer>'
+    code, out, err = bench.finish(start(bench, late, arguments=[argument]))
+    assert (code, f"{argument} is set outside this include" in err) == (2, True), out + err
+    assert "process started" not in out
+
+
+PYTHON_PARENT = """
 from ament_index_python import get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import *
+from launch.event_handlers import OnProcessExit
 from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import PushRosNamespace
 
-def late(context):
-    gate = get_package_share_directory("so_bench") + "/launch/gate.launch.py"
-    passed = {"rig": "so101", "port": LaunchConfiguration("port")}
-    return [
-        IncludeLaunchDescription(gate, launch_arguments=passed.items()),
+def generate_launch_description():
+    path = get_package_share_directory("so_bench") + "/launch/gate.launch.py"
+    passed = {"rig": "so102", "port": LaunchConfiguration("port")}
+    gate = [
+        PushRosNamespace("left"),
+        IncludeLaunchDescription(path, launch_arguments=passed.items()),
         DeclareLaunchArgument("model", default_value="arm.urdf"),
         LogInfo(msg=["my model is ", LaunchConfiguration("model")]),
     ]
-
-def generate_launch_description():
-    return LaunchDescription([TimerAction(period=0.1, actions=[OpaqueFunction(function=late)])])
+    return LaunchDescription(ACTIONS)
 """
+UNSEEN = {
+    "function": "[OpaqueFunction(function=lambda _: gate)]",
+    "handler": "[RegisterEventHandler(OnProcessExit(on_exit=gate, handle_once=True)), "
+    'ExecuteProcess(cmd=["true"])]',
+}
 
 
-def test_an_include_that_a_function_makes_gets_a_passed_port_but_not_the_parents_yes(bench):
-    (bench.folder / "parent.launch.py").write_text(LATE_PARENT)
-    arguments = ("parent.launch.py", "port:=missing", "yes:=true")
-    code, out, err = bench.run(*arguments, command=["ros2", "launch"])
-    assert (code, "give yes:=true" in err) == (2, True), out + err
-    assert "ignoring yes" in out
-    assert "my model is arm.urdf" in out
+def run_python_parent(bench, actions, *arguments):
+    (bench.folder / "parent.launch.py").write_text(PYTHON_PARENT.replace("ACTIONS", actions))
+    code, out, err = bench.run("parent.launch.py", *arguments, command=["ros2", "launch"])
+    assert "my model is arm.urdf" in out, out + err
+    return code, out, err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("actions", ["gate", *UNSEEN.values()], ids=["plain", *UNSEEN])
+def test_a_parents_yes_never_moves_the_rig(bench, actions):
+    code, out, err = run_python_parent(bench, actions, "port:=missing", "yes:=true")
+    words = "give yes:=true" if actions == "gate" else "give your own yes another name"
+    assert (code, words in err, "[gate-" in out) == (2, True, False), out + err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("actions", UNSEEN.values(), ids=UNSEEN)
+def test_an_include_that_launch_does_not_show_takes_all_in_scope_and_says_so(bench, actions):
+    arguments = ("port:=missing", "virtual:=true", "limits:=strict.yaml")
+    code, out, err = run_python_parent(bench, actions, *arguments)
+    assert code == 2, out + err
+    assert "in scope: limits:=strict.yaml port:=missing rig:=so102 virtual:=true" in out
+    assert "--namespace=/left/bench --limits=strict.yaml" in out

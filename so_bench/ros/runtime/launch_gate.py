@@ -33,12 +33,14 @@ _SWITCHES = {name: HELP[name] for name in ("rviz", "plotjuggler", "realtime")} |
     "virtual": "true tests a virtual rig: the gate's own, or the one behind port",
     "yes": "true lets real hardware move",
 }
+_NO_PART_IN_VERDICT = {"namespace", "out", "junit", "rviz", "plotjuggler", "yes"}
 
 
 def describe_gate() -> Any:
     arguments = {name: Argument("", text) for name, text in _TEXTS.items()}
     arguments |= {name: Argument(False, text) for name, text in _SWITCHES.items()}
-    return describe_launch(arguments | {"fault": Argument((), HELP["fault"])}, _start)
+    arguments["fault"] = Argument((), HELP["fault"])
+    return describe_launch(arguments, arguments.keys() - _NO_PART_IN_VERDICT, _start)
 
 
 def _start(include: Include, values: dict[str, Any]) -> list[Any]:

@@ -27,6 +27,7 @@ _ARGUMENTS = {
     "follow": _FOLLOWING,
 }
 _NEEDED = {"replay": ("input",), "tap": ("rig", "port", "link"), "follow": ()}  # else the rig
+_PROTECTING = ("calibration", "avoid_collisions")  # they limit where the arm goes
 _TAP_HELP = {"port": "the servos' serial port", "rate": "polls per second while the bus is idle"}
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in dataclasses.fields(Options)}
 
@@ -48,7 +49,7 @@ def describe(mode: Mode) -> Any:
         graph = Graph(configure(tap_options(options) if mode == "tap" else options))
         return _Run(graph, include).actions
 
-    return describe_launch(arguments, start)
+    return describe_launch(arguments, _PROTECTING, start)
 
 
 class _Run:

@@ -3,14 +3,12 @@
 launch shares all arguments between a parent and what it includes, and ignores exit codes.
 """
 
-import asyncio
-import inspect
 import shlex
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from launch import LaunchDescription, LaunchService
+from launch import LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
     GroupAction,
@@ -18,6 +16,7 @@ from launch.actions import (
     OpaqueFunction,
     Shutdown,
 )
+from launch.event_handlers import OnShutdown
 from launch.logging import get_logger
 from launch.utilities import normalize_to_list_of_substitutions, perform_substitutions
 from launch_ros.utilities import prefix_namespace
@@ -35,7 +34,7 @@ _LAUNCHS_OWN = {
 
 
 class Argument(NamedTuple):
-    """A launch argument. Its text is converted to the type of `default`."""
+    """A launch argument. Its text is converted to the type of `default`, which no text means."""
 
     default: Any
     help: str
@@ -45,6 +44,8 @@ class Argument(NamedTuple):
         return "" if self.default == () else str(self.default).lower()
 
     def parse(self, name: str, text: str) -> Any:
+        if not text:
+            return self.default
         kind = type(self.default)
         try:
             if kind is bool:
@@ -60,37 +61,73 @@ _REQUIRED = Argument(False, "true shuts down a launch file that includes this on
 class Include:
     """The arguments that were passed to us, and the way to end without harm to a parent."""
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Any, description: Any) -> None:
         self._context = context
-        self._action = _running_include()
+        root = getattr(context.locals.event, "launch_description", LaunchDescription())
+        # launch does not name the running include, and shows none that a function returns.
+        includes = [
+            entity
+            for entity in _walk(root)
+            if isinstance(entity, IncludeLaunchDescription)
+            and description in entity.get_sub_entities()
+        ]
+        self._action = includes[0] if len(includes) == 1 else None
         # `ros2 launch` wraps the file that it was given in a description that only includes it.
-        root = getattr(context.locals.event, "launch_description", None)
-        self._has_parent = getattr(root, "entities", None) != [self._action]
+        self._has_parent = root.entities != [self._action]
         self._is_required = False
 
-    def read(self, arguments: Mapping[str, Argument]) -> dict[str, Any]:
-        """Only what the include itself passes counts. A parent's `port` may be another device's."""
+    def read(self, arguments: Mapping[str, Argument], decisive: Collection[str]) -> dict[str, Any]:
+        """Only what the include passes counts: a parent's `port` may be another device's.
+
+        To ignore one that is `decisive` may be as wrong as to take it, so it is refused.
+        """
         texts, logger = self._context.launch_configurations, get_logger("so_bench")
+        known = {**arguments, "required": _REQUIRED}
+        in_scope = {
+            name
+            for name, each in known.items()
+            if texts.get(name, "") not in ("", each.default_text)
+        }
+        passed = self._passed(known) if self._action else in_scope
+        if "required" in passed:
+            self._is_required = _REQUIRED.parse("required", texts["required"])
+        if not self._action:
+            self._take_unseen({name: texts[name] for name in sorted(in_scope)})
+        inherited = sorted(in_scope - passed)
+        if unclear := [name for name in inherited if name in decisive]:
+            raise BenchError(
+                f"{_listed(unclear, texts)} is set outside this include, so it may or may not be "
+                "meant for so_bench; pass it in the include, empty for the default"
+            )
+        if inherited:
+            logger.warning(f"ignoring {_listed(inherited, texts)}, which the include does not pass")
+        return {
+            name: each.parse(name, texts[name]) if name in passed else each.default
+            for name, each in arguments.items()
+        }
+
+    def _passed(self, known: Collection[str]) -> set[str]:
+        logger = get_logger("so_bench")
         passed = {
             perform_substitutions(self._context, normalize_to_list_of_substitutions(name))
             for name, _ in getattr(self._action, "launch_arguments", ())
         }
-        if "required" in passed:
-            self._is_required = _REQUIRED.parse("required", texts["required"])
-        for name in sorted(passed - {*arguments, *_LAUNCHS_OWN, "required"}):
-            problem = unknown("launch argument", name, arguments)
+        for name in sorted(passed - {*known, *_LAUNCHS_OWN}):
+            problem = unknown("launch argument", name, known)
             if name == "use_sim_time":  # many people give it to every launch file
                 logger.info("use_sim_time is ignored: a run goes by the system clock")
             elif self._has_parent:  # which may pass on all that it has
                 logger.warning(f"ignoring the {problem}")
             else:
                 raise BenchError(problem)
-        if inherited := sorted(texts.keys() & arguments.keys() - passed):
-            logger.info(f"ignoring {', '.join(inherited)}, which this include does not pass")
-        return {
-            name: each.parse(name, texts[name]) if name in passed else each.default
-            for name, each in arguments.items()
-        }
+        return passed
+
+    def _take_unseen(self, texts: Mapping[str, str]) -> None:
+        """launch's own rule holds, that all in scope counts, except for the consent to move."""
+        reason = "launch does not show what an include in a function or an event handler passes"
+        if "yes" in texts and any(each.startswith("yes:=") for each in self._context.argv):
+            raise BenchError(f"{reason}, and yes may move a rig; give your own yes another name")
+        get_logger("so_bench").warning(f"{reason}; taking all in scope: {_listed(texts, texts)}")
 
     def namespace(self, name: str) -> str:
         """`name` under any `push_ros_namespace`, unless it is absolute."""
@@ -101,20 +138,37 @@ class Include:
         if problem:
             print(f"error: {problem}", file=sys.stderr)
         if code:
-            _exit_after_launch(code)
+            self._fail(code)
         shuts_down = self._is_required and not self._context.is_shutdown
         return [Shutdown(reason="a required so_bench run ended")] if shuts_down else []
 
+    def _fail(self, code: int) -> None:
+        """launch itself exits with 0 or 1. SystemExit gives any code, but orphans what runs."""
+        if not self._has_parent:
+            raise SystemExit(code)
+
+        def exit_if_idle(event: Any, _context: Any) -> None:
+            if event.reason == "idle":
+                raise SystemExit(code)
+
+        self._context.register_event_handler(OnShutdown(on_shutdown=exit_if_idle), append=True)
+        # An error on its loop makes launch exit with 1 in the end, and stops nothing.
+        self._context.asyncio_loop.call_exception_handler(
+            {"message": f"so_bench ended with code {code}"}
+        )
+
 
 def describe_launch(
-    arguments: Mapping[str, Argument], start: Callable[[Include, dict[str, Any]], list[Any]]
+    arguments: Mapping[str, Argument],
+    decisive: Collection[str],
+    start: Callable[[Include, dict[str, Any]], list[Any]],
 ) -> Any:
     """`start` turns the arguments' values into actions, or raises BenchError."""
 
     def begin(context: Any) -> list[Any]:
-        include = Include(context)
+        include = Include(context, description)
         try:
-            return start(include, include.read(arguments))
+            return start(include, include.read(arguments, decisive))
         except BenchError as error:
             return include.end(error.exit_code, str(error))
 
@@ -124,24 +178,18 @@ def describe_launch(
         for name, each in {**arguments, "required": _REQUIRED}.items()
     ]
     # The group keeps our defaults from becoming the parent's.
-    return LaunchDescription([GroupAction(declarations), OpaqueFunction(function=begin)])
+    description = LaunchDescription([GroupAction(declarations), OpaqueFunction(function=begin)])
+    return description
 
 
-def _running_include() -> Any:
-    """The innermost one. launch's context does not name it, but launch visits actions recursively.
-
-    A search of the description would miss those that a function or an event handler returns.
-    """
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        for value in frame.f_locals.values():
-            if isinstance(value, IncludeLaunchDescription):
-                return value
-    return None
+def _walk(entity: Any) -> Iterator[Any]:
+    yield entity
+    conditional = (
+        each for _, group in entity.describe_conditional_sub_entities() for each in group
+    )
+    for each in (*entity.describe_sub_entities(), *conditional):
+        yield from _walk(each)
 
 
-def _exit_after_launch(code: int) -> None:
-    """Exiting now would orphan a parent's processes, and launch turns any exception into code 1."""
-    for task in asyncio.all_tasks():
-        if getattr(task.get_coro(), "__qualname__", "") == LaunchService.run_async.__qualname__:
-            task.add_done_callback(lambda _: sys.exit(code))
+def _listed(names: Collection[str], texts: Mapping[str, str]) -> str:
+    return " ".join(f"{name}:={texts[name]}" for name in names)
