@@ -7,6 +7,8 @@ from so_bench.bus.registers import MAX_DUTY
 from so_bench.model.parameters import ServoModel
 from so_bench.state import State
 
+_STEP_NM = 2**-10  # finer than a step of duty, and a power of two, so that a bag compresses well
+
 
 class Motors:
     """torque = kt · (duty · supply - kt · speed) / resistance, before the gears' friction."""
@@ -21,4 +23,6 @@ class Motors:
     def effort_nm(self, state: State, duty: Floats, speed_rad_s: Floats) -> Floats:
         """For the rig's readings or the shadow's. 0 with torque off, and NaN without a reading."""
         net_v = duty.clip(-MAX_DUTY, MAX_DUTY) * state.supply_v - self._kt * speed_rad_s
-        return np.asarray(self._nm_per_v * net_v * state.torque_enabled)
+        return np.asarray(
+            np.rint(self._nm_per_v * net_v * state.torque_enabled / _STEP_NM) * _STEP_NM
+        )

@@ -29,6 +29,7 @@ class Style(NamedTuple):
     prefix: str = ""  # of every other link's name
     rgba: tuple[float, float, float, float] = (0.85, 0.85, 0.8, 1)
     visuals: Mapping[str, Sequence[Mesh | Shape]] = {}  # by link; by default its shapes
+    has_collisions: bool = True
 
 
 _PLAIN = Style()
@@ -81,7 +82,7 @@ def _add_link(robot: Element, link: Link, style: Style) -> None:
         SubElement(inertial, "inertia", dict(moments))
     for part in style.visuals.get(link.name, link.shapes):
         SubElement(_add_shape(element, "visual", part), "material", name="plastic")
-    for shape in link.shapes:
+    for shape in link.shapes if style.has_collisions else ():
         _add_shape(element, "collision", shape)
 
 

@@ -39,8 +39,8 @@ def rig(request, tmp_path):
     return load_rig(write_rig(tmp_path, request.param) if is_custom else request.param)
 
 
-def urdf_of(rig, role=RIG, namespace="/bench", meshes=True):
-    return ElementTree.fromstring(robot_description(run_info(rig), namespace, role, meshes=meshes))
+def urdf_of(rig, role=RIG, namespace="/bench"):
+    return ElementTree.fromstring(robot_description(run_info(rig), namespace, role, for_bag=False))
 
 
 def link_names(urdf):
@@ -171,14 +171,15 @@ def test_a_urdfs_visuals_are_drawn_and_change_nothing_else(tmp_path):
 
 
 def test_shapes_are_drawn_in_a_bag_and_wherever_a_mesh_is_missing(tmp_path):
-    def drawn(rig, **keys):
-        return {each.tag for each in urdf_of(rig, **keys).iterfind(".//visual/geometry/*")}
+    def drawn(rig):
+        return {each.tag for each in urdf_of(rig).iterfind(".//visual/geometry/*")}
 
     rig = load_rig(with_visuals(tmp_path, "../part.dae"))
     assert drawn(rig) == {"mesh", "cylinder"}
     bag = BagTransforms(run_info(rig), "/bench").latched(0)
     assert b"sphere" in bag["robot_description"]
     assert b"mesh" not in bag["robot_description"]
+    assert b"collision" not in bag["robot_description"]
     (tmp_path / "part.dae").unlink()
     assert drawn(rig) == drawn(load_rig(with_visuals(tmp_path, "lost.stl"))) == {"sphere"}
 
@@ -217,7 +218,7 @@ def test_effort_is_zero_with_torque_off_and_never_made_up():
     state.load, state.velocity = np.array([0.5, -0.5, 0, math.nan, 0, 0]), np.eye(6)[2]
     state.torque_enabled, state.position[5] = np.arange(6) != 2, math.nan
     half_nm = 0.5 * state.supply_v * MODEL.servo.kt / MODEL.servo.resistance
-    assert published() == pytest.approx([half_nm, -half_nm, 0, math.nan, 0], nan_ok=True)
+    assert published() == pytest.approx([half_nm, -half_nm, 0, math.nan, 0], abs=1e-3, nan_ok=True)
     assert published(load_model("stock")) == []
     state.load[:] = math.nan
     assert published() == []

@@ -26,14 +26,17 @@ def frame_name(namespace: str, role: str, link: str | None) -> str:
     return f"{namespace.strip('/')}/{'world' if link is None else role + link}"
 
 
-def robot_description(info: RunInfo, namespace: str, role: str, *, meshes: bool) -> str:
-    """With `meshes`, a link is drawn as in the user's model if this machine has its files."""
+def robot_description(info: RunInfo, namespace: str, role: str, *, for_bag: bool) -> str:
+    """A link is drawn as in the user's model, if this machine has its meshes.
+
+    A bag's has no meshes, since it needs no other file, and no collision shapes, which Rerun draws.
+    """
     description = info.rig.description
     links = with_tool(description)
     parts: dict[str, tuple[Mesh | Shape, ...]] = {
         link.name: link.shapes or tuple(_rods(link, links)) for link in description.links
     }
-    for visual in description.visuals if meshes else ():
+    for visual in () if for_bag else description.visuals:
         if all(is_there(Path(part.file)) for part in visual.parts if isinstance(part, Mesh)):
             parts[visual.link] = visual.parts
     if role == SHADOW:
@@ -44,7 +47,8 @@ def robot_description(info: RunInfo, namespace: str, role: str, *, meshes: bool)
         for joint, servo in zip(info.rig.joints, info.servo_types, strict=True)
     }
     root, prefix = (frame_name(namespace, role, link) for link in (None, ""))
-    return to_urdf(description, drives, Style(root, prefix, GHOST if role else SOLID, parts))
+    style = Style(root, prefix, GHOST if role else SOLID, parts, has_collisions=not for_bag)
+    return to_urdf(description, drives, style)
 
 
 def _ghostly(part: Mesh | Shape) -> Mesh | Shape:

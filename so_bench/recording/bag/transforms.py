@@ -31,9 +31,9 @@ class BagTransforms:
     """Both methods return messages by topic."""
 
     def __init__(self, info: RunInfo, namespace: str) -> None:
-        self._descriptions = {  # without meshes, since a bag needs no other file
+        self._descriptions = {
             f"{role}robot_description": encode(
-                STRING, data=robot_description(info, namespace, role, meshes=False)
+                STRING, data=robot_description(info, namespace, role, for_bag=True)
             )
             for role in ROLES
         }

@@ -32,7 +32,7 @@ class StatePublishers:
     def start(self, info: RunInfo) -> list[Event]:
         """Returns what the user should be told."""
         node, executable, events = self._node, find_program(STATE_PUBLISHER), []
-        urdfs = {r: robot_description(info, node.get_namespace(), r, meshes=True) for r in ROLES}
+        urdfs = {r: robot_description(info, node.get_namespace(), r, for_bag=False) for r in ROLES}
         for role, urdf in urdfs.items():
             if role == RIG and is_described_by_others(node):
                 text = f"left {node.resolve_topic_name('robot_description')} to its own publisher"
