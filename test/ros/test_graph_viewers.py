@@ -112,9 +112,9 @@ def test_rvizs_fixed_frame_reaches_a_late_listener_on_tf_static(bench, viewers):
     kind = pytest.importorskip("tf2_msgs.msg", reason="tf2_msgs comes with rviz").TFMessage
     run = bench.start("run", "--rig", "zeroed.yaml", "--out", "bag", "--rviz")
     options = yaml.safe_load(layout_given_to(bench, "rviz2"))["Visualization Manager"]
-    (transform,) = first_messages(bench.domain, {"/tf_static": kind}, LATCHED)[
+    transform = first_messages(bench.domain, {"/tf_static": kind}, LATCHED)[
         "/tf_static"
-    ].transforms
+    ].transforms[0]
     assert transform.header.frame_id == options["Global Options"]["Fixed Frame"]
     assert transform.transform.rotation.w == 1
     run.send_signal(signal.SIGINT)

@@ -52,7 +52,7 @@ class ShadowNode(Listener):
             self.emit(event)
         if state.last or self.diagnostics_are_due():
             self.diagnose(self._shadow.health(result), run.source)
-            for event in self._state_publishers.endings():
+            for event in self._state_publishers.review():
                 self.emit(event)
         self._has_seen_any, self._has_seen_last = True, state.last
 

@@ -19,11 +19,10 @@ from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.run_info import RunInfo, parse_run_info
 from so_bench.ros.runtime import dds
-from so_bench.ros.runtime.endpoints import BEST_EFFORT, is_described_by_others, subscribe
+from so_bench.ros.runtime.endpoints import BEST_EFFORT, subscribe
 from so_bench.ros.runtime.node import start_ros
 from so_bench.ros.runtime.parameters import receive_config
 from so_bench.ros.runtime.program import Program
-from so_bench.ros.runtime.viewer_programs import STATE_PUBLISHER, find_program
 from so_bench.ros.view.layouts import CURVE_TOPICS, DIVERGENCE_CURVES, STATE_CURVES
 from so_bench.ros.view.markers import Markers
 from so_bench.ros.view.viewers import open_viewer
@@ -76,12 +75,9 @@ class View:
 
     def _open(self, info: RunInfo, folder: Path, stack: contextlib.ExitStack) -> list[Program]:
         viewers, namespace = [], self._node.get_namespace()
-        has_models = bool(find_program(STATE_PUBLISHER)) and not is_described_by_others(self._node)
         for name in self._wanted:
             try:
-                viewers.append(
-                    open_viewer(name, info, namespace, folder, self._environment, has_models)
-                )
+                viewers.append(open_viewer(name, info, namespace, folder, self._environment))
                 stack.callback(viewers[-1].close)
             except (BenchError, OSError) as error:
                 self._node.get_logger().warning(f"cannot open {name}: {error}; the run goes on")

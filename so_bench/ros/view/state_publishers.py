@@ -4,12 +4,15 @@ import contextlib
 import json
 import os
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rclpy.node import Node
 
 from so_bench.recording.bag.messages import STRING, encode
-from so_bench.recording.bag.robot_description import RIG, ROLES, robot_description
+from so_bench.recording.bag.robot_description import RIG, ROLES, SHADOW, robot_description
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.children import QUIET_LOGGING
 from so_bench.ros.runtime.endpoints import advertise, is_described_by_others
@@ -19,53 +22,68 @@ from so_bench.state import Event, Level
 
 _RATE_HZ = 50.0  # at most
 _NICENESS = 10
+# Without multicast, a user's node is found only at its next announcement. Fast DDS's are 3 s apart.
+_DISCOVERY_S = 3.5
 
 
 class StatePublishers:
     """Publishes the two descriptions, and runs a robot_state_publisher for each until `close`."""
 
     def __init__(self, node: Node) -> None:
-        self._node = node
+        self._node, self._discovered_s = node, time.monotonic() + _DISCOVERY_S
         self._programs: list[Program] = []
         self._resources = contextlib.ExitStack()
+        self._publisher: Any = None  # of the rig's description
+        self._has_yielded = False
 
     def start(self, info: RunInfo) -> list[Event]:
         """Returns what the user should be told."""
-        node, executable, events = self._node, find_program(STATE_PUBLISHER), []
-        urdfs = {r: robot_description(info, node.get_namespace(), r, for_bag=False) for r in ROLES}
-        for role, urdf in urdfs.items():
-            if role == RIG and is_described_by_others(node):
-                text = f"left {node.resolve_topic_name('robot_description')} to its own publisher"
-                events.append(Event("note", text))
-            else:
-                advertise(node, f"{role}robot_description").publish(encode(STRING, data=urdf))
-        if executable is None:
+        namespace = self._node.get_namespace()
+        self._urdfs = {
+            each: robot_description(info, namespace, each, for_bag=False) for each in ROLES
+        }
+        self._describe(SHADOW)
+        if (executable := find_program(STATE_PUBLISHER)) is None:
             text = f"{STATE_PUBLISHER} is not installed, so only the bag has the transforms"
-            return [*events, Event("note", text)]
+            return [Event("note", text)]
         try:
             folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="so_bench_"))
-            for role, urdf in urdfs.items():
-                self._run(executable, role, urdf, Path(folder))
+            for role in ROLES:
+                self._run(executable, role, Path(folder))
         except OSError as error:
             text = f"cannot start {STATE_PUBLISHER}: {error}; the run goes on"
-            events.append(Event("warning", text, Level.WARNING))
-        return events
+            return [Event("warning", text, Level.WARNING)]
+        return []
 
-    def endings(self) -> list[Event]:
-        """Each program that has ended, once."""
-        ended = {each: text for each in self._programs if (text := each.ending())}
-        self._programs = [each for each in self._programs if each not in ended]
-        return [Event("warning", text, Level.WARNING) for text in ended.values()]
+    def review(self) -> Iterator[Event]:
+        """Call it regularly. It tells of each thing once."""
+        for program in list(self._programs):
+            if ending := program.ending():
+                self._programs.remove(program)
+                yield Event("warning", ending, Level.WARNING)
+        if self._has_yielded:
+            return
+        if is_described_by_others(self._node):
+            self._has_yielded = True
+            if self._publisher is not None:
+                self._node.destroy_publisher(self._publisher)
+            topic = self._node.resolve_topic_name("robot_description")
+            yield Event("note", f"left {topic} to its own publisher")
+        elif self._publisher is None and time.monotonic() > self._discovered_s:
+            self._publisher = self._describe(RIG)
 
     def close(self) -> None:
         self._resources.close()
 
-    def _run(self, executable: str, role: str, urdf: str, folder: Path) -> None:
+    def _describe(self, role: str) -> Any:
+        publisher = advertise(self._node, f"{role}robot_description")
+        publisher.publish(encode(STRING, data=self._urdfs[role]))
+        return publisher
+
+    def _run(self, executable: str, role: str, folder: Path) -> None:
         # Not its own name or its own topic, which the user's robot_state_publisher may have.
-        name, resolve = (
-            f"{role.rstrip('/') or 'rig'}_state_publisher",
-            self._node.resolve_topic_name,
-        )
+        name = f"{role.rstrip('/') or 'rig'}_state_publisher"
+        resolve = self._node.resolve_topic_name
         remappings = {
             "__node": name,
             "__ns": self._node.get_namespace(),
@@ -74,7 +92,7 @@ class StatePublishers:
             "/tf": resolve("/tf"),
             "/tf_static": resolve("/tf_static"),
         }
-        parameters = {"robot_description": urdf, "publish_frequency": _RATE_HZ}
+        parameters = {"robot_description": self._urdfs[role], "publish_frequency": _RATE_HZ}
         file = folder / f"{name}.yaml"
         content = json.dumps({"/**": {"ros__parameters": parameters}}, ensure_ascii=False)
         file.write_text(content, encoding="utf-8")

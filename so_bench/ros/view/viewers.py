@@ -5,20 +5,16 @@ from pathlib import Path
 
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.program import Program
-from so_bench.ros.runtime.viewer_programs import find_viewer
+from so_bench.ros.runtime.viewer_programs import STATE_PUBLISHER, find_program, find_viewer
 from so_bench.ros.view.layouts import plotjuggler_layout, rviz_layout
 
 
 def open_viewer(
-    name: str,
-    info: RunInfo,
-    namespace: str,
-    folder: Path,
-    environment: Mapping[str, str],
-    has_models: bool,
+    name: str, info: RunInfo, namespace: str, folder: Path, environment: Mapping[str, str]
 ) -> Program:
-    """Its layout and its output go into `folder`. `has_models` is for `rviz_layout`."""
+    """Its layout and its output go into `folder`."""
     if name == "rviz":
+        has_models = find_program(STATE_PUBLISHER) is not None
         text, suffix, options = rviz_layout(info.rig, namespace, has_models), ".rviz", ["-d"]
     else:
         text, suffix = plotjuggler_layout(info.rig, namespace), ".xml"
