@@ -16,7 +16,7 @@ from typing import NamedTuple
 from running import ENVIRONMENT, SO_BENCH
 
 from so_bench.recording.bag import reader as bag_reader
-from so_bench.recording.bag.messages import RUN_INFO, nanoseconds, typestore
+from so_bench.recording.bag.messages import RUN_INFO, STRING, nanoseconds, typestore
 from so_bench.recording.bag.writer import McapBagWriter, Topic
 from so_bench.state import NS_PER_S
 
@@ -56,19 +56,24 @@ def repeat(short: Path, long: Path, ticks: int) -> None:
     writer = McapBagWriter(long, {})
     for each in {Topic(topic, kind) for topic, kind, _, _ in messages}:
         writer.add_topic(each)
+    time_ns = int(recording.time_ns[0])
     for lap in range(-(-ticks // len(recording))):
         for topic, kind, message, payload in messages:
-            if lap and kind == RUN_INFO:
+            if lap and (kind in (RUN_INFO, STRING) or topic == "/tf_static"):
                 continue
             data = bytearray(payload)
-            for part in (message.header, *getattr(message, "writes", ())):
+            headers = [
+                part.header for part in getattr(message, "transforms", [message]) if kind != STRING
+            ]
+            for part in (*headers, *getattr(message, "writes", ())):
                 stamp_ns = nanoseconds(part.stamp)
                 data = data.replace(stamp(stamp_ns), stamp(stamp_ns + lap * lap_ns), 1)
             if hasattr(message, "tick"):
                 if (tick := message.tick + lap * len(recording)) >= ticks:
                     break
                 struct.pack_into("<Q", data, _TICK_OFFSET, tick)
-            time_ns = nanoseconds(message.header.stamp) + lap * lap_ns
+            if headers:  # a description has none
+                time_ns = nanoseconds(headers[0].stamp) + lap * lap_ns
             writer.write(topic, bytes(data), time_ns)
     writer.close()
 
