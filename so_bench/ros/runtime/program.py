@@ -28,7 +28,8 @@ class Program:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 env=environment,
-                start_new_session=True,  # Ctrl-C is for the node, which may see the run out
+                # Out of Ctrl-C's reach. A session of its own would get a CPU share of its own too.
+                process_group=0,
                 preexec_fn=end_with_parent(signal.SIGKILL),  # noqa: PLW1509
             )
         self.pid = self._process.pid
