@@ -23,7 +23,9 @@ STORE.register(
     get_types_from_msg(
         "std_msgs/Header header\nstring[] joint_names\n"
         + "".join(f"trajectory_msgs/JointTrajectoryPoint {name}\n" for name in POINTS)
-        + "string[] multi_dof_joint_names\nfloat64 speed_scaling_factor\n",
+        + "string[] multi_dof_joint_names\n"
+        + "".join(f"trajectory_msgs/MultiDOFJointTrajectoryPoint multi_dof_{n}\n" for n in POINTS)
+        + "float64 speed_scaling_factor\n",
         CONTROLLER_STATE,
     )
 )
@@ -64,7 +66,10 @@ def trajectory(time_s, names, points):
 
 def controller_state(time_s, names, reference):
     points = [point(0, reference), *[point(0, np.zeros(len(names)))] * 3]
-    return STORE.types[CONTROLLER_STATE](header(time_s), names, *points, [], 1.0)
+    none = build(
+        "trajectory_msgs/MultiDOFJointTrajectoryPoint", [], [], [], points[0].time_from_start
+    )
+    return STORE.types[CONTROLLER_STATE](header(time_s), names, *points, [], *[none] * 4, 1.0)
 
 
 def real_motion(data_dir, samples, name="validate/pick_place"):

@@ -46,6 +46,30 @@ def test_a_real_motion_played_live_scores_as_its_bag_replayed(bench, data_dir):
         assert figures["mae_deg"] == pytest.approx(api.replay(other, rig="so101").mae_deg, abs=0.05)
 
 
+@pytest.mark.parametrize("stack", [ros.legalaspro, ros.jafar_abdi, ros.brukg])
+def test_each_stack_under_ros2_bag_play_scores_as_its_bag_replayed(bench, data_dir, stack):
+    pytest.importorskip("ros2bag", reason="ros2bag comes with a ROS install only")
+    if stack is ros.brukg:
+        pytest.importorskip("control_msgs", reason="control_msgs comes with ros2_control")
+    motion = ros.real_motion(data_dir, 300)
+    theirs = ros.write_bag(bench.folder / "theirs", stack(motion))
+    run = bench.start("shadow", "--rig=so101", "--out", bench.bag, "--json")
+    player = bench.start(theirs, "--start-paused", command=["ros2", "bag", "play"])
+    said = []
+    while "took states from" not in "".join(said):
+        said.append(run.stderr.readline())
+        assert said[-1], said
+    resume = ("/rosbag2_player/resume", "rosbag2_interfaces/srv/Resume")
+    assert bench.run(*resume, command=["ros2", "service", "call"])[0] == 0
+    assert bench.finish(player)[0] == 0
+    wait_for(lambda: bench.latest_state() or run.poll() is not None, "the bag", pause_s=0.5)
+    run.send_signal(signal.SIGINT)
+    code, figures, err = bench.finish(run)
+    assert code == 0, err
+    assert figures["samples"] in (len(motion), len(motion) + 1)
+    assert figures["mae_deg"] == pytest.approx(api.replay(theirs, rig="so101").mae_deg, abs=0.05)
+
+
 def test_a_separate_driver_of_the_virtual_arm_is_shadowed_fitted_and_gated(bench):
     options = ("--acceleration=50", "--speed=2400")
     figures, err = shadow(bench, "sdk_driver.py", bench.serve("so101"), *options)
