@@ -45,4 +45,6 @@ if(NOT venv)
   get_filename_component(venv "${PROJECT_BINARY_DIR}/../../.venv" ABSOLUTE)
 endif()
 set(venv_packages "${venv}/lib/python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR}/site-packages")
-ament_environment_hooks("${PROJECT_SOURCE_DIR}/cmake/venv.dsv.in")
+# The workspace's setup files read this description, and `colcon test` runs the script.
+set(AMENT_CMAKE_ENVIRONMENT_HOOKS_DESC_venv "prepend-non-duplicate;PYTHONPATH;${venv_packages}")
+ament_environment_hooks("${PROJECT_SOURCE_DIR}/cmake/venv.sh.in")
