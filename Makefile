@@ -19,6 +19,10 @@ GUARD := $(GUARD),so_bench/doctor/probe/choice.py,so_bench/doctor/probe/shaft.py
 NOT_GUARD := */find_port.py,*/survey.py,*/idle_spinner.py,*/priority.py,*/schedule.py
 BUS_TESTS := test/doctor/test_probe_guard.py test/bus/test_bus_transactions.py \
     -k "not (ever_taken or one_damaged_byte or silent_servo_costs)"
+# These decide whether a run may start, and its limits. Only `test-all` has the time to trace them.
+START := */control/survey.py,*/rig/joint_map.py,*/rig/clearance.py,*/sweep/preflight.py
+START_TESTS := test/control/test_start_checks.py test/control/test_loop_start.py \
+    test/doctor/test_right_rig.py test/rig/test_rig_calibration.py test/test_preflight.py
 # Tracing nearly doubles a test's time, so only the quick tests marked `guard` get it.
 TRACED = $(BIN)/python -P -m pytest -q -p no:so_bench.pytest_plugin --cov --cov-report=
 # The oldest MuJoCo that runtime.txt allows, and the tests of the code that calls MuJoCo.
@@ -31,7 +35,7 @@ PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check insta
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 WANTED = -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt
 
-.PHONY: env demo test test-all test-old-mujoco guard-coverage test-peers lint bench peers pins FORCE
+.PHONY: env demo test test-all test-old-mujoco guard-coverage start-coverage test-peers lint bench peers pins FORCE
 .DELETE_ON_ERROR:
 
 # Importing these fills numba's cache, so that no first run has to.
@@ -44,7 +48,7 @@ demo: env
 test: guard-coverage test-peers
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "not slow and not guard" $(PYTEST_ARGS)
 
-test-all: lint guard-coverage test-peers test-old-mujoco
+test-all: lint start-coverage test-peers test-old-mujoco
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "slow or not guard" $(PYTEST_ARGS)
 
 test-old-mujoco: env $(OLD_MUJOCO)/installed.stamp
@@ -55,6 +59,10 @@ guard-coverage: env
 	$(TRACED) $(BUS_TESTS)
 	$(TRACED) --cov-append -m "guard and not slow" test/control
 	$(BIN)/coverage report --include='$(GUARD)' --omit='$(NOT_GUARD)' --show-missing --fail-under=100
+
+start-coverage: guard-coverage
+	$(TRACED) --cov-append -m "not slow" $(START_TESTS)
+	$(BIN)/coverage report --include='$(START)' --show-missing --fail-under=100
 
 test-peers: | $(VENV)/pyvenv.cfg
 	@[ -n "$$SO_BENCH_PEER_PYTHON" ] || $(MAKE) --no-print-directory $(TEST_PEERS) \
