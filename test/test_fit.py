@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from simulated_run import Run
 
+from so_bench.cli.fit import print_figures
+from so_bench.cli.output import Output
 from so_bench.fit import fitter, holdout, surface, unknowns
 from so_bench.fit.fitter import Recipe
 from so_bench.fit.job import fit_model
@@ -238,6 +240,16 @@ def test_the_output_leads_with_the_error_and_names_a_joint_that_does_not_follow(
     assert re.match(r"Held-out error 0\.\d+°, against .* \(without wrist_roll, .*% of their", text)
     assert "Not fitted, for lack of samples that follow a command: wrist_roll." in text
     assert "wrist_roll" not in load_model(str(out)).fitted.results["physical"]
+
+
+def test_the_figures_of_an_arm_fit_80_columns_with_no_word_broken(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    widest = {"value": 22.22, "low": 11.11, "high": 33.33}
+    keys = ("stiffness_nm_rad", "delay_ms", "top_speed_rad_s")
+    small = dict.fromkeys(("friction_nm", "backlash_deg"), {"value": 0.2, "low": 0.1, "high": 0.3})
+    print_figures({"physical": {"shoulder_lift": dict.fromkeys(keys, widest) | small}}, Output())
+    words = capsys.readouterr().out.split()
+    assert [words.count(each) for each in ("shoulder_lift", "11.1-33.3", "0.10-0.30")] == [1, 3, 2]
 
 
 @pytest.mark.parametrize("rig", ["pendulum", "so101"])

@@ -112,7 +112,7 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
     assert model.fitted is not None
     if fitted.mae_deg is not None:
         _print_errors(results["held_out"], output)
-    _print_figures(results, output)
+    print_figures(results, output)
     if results["kept_start"]:
         output.line(f"This is {results['start']}, unchanged. To improve on it, record more motion.")
     elif model.fitted.rung == "scales":
@@ -153,11 +153,15 @@ def _print_errors(held_out: dict[str, Any], output: Output) -> None:
     output.table(("mean error °", *models, "scored", "in band"), rows)
 
 
-def _print_figures(results: dict[str, Any], output: Output) -> None:
+def print_figures(results: dict[str, Any], output: Output) -> None:
     from so_bench.report.fit_results import describe_figures
 
     headings, rows, notes = describe_figures(results)
     output.line("")
-    output.table(headings, ([cell.replace(" (", "\n(") for cell in row] for row in rows))
+    # A unit or an interval goes on a line of its own, so that the table fits 80 columns.
+    output.table(
+        ["\n".join(each.rsplit(" ", 1)) for each in headings],
+        ([joint, *(c.replace(" (", "\n").rstrip(")") for c in cells)] for joint, *cells in rows),
+    )
     for note in notes:
         output.line(note)
