@@ -246,8 +246,9 @@ def test_the_figures_of_an_arm_fit_80_columns_with_no_word_broken(capsys, monkey
     monkeypatch.setenv("COLUMNS", "80")
     widest = {"value": 22.22, "low": 11.11, "high": 33.33}
     keys = ("stiffness_nm_rad", "delay_ms", "top_speed_rad_s")
-    small = dict.fromkeys(("friction_nm", "backlash_deg"), {"value": 0.2, "low": 0.1, "high": 0.3})
-    print_figures({"physical": {"shoulder_lift": dict.fromkeys(keys, widest) | small}}, Output())
+    small = {"value": 0.2, "low": 0.1, "high": 0.3}
+    figures = dict.fromkeys(keys, widest) | {"friction_nm": small, "backlash_deg": small}
+    print_figures({"physical": {"shoulder_lift": figures}}, Output())
     words = capsys.readouterr().out.split()
     assert [words.count(each) for each in ("shoulder_lift", "11.1-33.3", "0.10-0.30")] == [1, 3, 2]
 
