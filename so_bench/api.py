@@ -212,13 +212,18 @@ def export(
     out: StrPath | None = None,
     *,
     joint: str = "",
+    into: StrPath | None = None,
     **options: Unpack[RigKeywords],
 ) -> ExportResult:
-    """Convert a model to mjcf, urdf, bam or ranges. Without `out`, no file is written."""
+    """Convert a model to another tool's format. Without `out`, no file is written.
+
+    `into` is an MJCF of your own. The result is that file, with the servos' parameters changed.
+    """
     loaded, path = as_model(model), None if out is None else as_path(out)
     if loaded is None:
         raise BenchError("give the model to export: a shipped model's name, or a model file")
     source = None if isinstance(model, Model) else as_path(model)
     if path and source and path.exists() and source.exists() and path.samefile(source):
         raise BenchError(f"{path} is the model itself; choose another --out")
-    return export_model(loaded, format.lower(), path, joint, RigOptions.of(**options))
+    own_file = None if into is None else as_path(into)
+    return export_model(loaded, format.lower(), path, joint, own_file, RigOptions.of(**options))
