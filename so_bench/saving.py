@@ -14,9 +14,9 @@ def save(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout
             with contextlib.suppress(BrokenPipeError):  # its reader has seen enough
-                path.write_text(text, encoding="utf-8")
+                path.write_text(text, encoding="utf-8", errors="surrogateescape")
             return
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", errors="surrogateescape")
         draft.replace(path)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None

@@ -20,6 +20,12 @@ def export(
         str, typer.Option("--format", metavar="|".join(FORMATS), help="What to write.")
     ],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="Where to write it.")],
+    into: Annotated[
+        Path | None,
+        typer.Option(
+            "--into", metavar="FILE.xml", help="For mjcf: copy this file, with its servos changed."
+        ),
+    ] = None,
     rig: Annotated[
         str,
         typer.Option(
@@ -38,7 +44,7 @@ def export(
     output = Output(as_json)
     options = RigOptions(rig, calibration, supply, gains)._asdict()
     with output.notes():
-        result = api.export(model, file_format, out, joint=joint, **options)
+        result = api.export(model, file_format, out, joint=joint, into=into, **options)
     output.line(f"Wrote {out}: {result.description}.")
     if result.loss_deg is not None:
         output.line(

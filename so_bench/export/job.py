@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from so_bench.errors import BenchError
-from so_bench.export import bam, mjcf, ranges, urdf
+from so_bench.export import bam, into, mjcf, ranges, urdf
 from so_bench.export.subject import Subject
 from so_bench.files import unknown
 from so_bench.model.parameters import ServoModel
@@ -19,10 +19,17 @@ FORMATS = {"mjcf": mjcf.export, "urdf": urdf.export, "bam": bam.export, "ranges"
 
 
 def export_model(
-    model: ServoModel, file_format: str, out: Path | None, joint: str, options: RigOptions
+    model: ServoModel,
+    file_format: str,
+    out: Path | None,
+    joint: str,
+    own_file: Path | None,
+    options: RigOptions,
 ) -> ExportResult:
     if file_format not in FORMATS:
         raise BenchError(unknown("format", file_format, FORMATS))
+    if own_file and file_format != "mjcf":
+        raise BenchError("--into goes with --format mjcf")
     usual_rig = model.fitted.rig if model.fitted else "so101"
     if not options.rig and usual_rig.startswith("custom-"):
         raise BenchError(f"{model.name} was fitted on a custom rig; give that rig's file as --rig")
@@ -34,9 +41,12 @@ def export_model(
     pid = parse_gains(options.gains) or model.usual_gains()
     settings = model.assumed_settings(Settings.assumed(len(rig.joints), pid))
     supply_v = check_supply(options.supply) or model.supply_v
-    text, notes, loss_deg = FORMATS[file_format](Subject(model, rig, settings, supply_v, joint))
+    subject = Subject(model, rig, settings, supply_v, joint)
+    made = into.export(subject, own_file, out) if own_file else FORMATS[file_format](subject)
+    text, notes, loss_deg, beside = made
     if out is not None:
-        save(out, text)
+        for path, whole in (*beside, (out, text)):
+            save(path, whole)
 
     for caveat in model.caveats(supply_v, [settings], rig.design):
         log.warning(caveat)

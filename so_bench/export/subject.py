@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Export(NamedTuple):
     text: str
     notes: tuple[str, ...]
     loss_deg: float | None = None
+    beside: tuple[tuple[Path, str], ...] = ()  # other files that it reads, each with its text
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,62 @@
+"""Tells which hinges of a user's MuJoCo scene are a rig's joints, and which are their backlash."""
+
+import math
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
+
+_MAX_BACKLASH_RAD = math.radians(5)
+_FEWEST_JOINTS = 3  # with the same prefix and suffix, before a name as common as "pitch" counts
+
+
+class Match(NamedTuple):
+    """A hinge's name in parts. The hinges of one arm have the same prefix and suffix."""
+
+    prefix: str
+    joint: str  # as the rig spells it
+    suffix: str
+
+
+def match_joints(hinges: Iterable[str], joints: Collection[str]) -> dict[str, Match]:
+    """The `hinges` that are one of `joints`: `left/elbow_flex`, `elbow_flex_2` or `Elbow`."""
+    spellings = {old: new for old, new in ARM_JOINT_SPELLINGS.items() if new in joints}
+    spellings |= {joint.lower(): joint for joint in joints}
+    found = {}
+    for hinge in hinges:
+        if spelling := max(
+            (each for each in spellings if each in hinge.lower()), key=len, default=""
+        ):
+            prefix, _, suffix = hinge.lower().rpartition(spelling)
+            found[hinge] = Match(prefix, spellings[spelling], suffix)
+    arms = [(match.prefix, match.suffix) for match in found.values()]
+    return {
+        hinge: match
+        for hinge, match in found.items()
+        if hinge.lower().removesuffix("_joint").endswith(match.joint.lower())
+        or arms.count((match.prefix, match.suffix)) >= min(_FEWEST_JOINTS, len(joints))
+    }
+
+
+def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
+    on_joints = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+    drives = np.isin(model.actuator_trntype, on_joints) & (model.actuator_trnid[:, 0] == joint)
+    return [int(k) for k in np.flatnonzero(drives)]
+
+
+def backlash_of(model: mujoco.MjModel, joint: int) -> int | None:
+    """An unactuated hinge of small range on the same body and axis, if the scene has one."""
+    for other in np.flatnonzero(model.jnt_bodyid == model.jnt_bodyid[joint]).tolist():
+        if (
+            other != joint
+            and model.jnt_type[other] == mujoco.mjtJoint.mjJNT_HINGE
+            and model.jnt_limited[other]
+            and np.ptp(model.jnt_range[other]) < _MAX_BACKLASH_RAD
+            and np.allclose(model.jnt_axis[other], model.jnt_axis[joint])
+            and not actuators_of(model, other)
+        ):
+            return int(other)
+    return None
