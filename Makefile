@@ -1,6 +1,9 @@
 # make env | demo | test | test-all | lint | bench | peers | pins.  See docs/install.md.
 PYTHON ?= python3
 VENV ?= .venv
+# Files in requirements/extras/, as in `make env EXTRAS="learn mjlab"`. The last choice is kept.
+LAST_EXTRAS := $(shell cat $(VENV)/extras.txt 2>/dev/null)
+EXTRAS ?= $(LAST_EXTRAS)
 # Replaces the pinned NumPy, as in `make test NUMPY=1.26.4`.
 NUMPY ?=
 PYTEST_ARGS ?=
@@ -84,7 +87,8 @@ UV ?= uv
 COMPILE = $(UV) pip compile -q --universal --no-header --no-annotate $(UV_ARGS)
 pins:
 	$(COMPILE) --python-version 3.11 -o requirements/pins.txt \
-	    $(patsubst %,requirements/%.txt,runtime dev build optional ros-wheels ros-wheels-build)
+	    $(patsubst %,requirements/%.txt,runtime dev build optional ros-wheels ros-wheels-build) \
+	    $(filter-out %/mjlab.txt,$(wildcard requirements/extras/*.txt))
 	$(COMPILE) --python-version 3.12 -o requirements/peers-pins.txt \
 	    requirements/peers.txt requirements/peers-benchmarks.txt
 
@@ -98,13 +102,19 @@ $(VENV)/pyvenv.cfg:
 # Writes a command's output to the target only if it differs, so that nothing is redone needlessly.
 update = new=$$($(1)) && { [ "$$new" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$new" > $@; }
 
+# mjlab needs MuJoCo 3.11, whose files MuJoCo 4 keeps in other packages. pip would mix the two.
 $(VENV)/wanted.txt: FORCE | $(VENV)/pyvenv.cfg
-	@$(call update,$(BIN)/python -m build_support.ros)
+	@$(call update,$(BIN)/python -m build_support.ros $(EXTRAS))
+ifneq ($(filter mjlab,$(EXTRAS)),$(filter mjlab,$(LAST_EXTRAS)))
+	@$(PIP) uninstall -qqy mjlab mujoco mujoco-core mujoco-studio mujoco-studio-wasm
+endif
+	@echo $(EXTRAS) > $(VENV)/extras.txt
 
 # The pinned SciPy may need a newer NumPy than the one asked for, so it floats with it.
+# mjlab needs older versions of MuJoCo and of several other libraries, so it leaves few pins.
 $(VENV)/pins.txt: FORCE | $(VENV)/pyvenv.cfg
-	@$(call update,sed $(if $(NUMPY),-e 's/^numpy==[^ ]*/numpy==$(NUMPY)/' -e '/^scipy==/d',-e '') \
-	    requirements/pins.txt)
+	@$(call update,sed -E $(if $(NUMPY),-e 's/^numpy==[^ ]*/numpy==$(NUMPY)/' -e '/^scipy==/d',-e '') \
+	    $(if $(filter mjlab,$(EXTRAS)),-e '/^(ros-|numpy=)/!d') requirements/pins.txt)
 
 $(VENV)/messages.txt: FORCE | $(VENV)/pyvenv.cfg
 	@$(call update,cksum msg/*.msg)

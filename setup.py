@@ -40,5 +40,5 @@ setup(
     cmdclass={"build_py": BuildPackage},
     distclass=Package,
     install_requires=ros.run_requirements(ROS),
-    extras_require={"dev": ros.requirements("dev")},
+    extras_require={"dev": ros.requirements("dev"), **ros.extras()},
 )

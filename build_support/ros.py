@@ -1,6 +1,7 @@
 """Decides which ROS, if any, the messages are built against, and what that requires.
 
-Run as a module, it prints the requirements of a development environment, for the Makefile.
+Run as a module, it prints the requirements of a development environment, for the Makefile. Its
+arguments name the extras to include.
 """
 
 import importlib.metadata
@@ -33,6 +34,12 @@ def requirements(name: str) -> list[str]:
     """The lines of `requirements/<name>.txt`."""
     lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
     return [line for line in lines if line and not line.startswith("#")]
+
+
+def extras() -> dict[str, list[str]]:
+    """The optional extras by name: one for each file in `requirements/extras/`."""
+    names = sorted(path.stem for path in ROOT.glob("requirements/extras/*.txt"))
+    return {name: requirements(f"extras/{name}") for name in names}
 
 
 def sourced_prefixes() -> list[Path]:
@@ -149,8 +156,11 @@ def _index_has_wheels() -> bool:
     return "No matching distribution" not in answer.stderr
 
 
-def main() -> None:
-    """Print everything `make env` installs."""
+def main(chosen: list[str]) -> None:
+    """Print everything `make env` installs, with the `chosen` extras."""
+    known = extras()
+    if unknown := [name for name in chosen if name not in known]:
+        sys.exit(f"There is no extra {unknown[0]!r}. EXTRAS takes any of: {' '.join(known)}")
     ros = obtainable()
     wheels = wheels_prefix()
     if ros.sourced and wheels == Path(sys.prefix).resolve() and wheels not in sourced_prefixes():
@@ -161,8 +171,9 @@ def main() -> None:
     if ros.lack:
         print(f"so_bench is set up without ROS messages: {ros.lack}.", file=sys.stderr)
     lines = run_requirements(ros) + requirements("dev") + requirements("build")
+    lines += [line for name in chosen for line in known[name]]
     print(*sorted({*lines, *build_requirements(ros)}), sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

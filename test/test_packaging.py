@@ -126,14 +126,31 @@ def test_an_index_without_the_wheels_is_no_error(ros, monkeypatch):
     assert "could not be had" in ros.obtainable().lack
 
 
+def test_an_extra_is_installed_only_when_chosen(ros, monkeypatch, capsys):
+    monkeypatch.setenv("SO_BENCH_NO_ROS", "1")
+    ros.main([])
+    without = set(capsys.readouterr().out.splitlines())
+    ros.main(["mjlab"])
+    assert set(capsys.readouterr().out.splitlines()) - without == set(ros.extras()["mjlab"])
+
+
+def test_an_unknown_extra_is_refused_with_the_known_ones(ros):
+    with pytest.raises(SystemExit, match=r"no extra 'mjlba'.* mjlab"):
+        ros.main(["mjlab", "mjlba"])
+
+
 def read_requirements(name):
     lines = (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
     return [Requirement(line) for line in lines if not line.startswith("#")]
 
 
+EXTRAS = [f"extras/{path.stem}" for path in sorted(ROOT.glob("requirements/extras/*.txt"))]
+
+
 @pytest.mark.parametrize(
     "name",
-    [path.stem for path in sorted(ROOT.glob("requirements/*.txt")) if "pins" not in path.stem],
+    [path.stem for path in sorted(ROOT.glob("requirements/*.txt")) if "pins" not in path.stem]
+    + [name for name in EXTRAS if name != "extras/mjlab"],
 )
 def test_every_requirement_has_a_pin_that_satisfies_it(name):
     pins = read_requirements("peers-pins" if name.startswith("peers") else "pins")
@@ -162,16 +179,22 @@ def third_party_imports():
 
 
 def test_every_imported_library_is_declared():
-    from_pip = {canonicalize_name(wanted.name) for wanted in read_requirements("runtime")}
+    from_pip = {
+        canonicalize_name(wanted.name)
+        for name in ("runtime", *EXTRAS)
+        for wanted in read_requirements(name)
+    }
     package = ElementTree.parse(ROOT / "package.xml").getroot()
     from_ros = {entry.text for entry in package if entry.tag in ("depend", "exec_depend")}
-    providers = importlib.metadata.packages_distributions()
+    # An extra may not be installed here.
+    providers = {"sklearn": ["scikit-learn"], "warp": ["warp-lang"]}
+    providers |= importlib.metadata.packages_distributions()
     imported = third_party_imports() - {"pytest"}  # which alone loads our plugin for it
     assert {"numpy", "rclpy"} <= imported
     undeclared = [
         module
         for module in sorted(imported - from_ros)
-        if from_pip.isdisjoint(map(canonicalize_name, providers.get(module, ())))
+        if from_pip.isdisjoint(map(canonicalize_name, providers.get(module, [module])))
     ]
     assert not undeclared, "add them to requirements/runtime.txt, or ROS packages to package.xml"
 
@@ -229,6 +252,12 @@ def test_a_wheel_without_messages_has_no_part_of_ros(wheel_without_ros):
     assert not ros_wheels(metadata.get_all("Requires-Dist"))
     assert not (wheel_without_ros / "so_bench" / "msg").exists()
     assert not list(wheel_without_ros.rglob("*.so"))
+
+
+def test_a_wheel_offers_each_extra(wheel_without_ros):
+    metadata = message_from_bytes(next(wheel_without_ros.glob("*/METADATA")).read_bytes())
+    assert set(metadata.get_all("Provides-Extra")) == {"dev", *(Path(e).name for e in EXTRAS)}
+    assert 'warp-lang; extra == "mjlab"' in metadata.get_all("Requires-Dist")
 
 
 LOAD = """
