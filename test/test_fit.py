@@ -297,6 +297,23 @@ def test_a_surface_that_the_tip_pressed_on_is_found_and_none_is_invented():
         assert (found and found.height_m) == pytest.approx(expected_m, abs=0.008)
 
 
+def test_a_surface_moves_with_the_joint_zeros_that_the_fit_found_since():
+    body = Body(
+        zero_rad={"shoulder_lift": -0.12},
+        surface=Surface(height_m=0.06, stiffness=500, friction=0.3),
+    )
+    truth, centre = NOMINAL.model_copy(update={"body": body}), np.array([0, 0, 0.55, 0, 0, 0.5])
+    cases = [made_up(truth, "so101", seed=0, seconds=15, centre=centre, reach=0.12)]
+    counts = [np.ones(len(cases[0].recording), dtype=bool)]
+    free = truth.model_copy(update={"body": body.model_copy(update={"surface": None})})
+    simulated = [replay_case(cases[0].with_model(free)).shadow_rad]
+    found, _ = surface.detect(cases, counts, simulated)
+    assert found.height_m < 0.045
+    fitted = truth.model_copy(update={"body": body.model_copy(update={"surface": found})})
+    refined = surface.refine(fitted, cases, counts, lambda *_: None)
+    assert refined.height_m == pytest.approx(0.06, abs=0.004)
+
+
 def test_an_arm_gets_a_servo_for_each_joint():
     truth = NOMINAL.model_copy(update={"joints": {"elbow_flex": WORN.servo}})
     cases = [made_up(truth, "so101", seed=k, seconds=8, reach=0.25) for k in range(4)]

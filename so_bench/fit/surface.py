@@ -61,12 +61,21 @@ def refine(
     """Contact couples the joints, so this runs the whole shadow, on a few of the touches."""
     first = model.body.surface
     assert first is not None
-    touches, calls = _touches(model, first.height_m, cases, counts), itertools.count(1)
+    # `detect` went by the start's joint zeros. The fitted ones put the same poses at other heights.
+    before, after = (Plant(cases[0].rig, each) for each in (cases[0].model, model))
+    touching = [
+        counted & (_tip_height(before, case, case.recording.position) < first.height_m + _MARGIN_M)
+        for case, counted in zip(cases, counts, strict=True)
+    ]
+    poses = np.concatenate([c.recording.position[t] for c, t in zip(cases, touching, strict=True)])
+    rise_m = np.nanmedian([after.tool_position(p)[2] - before.tool_position(p)[2] for p in poses])
+    touches, calls = _touches(model, cases, counts, touching), itertools.count(1)
 
     def surface_at(x: Floats) -> Surface:
-        height_m, stiffness = first.height_m + 0.005 * x[0], first.stiffness * math.exp(x[1])
         return Surface(
-            height_m=height_m, stiffness=stiffness, friction=first.friction * math.exp(x[2])
+            height_m=first.height_m + float(rise_m) + 0.005 * x[0],
+            stiffness=first.stiffness * math.exp(x[1]),
+            friction=first.friction * math.exp(x[2]),
         )
 
     def errors_deg(x: Floats) -> Floats:
@@ -93,18 +102,15 @@ def refine(
 
 
 def _touches(
-    model: ServoModel, height_m: float, cases: Sequence[Case], counts: Sequence[Bools]
+    model: ServoModel, cases: Sequence[Case], counts: Sequence[Bools], touching: Sequence[Bools]
 ) -> list[tuple[State, bool]]:
     """The states from just before some of the touches, each with whether it counts.
 
     Their ticks leave a gap between two touches, so that a shadow starts over there.
     """
-    plant, found = Plant(cases[0].rig, model), []
-    for case, counted in zip(cases, counts, strict=True):
+    found = []
+    for case, counted, is_below in zip(cases, counts, touching, strict=True):
         time_s = case.recording.time_s
-        is_below = counted & (
-            _tip_height(plant, case, case.recording.position) < height_m + _MARGIN_M
-        )
         for onset_s in time_s[is_below & ~np.r_[False, is_below[:-1]]]:
             found.append((case, counted, np.searchsorted(time_s, onset_s + np.array(_TOUCH_S))))
     states: list[tuple[State, bool]] = []
