@@ -19,6 +19,7 @@ from so_bench.control.schedule import DEFAULT_RATE_HZ, check_rate
 from so_bench.control.survey import Survey
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, load_model
+from so_bench.notes import log
 from so_bench.recording.bag.writer import check_bag_path
 from so_bench.recording.run_info import RunInfo, Source
 from so_bench.rig.load import load_rig
@@ -180,6 +181,8 @@ def configure(
         if options.mode == "sweep":
             sweep = sweep or load_sweep(options.sweep, rig)
             compile_sweep(sweep, rig, options.rate)
+            for note in sweep.notes:
+                log.warning(note)
     run_id = "" if options.mode == "follow" else new_run_id()
     bag = Path(options.out).expanduser().absolute() if options.out else _default_bag(options)
     return RunConfig(options, run_id, namespace, None if options.remote else bag, rig, model, sweep)

@@ -10,7 +10,7 @@ from so_bench.gate.conditions import Conditions
 from so_bench.gate.observe import observe, observe_arrival, observe_start
 from so_bench.gate.reference import Reference
 from so_bench.gate.rules import Rules
-from so_bench.gate.signals import SIGNALS, Key, Readings, Role, Signal
+from so_bench.gate.signals import SIGNALS, Key, Readings, Role
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Check, Findings, stop_label
 from so_bench.measure.catalogue import QUANTITIES
@@ -130,8 +130,7 @@ def _incompleteness(trial: Trial, readings: Readings) -> Iterator[str]:
 def _arrivals(trial: Trial, rules: Rules) -> Iterator[Check]:
     arrivals = [(each, limits) for limits in rules.limits for each in limits.arrivals]
     for number, (arrival, limits) in enumerate(arrivals, 1):
-        label = f"distance from the datum {arrival.name or number}"
-        signal, reading = Signal(label, "mm", 0), observe_arrival(trial, arrival)
+        signal, reading = arrival.signal(number), observe_arrival(trial, arrival)
         bound = arrival.within_mm.with_margin(limits.marginal_percent)
         yield compare(Key("arrival_mm"), signal, reading, bound, trial.recording.name)
 

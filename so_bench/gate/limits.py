@@ -7,14 +7,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from so_bench.arrays import Bools, Floats
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_yaml, unknown
-from so_bench.gate.signals import SIGNALS
+from so_bench.gate.signals import SIGNALS, Signal
 from so_bench.gate.verdict import Status
 from so_bench.paths import DATA_DIR
 from so_bench.rig.rig import Rig
 
 LIMITS_FORMAT = 1
+
+_ARRIVAL_S = 0.1
 
 
 class Bound(Schema):
@@ -72,6 +75,15 @@ class Arrival(Schema):
     at_s: float = Field(ge=0)
     datum_mm: tuple[float, float, float]  # in the base frame
     within_mm: Bound
+
+    def signal(self, number: int) -> Signal:
+        """`number` is its place in the file, for one that has no name."""
+        return Signal(f"distance from the datum {self.name or number}", "mm", 0)
+
+    def window(self, time_s: Floats) -> Bools:
+        """The samples of the last tenth of a second. None, if the run ends before `at_s`."""
+        is_near = (time_s <= self.at_s + 1e-9) & (time_s >= self.at_s - _ARRIVAL_S)
+        return is_near & (self.at_s <= time_s.max() + 1e-9)
 
 
 def _lowered(value: Any) -> Any:

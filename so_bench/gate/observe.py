@@ -11,11 +11,11 @@ from so_bench.gate.signals import Key, Reading, Readings
 from so_bench.gate.trial import Trial
 from so_bench.measure.catalogue import measure
 from so_bench.recording.run_info import RunInfo
+from so_bench.sweep.plan import zero_tick
 
 _GLITCH_S = 0.05
 _TEMPERATURE_S = 1.0  # its register flickers between whole degrees
 _HOLE_INTERVALS = 4  # a gap of this many sample intervals is lost data, and not jitter
-_ARRIVAL_S = 0.1
 
 _Statistic = Callable[[Trial, Floats, Floats], tuple[float, float]]  # value, time in s
 
@@ -83,10 +83,10 @@ def observe_arrival(trial: Trial, arrival: Arrival) -> Reading:
     """The tool tip's distance from the datum in mm, over the last tenth of a second."""
     recording, clock_s = trial.recording, trial.time_s
     if trial.sweep is not None and recording.info is not None and recording.sweep_tick is not None:
-        clock_s = (recording.sweep_tick + 1) / recording.info.rate_hz  # late ticks stretch a sweep
-    rows = trial.judged & (clock_s <= arrival.at_s + 1e-9) & (clock_s >= arrival.at_s - _ARRIVAL_S)
-    rows &= ~np.isnan(trial.tool_tip_m[:, 0])
-    if not rows.any() or arrival.at_s > clock_s.max() + 1e-9:
+        rate_hz = recording.info.rate_hz  # the clock counts ticks, since late ones stretch a sweep
+        clock_s = (recording.sweep_tick - zero_tick(trial.sweep, trial.rig, rate_hz)) / rate_hz
+    rows = trial.judged & arrival.window(clock_s) & ~np.isnan(trial.tool_tip_m[:, 0])
+    if not rows.any():
         return Reading(None, note=f"there is no reading {arrival.at_s:g} s into the run")
     tip_mm = 1000 * np.median(trial.tool_tip_m[rows], axis=0)
     return Reading(math.dist(tip_mm, arrival.datum_mm), float(trial.time_s[rows][-1]))

@@ -3,6 +3,7 @@
 from so_bench.errors import FileError
 from so_bench.files import unknown
 from so_bench.sweep import measuring_motions, waveforms
+from so_bench.sweep.goal_table import GoalTable
 from so_bench.sweep.waveforms import Motion
 
 KINDS: dict[str, type[Motion]] = {
@@ -17,6 +18,7 @@ KINDS: dict[str, type[Motion]] = {
     "passes": measuring_motions.Passes,
     "grip": measuring_motions.Grip,
     "touch": measuring_motions.Touch,
+    "table": GoalTable,
 }
 
 # The kinds of segment that each measurement can be read from.

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,10 +14,13 @@ from pydantic import Field
 from so_bench.arrays import Floats
 from so_bench.control.segments import Override, Segment, glide
 from so_bench.errors import FileError
-from so_bench.files import Schema, check_format, parse, read_yaml, unknown
+from so_bench.files import Schema, check_format, parse, read_text, read_yaml, unknown
 from so_bench.paths import DATA_DIR
+from so_bench.recording.importers import goal_table
+from so_bench.recording.importers.samples import name_of
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import find_name
+from so_bench.sweep.goal_table import GoalTable, table_as_sweep
 from so_bench.sweep.kinds import KINDS, check_measurements, measurements_of
 from so_bench.sweep.measuring_motions import Grip, Touch
 from so_bench.sweep.scaling import scale_to_rig
@@ -27,6 +31,8 @@ SHIPPED_SWEEPS = ("quick", "gate", "identify")
 MEASURING_SWEEPS = ("step", "frequency", "backlash", "friction", "stiffness", "inertia", "heating")
 ARM_SWEEPS = ("gripper", "touch")  # these measure too
 MAX_SWEEP_S = 2 * 3600.0
+
+_SEGMENTS_KEY = re.compile(r"""^[^#\n]*\bsegments["' ]*:""", re.IGNORECASE | re.MULTILINE)
 
 _Overrides = dict[tuple[str, str], int]  # by joint and setting
 
@@ -48,10 +54,15 @@ class Sweep:
     settings: Overrides
     motions: tuple[Motion, ...]
     joint_settings: Mapping[str, Overrides] = field(default_factory=dict)  # outrank `settings`
+    notes: tuple[str, ...] = ()  # what was assumed in reading a table
 
     @property
     def is_measuring(self) -> bool:
         return any(map(measurements_of, self.motions))
+
+    @property
+    def is_table(self) -> bool:
+        return len(self.motions) == 1 and isinstance(self.motions[0], GoalTable)
 
     def as_json(self) -> dict[str, Any]:
         """The file's content, complete and in its plain spelling."""
@@ -83,7 +94,7 @@ def shipped_sweeps(rig: Rig) -> tuple[str, ...]:
 
 
 def load_sweep(name_or_path: str, rig: Rig) -> Sweep:
-    """Load one of the sweeps shipped for this family of rigs, or a file."""
+    """Load one of the sweeps shipped for this family of rigs, a sweep file or a table of goals."""
     name, known = name_or_path.lower(), shipped_sweeps(rig)
     if name in known:
         is_generic = rig.family == "generic"
@@ -95,7 +106,15 @@ def load_sweep(name_or_path: str, rig: Rig) -> Sweep:
         if name in ARM_SWEEPS:
             raise FileError(f"the sweep {name_or_path!r} is shipped for arms only")
         raise FileError(f"{unknown('sweep', name_or_path, known)}, or give a file")
+    if not is_sweep_file(path) and goal_table.recognises(path):
+        table = goal_table.read(path, rig)
+        return replace(parse_sweep(table_as_sweep(table, name_of(path)), path), notes=table.notes)
     return parse_sweep(read_yaml(path), path)
+
+
+def is_sweep_file(path: Path) -> bool:
+    """Judged by content, since a comment and a list of numbers can look like a table."""
+    return path.is_file() and bool(_SEGMENTS_KEY.search(read_text(path, 2**16, head=True)))
 
 
 def parse_sweep(content: Any, origin: Path | str) -> Sweep:
@@ -124,6 +143,11 @@ def compile_plays(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Play]:
     return _compile(sweep, rig, rate_hz)[1]
 
 
+def zero_tick(sweep: Sweep, rig: Rig, rate_hz: float) -> int:
+    """The row at 0 s. A table keeps its own times, whatever the move to its first row takes."""
+    return compile_plays(sweep, rig, rate_hz)[0].segment.first_tick if sweep.is_table else -1
+
+
 def _compile(sweep: Sweep, rig: Rig, rate_hz: float) -> tuple[list[Segment], list[Play]]:
     ready = np.array([joint.ready_rad for joint in rig.joints])
     base = _overrides(sweep.settings, rig.joint_names)
@@ -148,7 +172,7 @@ def _compile(sweep: Sweep, rig: Rig, rate_hz: float) -> tuple[list[Segment], lis
         where = f"{sweep.origin}: segments[{index}]"
         _check(motion, rig, rate_hz, where)
         start, pose = pose, ready.copy()
-        for name, degrees in motion.pose_deg.items():
+        for name, degrees in motion.start_deg.items():
             pose[_joint_index(name, rig, where)] = math.radians(degrees)
         add(f"{index} move", glide(start, pose, rate_hz), base)
         for label, played, group, goals, gains in _plays(motion, rig, pose, rate_hz, where):
@@ -162,6 +186,8 @@ def _compile(sweep: Sweep, rig: Rig, rate_hz: float) -> tuple[list[Segment], lis
                 falling = np.tile(goals[-1], (max(round(motion.drop_s * rate_hz), 1), 1))
                 add(f"{index} {label} drop", falling, settings, torque=False)
                 add(f"{index} {label} caught", pose[None], settings)
+        if isinstance(motion, GoalTable):  # it need not end where it began
+            pose = segments[-1].goals[-1]
     add("return", glide(pose, ready, rate_hz), base)
     _check_poolable(plays, rig, sweep.origin)
     return segments, plays
@@ -225,16 +251,16 @@ def _plays(
     groups = [tuple(joints)] if motion.together else [(joint,) for joint in joints]
     for gains, group in itertools.product(motion.gains, groups):
         played = motion.within(min(rig.joints[joint].max_speed_rad_s for joint in group))
-        if not 1 / rate_hz <= played.length_s <= MAX_MOTION_S:
+        longest_s = MAX_SWEEP_S if isinstance(motion, GoalTable) else MAX_MOTION_S
+        if not 1 / rate_hz <= played.length_s <= longest_s:
             raise FileError(
-                f"{where}: lasts {played.length_s:g} s; a segment takes one tick to "
-                f"{MAX_MOTION_S:g} s"
+                f"{where}: lasts {played.length_s:g} s; a segment takes one tick to {longest_s:g} s"
             )
-        time_s = np.arange(1, round(played.length_s * rate_hz) + 1) / rate_hz
+        time_s = played.tick_times_s(rate_hz)
         goals = np.tile(pose, (len(time_s), 1))
         for place, joint in enumerate(group):
             goals[:, joint] += scales.get(joint, 1) * np.radians(played.offset_deg(time_s, place))
-        if not isinstance(motion, Steps):
+        if not isinstance(motion, Steps | GoalTable):
             _check_speed(goals, rig, rate_hz, where)
         names = tuple(rig.joint_names[joint] for joint in group)
         words = [motion.kind, "all" if len(group) == len(rig.joints) > 1 else "+".join(names)]

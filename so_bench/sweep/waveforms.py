@@ -72,6 +72,14 @@ class Motion(Schema):
     def highest_hz(self) -> float:
         return 0.0
 
+    @property
+    def start_deg(self) -> dict[str, float]:
+        """The pose that the offsets count from, where it is not the ready pose."""
+        return self.pose_deg
+
+    def tick_times_s(self, rate_hz: float) -> Floats:
+        return np.arange(1, round(self.length_s * rate_hz) + 1) / rate_hz
+
     def offset_deg(self, time_s: Floats, joint: int) -> Floats:
         """The offset at `time_s` for the `joint`-th of the joints that move together."""
         raise NotImplementedError

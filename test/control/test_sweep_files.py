@@ -26,6 +26,7 @@ EXAMPLES = {
     "lift_and_drop": {"amplitude_deg": 10, "duration_s": 1, "drop_s": 1},
     "passes": {"speeds_rad_s": [0.2, 1], "amplitude_deg": 10},
     "touch": {"joints": ["pendulum"], "amplitude_deg": -10},
+    "table": {"joints": ["pendulum"], "rows": "0 -4\n0.5 9\n1 9"},
 }
 
 

@@ -4,7 +4,7 @@ import math
 from array import array
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,7 @@ _SWITCH = {"true": 1.0, "on": 1.0, "yes": 1.0, "false": 0.0, "off": 0.0, "no": 0
 _DEG_PER_COUNT = 360 / 4096
 
 # Each used column's place and heading, by quantity and joint.
-_Columns = dict[tuple[Quantity, str], tuple[int, Heading]]
+Columns = dict[tuple[Quantity, str], tuple[int, Heading]]
 
 
 def recognises(path: Path) -> bool:
@@ -55,33 +55,30 @@ def read(path: Path) -> Iterator[Recording]:
     table = Table.find(path, _is_heading)
     if table is None:
         raise FileError(f"{path}: found no heading row like {_EXAMPLE}")
-    texts, rows = table.headings, table.rows()
-    row = next(rows, None)
-    motor = servo_named_in(" ".join((path.name, *table.title, *texts, *(row or ()))), path)
-    if row and _holds_units(row):
-        texts = [_with_unit(*pair, table) for pair in zip_longest(texts, row, fillvalue="")]
-        row = next(rows, None)
-    columns = _columns(texts, path)
+    rows = table.rows()
+    first = next(rows, [])
+    motor = servo_named_in(" ".join((path.name, *table.title, *table.headings, *first)), path)
+    texts, rows = with_units(table, table.headings, first, rows)
+    columns = find_columns(texts, path)
     joints = _joints(columns, path)
     columns = {key: column for key, column in columns.items() if key[1] in ("", *joints)}
 
     cells = {key: array("d") for key in columns}
-    while row is not None:
+    for row in rows:
         for key, (index, heading) in columns.items():
-            cells[key].append(_value(table, row, index, heading.quantity))
-        row = next(rows, None)
+            cells[key].append(read_cell(table, row, index, heading.quantity))
     values = {key: np.array(column) for key, column in cells.items()}
 
     def angles(quantity: Quantity) -> Floats:
         keys = [(quantity, joint) for joint in joints]
-        return np.column_stack([_radians(values[key], columns[key][1], path) for key in keys])
+        return np.column_stack([to_radians(values[key], columns[key][1], path) for key in keys])
 
     time_s = values["time", ""] * SECONDS_PER.get(columns["time", ""][1].unit, 1.0)
     for_all = values.get(("torque_enabled", ""), np.ones(len(time_s)))
     switches = [values.get(("torque_enabled", joint), for_all) != 0 for joint in joints]
     names = tuple(joint or PENDULUM_JOINT for joint in joints)
     goal, position = angles("goal"), angles("position")
-    _check_units_agree(columns, path)
+    check_units_agree(columns, path)
     recording = from_samples(
         name_of(path), path, names, time_s, goal, position, torque_enabled=np.column_stack(switches)
     )
@@ -90,6 +87,15 @@ def read(path: Path) -> Iterator[Recording]:
         table.notes.append("assumed STS3215 servos, or the rig's `servo`: the table names none")
     recording.notes += table.notes + _notes(texts, columns, joints)
     yield recording
+
+
+def with_units(
+    table: Table, texts: Sequence[str], first: list[str], rows: Iterator[list[str]]
+) -> tuple[Sequence[str], Iterator[list[str]]]:
+    """The headings with their units, which may stand in the `first` row, and the rows of data."""
+    if not _holds_units(first):
+        return texts, chain(filter(None, [first]), rows)
+    return [_with_unit(*pair, table) for pair in zip_longest(texts, first, fillvalue="")], rows
 
 
 def _holds_units(row: Sequence[str]) -> bool:
@@ -109,8 +115,8 @@ def _with_unit(text: str, below: str, table: Table) -> str:
     return text if heading.unit else f"{text} {unit}"
 
 
-def _columns(texts: Sequence[str], path: Path) -> _Columns:
-    columns: _Columns = {}
+def find_columns(texts: Sequence[str], path: Path) -> Columns:
+    columns: Columns = {}
     for index, heading in enumerate(map(interpret, texts)):
         if heading is None:
             continue
@@ -124,7 +130,7 @@ def _columns(texts: Sequence[str], path: Path) -> _Columns:
     return columns
 
 
-def _joints(columns: _Columns, path: Path) -> list[str]:
+def _joints(columns: Columns, path: Path) -> list[str]:
     """Those with a goal and a position: an arm's in the rig's order, others as they come."""
     named = list(dict.fromkeys(joint for kind, joint in columns if kind in ("goal", "position")))
     paired = [joint for joint in named if {("goal", joint), ("position", joint)} <= columns.keys()]
@@ -141,7 +147,7 @@ def _joints(columns: _Columns, path: Path) -> list[str]:
     return list(ARM_JOINTS) if set(paired) == set(ARM_JOINTS) else paired
 
 
-def _value(table: Table, row: Sequence[str], index: int, quantity: Quantity) -> float:
+def read_cell(table: Table, row: Sequence[str], index: int, quantity: Quantity) -> float:
     cell = table.cell(row, index)
     if quantity == "torque_enabled" and cell.lower() in _SWITCH:
         return _SWITCH[cell.lower()]
@@ -157,7 +163,7 @@ def _value(table: Table, row: Sequence[str], index: int, quantity: Quantity) -> 
     return value
 
 
-def _radians(values: Floats, heading: Heading, path: Path) -> Floats:
+def to_radians(values: Floats, heading: Heading, path: Path) -> Floats:
     known = values[np.isfinite(values)]
     largest = float(np.percentile(np.abs(known), 95)) if known.size else 0.0
     if heading.unit in RAW_UNITS or largest > 360:
@@ -187,7 +193,7 @@ def _moves_in_degree_steps(readings: Floats) -> bool:
     return len(steps) >= 8 and bool(np.all(np.abs(steps - np.maximum(np.round(steps), 1)) < 0.03))
 
 
-def _check_units_agree(columns: _Columns, path: Path) -> None:
+def check_units_agree(columns: Columns, path: Path) -> None:
     angles = [
         heading for _, heading in columns.values() if heading.quantity in ("goal", "position")
     ]
@@ -200,7 +206,7 @@ def _check_units_agree(columns: _Columns, path: Path) -> None:
         )
 
 
-def _notes(texts: Sequence[str], columns: _Columns, joints: Sequence[str]) -> list[str]:
+def _notes(texts: Sequence[str], columns: Columns, joints: Sequence[str]) -> list[str]:
     notes = []
     if any(not columns["position", joint][1].unit for joint in joints):
         notes.append("assumed radians: the headings name no unit (such as position_deg)")

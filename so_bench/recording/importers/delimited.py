@@ -59,8 +59,8 @@ class Table:
                     return cls(path, separator, lines[:index], headings)
         return None
 
-    def rows(self) -> Iterator[list[str]]:
-        """Every row but the empty ones, comments, repeats of the headings and a cut last line."""
+    def rows(self, *, is_log: bool = True) -> Iterator[list[str]]:
+        """Every row but empty ones, comments, repeats of the headings and a log's cut last line."""
         above: deque[list[str]] = deque(maxlen=_ROWS_COMPARED)
         try:
             for row in _reader(self._lines(), self._separator):
@@ -71,7 +71,7 @@ class Table:
                 self._lines_of_row.clear()
                 if not "".join(row).strip() or row == self.headings:
                     continue
-                if self._is_last_line and self._is_cut(row, above):
+                if is_log and self._is_last_line and self._is_cut(row, above):
                     self.notes.append("dropped the last line, which looks cut short")
                     return
                 if "".join(row[len(self.headings) :]).strip():
