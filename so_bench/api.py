@@ -5,6 +5,7 @@ or needs ROS. Where the command exits with 2, the function raises `BenchError`.
 """
 
 import functools
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Unpack
 import numpy as np
 
 from so_bench.connection import Bench, StoppedError, connect, log_event
+from so_bench.control.schedule import DEFAULT_RATE_HZ
 from so_bench.errors import BenchError, FileError
 from so_bench.export.job import export_model
 from so_bench.gate.request import GateRequest
@@ -44,6 +46,7 @@ from so_bench.results import (
 )
 from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.run_config import Options, RunConfig
+from so_bench.simulate.results import Hazard, Prediction, SimulateResult
 
 __all__ = [
     "BaselineResult",
@@ -54,9 +57,12 @@ __all__ = [
     "ExportResult",
     "FileError",
     "GateResult",
+    "Hazard",
     "Model",
+    "Prediction",
     "Recording",
     "ReplayResult",
+    "SimulateResult",
     "StoppedError",
     "baseline",
     "connect",
@@ -65,6 +71,7 @@ __all__ = [
     "gate",
     "read",
     "replay",
+    "simulate",
 ]
 
 
@@ -204,6 +211,27 @@ def baseline(
 
     cases = read_cases(inputs, as_model(model), RigOptions.of(**options))
     return write_baseline(cases, as_path(out), progress)
+
+
+def simulate(
+    goals: Inputs | None = None,
+    *,
+    sweep: StrPath | None = None,
+    model: ModelLike = None,
+    payload: float | None = None,
+    rate: float = DEFAULT_RATE_HZ,
+    limits: StrPath | None = None,
+    csv: StrPath | None = None,
+    compensate: StrPath | None = None,
+    progress: Progress = no_progress,
+    **options: Unpack[RigKeywords],
+) -> SimulateResult:
+    """Predict the motion for a table of goals, recordings' goals or a sweep. `payload` is in kg."""
+    from so_bench.simulate.job import Request, run_simulation  # SciPy takes a second to import
+
+    paths = (as_path(each) if each else None for each in (limits, csv, compensate))
+    given = goals, os.fspath(sweep) if sweep else None, model, payload, rate
+    return run_simulation(Request(*given, RigOptions.of(**options), *paths), progress)
 
 
 def export(

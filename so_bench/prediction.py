@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from so_bench.bus.servo_type import assumed_types
+from so_bench.bus.servo_type import ServoType, assumed_types
 from so_bench.errors import BenchError
 from so_bench.files import unknown
 from so_bench.model.parameters import ServoModel, default_model
@@ -22,25 +22,47 @@ from so_bench.state import LEROBOT_GAINS, Settings
 _POSE_SLACK_RAD = math.radians(15)  # real arms reach a little beyond the model's range
 
 
-def predict_pose(
-    model: ServoModel | None, pose: str, payload_kg: float | None, options: RigOptions
-) -> dict[str, Any]:
-    """What `predict --json` prints. `pose` is the text of --pose."""
-    rig = load_rig(options.rig, options.calibration or None, driven=False)
-    if payload_kg is not None:
-        if not 0 <= payload_kg <= 5:
-            raise BenchError(f"--payload takes kilograms, from 0 to 5; got {payload_kg:g}")
-        rig = rig.model_copy(update={"payload_kg": payload_kg})
+class AssumedRig(NamedTuple):
+    """A rig that is not connected, with what its servos would otherwise say."""
+
+    rig: Rig
+    model: ServoModel
+    servo_types: tuple[ServoType, ...]
+    supply_v: float
+    settings: Settings
+
+
+def with_payload(rig: Rig, payload_kg: float | None) -> Rig:
+    """In place of the rig's own, unless it is None."""
+    if payload_kg is None:
+        return rig
+    if not 0 <= payload_kg <= 5:
+        raise BenchError(f"--payload takes kilograms, from 0 to 5; got {payload_kg:g}")
+    return rig.model_copy(update={"payload_kg": payload_kg})
+
+
+def assume_rig(
+    model: ServoModel | None, payload_kg: float | None, options: RigOptions
+) -> AssumedRig:
+    rig = with_payload(load_rig(options.rig, options.calibration or None, driven=False), payload_kg)
     model = model or as_model(stored_file(options.rig, MODEL_FILE))
     given_v = check_supply(options.supply)
     stated = [joint.servo for joint in rig.joints]
     types = model.servo_types(rig) if model else assumed_types(stated, given_v)
     model = model or default_model(rig, types)
-    supply_v = given_v or model.supply_v
     pid = parse_gains(options.gains) or LEROBOT_GAINS
     settings = model.assumed_settings(Settings.assumed(len(rig.joints), pid))
+    return AssumedRig(rig, model, types, given_v or model.supply_v, settings)
+
+
+def predict_pose(
+    model: ServoModel | None, pose: str, payload_kg: float | None, options: RigOptions
+) -> dict[str, Any]:
+    """What `predict --json` prints. `pose` is the text of --pose."""
+    rig, model, types, supply_v, settings = assume_rig(model, payload_kg, options)
+    pid = settings.p[0], settings.i[0], settings.d[0]
     pose_rad = np.array(_parse_pose(pose, rig))
-    if given_v is None:
+    if options.supply is None:
         log.info(f"assumed a supply of {supply_v:g} V, the model's nominal (--supply)")
     if not options.gains:
         log.info("assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*pid))

@@ -1,7 +1,7 @@
 """The shadow over a recording, without ROS."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,15 +63,28 @@ def divergences(case: Case, shadow: Shadow) -> Iterator[Divergence]:
 def write_csv(path: Path, recording: Recording, shadow_rad: Floats) -> None:
     """A row a sample, in s and rad, to full precision. An invalid reading is `nan`."""
     signals = {"goal": recording.goal, "position": recording.position, "shadow": shadow_rad}
-    header = ["time", *(f"{joint}.{name}" for joint in recording.joint_names for name in signals)]
-    by_joint = np.stack(list(signals.values()), axis=-1).reshape(len(recording), -1)
-    if path.exists() and path.samefile(recording.path):
+    columns = {"time": recording.time_s} | by_joint(recording.joint_names, signals)
+    write_columns(path, columns, recording.path)
+
+
+def by_joint(joints: Sequence[str], signals: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Columns named like `elbow_flex.goal`, from (samples, joints) arrays."""
+    return {
+        f"{joint}.{name}": values[:, k]
+        for k, joint in enumerate(joints)
+        for name, values in signals.items()
+    }
+
+
+def write_columns(path: Path, columns: Mapping[str, Floats], source: Path) -> None:
+    """Never over `source`, the input that they were made from."""
+    if path.exists() and source.exists() and path.samefile(source):
         raise FileError(f"{path} is the input itself; give --csv another folder")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", newline="", encoding="utf-8") as stream:
             writer = csv.writer(stream, lineterminator="\n")
-            writer.writerow(header)
-            writer.writerows(row.tolist() for row in np.column_stack([recording.time_s, by_joint]))
+            writer.writerow(columns)
+            writer.writerows(row.tolist() for row in np.column_stack([*columns.values()]))
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,10 @@ PUBLIC = {
     "Check": "joint label limit max min name recording status text time_s unit value",
     "ExportResult": "as_json description loss_deg notes text",
     "GateResult": "as_json causes checks headline out passed",
+    "Hazard": "joint kind text time_s",
+    "Prediction": "band_rad compensated goal hazards joint_names load name shadow_rad temperature "
+    "time_s tool_tip_m",
+    "SimulateResult": "as_json checks not_judged passed predictions",
     "Model": "as_json interrupted mae_deg save scored_share",
     "Recording": "arm current goal joint_names load name notes position source temperature "
     "time_s valid velocity",
@@ -224,6 +229,12 @@ def test_the_example_that_fits_and_exports():
     example("fit_and_export.py", BAG, "--rung=scales")
     assert api.replay(BAG, model="model.json").mae_deg < 1
     assert "<mujoco" in Path("robot.xml").read_text()
+
+
+@pytest.mark.slow
+def test_the_example_that_compensates_a_path():
+    before, after = map(float, re.findall(r"([\d.]+)°", example("compensate_a_path.py")))
+    assert after < before
 
 
 @pytest.mark.slow

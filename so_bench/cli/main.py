@@ -18,8 +18,8 @@ from so_bench.streams import ignore_output_errors
 
 # In the order of --help. Each is a function of that name, in the module of that name.
 COMMANDS = (
-    *("setup", "sweep", "run", "follow", "virtual", "watch", "replay", "predict", "export"),
-    *("gate", "baseline", "report", "check", "doctor", "tap", "shadow", "fit", "env"),
+    *("setup", "sweep", "run", "follow", "virtual", "watch", "replay", "predict", "simulate"),
+    *("export", "gate", "baseline", "report", "check", "doctor", "tap", "shadow", "fit", "env"),
 )
 _SHARED_MODULES = dict.fromkeys(("sweep", "run", "follow"), "live")
 

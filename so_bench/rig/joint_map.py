@@ -132,6 +132,13 @@ def expected_joint_map(rig: Rig) -> JointMap | None:
     return resolve_joint_map(rig, blank, blank, blank, [MAX_COUNT // 2])
 
 
+def expected_limits(rig: Rig) -> Floats:
+    """The guard's lower and upper limits in rad, or the model's where only the servos can tell."""
+    if joint_map := expected_joint_map(rig):
+        return np.array([joint_map.lower_rad, joint_map.upper_rad])
+    return np.array([joint.range_rad for joint in rig.joints]).T
+
+
 def calibrate_command(rig: Rig, port: str = "PORT") -> str:
     """The LeRobot command that calibrates this arm."""
     file = rig.calibration

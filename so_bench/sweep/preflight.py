@@ -24,9 +24,9 @@ RESUME_AT_C = 42.0
 _LOOK_INTERVAL_S = 0.04
 # No thermal figures are published. These assume that the continuous torque just reaches the
 # firmware's 70 °C, at a pace on the fast side for a 55 g servo.
-_IDLE_C = 30.0
+IDLE_C = 30.0
 _CONTINUOUS_RISE_C = 40.0
-_THERMAL_TIME_S = 300.0
+THERMAL_TIME_S = 300.0
 
 
 @dataclass
@@ -205,8 +205,8 @@ class _Rehearser:
             not result.segments or result.segments[-1].torque_enabled
         )
         if after_c.max() > PAUSE_ABOVE_C and self._temperature_c.max() > RESUME_AT_C and can_pause:
-            excess = (self._temperature_c.max() - _IDLE_C) / (RESUME_AT_C - _IDLE_C)
-            pause_s = math.ceil(_THERMAL_TIME_S * math.log(excess))
+            excess = (self._temperature_c.max() - IDLE_C) / (RESUME_AT_C - IDLE_C)
+            pause_s = math.ceil(THERMAL_TIME_S * math.log(excess))
             segment = replace(segment, cool_before_s=pause_s)
             result.cooling_s += pause_s
             cooled_c = self._warmed(self._temperature_c, 0 * torque_nm, pause_s)
@@ -223,6 +223,10 @@ class _Rehearser:
         return segment
 
     def _warmed(self, temperature_c: Floats, torque_nm: Floats, duration_s: float) -> Floats:
-        """The temperature after holding `torque_nm` for `duration_s`: I²R against cooling."""
-        settled_c = _IDLE_C + _CONTINUOUS_RISE_C * (torque_nm / self._result.continuous_nm) ** 2
-        return settled_c + (temperature_c - settled_c) * math.exp(-duration_s / _THERMAL_TIME_S)
+        return warmed(temperature_c, torque_nm / self._result.continuous_nm, duration_s)
+
+
+def warmed(temperature_c: Floats, torque_share: Floats, duration_s: float) -> Floats:
+    """The temperature after `duration_s` at a share of the continuous torque: I²R, and cooling."""
+    settled_c = IDLE_C + _CONTINUOUS_RISE_C * torque_share**2
+    return settled_c + (temperature_c - settled_c) * math.exp(-duration_s / THERMAL_TIME_S)

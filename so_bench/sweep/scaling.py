@@ -7,7 +7,7 @@ import numpy as np
 
 from so_bench.arrays import Floats
 from so_bench.errors import FileError
-from so_bench.rig.joint_map import expected_joint_map
+from so_bench.rig.joint_map import expected_limits
 from so_bench.rig.rig import Rig, RigJoint
 from so_bench.sweep.measuring_motions import Grip, Passes
 from so_bench.sweep.waveforms import Motion, Steps
@@ -20,11 +20,7 @@ _SPEED_SHARE = 0.98  # the samples miss the very peak
 
 def scale_to_rig(motions: Iterable[Motion], rig: Rig) -> tuple[Motion, ...]:
     """Each motion on every joint, near the ready pose, and made smaller where it must be."""
-    joint_map = expected_joint_map(rig)
-    limits_rad = np.array([joint.range_rad for joint in rig.joints])
-    if joint_map is not None:
-        limits_rad = np.column_stack([joint_map.lower_rad, joint_map.upper_rad])
-    room_deg = np.degrees(limits_rad) + np.array([_MARGIN_DEG, -_MARGIN_DEG])
+    room_deg = np.degrees(expected_limits(rig).T) + np.array([_MARGIN_DEG, -_MARGIN_DEG])
     # An arm's sweep may repeat a measurement joint by joint. Once on every joint is enough.
     distinct: dict[object, Motion] = {}
     for place, each in enumerate(motions):

@@ -14,6 +14,7 @@ from so_bench.rig.joint_map import (
     RAD_PER_COUNT,
     JointMap,
     expected_joint_map,
+    expected_limits,
     resolve_joint_map,
 )
 from so_bench.rig.load import load_rig
@@ -264,3 +265,10 @@ def test_stored_pendulum_zero_wins(tmp_path):
 def test_pendulum_that_cannot_swing_is_refused(hanging, low, message):
     with pytest.raises(BenchError, match=message):
         resolve_joint_map(load_rig("pendulum"), [0], [low], [4095], [hanging])
+
+
+def test_the_expected_limits_are_the_calibrations_or_else_the_models(tmp_path):
+    calibrated = load_rig("so101", write(tmp_path / "arm.json", current_file()))
+    half_rad = (HIGHS[0] - LOWS[0]) / 2 * RAD_PER_COUNT
+    assert expected_limits(calibrated)[:, 0] == pytest.approx([-half_rad, half_rad])
+    assert np.degrees(expected_limits(load_rig("so101"))[:, 0]) == pytest.approx([-110, 110], 1e-3)

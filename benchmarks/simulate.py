@@ -1,0 +1,94 @@
+"""What `simulate` is worth: compensation on the virtual arm, and its band on real arms."""
+
+import argparse
+import runpy
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from model_runs import print_table
+
+from so_bench import api
+
+_HARNESS = runpy.run_path(str(Path(__file__).resolve().parents[1] / "test" / "compensating.py"))
+_PAYLOAD = ["payload,kg=0.1"]
+_REACH = """time_s,shoulder_pan_deg,shoulder_lift_deg,elbow_flex_deg,wrist_flex_deg
+0,0,-45,0,45
+0.5,20,0,-20,10
+2.5,-20,-10,10,30
+4,-20,-10,10,30
+"""
+_FITTED_S = 36.0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["compensation", "real"])
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    options = parser.parse_args()
+    if options.part == "real":
+        real(options.data)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            compensation(Path(folder))
+
+
+def compensation(folder: Path) -> None:
+    record, tip_errors_mm = _HARNESS["record"], _HARNESS["tip_errors_mm"]
+    (reach := folder / "reach.csv").write_text(_REACH)
+    models = {
+        "Own fit, made with the 100 g on": (
+            api.fit(record("identify", folder / "loaded", _PAYLOAD)),
+            {},
+        ),
+        "Own fit, made empty": (api.fit(record("identify", folder / "empty")), {"payload": 0.1}),
+        "The default model": (None, {"payload": 0.1, "supply": 7.4}),
+    }
+    rows = []
+    for name, sweep in (("gate", "gate"), ("quick", "quick"), ("reach", reach)):
+        plain = record(sweep, folder / name, _PAYLOAD, seed=1)
+        for k, (label, (model, keywords)) in enumerate(models.items()):
+            file = folder / f"{name}_{k}.csv"
+            result = api.simulate(
+                sweep=sweep, rig="so101", model=model, compensate=file, **keywords
+            )
+            played = record(file, folder / file.stem, _PAYLOAD, seed=1)
+            before, after = (tip_errors_mm(bag, result.predictions[0]) for bag in (plain, played))
+            predicted = result.as_json()["motions"][name]["compensated"]["after"]
+            figures = [f"{each.mean():.1f} ({each.max():.0f}) mm" for each in (before, after)]
+            gain = f"{before.mean() / after.mean():.1f} ×"
+            rows.append((name, label, *figures, gain, f"{predicted['tool_tip_mean_mm']:.1f} mm"))
+    print_table(("Path", "Model", "As given", "Compensated", "Less by", "Predicted"), rows)
+
+
+def real(data: Path) -> None:
+    sage = api.read(data / "so101" / "validate", rig="so101")
+    rows = [_row("SAGE, validate", "The default", sage, None)]
+    for name, arm in (("v3_so101", ""), ("v3_degrees_past_limits", ""), ("v3_two_arms", "left")):
+        episodes = api.read(data / "lerobot" / name, arm=arm)
+        fitted = int(np.searchsorted(np.cumsum([e.time_s[-1] for e in episodes]), _FITTED_S)) + 1
+        label = f"Fitted to the first {fitted} of {len(episodes)} episodes"
+        rows.append(_row(f"{name} {arm}", label, episodes[fitted:], api.fit(episodes[:fitted])))
+    print_table(("Recordings", "Model", "From replay", "Error", "In the band"), rows)
+
+
+def _row(
+    name: str, label: str, recordings: list[api.Recording], model: api.Model | None
+) -> tuple[str, ...]:
+    """Over the samples that `replay` scores, without the jaw."""
+    replay = api.replay(recordings, model=model)
+    predictions = api.simulate(recordings, model=model).predictions
+    apart, errors, bands = [], [], []
+    for real, predicted, shadow_rad, scored in zip(
+        recordings, predictions, replay.shadow_rad, replay.scored, strict=True
+    ):
+        counts = scored & (np.array(real.joint_names) != "gripper")
+        apart.append(np.abs(predicted.shadow_rad - shadow_rad).max())
+        errors.extend(np.abs(predicted.shadow_rad - real.position)[counts])
+        bands.extend(predicted.band_rad[counts])
+    figures = f"{np.degrees(max(apart)):.2g}°", f"{np.degrees(np.mean(errors)):.2f}°"
+    return name, label, *figures, f"{np.less_equal(errors, bands).mean():.1%}"
+
+
+if __name__ == "__main__":
+    main()
