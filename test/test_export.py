@@ -1,21 +1,36 @@
 import json
+import runpy
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 import pytest
+from gymnasium.utils.env_checker import check_env
 from made_up import swinging_states
 
+from so_bench import api
 from so_bench.bus.servo_type import load_servo_type
+from so_bench.export import plain_fit
+from so_bench.export.plain import PlainRig
+from so_bench.export.subject import Subject
 from so_bench.model import band
 from so_bench.model.parameters import Provenance, Spread, load_model
-from so_bench.model.plant import Plant
+from so_bench.model.plant import Plant, fitted_spec
 from so_bench.model.shadow import Shadow
 from so_bench.rig.load import load_rig
 from so_bench.scene import BenchError, Servos
+from so_bench.state import Settings
 
 MODEL = load_model("sts3215-7v4")
+
+
+@pytest.fixture(autouse=True)
+def _short_plain_fit(request, monkeypatch):
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(plain_fit, "_MOTIONS", 2)
+        monkeypatch.setattr(plain_fit, "_ROUNDS", 1)
 
 
 def exported(cli, tmp_path, file_format, *options, model="sts3215-7v4"):
@@ -31,7 +46,8 @@ def exported(cli, tmp_path, file_format, *options, model="sts3215-7v4"):
 def test_the_mjcf_loads_alone_passes_check_and_states_its_loss(cli, tmp_path, rig):
     out, result = exported(cli, tmp_path, "mjcf", "--rig", rig)
     model = mujoco.MjModel.from_xml_string(out.read_text())
-    assert model.actuator_gainprm[0, 0] == pytest.approx(10.6, abs=0.1)
+    assert model.actuator_gainprm[0, 0] == pytest.approx(10.6, rel=0.3)
+    assert "<general" not in out.read_text()  # MuJoCo 3 cannot read those that MuJoCo 4 writes
     assert 0.01 < result["loss_deg"] < 0.6
     code, text, _ = cli("check", out)
     assert code == 0, text
@@ -74,13 +90,18 @@ def test_bam_loads_the_parameters(cli, tmp_path, peer_python):
     assert load_model(str(out)).servo.model_dump() == MODEL.servo.model_dump()
 
 
-def test_ranges_lie_around_the_nominal(cli, tmp_path):
-    content = json.loads(exported(cli, tmp_path, "ranges")[0].read_text())
-    for row in (*content["joints"]["elbow_flex"].values(), *content["link_mass_kg"].values()):
-        assert 0 <= row["low"] < row["nominal"] < row["high"]
+def test_ranges_lie_around_the_mjcfs_values(cli, tmp_path):
+    content = json.loads(exported(cli, tmp_path, "ranges", "--rig", "pendulum")[0].read_text())
+    (joint,) = content["joints"].values()
+    for row in (*joint.values(), *content["link_mass_kg"].values()):
+        assert 0 <= row["low"] <= row["nominal"] < row["high"]
     assert [content["supply_v"][end] for end in ("low", "high")] == pytest.approx(
         [6.8, 8.0], abs=0.01
     )
+    mjcf = exported(cli, tmp_path, "mjcf", "--rig", "pendulum")[0]
+    model = mujoco.MjModel.from_xml_path(str(mjcf.rename(tmp_path / "out.xml")))
+    nominal = [joint[key]["nominal"] for key in ("kp_nm_rad", "frictionloss_nm")]
+    assert nominal == pytest.approx([model.actuator_gainprm[0, 0], *model.dof_frictionloss], 1e-4)
 
 
 def ranges_of(cli, tmp_path, **changes):
@@ -89,9 +110,58 @@ def ranges_of(cli, tmp_path, **changes):
     return json.loads(exported(cli, tmp_path, "ranges", model=file)[0].read_text())["joints"]
 
 
-def test_the_start_up_force_is_not_taken_off_the_friction(cli, tmp_path):
-    friction = ranges_of(cli, tmp_path, law="firmware")["wrist_roll"]["frictionloss_nm"]
-    assert friction["nominal"] == pytest.approx(MODEL.servo.friction_base, rel=0.1)
+def test_the_start_up_force_is_not_taken_off_the_urdfs_friction(cli, tmp_path):
+    file = tmp_path / "model.json"
+    file.write_text(MODEL.model_copy(update={"law": "firmware"}).model_dump_json())
+    urdf = ElementTree.parse(exported(cli, tmp_path, "urdf", model=file)[0])
+    friction = urdf.find("joint[@name='wrist_roll']/dynamics").get("friction")
+    assert float(friction) == pytest.approx(MODEL.servo.friction_base, rel=0.1)
+
+
+def plain_servo(cli, tmp_path, **changes):
+    """The MJCF's servo on a pendulum, for a model whose friction is a constant."""
+    constant = {name: 0 for name, _ in MODEL.servo if "friction" in name} | {"friction_base": 0.1}
+    servo = MODEL.servo.model_copy(update=constant | changes)
+    (file := tmp_path / "model.json").write_text(
+        MODEL.model_copy(update={"servo": servo}).model_dump_json()
+    )
+    out, result = exported(cli, tmp_path, "mjcf", "--rig", "pendulum", model=file)
+    return mujoco.MjModel.from_xml_string(out.read_text()), result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delay_s", [0, 0.04])
+def test_a_servo_that_is_plain_already_is_found_again_with_its_delay(cli, tmp_path, delay_s):
+    model, result = plain_servo(cli, tmp_path, command_delay=delay_s)
+    assert model.actuator_gainprm[0, 0] == pytest.approx(10.6, rel=0.03)
+    assert model.dof_frictionloss[0] == pytest.approx(0.1, rel=0.03)
+    assert model.actuator_delay[0] == pytest.approx(delay_s, abs=0.002)
+    assert any("mj_initCtrlHistory" in note for note in result["notes"]) == bool(delay_s)
+
+
+@pytest.mark.slow
+def test_the_fit_beats_a_conversion_term_by_term_on_a_real_arms_goals(data_dir):
+    model, rig = load_model("arm-sts3215-12v"), load_rig("so101")
+    subject = Subject(model, rig, model.assumed_settings(Settings.assumed(6)), 12)
+    (recording,) = api.read(data_dir / "so101/train/random_waypoints", rig="so101")
+    motions, plain = recording.goal[None], PlainRig(fitted_spec(rig, model), rig.joint_names)
+    wanted = subject.play(model, motions=motions)
+    fitted, converted = (
+        abs(plain.play(servos, motions) - wanted).mean()
+        for servos in (plain_fit.fit_plain(subject)[0], plain_fit.converted(subject))
+    )
+    assert fitted < 0.8 * converted
+
+
+@pytest.mark.slow
+def test_the_gymnasium_example_steps_and_repeats_with_a_seed(cli, tmp_path):
+    scene = exported(cli, tmp_path, "mjcf", model="stock")[0].rename(tmp_path / "arm.xml")
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/reach_env.py"))
+    env = example["ReachEnv"]("arm-sts3215-7v4", str(scene))
+    check_env(env, skip_render_check=True)
+    _, info = env.reset(seed=0)
+    rewards = [env.step(info["solution"])[1] for _ in range(100)]
+    assert rewards[0] < -0.05 < rewards[-1]
 
 
 def test_ranges_hold_nine_in_ten_rigs_of_a_models_variation(cli, tmp_path):

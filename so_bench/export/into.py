@@ -1,6 +1,7 @@
 """A user's own MJCF, with only the servos' parameters changed."""
 
 import math
+import re
 import tempfile
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from so_bench.errors import BenchError, FileError
 from so_bench.export import plain
-from so_bench.export.mjcf_files import File, Tag, refuse_to_overwrite
+from so_bench.export.mjcf_files import File, Tag
+from so_bench.export.plain_fit import fit_plain
 from so_bench.export.subject import Export, Subject
 from so_bench.hinges import actuators_of, backlash_of, match_joints
 from so_bench.rig.model_file import compile_model_file, open_model_file
@@ -18,35 +20,43 @@ from so_bench.saving import save
 
 def export(subject: Subject, source: Path, out: Path | None) -> Export:
     """Without `out`, the text is for a file in the folder of `source`."""
-    model = _compiled(source)
+    try:
+        model, lacks_meshes = _compiled(source, skips_meshes=False), False
+    except FileError:  # The servos can be changed without the meshes.
+        model, lacks_meshes = _compiled(source, skips_meshes=True), True
     file, rig = File(source), subject.rig
-    if next(file.tags()).kind != "mujoco":
-        raise FileError(f"{source} is no MJCF; for a URDF, use --format urdf without --into")
-    refuse_to_overwrite(file, [out] if out else [])
+    if next(file.tags()).kind == "robot":
+        raise FileError(f"{source} is a URDF; give an MJCF, or use --format urdf without --into")
+    file.refuse_to_overwrite([out] if out else [])
     joints = _find_servos(model, subject, source)
-    servos = dict(zip(rig.joint_names, plain.servos_of(subject), strict=True))
-    for main in (each for each in file.files() if each.main is each):
-        _patch(list(main.tags()), model, {hinge: servos[joint] for hinge, joint in joints.items()})
-    _verify(file, {hinge: servos[joint] for hinge, joint in joints.items()})
+    fitted, loss_deg = fit_plain(subject)
+    servos = {
+        hinge: fitted[rig.joint_names.index(joint)].stable_at(model.opt.timestep)
+        for hinge, joint in joints.items()
+    }
+    _patch(file, model, servos)
+    _verify(file, servos, lacks_meshes)
 
     is_file = out is not None and (out.is_file() or not out.exists())
     *beside, (_, text) = file.copied_to(out if out and is_file else source).items()
     if beside and not is_file:
         raise BenchError(f"{source} has its servos in other files, so give a file as --out")
-    refuse_to_overwrite(file, [path for path, _ in beside])
+    file.refuse_to_overwrite([path for path, _ in beside])
     notes = [f"changed the servos of {', '.join(joints)}"]
     if missing := [name for name in rig.joint_names if name not in joints.values()]:
         notes.append(f"{source.name} has no actuated hinge for {', '.join(missing)}")
-    notes += [f"{path} is a changed copy of a file that it reads" for path, _ in beside]
-    return Export(text, (*notes, *plain.NOTES), None, tuple(beside))
+    if lacks_meshes:
+        notes.append(f"MuJoCo cannot read all the meshes and textures of {source.name}")
+    notes += [f"it reads {path}, which is a changed copy of a file of yours" for path, _ in beside]
+    return Export(text, (*notes, *plain.notes_on(fitted)), loss_deg, tuple(beside))
 
 
-def _compiled(path: Path) -> mujoco.MjModel:
-    try:
-        with open_model_file(path) as spec:
-            return spec.compile()
-    except FileError:  # The servos can be changed without the meshes.
+def _compiled(path: Path, *, skips_meshes: bool) -> mujoco.MjModel:
+    path = path.absolute()  # or MuJoCo misses the meshes of a file included from another folder
+    if skips_meshes:
         return compile_model_file(path, skips_meshes=True)[0]
+    with open_model_file(path) as spec:
+        return spec.compile()
 
 
 def _find_servos(model: mujoco.MjModel, subject: Subject, source: Path) -> dict[str, str]:
@@ -73,29 +83,38 @@ def _find_servos(model: mujoco.MjModel, subject: Subject, source: Path) -> dict[
     return {hinge: match.joint for hinge, match in matches.items()}
 
 
-def _patch(tags: list[Tag], model: mujoco.MjModel, servos: dict[str, plain.PlainServo]) -> None:
+def _patch(file: File, model: mujoco.MjModel, servos: dict[str, plain.PlainServo]) -> None:
     """Attributes go on the elements, since a default class may also serve other joints."""
-    joints = [tag for tag in tags if tag.kind == "joint" and "body" in tag.inside]
-    angles = [tag.attributes.get("angle") for tag in tags if tag.kind == "compiler"]
-    unit_rad = 1 if [None, *filter(None, angles)][-1] == "radian" else math.radians(1)
-    for tag in (tag for tag in tags if "actuator" in tag.inside):
-        name = tag.attributes.get("joint") or tag.attributes.get("jointinparent")
-        at = next(
-            (k for k, each in enumerate(joints) if name and each.attributes.get("name") == name),
-            None,
-        )
-        # <attach> and <replicate> add to the name that the file gives.
-        hinge = min((each for each in servos if name and name in each), key=len, default=None)
-        if at is None or hinge is None:
-            continue
-        servo, joint = servos[hinge], model.joint(hinge).id
-        joints[at].set(**plain.joint_attributes(servo, model.opt.timestep))
-        if model.jnt_actfrclimited[joint]:
-            joints[at].set(actuatorfrcrange=plain.numbers(-servo.stall_nm, servo.stall_nm))
-        _patch_actuator(tag, model, actuators_of(model, joint)[0], servo)
-        if servo.backlash_rad and (play := backlash_of(model, joint)) is not None:
-            half = servo.backlash_rad / 2 / unit_rad
-            joints[at + play - joint].set(range=plain.numbers(-half, half))
+    mains = [each for each in file.files() if each.main is each]
+    added = [tag.attributes for main in mains for tag in main.tags()]
+    # What <attach> and <replicate> put around the name that a file gives.
+    before = "|".join(re.escape(each["prefix"]) for each in added if each.get("prefix"))
+    between = "|".join(re.escape(each["sep"]) for each in added if each.get("sep"))
+
+    def hinge_named(name: str) -> str | None:
+        pattern = re.compile(rf"({before})*{re.escape(name)}({between}|\d)*")
+        if name not in servos and mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, name) >= 0:
+            return None
+        return next(filter(pattern.fullmatch, servos), None)
+
+    for tags in (list(main.tags()) for main in mains):
+        angles = [tag.attributes.get("angle") for tag in tags if tag.kind == "compiler"]
+        unit_rad = 1 if [None, *filter(None, angles)][-1] == "radian" else math.radians(1)
+        joints = [tag for tag in tags if tag.kind == "joint" and "body" in tag.inside]
+        for at, tag in enumerate(joints):
+            if hinge := hinge_named(tag.attributes.get("name", "")):
+                servo, joint = servos[hinge], model.joint(hinge).id
+                tag.set(**plain.joint_attributes(servo, model.opt.timestep))
+                if model.jnt_actfrclimited[joint]:
+                    tag.set(actuatorfrcrange=plain.numbers(-servo.stall_nm, servo.stall_nm))
+                if servo.backlash_rad and (play := backlash_of(model, joint)) is not None:
+                    half = servo.backlash_rad / 2 / unit_rad
+                    joints[at + play - joint].set(range=plain.numbers(-half, half))
+        for tag in (tag for tag in tags if "actuator" in tag.inside):
+            given = tag.attributes
+            if hinge := hinge_named(given.get("joint", given.get("jointinparent", ""))):
+                (actuator,) = actuators_of(model, model.joint(hinge).id)
+                _patch_actuator(tag, model, actuator, servos[hinge])
 
 
 def _patch_actuator(
@@ -118,14 +137,14 @@ def _patch_actuator(
             tag.set(**{name: "0"})
 
 
-def _verify(file: File, servos: dict[str, plain.PlainServo]) -> None:
+def _verify(file: File, servos: dict[str, plain.PlainServo], lacks_meshes: bool) -> None:
     """Have MuJoCo read the result before anything is written where the user asked."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / file.path.name
         for path, text in file.copied_to(out).items():
             save(path, text)
         try:
-            model = _compiled(out)
+            model = _compiled(out, skips_meshes=lacks_meshes)
         except FileError as error:
             reason = str(error).removeprefix(f"{out}: ")
             raise FileError(f"{file.path}: with the servos changed, {reason}") from None
@@ -136,5 +155,5 @@ def _verify(file: File, servos: dict[str, plain.PlainServo]) -> None:
         if not np.allclose(found, (servo.armature, servo.kp), rtol=1e-3):
             raise FileError(
                 f"{file.path}: cannot find where {hinge} and its actuator are written. "
-                "Give the file that has both as --into"
+                "Give the MJCF that has them as --into"
             )

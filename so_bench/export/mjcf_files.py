@@ -7,9 +7,10 @@ that MuJoCo reads, such as those with `--` in a comment or a Latin-1 degree sign
 import html
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from so_bench.errors import FileError
 from so_bench.files import read_bytes
@@ -40,6 +41,11 @@ class Tag:
     @property
     def attributes(self) -> dict[str, str]:
         return {name: html.unescape(value[1:-1]) for name, value in _ATTRIBUTE.findall(self.text)}
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The attributes that name a file. A texture may have six."""
+        return {key: name for key, name in self.attributes.items() if name and key[:4] == "file"}
 
     def set(self, **values: str | None) -> None:
         """Change attributes where they stand, and add the new ones last. None removes one."""
@@ -95,53 +101,65 @@ class File:
         for tag in self._tags:
             yield from tag.opens.files() if tag.opens else ()
 
+    def refuse_to_overwrite(self, paths: list[Path]) -> None:
+        read = [self.path, *(path for each in self.files() for *_, path in each._references())]
+        for path in filter(Path.exists, paths):
+            if any(path.samefile(each) for each in filter(Path.exists, read)):
+                raise FileError(f"{path} is part of the MJCF to read; choose another --out")
+
     def copied_to(self, out: Path) -> dict[Path, str]:
         """The texts to write, by path: `out`, and beside it a copy of each other changed file.
 
         They refer to the meshes, textures and unchanged files where those are.
         """
         copies = _Copies(Path(os.path.normpath(out.absolute())))
-        self._copy(copies, copies.out, copies.out.parent)
+        self._copy(copies, copies.out)
         return copies.texts
 
-    def _copy(self, copies: "_Copies", to: Path | None, home: Path) -> Path:
-        """Returns where this file is to be read. `home` will hold its main file."""
+    def _copy(self, copies: "_Copies", to: Path | None = None) -> Path:
+        """Returns where this file is to be read: its copy, or itself if it needs none."""
         if self.main is self and to is None and not any(each._is_edited() for each in self.files()):
             return self.path
-        tags = [Tag(**vars(tag)) for tag in self._tags]
-        old = self.main._folders()
-        # A folder that stays as it is written must still lead to the same place.
-        is_moved = home.resolve() != self.main.path.parent.resolve()
-        targets = {}
-        for tag in tags:
-            folder = old.get(_FOLDER_OF.get(tag.kind, ""))
-            for key, name in tag.attributes.items():
-                if key.startswith("file"):
-                    target = _find(name, folder or self.main.path.parent, self.path.parent)
-                    target = tag.opens._copy(copies, None, home) if tag.opens else target
-                    targets[tag, key] = (name, target, folder or home)
-                elif tag.kind == "compiler" and key in (*_FOLDERS, "assetdir") and is_moved:
-                    tag.set(**{key: _relative(self.main.path.parent / name, home, name)})
-        if self.main is self and is_moved:
-            unstated = {_FOLDER_OF.get(tag.kind, "") for tag in self.tags() if "file" in tag.text}
-            unstated &= set(_FOLDERS) - self._stated_folders().keys()
-            if unstated:
-                added = Tag("compiler", (0, 0), "<compiler/>", ())
-                added.set(**dict.fromkeys(sorted(unstated), _relative(self.path.parent, home)))
-                tags[0].text += added.text
-
-        def misled(own_folder: Path) -> list[tuple[Tag, str]]:
-            return [
-                reference
-                for reference, (name, target, folder) in targets.items()
-                if _find(name, folder, own_folder).resolve() != target.resolve()
-            ]
-
-        if to is None and self._with(tags) == self._text and not misled(self.path.parent):
+        home, tags = copies.out.parent, [replace(tag) for tag in self._tags]
+        if home.resolve() != self.main.path.parent.resolve():
+            self._keep_folders(tags, home)
+        references = [
+            _Reference(tag, key, tag.opens._copy(copies) if tag.opens else target, folder or home)
+            for tag, key, folder, target in self._references(tags)
+        ]
+        is_right = all(each.holds_in(self.path.parent) for each in references)
+        if to is None and is_right and self._with(tags) == self._text:
             return self.path
-        for tag, key in misled(home):
-            tag.set(**{key: _relative(*targets[tag, key][1:])})
+        for each in references:
+            if not each.holds_in(home):
+                each.tag.set(**{each.key: _relative(each.target, each.folder)})
         return copies.add(to, self.path, self._with(tags))
+
+    def _references(self, tags: Sequence[Tag] = ()) -> Iterator[tuple[Tag, str, Path | None, Path]]:
+        """Each attribute that names a file, the folder of that kind of asset, and the file."""
+        folders = self.main._folders()
+        for tag in tags or self._tags:
+            folder = folders.get(_FOLDER_OF.get(tag.kind, ""))
+            for key, name in tag.files.items():
+                yield (
+                    tag,
+                    key,
+                    folder,
+                    _find(name, folder or self.main.path.parent, self.path.parent),
+                )
+
+    def _keep_folders(self, tags: list[Tag], home: Path) -> None:
+        """Have the folders of meshes and textures lead from `home` to where they led before."""
+        for tag in (tag for tag in tags if tag.kind == "compiler"):
+            for key, name in tag.attributes.items():
+                if key in (*_FOLDERS, "assetdir") and not Path(name).is_absolute():
+                    tag.set(**{key: _relative(self.main.path.parent / _slashed(name), home)})
+        if self.main is self:
+            used = {_FOLDER_OF.get(tag.kind, "") for tag in self.tags() if tag.files}
+            if unstated := sorted(used & set(_FOLDERS) - self._stated_folders().keys()):
+                added = Tag("compiler", (0, 0), "<compiler/>", ())
+                added.set(**dict.fromkeys(unstated, _relative(self.path.parent, home)))
+                tags[0].text += added.text
 
     def _is_edited(self) -> bool:
         return self._with(self._tags) != self._text
@@ -164,6 +182,19 @@ class File:
     def _folders(self) -> dict[str, Path]:
         stated = self._stated_folders()
         return {key: self.path.parent / _slashed(stated.get(key, "")) for key in _FOLDERS}
+
+
+class _Reference(NamedTuple):
+    """An attribute that must lead to `target`. MuJoCo will look for it in `folder` first."""
+
+    tag: Tag
+    key: str
+    target: Path
+    folder: Path
+
+    def holds_in(self, own_folder: Path) -> bool:
+        found = _find(self.tag.attributes[self.key], self.folder, own_folder)
+        return found.resolve() == self.target.resolve()
 
 
 @dataclass
@@ -189,12 +220,9 @@ def _find(name: str, folder: Path, own_folder: Path) -> Path:
     return second if not first.exists() and second.exists() else first
 
 
-def _relative(target: Path, folder: Path, written: str = "") -> str:
-    """MuJoCo cancels `..` against the name before it, so links must not be followed."""
-    return written if Path(written).is_absolute() else os.path.relpath(target, folder)
-
-
-def refuse_to_overwrite(file: File, paths: list[Path]) -> None:
-    for path in paths:
-        if path.exists() and any(path.samefile(each.path) for each in file.files()):
-            raise FileError(f"{path} is part of the MJCF to read; choose another --out")
+def _relative(target: Path, folder: Path) -> str:
+    """Absolute if the two share nothing, or if a link makes `..` ambiguous."""
+    relative = os.path.relpath(target, folder)
+    is_clear = (folder / relative).resolve() == target.resolve()
+    is_near = os.path.commonpath([target, folder]) != target.anchor
+    return relative if is_clear and is_near else os.path.normpath(target)

@@ -1,11 +1,18 @@
 """A servo as plain MuJoCo has it: a position actuator on a hinge with dry and viscous friction."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from so_bench.export.subject import Subject
+import mujoco
+import numpy as np
 
-NOTES = ("it has no load-dependent friction", "torque is limited to the data sheet's stall")
+from so_bench.arrays import Floats
+from so_bench.export.subject import TICK_S
+from so_bench.model.servo import MAX_STEP_S
+
+LONGEST_DELAY_S = 0.15
+_IMPEDANCE = 0.9999  # MuJoCo's usual friction is soft, and lets a held joint creep
 
 
 class PlainServo(NamedTuple):
@@ -18,14 +25,22 @@ class PlainServo(NamedTuple):
     armature: float  # kg m^2
     delay_s: float
     stall_nm: float
-    backlash_rad: float
+    backlash_rad: float  # only for a file that has a hinge for it
+
+    def stable_at(self, step_s: float) -> "PlainServo":
+        """MuJoCo's usual integrator takes `kv` explicitly, so the hinge gets what is too much."""
+        kv = min(self.kv, self.armature / step_s)
+        return self._replace(kv=kv, damping=self.damping + self.kv - kv)
 
 
-def servos_of(subject: Subject) -> list[PlainServo]:
-    return [
-        PlainServo(s.kp, s.kv, s.damping, s.friction_nm, s.armature, s.delay_s, nm, s.backlash_rad)
-        for s, nm in zip(subject.servos, subject.stall_nm, strict=True)
-    ]
+def notes_on(servos: Sequence[PlainServo]) -> tuple[str, ...]:
+    notes = ["its friction does not depend on the load, and its torque ends at the data sheet's"]
+    if delay_s := max(each.delay_s for each in servos):
+        notes.append(
+            f"its actuators are up to {delay_s * 1000:.0f} ms late, and MuJoCo gives them a goal "
+            "of 0 for that long after a reset; mj_initCtrlHistory sets another"
+        )
+    return tuple(notes)
 
 
 def numbers(*values: float) -> str:
@@ -37,9 +52,8 @@ def joint_attributes(servo: PlainServo, step_s: float) -> dict[str, str]:
         "damping": numbers(servo.damping),
         "frictionloss": numbers(servo.friction_nm),
         "armature": numbers(servo.armature),
-        # MuJoCo's usual friction is soft, and lets a held joint creep.
         "solreffriction": numbers(2 * step_s, 1),
-        "solimpfriction": "0.9999 0.9999 0.001",
+        "solimpfriction": numbers(_IMPEDANCE, _IMPEDANCE, 0.001),
     }
 
 
@@ -51,6 +65,45 @@ def actuator_attributes(servo: PlainServo, step_s: float, gear: float = 1) -> di
         "forcerange": numbers(-servo.stall_nm / gear, servo.stall_nm / gear),
     }
     if servo.delay_s:
-        samples = math.ceil(servo.delay_s / step_s) + 1
+        samples = math.ceil(2 * servo.delay_s / step_s) + 1  # with room to randomise it
         values |= {"delay": numbers(servo.delay_s), "nsample": str(samples), "interp": "linear"}
     return values
+
+
+class PlainRig:
+    """Plain servos on the hinges `joint_names` of bare links, as a file would have them."""
+
+    def __init__(self, links: mujoco.MjSpec, joint_names: Sequence[str]) -> None:
+        links.option.timestep = MAX_STEP_S
+        links.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # a tenth of a step
+        self._samples = math.ceil(LONGEST_DELAY_S / MAX_STEP_S) + 1
+        for name in joint_names:
+            actuator = links.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            actuator.set_to_position(kp=1)
+            actuator.forcerange, actuator.nsample, actuator.interp = (-1, 1), self._samples, 1
+        self._model = model = links.compile()
+        self._data = mujoco.MjData(model)
+        self._hinges = model.actuator_trnid[:, 0]  # which is also their place in qpos and qvel
+        model.dof_solref[:], model.dof_solimp[:, :2] = (2 * MAX_STEP_S, 1), _IMPEDANCE
+
+    def play(self, servos: Sequence[PlainServo], motions: Floats) -> Floats:
+        """The angles under `motions`, goals as (motions, ticks, joints), each begun at rest."""
+        model, data, hinges = self._model, self._data, self._hinges
+        kp, kv, damping, friction_nm, armature, delay_s, stall_nm, _ = np.transpose(servos)
+        model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 1:3] = kp, -np.c_[kp, kv]
+        model.actuator_delay[:], model.actuator_forcerange[:] = delay_s, np.c_[-stall_nm, stall_nm]
+        model.dof_damping[hinges], model.dof_armature[hinges] = damping, armature
+        model.dof_frictionloss[hinges] = friction_nm
+        mujoco.mj_setConst(model, data)
+        angles, steps = np.empty_like(motions), round(TICK_S / MAX_STEP_S)
+        ctrl, qpos = data.ctrl, data.qpos
+        for goals, rows in zip(motions, angles, strict=True):
+            mujoco.mj_resetData(model, data)
+            qpos[hinges] = goals[0]
+            for k, goal in enumerate(goals[0]):
+                mujoco.mj_initCtrlHistory(model, data, k, None, np.full(self._samples, goal))
+            for goal, row in zip(goals, rows, strict=True):
+                ctrl[:] = goal
+                mujoco.mj_step(model, data, steps)
+                row[:] = qpos
+        return angles[..., hinges]

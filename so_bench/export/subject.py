@@ -60,18 +60,23 @@ class Subject:
             goals[k] = np.clip(goals[k], goals[k - 1] - step_rad, goals[k - 1] + step_rad)
         return goals
 
-    def play(self, model: ServoModel, settings: Settings | None = None) -> Floats:
+    def play(
+        self, model: ServoModel, settings: Settings | None = None, motions: Floats | None = None
+    ) -> Floats:
+        """The angles under `goals`, or under several `motions` that each begin at rest."""
         plant = Plant(self.rig, model)
         plant.bank.set_settings(settings or self.settings)
         plant.bank.set_supply(self.supply_v)
-        plant.start_at(self.goals[0])
-        plant.hold()
-        positions = np.empty_like(self.goals)
-        for goal, position in zip(self.goals, positions, strict=True):
-            plant.bank.command(goal)
-            plant.advance(TICK_S)
-            position[:] = plant.position
-        return positions
+        played = self.goals[None] if motions is None else motions
+        positions = np.empty_like(played)
+        for goals, rows in zip(played, positions, strict=True):
+            plant.start_at(goals[0])
+            plant.hold()
+            for goal, row in zip(goals, rows, strict=True):
+                plant.bank.command(goal)
+                plant.advance(TICK_S)
+                row[:] = plant.position
+        return positions[0] if motions is None else positions
 
     def loss_deg(self, positions: Floats) -> float:
         """`mae_deg` of `positions`, one row for each of `goals`, against the full model."""
