@@ -100,6 +100,11 @@ def test_two_rigs_share_no_frame_and_a_rig_shares_only_its_root_with_its_shadow(
     assert tuple(hinge.get("name") for hinge in hinges) == rig.joint_names
 
 
+def test_nodes_without_a_namespace_have_the_default_frames():
+    rig = load_rig("pendulum")
+    assert link_names(urdf_of(rig, namespace="/")) == link_names(urdf_of(rig))
+
+
 def test_transforms_come_at_20_hz_and_leave_out_a_joint_without_a_reading():
     rig = load_rig("so101")
     bag, written = BagTransforms(run_info(rig), "/bench"), []

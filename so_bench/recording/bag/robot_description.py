@@ -22,8 +22,8 @@ _ROD_RADIUS_M = 0.005
 
 
 def frame_name(namespace: str, role: str, link: str | None) -> str:
-    """The link None is the root."""
-    return f"{namespace.strip('/')}/{'world' if link is None else role + link}"
+    """The link None is the root. tf2 looks up no name that starts with a slash."""
+    return f"{namespace.strip('/') or 'bench'}/{'world' if link is None else role + link}"
 
 
 def robot_description(info: RunInfo, namespace: str, role: str, *, for_bag: bool) -> str:
