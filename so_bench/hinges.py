@@ -7,6 +7,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from so_bench.model.parameters import ServoModel
 from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
 
 _MAX_BACKLASH_RAD = math.radians(5)
@@ -45,6 +46,13 @@ def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
     on_joints = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
     drives = np.isin(model.actuator_trntype, on_joints) & (model.actuator_trnid[:, 0] == joint)
     return [int(k) for k in np.flatnonzero(drives)]
+
+
+def half_play_rad(model: ServoModel, joint: str) -> float | None:
+    """The range of a joint's backlash hinge, either way. None if the model does not know it."""
+    backlash_rad = model.for_joint(joint).backlash
+    # Only this law is fitted with backlash, so its zero is a finding. MuJoCo refuses no range.
+    return max(backlash_rad / 2, 1e-6) if backlash_rad or model.law == "firmware" else None
 
 
 def backlash_of(model: mujoco.MjModel, joint: int) -> int | None:

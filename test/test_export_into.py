@@ -12,8 +12,9 @@ from so_bench.export import into
 from so_bench.export.plain import PlainServo
 from so_bench.hinges import match_joints
 from so_bench.rig.calibration import ARM_JOINTS
+from so_bench.scene import Servos
 
-SERVO = PlainServo(9, 0.4, 0.3, 0.1, 0.02, delay_s=0.01, stall_nm=1.9, backlash_rad=0.02)
+SERVO = PlainServo(9, 0.4, 0.3, 0.1, 0.02, delay_s=0.01, stall_nm=1.9, half_play_rad=0.01)
 TETRAHEDRON = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 ARM = """<mujoco model="arm">
   <!-- mine: <joint name="elbow_flex"/> -->
@@ -151,6 +152,17 @@ def test_each_way_to_write_a_position_actuator(actuator):
     model = patched("arm.xml")
     assert is_servo(model, "elbow_flex")
     assert (model.na, model.actuator_forcelimited[0]) == (0, True)
+
+
+def test_an_actuator_with_several_inputs_comes_before_the_servo():
+    ball = '<body><joint name="ball" type="ball"/><geom size="0.02"/></body></worldbody>'
+    text = ARM.replace("</worldbody>", ball).replace('ctrlrange="-1 1"', 'gear="2"')
+    text = text.replace("<actuator>", '<actuator><orientation joint="ball"/>')
+    text = re.sub("<key .*/>", '<key ctrl="0.1 0.2 0.3 0.4 0.5"/>', text)
+    write({"arm.xml": text, "link.obj": TETRAHEDRON})
+    assert is_servo(patched("arm.xml"), "elbow_flex")
+    servos = Servos(mujoco.MjSpec.from_file("fitted.xml"), joints=["elbow_flex"])
+    assert servos.model.key_ctrl.tolist() == [[0.1, 0.2, 0.3, 0.5]]
 
 
 def test_a_backlash_hinge_gets_the_fits_play_and_a_result_can_be_patched_again():

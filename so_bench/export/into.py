@@ -107,8 +107,8 @@ def _patch(file: File, model: mujoco.MjModel, servos: dict[str, plain.PlainServo
                 tag.set(**plain.joint_attributes(servo, model.opt.timestep))
                 if model.jnt_actfrclimited[joint]:
                     tag.set(actuatorfrcrange=plain.numbers(-servo.stall_nm, servo.stall_nm))
-                if servo.backlash_rad and (play := backlash_of(model, joint)) is not None:
-                    half = servo.backlash_rad / 2 / unit_rad
+                if servo.half_play_rad and (play := backlash_of(model, joint)) is not None:
+                    half = servo.half_play_rad / unit_rad
                     joints[at + play - joint].set(range=plain.numbers(-half, half))
         for tag in (tag for tag in tags if "actuator" in tag.inside):
             given = tag.attributes
@@ -120,7 +120,7 @@ def _patch(file: File, model: mujoco.MjModel, servos: dict[str, plain.PlainServo
 def _patch_actuator(
     tag: Tag, model: mujoco.MjModel, actuator: int, servo: plain.PlainServo
 ) -> None:
-    gear = abs(model.actuator_gear[actuator, 0])
+    gear = abs(model.actuator(actuator).gear[0])
     values = plain.actuator_attributes(servo, model.opt.timestep, gear)
     has_filter = model.actuator_dyntype[actuator] != mujoco.mjtDyn.mjDYN_NONE
     if tag.kind == "general":

@@ -25,7 +25,7 @@ class PlainServo(NamedTuple):
     armature: float  # kg m^2
     delay_s: float
     stall_nm: float
-    backlash_rad: float  # only for a file that has a hinge for it
+    half_play_rad: float | None  # only for a file that has a backlash hinge
 
     def stable_at(self, step_s: float) -> "PlainServo":
         """MuJoCo's usual integrator takes `kv` explicitly, so the hinge gets what is too much."""
@@ -89,7 +89,8 @@ class PlainRig:
     def play(self, servos: Sequence[PlainServo], motions: Floats) -> Floats:
         """The angles under `motions`, goals as (motions, ticks, joints), each begun at rest."""
         model, data, hinges = self._model, self._data, self._hinges
-        kp, kv, damping, friction_nm, armature, delay_s, stall_nm, _ = np.transpose(servos)
+        columns = np.transpose([each[:-1] for each in servos])
+        kp, kv, damping, friction_nm, armature, delay_s, stall_nm = columns
         model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 1:3] = kp, -np.c_[kp, kv]
         model.actuator_delay[:], model.actuator_forcerange[:] = delay_s, np.c_[-stall_nm, stall_nm]
         model.dof_damping[hinges], model.dof_armature[hinges] = damping, armature

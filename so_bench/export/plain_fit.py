@@ -13,6 +13,7 @@ import numpy as np
 from so_bench.arrays import Floats
 from so_bench.export.plain import LONGEST_DELAY_S, PlainRig, PlainServo
 from so_bench.export.subject import TICK_S, Subject
+from so_bench.hinges import half_play_rad
 from so_bench.model.plant import Plant, fitted_spec
 from so_bench.model.servo import MAX_STEP_S
 
@@ -43,9 +44,10 @@ def fit_plain(subject: Subject) -> tuple[list[PlainServo], float]:
 
 def converted(subject: Subject) -> list[PlainServo]:
     """Term by term, which is where the fit starts."""
+    plays = [half_play_rad(subject.model, name) for name in subject.rig.joint_names]
     return [
-        PlainServo(s.kp, s.kv, s.damping, s.friction_nm, s.armature, s.delay_s, nm, s.backlash_rad)
-        for s, nm in zip(subject.servos, subject.stall_nm, strict=True)
+        PlainServo(s.kp, s.kv, s.damping, s.friction_nm, s.armature, s.delay_s, stall_nm, play)
+        for s, stall_nm, play in zip(subject.servos, subject.stall_nm, plays, strict=True)
     ]
 
 
@@ -87,7 +89,7 @@ def _servo(
     damping = min(all_damping, max(start.stall_nm - friction_nm, 0) / top_rad_s)
     values = (kp, all_damping - damping, damping, friction_nm, armature)
     delay_s = min(delay_s, LONGEST_DELAY_S)
-    return PlainServo(*values, delay_s, start.stall_nm, start.backlash_rad).stable_at(MAX_STEP_S)
+    return PlainServo(*values, delay_s, start.stall_nm, start.half_play_rad).stable_at(MAX_STEP_S)
 
 
 def _solve(errors: Callable[[Floats], Floats], start: Floats) -> tuple[Floats, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from so_bench.errors import BenchError
 from so_bench.files import unknown
-from so_bench.hinges import Match, actuators_of, backlash_of, match_joints
+from so_bench.hinges import Match, actuators_of, backlash_of, half_play_rad, match_joints
 from so_bench.model.bank import BACKLASH_SUFFIX
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, ServoParameters, load_model
 from so_bench.model.plant import add_play
@@ -94,13 +94,14 @@ def compile_for(
         spec.delete(element)
     model = spec.compile()
     plays = {hinge: model.joint(hinge + BACKLASH_SUFFIX).id for hinge in added}
-    _copy_keyframes(scene, model, list(plays.values()), ~np.isin(range(scene.nu), replaced))
+    is_kept = ~np.isin(range(len(scene.actuator_trnid)), replaced)  # `nu` counts their inputs
+    _copy_keyframes(scene, model, list(plays.values()), is_kept)
     for each in mounts:
         play = plays.get(each.hinge, backlash_of(model, model.joint(each.hinge).id))
         if play is not None:
             plays[each.hinge] = play
-            if each.parameters.backlash:  # in rad here, whatever unit an attached arm's file has
-                model.jnt_range[play] = np.array([-1, 1]) * max(each.parameters.backlash / 2, 1e-6)
+            if half_rad := half_play_rad(each.model, each.match.joint):
+                model.jnt_range[play] = -half_rad, half_rad  # an attached file has its own unit
     return model, plays
 
 

@@ -83,6 +83,9 @@ def test_a_hinge_of_another_name_is_warned_of_or_named(fit):
 def test_a_scenes_own_backlash_hinge_is_used_and_read_through(fit):
     servos = Servos(arm(play='<joint axis="0 1 0" range="-0.004 0.004" armature="0.01"/>'), fit)
     assert servos.model.nq == 3
+    spec = arm(play='<joint axis="0 1 0" range="-0.004 0.004" armature="0.01"/>')
+    for name, half_rad in (("sts3215-7v4", 0.004), ("arm-sts3215-7v4", 1e-6)):  # unknown, and none
+        assert Servos(spec, name).model.jnt_range[1, 1] == half_rad
     assert servos.model.jnt_range[1] == pytest.approx([-0.01, 0.01])
     servos.data.qpos[:2], servos.data.qvel[:2] = (0.5, 0.01), (1, 2)
     assert (servos.position[0], servos.velocity[0]) == pytest.approx((0.51, 3), abs=0.01)
