@@ -90,18 +90,13 @@ def test_bam_loads_the_parameters(cli, tmp_path, peer_python):
     assert load_model(str(out)).servo.model_dump() == MODEL.servo.model_dump()
 
 
-def test_ranges_lie_around_the_mjcfs_values(cli, tmp_path):
-    content = json.loads(exported(cli, tmp_path, "ranges", "--rig", "pendulum")[0].read_text())
-    (joint,) = content["joints"].values()
-    for row in (*joint.values(), *content["link_mass_kg"].values()):
-        assert 0 <= row["low"] <= row["nominal"] < row["high"]
+def test_ranges_lie_around_the_nominal(cli, tmp_path):
+    content = json.loads(exported(cli, tmp_path, "ranges")[0].read_text())
+    for row in (*content["joints"]["elbow_flex"].values(), *content["link_mass_kg"].values()):
+        assert 0 <= row["low"] < row["nominal"] < row["high"]
     assert [content["supply_v"][end] for end in ("low", "high")] == pytest.approx(
         [6.8, 8.0], abs=0.01
     )
-    mjcf = exported(cli, tmp_path, "mjcf", "--rig", "pendulum")[0]
-    model = mujoco.MjModel.from_xml_path(str(mjcf.rename(tmp_path / "out.xml")))
-    nominal = [joint[key]["nominal"] for key in ("kp_nm_rad", "frictionloss_nm")]
-    assert nominal == pytest.approx([model.actuator_gainprm[0, 0], *model.dof_frictionloss], 1e-4)
 
 
 def ranges_of(cli, tmp_path, **changes):
@@ -110,12 +105,9 @@ def ranges_of(cli, tmp_path, **changes):
     return json.loads(exported(cli, tmp_path, "ranges", model=file)[0].read_text())["joints"]
 
 
-def test_the_start_up_force_is_not_taken_off_the_urdfs_friction(cli, tmp_path):
-    file = tmp_path / "model.json"
-    file.write_text(MODEL.model_copy(update={"law": "firmware"}).model_dump_json())
-    urdf = ElementTree.parse(exported(cli, tmp_path, "urdf", model=file)[0])
-    friction = urdf.find("joint[@name='wrist_roll']/dynamics").get("friction")
-    assert float(friction) == pytest.approx(MODEL.servo.friction_base, rel=0.1)
+def test_the_start_up_force_is_not_taken_off_the_friction(cli, tmp_path):
+    friction = ranges_of(cli, tmp_path, law="firmware")["wrist_roll"]["frictionloss_nm"]
+    assert friction["nominal"] == pytest.approx(MODEL.servo.friction_base, rel=0.1)
 
 
 def plain_servo(cli, tmp_path, **changes):

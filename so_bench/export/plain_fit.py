@@ -17,7 +17,7 @@ from so_bench.hinges import half_play_rad
 from so_bench.model.plant import Plant, fitted_spec
 from so_bench.model.servo import MAX_STEP_S
 
-_MOTIONS = 24
+_MOTIONS, _MOTIONS_A_JOINT = 24, 4  # the fewer counts
 _TICKS = 100  # of each motion
 # In recordings of real arms a joint rests for half of the time, and is seldom faster than 1 rad/s.
 _STROKE_S, _PAUSE_S, _SPEED_RAD_S = (0.2, 0.7), (0.0, 0.8), (0.03, 1.5)
@@ -139,7 +139,8 @@ def _working_poses(subject: Subject, rng: np.random.Generator) -> Floats:
     """Anywhere in the joints' ranges or, at a table, with the tool low over the table."""
     rig, plant = subject.rig, Plant(subject.rig, subject.model)
     low, high = np.transpose([joint.range_rad for joint in rig.joints])
-    poses = rng.uniform(low, high, (_MOTIONS * _CANDIDATES, len(low)))
+    count = min(_MOTIONS, _MOTIONS_A_JOINT * len(low))
+    poses = rng.uniform(low, high, (count * _CANDIDATES, len(low)))
     x, y, z = np.transpose([plant.tool_position(pose) for pose in poses])
     reach_m, weights = np.hypot(x, y), np.full(len(poses), 1e-12)
     if rig.table_height_m is not None:
@@ -148,4 +149,4 @@ def _working_poses(subject: Subject, rng: np.random.Generator) -> Floats:
     # Even steps through the reaches, so that a few poses stand for the loads of all.
     order = np.argsort(reach_m)
     shares = np.cumsum(weights[order]) / weights.sum()
-    return np.asarray(poses[order[np.searchsorted(shares, (np.arange(_MOTIONS) + 0.5) / _MOTIONS)]])
+    return np.asarray(poses[order[np.searchsorted(shares, (np.arange(count) + 0.5) / count)]])

@@ -1,8 +1,7 @@
-"""The ranges to randomise over, as JSON, around the plain servos of the MJCF export."""
+"""The ranges to randomise over, as JSON, around the model's own gains and friction."""
 
 import json
 
-from so_bench.export.plain_fit import fit_plain
 from so_bench.export.subject import Export, Subject
 from so_bench.model.ranges import LINK_MASS, SUPPLY, Width, widths_of
 
@@ -12,7 +11,7 @@ RANGES_FORMAT = 1
 def export(subject: Subject) -> Export:
     model, rig = subject.model, subject.rig
     joints = {}
-    for name, servo in zip(rig.joint_names, fit_plain(subject)[0], strict=True):
+    for name, servo in zip(rig.joint_names, subject.servos, strict=True):
         widths = widths_of(model, name)
         joints[name] = {
             "kp_nm_rad": _row(servo.kp, widths.kp),
@@ -35,7 +34,8 @@ def export(subject: Subject) -> Export:
         },
     }
     notes = (
-        "the nominal values are those of the MJCF export; kp already covers the supply's range",
+        "an exported MJCF has fitted values; scale those by low / nominal to high / nominal",
+        "kp already covers the supply's range",
     )
     return Export(json.dumps(content, indent=2) + "\n", notes)
 
