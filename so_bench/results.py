@@ -97,7 +97,8 @@ class BaselineResult(Result):
 class ExportResult(Result):
     """A model in another tool's format."""
 
-    text: str = field(repr=False)
+    text: str = field(repr=False)  # empty for ONNX, which is not text
     description: str  # the model, rig, supply and gain that it has built in
     loss_deg: float | None  # its mean distance from the full model, where that has a meaning
     notes: tuple[str, ...]  # what the format leaves out
+    data: bytes = field(default=b"", repr=False)  # an ONNX file; else empty

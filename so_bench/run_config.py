@@ -175,6 +175,8 @@ def configure(
         options = resolve_options(options, rig)
         if model is None and rig.unit:
             model = load_model(stored_file(rig.name, MODEL_FILE))
+        if model and model.network:
+            model.network.weights(rig.joint_names)  # raises for other joints, before any moves
         _check_virtual_options(options, rig)
         if options.pin != -1:
             check_cpu(options.pin)

@@ -7,16 +7,17 @@ from pathlib import Path
 from so_bench.errors import FileError
 
 
-def save(path: Path, text: str) -> None:
+def save(path: Path, content: str | bytes) -> None:
     """Write a result whole or not at all, so that a failure leaves an older file as it was."""
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
     draft = path.with_name(f".{path.name}.new")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout
             with contextlib.suppress(BrokenPipeError):  # its reader has seen enough
-                path.write_text(text, encoding="utf-8", errors="surrogateescape")
+                path.write_bytes(data)
             return
-        draft.write_text(text, encoding="utf-8", errors="surrogateescape")
+        draft.write_bytes(data)
         draft.replace(path)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror}") from None

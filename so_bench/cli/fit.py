@@ -16,7 +16,10 @@ from so_bench.reading import RigOptions
 from so_bench.recording.inputs import find_inputs
 from so_bench.saving import can_save
 
-_RUNG_HELP = "full; the simpler pd, dc, m1 … m6; or scales: two factors, on gain and friction."
+_RUNG_HELP = (
+    "full; the simpler pd, dc, m1 … m6; scales: two factors, on gain and friction; "
+    "net: an actuator network; or delta: a learned change to the goals of --model."
+)
 
 
 class FitCommand(Command):
@@ -113,6 +116,9 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
     if fitted.mae_deg is not None:
         _print_errors(results["held_out"], output)
     print_figures(results, output)
+    if model.network:
+        on_top = f" on top of {results['start']}" if model.network.output == "delta" else ""
+        output.line(f"This is {model.network.kind}{on_top}.")
     if results["kept_start"]:
         output.line(f"This is {results['start']}, unchanged. To improve on it, record more motion.")
     elif model.fitted.rung == "scales":
@@ -125,7 +131,10 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
         output.note("warning: interrupted; the file holds the best model so far, unjudged")
     source = describe_source(results["source"])
     output.line(f"Wrote {out} ({source}; {time.process_time():.0f} CPU seconds).")
-    output.line("`so-bench report` shows the raw parameters in that file.")
+    if model.network:
+        output.line("`so-bench export --format onnx` hands it to another simulator.")
+    else:
+        output.line("`so-bench report` shows the raw parameters in that file.")
     output.json(results | {"out": str(out)})
 
 
@@ -159,9 +168,10 @@ def print_figures(results: dict[str, Any], output: Output) -> None:
     headings, rows, notes = describe_figures(results)
     output.line("")
     # A unit or an interval goes on a line of its own, so that the table fits 80 columns.
-    output.table(
-        ["\n".join(each.rsplit(" ", 1)) for each in headings],
-        ([joint, *(c.replace(" (", "\n").rstrip(")") for c in cells)] for joint, *cells in rows),
-    )
+    if rows:
+        output.table(
+            ["\n".join(each.rsplit(" ", 1)) for each in headings],
+            ([name, *(c.replace(" (", "\n").rstrip(")") for c in cells)] for name, *cells in rows),
+        )
     for note in notes:
         output.line(note)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from so_bench.errors import BenchError
-from so_bench.export import bam, into, mjcf, ranges, urdf
-from so_bench.export.subject import Subject
+from so_bench.export import bam, into, mjcf, onnx, ranges, urdf
+from so_bench.export.subject import Export, Subject
 from so_bench.files import unknown
 from so_bench.model.parameters import ServoModel
 from so_bench.notes import log
@@ -15,7 +15,8 @@ from so_bench.rig.load import load_rig
 from so_bench.saving import save
 from so_bench.state import Settings
 
-FORMATS = {"mjcf": mjcf.export, "urdf": urdf.export, "bam": bam.export, "ranges": ranges.export}
+_TEXTS = {"mjcf": mjcf.export, "urdf": urdf.export, "bam": bam.export, "ranges": ranges.export}
+FORMATS = (*_TEXTS, "onnx")
 
 
 def export_model(
@@ -30,6 +31,8 @@ def export_model(
         raise BenchError(unknown("format", file_format, FORMATS))
     if own_file and file_format != "mjcf":
         raise BenchError("--into goes with --format mjcf")
+    if file_format != "onnx":
+        model.refuse_if_learned(f"--format {file_format}")
     usual_rig = model.fitted.rig if model.fitted else "so101"
     if not options.rig and usual_rig.startswith("custom-"):
         raise BenchError(f"{model.name} was fitted on a custom rig; give that rig's file as --rig")
@@ -42,10 +45,15 @@ def export_model(
     settings = model.assumed_settings(Settings.assumed(len(rig.joints), pid))
     supply_v = check_supply(options.supply) or model.supply_v
     subject = Subject(model, rig, settings, supply_v, joint)
-    made = into.export(subject, own_file, out) if own_file else FORMATS[file_format](subject)
+    data = b""
+    if file_format == "onnx":
+        data, notes = onnx.export(subject)
+        made = Export("", notes)
+    else:
+        made = into.export(subject, own_file, out) if own_file else _TEXTS[file_format](subject)
     text, notes, loss_deg, beside = made
     if out is not None:
-        for path, whole in (*beside, (out, text)):
+        for path, whole in (*beside, (out, data or text)):
             save(path, whole)
 
     for caveat in model.caveats(supply_v, [settings], rig.design):
@@ -56,4 +64,5 @@ def export_model(
     origin = ", fitted on a VIRTUAL rig, not hardware" if is_virtual else ""
     description = f"{model.name}{origin}, on the {rig.name} at {supply_v:g} V and P = {pid[0]}"
     content = {"out": out and str(out), "format": file_format, "loss_deg": loss_deg}
-    return ExportResult(text, description, loss_deg, notes, _json=content | {"notes": list(notes)})
+    as_json = content | {"notes": list(notes)}
+    return ExportResult(text, description, loss_deg, notes, data, _json=as_json)

@@ -14,6 +14,7 @@ from so_bench.fit.fitter import Fitter, Progress, Recipe
 from so_bench.fit.holdout import hold_out
 from so_bench.fit.spread import calibrate
 from so_bench.model import band
+from so_bench.model.network import LEARN_EXTRA
 from so_bench.model.parameters import ServoModel, load_model
 from so_bench.model.plant import UnstableError
 from so_bench.model.score import Score, combine
@@ -21,6 +22,8 @@ from so_bench.recording.case import Case, typical_default
 from so_bench.replay import replay_case
 from so_bench.rig.encoder import RAD_PER_COUNT
 from so_bench.state import Settings
+
+LEARNED_RUNGS = ("net", "delta")
 
 _PROBED_S = 60.0
 _ROUNDING_RAD = 0.3 * RAD_PER_COUNT  # rounding alone gives a mean error of a quarter count
@@ -33,7 +36,8 @@ def fit_model(
 
     Ctrl-C ends it early, with the best model so far and `interrupted` among its results.
     """
-    if recipe.law != "firmware":
+    is_learned = recipe.rung in LEARNED_RUNGS
+    if recipe.rung == "net" or (recipe.start.law if is_learned else recipe.law) != "firmware":
         cases = [_without_assumed_ramp(case) for case in cases]
     held = [np.ones(len(case.recording), dtype=bool) for case in validation]
     counts = [np.ones(len(case.recording), dtype=bool) for case in cases]
@@ -47,7 +51,7 @@ def fit_model(
 
     if recipe.rung == "full" and _two_factors_suffice(cases, counts, recipe):
         recipe = replace(recipe, rung="scales")
-    fitter = Fitter(cases, counts, recipe, progress)
+    fitter = (learner_class() if is_learned else Fitter)(cases, counts, recipe, progress)
     results: dict[str, Any] = {
         "interrupted": False,
         "kept_start": False,
@@ -63,7 +67,7 @@ def fit_model(
         results["held_out"] = {"what": held_out} | _compare(
             model, recipe.start, constant_rad, validation, held, progress
         )
-        if may_keep_start and _is_worse(results["held_out"], recipe.start):
+        if may_keep_start and is_worse(results["held_out"], recipe.start):
             fitter = Fitter(cases, counts, replace(recipe, rung="scales"), progress)  # not run
             model, results["kept_start"] = fitter.model(), True
             results["held_out"] |= _compare(model, recipe.start, {}, validation, held, progress)
@@ -72,14 +76,27 @@ def fit_model(
         if not fitter.has_stepped:
             raise
         model = model or fitter.model()
-    results |= Findings(fitter, model, recipe.start, cases[0]).results()
+    if is_learned:  # a network has no physical figures
+        unfitted = [name for name in cases[0].rig.joint_names if name not in fitter.joints]
+        results |= {"start": recipe.start.name, "not_fitted": unfitted}
+    else:
+        results |= Findings(fitter, model, recipe.start, cases[0]).results()
     assert model.fitted is not None
     return model.model_copy(
         update={"name": name, "fitted": model.fitted.model_copy(update={"results": results})}
     )
 
 
-def _is_worse(held_out: dict[str, Any], start: ServoModel) -> bool:
+def learner_class() -> type[Fitter]:
+    """Only training needs the extra `learn`."""
+    try:
+        from so_bench.fit.learner import Learner
+    except ModuleNotFoundError as error:
+        raise BenchError(f"training needs {error.name}, {LEARN_EXTRA}") from None
+    return Learner
+
+
+def is_worse(held_out: dict[str, Any], start: ServoModel) -> bool:
     ours, theirs = (
         held_out["models"][name]["following_mae_deg"] for name in ("fitted", _label(start))
     )

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from so_bench.errors import BenchError
+from so_bench.files import unknown
 from so_bench.fit import unknowns
 from so_bench.fit.fitter import Recipe
-from so_bench.fit.job import fit_model
+from so_bench.fit.job import LEARNED_RUNGS, fit_model, is_worse, learner_class
 from so_bench.model.parameters import ServoModel
 from so_bench.notes import Progress, log
 from so_bench.recording.case import Case, typical_default
@@ -15,7 +16,14 @@ from so_bench.results import Model
 
 
 def check_rung(rung: str, without: Sequence[str]) -> None:
-    unknowns.chosen(rung, without)  # raises for a name that it does not know
+    if rung in LEARNED_RUNGS:
+        if without:
+            raise BenchError(f"the rung {rung} has no effects to leave out; remove --without")
+        learner_class()  # now, rather than after reading the recordings
+        return
+    if rung not in unknowns.RUNGS:
+        raise BenchError(unknown("rung", rung, (*unknowns.RUNGS, *LEARNED_RUNGS)))
+    unknowns.chosen(rung, without)  # raises for an effect that it does not know
     in_rung = set(unknowns.chosen(rung, ()))
     for effect in without:
         is_absent = in_rung.isdisjoint(unknowns.EFFECTS[effect]) and effect != "per_joint"
@@ -44,7 +52,12 @@ def fit_cases(
     for note in notes:
         log.info(note)
     start = start or typical_default(cases)
-    if start.law == "pd" and rung not in ("pd", "scales"):
+    if start.network:
+        raise BenchError(
+            f"{start.name} is {start.network.kind}, and a fit starts only from a physical model; "
+            "give one as --model, or leave that out"
+        )
+    if start.law == "pd" and rung not in ("pd", "scales", *LEARNED_RUNGS):
         raise BenchError(
             f"{start.name} has no motor to start the rung {rung} from; leave out --model"
         )
@@ -63,7 +76,9 @@ def fit_cases(
         log.warning(
             f"the fit did worse on the held-out data than {start.name}, so that is kept unchanged"
         )
-    elif rung == "full" and default and (figures["mae_deg"] or 0) > default:
+    elif rung == "delta" and models and is_worse(results["held_out"], start):
+        log.warning(f"{start.name} does better on the held-out data without the delta")
+    elif rung in ("full", "net") and default and (figures["mae_deg"] or 0) > default:
         log.warning(
             "the default does better on the held-out data; record more, or more varied, motion"
         )

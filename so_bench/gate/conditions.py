@@ -179,7 +179,7 @@ def _rig_digest(rig: Rig) -> str:
 
 
 def model_digest(model: ServoModel) -> str:
-    physics = {"law", "stiff_friction", "servo", "joints", "body"}
+    physics = {"law", "stiff_friction", "servo", "joints", "body", "network"}
     return _digest(model.model_dump(include=physics, exclude_defaults=True))
 
 

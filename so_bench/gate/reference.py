@@ -82,7 +82,8 @@ class Reference(Schema):
     ) -> Floats:
         """The same for each of `servos`, with its added payload, as (servos, samples, 3)."""
         records = np.zeros(len(servos), servo.SERVO)
-        write_parameters(records, servos, case.model.model_copy(update={"law": self.law}))
+        model = case.model.without_network().model_copy(update={"law": self.law})
+        write_parameters(records, servos, model)
         body = body_units(body_terms(case.rig), self.body)
         ramps = np.full(len(servos), self.ramp_rad_s2.get(track.joint, np.nan))
         return track.simulate_many(records, np.array([[*body, kg] for kg in added_kg]), ramps)

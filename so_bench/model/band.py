@@ -84,7 +84,7 @@ class Ensemble:
         self._plant, self._links = plant, Links(plant.model, joint_names)
         parameters = [each for name in joint_names for each in _members_of(model.for_joint(name))]
         self.members = np.zeros((len(joint_names), len(_WEIGHTS)), SERVO)
-        write_parameters(self.members.reshape(-1), parameters, model)
+        write_parameters(self.members.reshape(-1), parameters, model.without_network())
         self._spread = np.array([as_row(model.spread.get(name, Spread())) for name in joint_names])
         self.sensitivity = np.zeros((len(joint_names), CAUSES))
 

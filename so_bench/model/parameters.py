@@ -1,10 +1,10 @@
 """Servo models as files: the shipped ones, ours, and BAM's parameter files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, model_serializer, model_validator
 
 from so_bench.bus.registers import MAX_DUTY
 from so_bench.bus.servo_type import (
@@ -13,15 +13,16 @@ from so_bench.bus.servo_type import (
     assumed_types,
     shipped_servo_types,
 )
-from so_bench.errors import FileError
+from so_bench.errors import BenchError, FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, unknown
 from so_bench.model.bam_parameters import from_bam
+from so_bench.model.network import Network
 from so_bench.paths import DATA_DIR
 from so_bench.rig.rig import Rig
 from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.state import LEROBOT_GAINS, Settings
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2  # only a learned model needs it; the others are still written as 1
 MODEL_DIR = DATA_DIR / "config" / "models"
 # A servo type's name is also that of its model.
 SHIPPED_MODELS = tuple(
@@ -139,7 +140,7 @@ class Provenance(Schema):
 class ServoModel(Schema):
     """A control law and its parameters: one set for every joint, unless `joints` has its own."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     name: str
     credit: str = ""
     law: Literal["pd", "bam", "firmware"]
@@ -154,6 +155,31 @@ class ServoModel(Schema):
     variation: dict[str, PositiveFloat] = Field(default_factory=dict)
     fitted: Provenance | None = None
     seen: tuple[str, ...] = ()  # how the digests of the recordings behind a shipped model begin
+    network: Network | None = None  # with one, the model is a learned one
+
+    @model_validator(mode="after")
+    def _check_network(self) -> Self:
+        if self.network and self.network.output == "torque":
+            is_pd = self.law == "pd" and all(s.kp for s in (self.servo, *self.joints.values()))
+            if not is_pd:
+                raise ValueError("an actuator network needs the law 'pd', and a kp above 0")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_absent_network(self, dump: Callable[[Self], dict[str, Any]]) -> Any:
+        """Format 1 has no such key."""
+        return {key: value for key, value in dump(self).items() if key != "network" or value}
+
+    def without_network(self) -> "ServoModel":
+        return self.model_copy(update={"network": None})
+
+    def refuse_if_learned(self, use: str) -> None:
+        """For a `use` that works from the parameters, and so would leave the network out."""
+        if self.network:
+            raise BenchError(
+                f"{use} needs a physical model, and {self.name} is {self.network.kind}; fit one "
+                "without --rung, or hand this one on with `export --format onnx`"
+            )
 
     def for_joint(self, name: str) -> ServoParameters:
         return self.joints.get(name, self.servo)

@@ -1,6 +1,8 @@
 """A rig in MuJoCo, moved by its servos."""
 
+import functools
 import math
+from collections.abc import Callable
 
 import mujoco
 import numpy as np
@@ -9,6 +11,7 @@ from so_bench.arrays import Floats, Ints
 from so_bench.errors import BenchError
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
 from so_bench.model.dynamics import HingeTree
+from so_bench.model.learned import LearnedDelta
 from so_bench.model.parameters import ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
 from so_bench.rig.mjcf import TABLE_GEOM, TOOL_SITE, build_spec
@@ -77,8 +80,10 @@ class Plant:
         spec.option.disableflags |= _UNUSED_STAGES
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
-        self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model)
+        self.bank = ServoBank(self.model, self.data, rig.joint_names, servo_model.without_network())
         self._tree = HingeTree(self.model, self.data) if is_free else None
+        network = servo_model.network
+        self._learned = LearnedDelta(network, rig.joint_names) if network else None
         self._spare = mujoco.MjData(self.model)  # for kinematics that leave the simulation alone
         self._tool = self.model.site(TOOL_SITE).id
         self._model_name = servo_model.name
@@ -107,7 +112,10 @@ class Plant:
     def place(self, joints: Ints, position: Floats, velocity: Floats | float = 0.0) -> None:
         """Put `joints` at `position` (rad) and `velocity` (rad/s), their controllers untouched."""
         self.data.qvel[self.bank.dof_index[joints]] = velocity
-        self.data.qpos[self.bank.qpos_index[joints]] += position - self.position[joints]
+        moved_rad = position - self.position[joints]
+        self.data.qpos[self.bank.qpos_index[joints]] += moved_rad
+        if self._learned:
+            self._learned.shift(joints, moved_rad)
         mujoco.mj_forward(self.model, self.data)
 
     def start_at(self, position: Floats) -> None:
@@ -115,6 +123,8 @@ class Plant:
         mujoco.mj_resetData(self.model, self.data)
         self.place(np.arange(len(self.bank.servos)), position)
         self.bank.reset()
+        if self._learned:
+            self._learned.restart()
 
     def hold(self) -> None:
         """Switch torque on at once, with the goal where each joint is."""
@@ -124,10 +134,13 @@ class Plant:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
         if not 0 < duration_s < math.inf:
             return
+        step: Callable[[float], bool] = self.bank.advance
         if self._tree and not self._may_touch(duration_s):
-            is_stable = self._tree.advance(self.bank.servos, duration_s)
+            step = functools.partial(self._tree.advance, self.bank.servos)
+        if self._learned:
+            is_stable = self._learned.advance(self.bank.servos, self.data, step, duration_s)
         else:
-            is_stable = self.bank.advance(duration_s)
+            is_stable = step(duration_s)
         if not is_stable:
             raise UnstableError(f"the model {self._model_name}")
 

@@ -41,6 +41,7 @@ class Prediction(NamedTuple):
 def predict_hold(
     rig: Rig, model: ServoModel, pose_rad: Floats, settings: Settings, supply_v: float
 ) -> Prediction:
+    model.refuse_if_learned("predict")
     plant = Plant(rig, model)
     plant.bank.set_settings(settings)
     plant.bank.set_supply(supply_v)

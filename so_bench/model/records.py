@@ -17,6 +17,7 @@ RAMP_UNIT_RAD_S2 = 100 * RAD_PER_COUNT
 def write_parameters(
     servos: Servos, parameters: Sequence[ServoParameters], model: ServoModel
 ) -> None:
+    model.refuse_if_learned("a scene or an actuator that runs the servo's law")
     for name in ServoParameters.model_fields:
         servos[name] = [getattr(each, name) for each in parameters]
     unknown = np.isnan(servos["current_per_volt"])

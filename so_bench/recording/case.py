@@ -80,8 +80,9 @@ class DriverOptions(NamedTuple):
 
 def ignored_by(model: ServoModel, **options: object) -> list[str]:
     """A note for each option that was given, and that a plain PD actuator has no use for."""
+    kind = model.network.kind if model.network else "a PD actuator"
     return [
-        f"ignored --{name}: {model.name} is a PD actuator, which does not depend on it (--model)"
+        f"ignored --{name}: {model.name} is {kind}, which does not depend on it (--model)"
         for name, value in options.items()
         if value and model.law == "pd"
     ]

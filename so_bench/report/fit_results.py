@@ -5,6 +5,7 @@ import math
 from pydantic import BaseModel
 
 from so_bench.files import parse
+from so_bench.model.network import Network
 from so_bench.model.parameters import Provenance, ServoModel
 from so_bench.report.blocks import (
     Block,
@@ -102,7 +103,8 @@ def describe_model(model: ServoModel, origin: object) -> Page:
     results = parse(_Results, fitted.results, f"{origin}: fitted.results")
     errors = results.held_out.models.get("fitted", _Errors())
     others = {k: v for k, v in results.held_out.models.items() if k != "fitted"}
-    sections = [_findings(model, results), _parameters(model, results)]
+    last = _network(model, model.network, results) if model.network else _parameters(model, results)
+    sections = [_findings(model, results), last]
     if errors.mae_deg is None:
         headline = "The fit was interrupted: this is its best model so far, unjudged."
         headline = headline if results.interrupted else "No held-out data has judged this model."
@@ -147,7 +149,11 @@ def describe_figures(content: object) -> tuple[list[str], list[list[str]], list[
     at = results.physical_at
     gains = ", ".join(map(str, dict.fromkeys(at.p)))
     how_sure = "" if results.interrupted else ", with 90 % intervals"
-    notes = [f"At P = {gains}, {at.supply_v:g} V and each joint's usual load{how_sure}."]
+    notes = (
+        [f"At P = {gains}, {at.supply_v:g} V and each joint's usual load{how_sure}."]
+        if rows
+        else []
+    )
     for (name, sweep), joints in wanted.items():
         notes.append(f"Not identified: the {name} of {', '.join(joints)}. Record {sweep}.")
     if results.not_fitted:
@@ -267,6 +273,15 @@ def _parameters(model: ServoModel, results: _Results) -> Section:
         blocks.append(Table(title, headings, rows, (2, 3), folded=not is_shared))
     lead = "The intervals assume that the model is right, so read them as the least uncertainty."
     return Section("Parameters", [*blocks, parameter_table(model, tuple(model.joints))], lead)
+
+
+def _network(model: ServoModel, network: Network, results: _Results) -> Section:
+    if network.output == "delta":
+        what = f"It changes the goals of {results.start}, whose parameters these are."
+    else:
+        what = "It gives the torque, in place of kp. These are the joints that it drives."
+    lead = f"This is {network.kind}, and its weights are in the model file. {what}"
+    return Section("Parameters", [parameter_table(model, tuple(model.joints))], lead)
 
 
 def _interval_row(name: str, interval: _Interval, is_unknown: bool) -> list[Cell | str]:
