@@ -34,31 +34,30 @@ def main() -> None:
 
 
 def compensation(folder: Path) -> None:
-    record, tip_errors_mm = _HARNESS["record"], _HARNESS["tip_errors_mm"]
+    record, played_rad, tip_errors_mm = map(_HARNESS.get, ("record", "played_rad", "tip_errors_mm"))
     (reach := folder / "reach.csv").write_text(_REACH)
-    models = {
-        "Own fit, made with the 100 g on": (
-            api.fit(record("identify", folder / "loaded", _PAYLOAD)),
-            {},
-        ),
-        "Own fit, made empty": (api.fit(record("identify", folder / "empty")), {"payload": 0.1}),
-        "The default model": (None, {"payload": 0.1, "supply": 7.4}),
+    loaded = api.fit(record("identify", folder / "loaded", _PAYLOAD))
+    empty = api.fit(record("identify", folder / "empty"))
+    conditions = {
+        "Own, fitted with the 100 g": {"model": loaded},
+        "Own, fitted empty": {"model": empty, "payload": 0.1},
+        "The default": {"payload": 0.1, "supply": 7.4},
     }
     rows = []
-    for name, sweep in (("gate", "gate"), ("quick", "quick"), ("reach", reach)):
+    for name, sweep in (("gate", "gate"), ("reach", reach)):
         plain = record(sweep, folder / name, _PAYLOAD, seed=1)
-        for k, (label, (model, keywords)) in enumerate(models.items()):
+        for k, (label, given) in enumerate(conditions.items()):
             file = folder / f"{name}_{k}.csv"
-            result = api.simulate(
-                sweep=sweep, rig="so101", model=model, compensate=file, **keywords
-            )
-            played = record(file, folder / file.stem, _PAYLOAD, seed=1)
-            before, after = (tip_errors_mm(bag, result.predictions[0]) for bag in (plain, played))
-            predicted = result.as_json()["motions"][name]["compensated"]["after"]
+            (wanted,) = api.simulate(sweep=sweep, rig="so101", compensate=file, **given).predictions
+            (expected,) = api.simulate(file, rig="so101", **given).predictions
+            real_rad = played_rad(record(file, folder / file.stem, _PAYLOAD, seed=1), expected)
+            before = tip_errors_mm(played_rad(plain, wanted), wanted)
+            after = tip_errors_mm(real_rad, wanted)
+            is_inside = (np.abs(real_rad - expected.shadow_rad) <= expected.band_rad)[:, :-1]
             figures = [f"{each.mean():.1f} ({each.max():.0f}) mm" for each in (before, after)]
-            gain = f"{before.mean() / after.mean():.1f} ×"
-            rows.append((name, label, *figures, gain, f"{predicted['tool_tip_mean_mm']:.1f} mm"))
-    print_table(("Path", "Model", "As given", "Compensated", "Less by", "Predicted"), rows)
+            figures += [f"{before.mean() / after.mean():.1f} ×", f"{is_inside.mean():.0%}"]
+            rows.append((name, label, *figures))
+    print_table(("Path", "Model", "As given", "Compensated", "Less by", "In the band"), rows)
 
 
 def real(data: Path) -> None:

@@ -7,6 +7,7 @@ from so_bench.local_run import LocalRun
 from so_bench.model.parameters import load_model
 from so_bench.model.plant import Plant
 from so_bench.reading import RigOptions, read_cases
+from so_bench.rig.load import load_rig
 from so_bench.run_config import Options, configure
 from so_bench.sweep.plan import parse_sweep, zero_tick
 
@@ -21,13 +22,17 @@ def record(sweep, bag, faults=(), seed=0):
     return bag
 
 
-def tip_errors_mm(bag, wanted):
-    """At each tick, from the recorded tool tip to that of the prediction's goals."""
+def played_rad(bag, prediction):
+    """The recorded positions at the prediction's times."""
     (case,) = read_cases(bag, None, RigOptions())
     recording, info = case.recording, case.recording.info
-    rows = recording.sweep_tick - zero_tick(parse_sweep(info.sweep, bag), case.rig, info.rate_hz)
-    counts = (recording.sweep_tick >= 0) & (rows >= 0) & (rows < len(wanted.goal))
-    assert counts.sum() >= len(wanted.goal) - 1
-    tip = Plant(case.rig, load_model("stock")).tool_position  # the links alone, with nothing fitted
-    pairs = zip(recording.position[counts], wanted.goal[rows[counts]], strict=True)
+    zero = zero_tick(parse_sweep(info.sweep, bag), case.rig, info.rate_hz)
+    first = np.flatnonzero(recording.sweep_tick == zero + 1)[0] - 1
+    return recording.position[first : first + len(prediction.goal)]
+
+
+def tip_errors_mm(position_rad, wanted):
+    """At each tick, from the tool tip to where the prediction's goals put it."""
+    tip = Plant(load_rig("so101"), load_model("stock")).tool_position  # with nothing fitted
+    pairs = zip(position_rad, wanted.goal, strict=True)
     return np.array([1000 * np.linalg.norm(tip(real) - tip(goal)) for real, goal in pairs])

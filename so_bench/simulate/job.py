@@ -54,7 +54,7 @@ class Request(NamedTuple):
 def run_simulation(request: Request, progress: Progress) -> SimulateResult:
     check_rate(request.rate_hz)
     limits = load_limits(request.limits) if request.limits else None
-    motions = _read_goals(request)
+    motions = [_with_fair_band(each, request) for each in _read_goals(request)]
     number_namesakes([each.case.recording for each in motions])
     notes = dict.fromkeys(note for each in motions for note in each.case.recording.notes)
     caveats = dict.fromkeys(text for each in motions for text in _caveats(each, request))
@@ -139,6 +139,19 @@ def _holds_goals_alone(path: Path) -> bool:
     return is_sweep_file(path) or (
         goal_table.recognises(path) and not goal_table.holds_readings(path)
     )
+
+
+def _with_fair_band(goals: Goals, request: Request) -> Goals:
+    """A fit's band is for the conditions that it saw. Under others it is far too narrow."""
+    model = goals.case.model
+    spread = {name: each.or_published() for name, each in model.spread.items()}
+    if spread == model.spread or not (request.payload_kg or any(_caveats(goals, request))):
+        return goals
+    goals.case.recording.notes.append(
+        "widened the band to published ranges: the model was not fitted under these conditions"
+    )
+    widened = model.model_copy(update={"spread": spread})
+    return replace(goals, case=replace(goals.case, model=widened))
 
 
 def _caveats(goals: Goals, request: Request) -> Iterator[str]:

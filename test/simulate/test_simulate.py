@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from compensating import record, tip_errors_mm
+from compensating import played_rad, record, tip_errors_mm
 from small_robot import write_rig
 
 from so_bench import api
 from so_bench.gate.limits import Limits
-from so_bench.model.parameters import load_model
+from so_bench.model.parameters import Spread, load_model
 from so_bench.recording.case import Case
 from so_bench.rig.load import load_rig
 from so_bench.simulate.arrivals import judge_prediction
@@ -103,6 +103,17 @@ def test_payload_supply_and_gains_outrank_what_the_goals_state(goals):
     usual_rad = error_rad()
     for change in ({"payload": 3.0}, {"supply": 4.0}, {"gains": (4, 0, 0)}):
         assert error_rad(**change) > 1.15 * usual_rad, change
+
+
+def test_a_narrow_band_is_widened_under_conditions_that_its_fit_did_not_see():
+    narrow = Spread(friction=0, supply=0, delay_s=0, floor_rad=0.001)
+    model = load_model("sts3215-7v4").model_copy(update={"spread": {"pendulum": narrow}})
+    Path("fit.json").write_text(model.model_dump_json())
+    assert predicted("lift.csv", model="fit.json", **PENDULUM).band_rad == pytest.approx(0.001)
+    for change in ({"payload": 0.1}, {"supply": 5}):
+        published = predicted("lift.csv", model="sts3215-7v4", **PENDULUM | change)
+        widened = predicted("lift.csv", model="fit.json", **PENDULUM | change)
+        assert np.array_equal(widened.band_rad, published.band_rad)
 
 
 def test_a_dropped_pendulum_falls_and_the_sweep_keeps_its_clock():
@@ -254,7 +265,7 @@ def test_compensation_from_its_own_fit_cuts_the_virtual_arms_error_three_times()
     model, loaded = api.fit(record("gate", "empty")), ["payload,kg=0.1"]
     wanted = predicted(sweep="quick", rig="so101", model=model, payload=0.1, compensate="goals.csv")
     before, after = (
-        tip_errors_mm(record(sweep, bag, loaded, seed=1), wanted).mean()
+        tip_errors_mm(played_rad(record(sweep, bag, loaded, seed=1), wanted), wanted).mean()
         for sweep, bag in (("quick", "plain"), ("goals.csv", "compensated"))
     )
     assert after < before / 3
