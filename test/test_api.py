@@ -24,7 +24,7 @@ PUBLIC = {
     "BaselineResult": "as_json out runs",
     "Cause": "explains joint kind recording size text unit",
     "Check": "joint label limit max min name recording status text time_s unit value",
-    "ExportResult": "as_json description loss_deg notes text",
+    "ExportResult": "as_json data description loss_deg notes text",
     "GateResult": "as_json causes checks headline out passed",
     "Hazard": "joint kind text time_s",
     "Prediction": "band_rad compensated goal hazards joint_names load name shadow_rad temperature "
