@@ -12,9 +12,12 @@ BENCH_ARGS ?=
 INSTALLER ?= false
 # Where to look for the Python 3.12 that the peers need. pyenv's shim runs only the active version.
 PYTHON312 ?= python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.12*/bin/python)
+# mjlab's tests and benchmark have an environment of their own, of several GB.
+MJLAB_VENV ?= $(VENV)/mjlab
 
 # Other people's programs, which the tests run against ours.
-PEERS := better-actuator-models==1.0.2 lerobot==0.7.1
+BAM := better-actuator-models==1.0.2
+PEERS := $(BAM) lerobot==0.7.1
 # These files decide what is written to a servo, so the tests must take every branch in them.
 GUARD := so_bench/control/*,so_bench/bus/bus.py,so_bench/bus/requests.py,so_bench/doctor/probe/guard.py
 GUARD := $(GUARD),so_bench/doctor/probe/choice.py,so_bench/doctor/probe/shaft.py,so_bench/doctor/probe/run.py
@@ -36,9 +39,11 @@ BIN := $(VENV)/bin
 TEST_PEERS := $(VENV)/peers/installed.stamp
 PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check install -q
 PIP := $(BIN)/python -m pip --disable-pip-version-check
+MJLAB_PYTHON = PYTHONPATH=$(CURDIR) WANDB_MODE=disabled $(MJLAB_VENV)/bin/python
 WANTED = -q -r $(VENV)/wanted.txt -c $(VENV)/pins.txt
 
 .PHONY: env demo test test-all test-old-mujoco guard-coverage start-coverage test-peers lint bench peers pins FORCE
+.PHONY: mjlab-env test-mjlab bench-mjlab
 .DELETE_ON_ERROR:
 
 # Importing these fills numba's cache, so that no first run has to.
@@ -51,12 +56,20 @@ demo: env
 test: guard-coverage test-peers
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "not slow and not guard" $(PYTEST_ARGS)
 
-test-all: lint start-coverage test-peers test-old-mujoco
+test-all: lint start-coverage test-peers test-old-mujoco test-mjlab
 	$(BIN)/python -P -m pytest -n 4 --dist loadgroup -m "slow or not guard" $(PYTEST_ARGS)
 
 test-old-mujoco: env $(OLD_MUJOCO)/installed.stamp
 	PYTHONPATH=$(abspath $(OLD_MUJOCO))$${PYTHONPATH:+:$$PYTHONPATH} \
 	    $(BIN)/python -P -m pytest -n 4 --dist loadgroup $(MUJOCO_TESTS) $(PYTEST_ARGS)
+
+test-mjlab: mjlab-env
+	$(MJLAB_PYTHON) -P -m pytest -m "slow or not slow" test/test_mjlab*.py $(PYTEST_ARGS)
+
+# Only the dependencies: installing so_bench without ROS would remove the checkout's messages.
+mjlab-env:
+	@SO_BENCH_NO_ROS=1 $(MAKE) --no-print-directory VENV=$(MJLAB_VENV) EXTRAS=mjlab \
+	    $(MJLAB_VENV)/dependencies.stamp
 
 guard-coverage: env
 	$(TRACED) $(BUS_TESTS)
@@ -75,6 +88,11 @@ peers: $(VENV)/peers/benchmarks.stamp
 
 bench: env peers
 	$(BIN)/python benchmarks/speed.py $(BENCH_ARGS)
+
+# BAM asks for Python 3.12 and mjlab 1.3, but its actuator also runs on these.
+bench-mjlab: mjlab-env
+	$(MJLAB_PYTHON) -m pip install -q --no-deps --ignore-requires-python $(BAM) colorama
+	$(MJLAB_PYTHON) benchmarks/mjlab_actuator.py $(BENCH_ARGS)
 
 lint: env
 	$(BIN)/ruff check

@@ -257,7 +257,7 @@ def test_a_wheel_without_messages_has_no_part_of_ros(wheel_without_ros):
 def test_a_wheel_offers_each_extra(wheel_without_ros):
     metadata = message_from_bytes(next(wheel_without_ros.glob("*/METADATA")).read_bytes())
     assert set(metadata.get_all("Provides-Extra")) == {"dev", *(Path(e).name for e in EXTRAS)}
-    assert 'warp-lang; extra == "mjlab"' in metadata.get_all("Requires-Dist")
+    assert 'torch; extra == "mjlab"' in metadata.get_all("Requires-Dist")
 
 
 LOAD = """
