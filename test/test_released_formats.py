@@ -11,8 +11,13 @@ import numpy as np
 import pytest
 import yaml
 
+from so_bench.gate.baseline import load_baseline
+from so_bench.gate.reference import Reference
+from so_bench.gate.trial import Trial
 from so_bench.recording.bag.reader import BagReader
 from so_bench.recording.bag.recorded_shadow import read_shadow
+from so_bench.recording.case import CaseMaker
+from so_bench.recording.importers.samples import from_samples
 from so_bench.recording.inputs import find_inputs
 
 FOLDERS = sorted(Path(__file__).with_name("released").iterdir())
@@ -88,6 +93,17 @@ def test_a_stored_baseline_still_knows_its_rig_file_and_the_shipped_model(cli, f
     files = [f"--{name}={folder / name}.yaml" for name in ("rig", "baseline")]
     code, out, _ = cli("gate", "--bag", folder / "bag", *files, "--model=sts3215-7v4", "--json")
     assert (code, json.loads(out)["problems"]) == (0, [])
+
+
+def test_a_stored_baseline_still_judges_the_rest_with_which_a_recording_begins():
+    maker, time_s = CaseMaker("so101"), np.arange(0, 4, 0.02)
+    stored = load_baseline(ARM / "baseline.yaml").reference
+    goal = np.outer(np.clip(time_s - 0.6, 0, 1), np.full(6, 0.4))
+    trial = Trial(
+        maker.make(from_samples("rest", "rest", tuple(stored.joints), time_s, goal, goal))
+    )
+    new = Reference.of_model(trial.case.model, trial.rig)
+    assert [each.tracks(trial)[0].weight[25] > 0 for each in (stored, new)] == [True, False]
 
 
 def test_a_stored_model_predicts_as_it_did(cli):

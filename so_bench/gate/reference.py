@@ -32,11 +32,14 @@ class Reference(Schema):
     body: Body = Body()
     # Only for recordings that do not state the servos' acceleration registers.
     ramp_rad_s2: dict[str, PositiveFloat] = Field(default_factory=dict)
+    # Limits hold only for the samples that they were derived on, and cd66351 took them all.
+    skips_first_rest: bool = False
 
     @staticmethod
     def of_model(model: ServoModel, rig: Rig) -> "Reference":
         joints = {name: model.for_joint(name) for name in rig.joint_names}
-        return Reference(law=model.law, joints=joints, body=model.body_for(rig.design))
+        body = model.body_for(rig.design)
+        return Reference(law=model.law, joints=joints, body=body, skips_first_rest=True)
 
     def with_joint(self, name: str, parameters: ServoParameters) -> "Reference":
         return self.model_copy(update={"joints": self.joints | {name: parameters}})
@@ -55,7 +58,7 @@ class Reference(Schema):
             payloads = [(a.loads - b.loads)[:, :3] / _PROBE_KG for a, b in pairs]
         for k, payload in enumerate(payloads):
             changes = np.hstack([tracks[k].load_changes, payload[:, None].astype(np.float32)])
-            weight = tracks[k].weight * _has_set_off(trial, k)
+            weight = tracks[k].weight * (_has_set_off(trial, k) if self.skips_first_rest else 1)
             tracks[k] = replace(tracks[k], load_changes=changes, weight=weight)
         return self.without_contact(trial, tracks)
 
