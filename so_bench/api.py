@@ -27,6 +27,7 @@ from so_bench.reading import (
     ModelLike,
     RigKeywords,
     RigOptions,
+    as_list,
     as_model,
     as_path,
     read_cases,
@@ -145,7 +146,12 @@ def fit(
     rig_options = RigOptions.of(**options)
     start = as_model(model or stored_file(rig_options.rig, MODEL_FILE))
     cases = list(read_cases(inputs, start, rig_options))
+    validate = as_list(validate) if validate else None  # it may be read twice
     validation = list(read_cases(validate, start, rig_options)) if validate else []
+    if validate and any("supply" in each.recording.estimated for each in cases + validation):
+        # They are of one arm, so a supply that was estimated for one side must not differ.
+        supply_v = float(np.median(cases[0].recording.supply_v))  # type: ignore[arg-type]
+        validation = list(read_cases(validate, start, rig_options._replace(supply=supply_v)))
     return fit_cases(cases, validation, start, rung.lower(), effects, seed, progress)
 
 
@@ -254,4 +260,6 @@ def export(
     if path and source and path.exists() and source.exists() and path.samefile(source):
         raise BenchError(f"{path} is the model itself; choose another --out")
     own_file = None if into is None else as_path(into)
+    if not options.get("rig") and isinstance(model, str) and stored_file(model, MODEL_FILE):
+        options["rig"] = model
     return export_model(loaded, format.lower(), path, joint, own_file, RigOptions.of(**options))

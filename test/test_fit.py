@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from simulated_run import Run
 
+from so_bench import api
 from so_bench.cli.fit import print_figures
 from so_bench.cli.output import Output
 from so_bench.fit import fitter, holdout, surface, unknowns
@@ -240,6 +241,17 @@ def test_the_output_leads_with_the_error_and_names_a_joint_that_does_not_follow(
     assert re.match(r"Held-out error 0\.\d+°, against .* \(without wrist_roll, .*% of their", text)
     assert "Not fitted, for lack of samples that follow a command: wrist_roll." in text
     assert "wrist_roll" not in load_model(str(out)).fitted.results["physical"]
+
+
+@pytest.mark.slow
+def test_validation_gets_the_supply_that_was_estimated_for_the_input(data_dir, tmp_path):
+    first, *others = api.read(data_dir / "lerobot/v3_so101")
+    names = [f"{name}_{kind}" for kind in ("goal", "position") for name in first.joint_names]
+    table, columns = tmp_path / "first.csv", [first.time_s, first.goal, first.position]
+    heading = ",".join(["time", *names])
+    np.savetxt(table, np.column_stack(columns), delimiter=",", header=heading, comments="")
+    fitted = api.fit(others, validate=table, rig="so101", rung="scales")
+    assert fitted.mae_deg == pytest.approx(api.replay(table, rig="so101", model=fitted).mae_deg)
 
 
 def test_the_figures_of_an_arm_fit_80_columns_with_no_word_broken(capsys, monkeypatch):

@@ -102,8 +102,9 @@ def test_the_virtual_arm_keeps_the_faults_that_are_not_restated(arm, given, in_f
     assert configure(Options("run", rig="arm", fault=given)).options.fault == (*in_force, *given)
 
 
-def test_the_name_also_stands_for_its_model(worn):
-    assert "worn-virtual, fitted on a VIRTUAL rig" in api.export("worn", "ranges").description
+def test_the_name_also_stands_for_its_model_on_its_own_rig(worn):
+    description = api.export("worn", "ranges").description
+    assert "worn-virtual, fitted on a VIRTUAL rig, not hardware, on the worn at" in description
 
 
 def test_a_file_of_the_same_name_is_reached_with_a_dot(worn, tmp_path):
