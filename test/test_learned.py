@@ -13,6 +13,7 @@ from made_up_networks import PD, SAMPLES, saved, servo_like, swings, with_networ
 
 from so_bench import api
 from so_bench.errors import BenchError, FileError
+from so_bench.fit.request import fit_cases
 from so_bench.gate.conditions import model_digest
 from so_bench.model.parameters import load_model
 from so_bench.model.plant import Plant, fitted_spec
@@ -172,6 +173,18 @@ def test_a_users_scene_does_not_drop_the_network_in_silence(tmp_path):
     path = saved(servo_like("delta", JOINTS), tmp_path)
     with pytest.raises(BenchError, match="needs a physical model"):
         Servos(fitted_spec(RIG, PD), str(path), joints=JOINTS)
+
+
+@pytest.mark.parametrize(("gains", "is_warned"), [((16, 16), False), ((16, 32), True)])
+def test_training_on_several_gains_gets_a_warning(caplog, gains, is_warned):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    recording = from_samples("made", Path("made"), JOINTS, 0.02 * np.arange(100), GOALS, GOALS)
+    cases = [CaseMaker("so101", supply_v=12, gains=(p, 0, 32)).make(recording) for p in gains]
+    with pytest.raises(KeyboardInterrupt):
+        fit_cases(cases, [], None, "net", (), 0, interrupt)
+    assert ("several gains" in caplog.text) == is_warned
 
 
 def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatch, table):

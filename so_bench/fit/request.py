@@ -62,6 +62,9 @@ def fit_cases(
             f"{start.name} has no motor to start the rung {rung} from; leave out --model"
         )
 
+    if rung == "net" or (rung == "delta" and start.law == "pd"):
+        _warn_of_mixed_gains(cases)
+
     def show(stage: str, share: float, error_rad: float) -> None:
         error = "" if math.isnan(error_rad) else f", {math.degrees(error_rad):.3f}°"
         progress(stage + error, min(share, 0.99))
@@ -84,6 +87,15 @@ def fit_cases(
         )
     content = figures | results | {"source": model.fitted.source, "notes": notes}
     return Model(figures["mae_deg"], results["interrupted"], model, _json=content)
+
+
+def _warn_of_mixed_gains(cases: Sequence[Case]) -> None:
+    settings = {each for case in cases for each in case.recording.settings or ()}
+    if len({(each.p, each.i, each.d) for each in settings}) > 1:
+        log.warning(
+            "the recordings are at several gains, and a network learns one set; "
+            "give it only those at the gains that you will use"
+        )
 
 
 def _notes(cases: Sequence[Case]) -> list[str]:
