@@ -103,7 +103,7 @@ def faults_of_repeats(judged: Sequence[Run]) -> Iterator[tuple[Run, Fault]]:
         faults = [Fault("offset", 1, k), Fault("offset", -1, k), Fault("shift", sign, k)]
         if judged[0].moves(k):
             faults += [Fault("offset", sign * size, k) for size in (0.5, 0.75)]
-            faults += [Fault("lag", size, k) for size in (10, 20, 40)]
+            faults += [Fault("lag", size, k) for size in (10, 20, 40, 80, 160)]
         yield from ((next(runs), fault) for fault in faults)
 
 
