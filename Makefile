@@ -33,8 +33,8 @@ START_TESTS := test/control/test_start_checks.py test/control/test_loop_start.py
 TRACED = $(BIN)/python -P -m pytest -q -p no:so_bench.pytest_plugin --cov --cov-report=
 # The oldest MuJoCo that runtime.txt allows, and the tests of the code that calls MuJoCo.
 OLD_MUJOCO := $(VENV)/old-mujoco
-MUJOCO_TESTS := test/model test/rig test/check test/test_export.py test/test_fit.py \
-    test/virtual/test_virtual_motion.py test/virtual/test_virtual_self_collision.py
+MUJOCO_TESTS := test/model test/rig test/check test/test_export.py test/test_export_into.py \
+    test/test_fit.py test/virtual/test_virtual_motion.py test/virtual/test_virtual_self_collision.py
 BIN := $(VENV)/bin
 TEST_PEERS := $(VENV)/peers/installed.stamp
 PEER_PIP := $(VENV)/peers/bin/python -I -m pip --disable-pip-version-check install -q

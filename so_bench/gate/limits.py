@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from so_bench.arrays import Bools, Floats
@@ -83,7 +84,7 @@ class Arrival(Schema):
     def window(self, time_s: Floats) -> Bools:
         """The samples of the last tenth of a second. None, if the run ends before `at_s`."""
         is_near = (time_s <= self.at_s + 1e-9) & (time_s >= self.at_s - _ARRIVAL_S)
-        return is_near & (self.at_s <= time_s.max() + 1e-9)
+        return np.asarray(is_near & (self.at_s <= time_s.max() + 1e-9))
 
 
 def _lowered(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-import warp as wp  # type: ignore[import-not-found, unused-ignore]
+import warp as wp
 
 from so_bench.errors import BenchError
 from so_bench.mjlab import law

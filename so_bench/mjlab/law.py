@@ -6,7 +6,7 @@ the same names. test/test_mjlab.py holds the two to the same numbers.
 
 from typing import Any
 
-import warp as wp  # type: ignore[import-not-found, unused-ignore]
+import warp as wp
 
 from so_bench.bus.registers import DUTY_PER_RAD, MAX_DUTY
 from so_bench.model.servo import (

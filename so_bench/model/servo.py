@@ -1,7 +1,7 @@
 """One servo for one time step: command delay, setpoint, controller, motor and friction.
 
-This is the only implementation: the shadow, the virtual rig and the fitter all run it. It is
-compiled into the loops that call it, so it keeps to the Python that numba supports.
+The shadow, the virtual rig and the fitter all run it, and `mjlab/law.py` restates it for Warp.
+It is compiled into the loops that call it, so it keeps to the Python that numba supports.
 """
 
 import math
