@@ -128,10 +128,10 @@ ifneq ($(filter mjlab,$(EXTRAS)),$(filter mjlab,$(LAST_EXTRAS)))
 endif
 	@echo $(EXTRAS) > $(VENV)/extras.txt
 
-# The pinned SciPy may need a newer NumPy than the one asked for, so it floats with it.
+# The pinned SciPy and JAX may need a newer NumPy than the one asked for, so they float with it.
 # mjlab needs older versions of MuJoCo and of several other libraries, so it leaves few pins.
 $(VENV)/pins.txt: FORCE | $(VENV)/pyvenv.cfg
-	@$(call update,sed -E $(if $(NUMPY),-e 's/^numpy==[^ ]*/numpy==$(NUMPY)/' -e '/^scipy==/d',-e '') \
+	@$(call update,sed -E $(if $(NUMPY),-e 's/^numpy==[^ ]*/numpy==$(NUMPY)/' -e '/^(scipy|jax|jaxlib|ml-dtypes)==/d',-e '') \
 	    $(if $(filter mjlab,$(EXTRAS)),-e '/^(ros-|numpy=)/!d') requirements/pins.txt)
 
 $(VENV)/messages.txt: FORCE | $(VENV)/pyvenv.cfg

@@ -51,7 +51,7 @@ class Result:
 class Model(Result):
     """A fitted servo model, for any `model=`."""
 
-    mae_deg: float | None  # on the data held out; None if none was, or after Ctrl-C
+    mae_deg: float | None  # on the data held out, a stuck joint's too; None after Ctrl-C
     interrupted: bool
     _model: ServoModel = field(repr=False)
 

@@ -238,6 +238,7 @@ def test_the_output_leads_with_the_error_and_names_a_joint_that_does_not_follow(
     folder, out = data_dir / "lerobot/v3_stuck_wrist_roll", tmp_path / "fit.json"
     code, text, _ = cli("fit", folder, "--rung", "scales", "--out", out)
     assert code == 0
+    assert re.search(r"Estimated from the held-out samples too: .*start model", text)
     assert re.match(r"Held-out error 0\.\d+°, against .* \(without wrist_roll, .*% of their", text)
     assert "Not fitted, for lack of samples that follow a command: wrist_roll." in text
     assert "wrist_roll" not in load_model(str(out)).fitted.results["physical"]

@@ -61,7 +61,7 @@ jobs:
           rosdep install --from-paths src --ignore-src --rosdistro jazzy -y
           python3 -m venv --system-site-packages .venv
           cd src/so_bench/requirements
-          grep -vE '^(numpy|scipy)==' pins.txt > "$RUNNER_TEMP/pins.txt"
+          grep -vE '^(numpy|scipy|jax|jaxlib|ml-dtypes)==' pins.txt > "$RUNNER_TEMP/pins.txt"
           ../../../.venv/bin/pip install -r runtime.txt -r dev.txt -c "$RUNNER_TEMP/pins.txt" 'numpy<2'
       - name: Build
         run: |

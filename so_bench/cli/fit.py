@@ -115,6 +115,8 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
     assert model.fitted is not None
     if fitted.mae_deg is not None:
         _print_errors(results["held_out"], output)
+        if estimated := ", ".join(results["estimated"]):
+            output.line(f"Estimated from the held-out samples too: {estimated}.")
     print_figures(results, output)
     if model.network:
         on_top = f" on top of {results['start']}" if model.network.output == "delta" else ""

@@ -1,6 +1,7 @@
 """A learned model's network as an ONNX file. docs/learned.md describes its inputs."""
 
 import json
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from so_bench.model.network import LAG_S, LEARN_EXTRA, TRAVEL_RAD
 _OPSET, _IR_VERSION = 13, 7  # old enough for any runtime in use
 
 # Operator, inputs and output. The joint is the first axis inside, so that each has its own weights.
-_NODES = (
+_NODES: tuple[tuple[str, tuple[str, ...], str, dict[str, Any]], ...] = (
     ("Transpose", ("inputs",), "x", {"perm": (1, 0, 2)}),
     ("MatMul", ("x", "w1"), "product1", {}),
     ("Add", ("product1", "b1"), "sum1", {}),

@@ -12,6 +12,7 @@ from so_bench.fit.job import LEARNED_RUNGS, fit_model, is_worse, learner_class
 from so_bench.model.parameters import ServoModel
 from so_bench.notes import Progress, log
 from so_bench.recording.case import Case, typical_default
+from so_bench.replay import estimated_from
 from so_bench.results import Model
 
 
@@ -74,18 +75,24 @@ def fit_cases(
     results = model.fitted.results
     models = results.get("held_out", {}).get("models", {})
     figures = models.get("fitted", {"mae_deg": None, "joints": {}})
-    default = models.get(results.get("held_out", {}).get("default"), {}).get("mae_deg")
+    default = models.get(results.get("held_out", {}).get("default"), {}).get("following_mae_deg")
     if results["kept_start"]:
         log.warning(
             f"the fit did worse on the held-out data than {start.name}, so that is kept unchanged"
         )
     elif rung == "delta" and models and is_worse(results["held_out"], start):
         log.warning(f"{start.name} does better on the held-out data without the delta")
-    elif rung in ("full", "net") and default and (figures["mae_deg"] or 0) > default:
+    elif rung in ("full", "net") and default and (figures["following_mae_deg"] or 0) > default:
         log.warning(
             "the default does better on the held-out data; record more, or more varied, motion"
         )
+    estimated = dict.fromkeys(
+        "start model" if each == "model" else each
+        for case in validation or cases
+        for each in estimated_from(case)
+    )
     content = figures | results | {"source": model.fitted.source, "notes": notes}
+    content["estimated"] = list(estimated)
     return Model(figures["mae_deg"], results["interrupted"], model, _json=content)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from so_bench.arrays import Floats
 from so_bench.fit.tracks import Track
@@ -65,14 +66,14 @@ class Timeline:
         return windows
 
 
-def _resampled(track: Track, body: Floats, origin_rad: Floats) -> Floats:
+def _resampled(track: Track, body: Floats, origin_rad: Floats) -> NDArray[np.float32]:
     """A row for each step, with the fields of `Windows`."""
     time_s = np.arange(0, track.time_s[-1], STEP_S)
     is_read = ~np.isnan(track.position)
     if not is_read.any() or not len(track.commands):
-        steps = np.zeros((len(time_s), len(Windows._fields)), dtype=np.float32)
-        steps[:, -1] = 1
-        return steps
+        unused = np.zeros((len(time_s), len(Windows._fields)), dtype=np.float32)
+        unused[:, -1] = 1
+        return unused
 
     def at_steps(values: Floats) -> Floats:
         return np.asarray(np.interp(time_s, track.time_s[is_read], values[is_read]))

@@ -183,7 +183,7 @@ def _check_range(
 
 
 def _filled(goal_rad: Floats, rig: Rig, notes: list[str]) -> Floats:
-    is_absent = np.isnan(goal_rad).all(axis=0)
+    is_absent = np.asarray(np.isnan(goal_rad).all(axis=0))
     if absent := [name for name, each in zip(rig.joint_names, is_absent, strict=True) if each]:
         notes.append(f"kept {', '.join(absent)} at the ready pose: the table has no such goals")
     if np.isnan(goal_rad[:, ~is_absent]).any():
