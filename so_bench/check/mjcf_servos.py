@@ -6,6 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from so_bench.hinges import actuators_of
 from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
 from so_bench.rig.directions import Axis
 from so_bench.rig.rig import Rig, RigJoint
@@ -35,10 +36,7 @@ class Servo(NamedTuple):
 
 def find_servos(model: mujoco.MjModel, rig: Rig) -> list[Servo]:
     """The hinges with an actuator, or in a model without actuators, all but the backlash."""
-    drives: dict[int, list[int]] = {}
-    for actuator, joint in enumerate(model.actuator_trnid[:, 0]):
-        if model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_JOINT:
-            drives.setdefault(int(joint), []).append(actuator)
+    drives = {joint: on for joint in range(model.njnt) if (on := actuators_of(model, joint))}
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     return [
@@ -68,16 +66,15 @@ def _servo(
     limit_nm = sum(_torque_limit_nm(model, k) for k in actuators)
     if model.jnt_actfrclimited[joint]:
         limit_nm = min(limit_nm, float(np.abs(model.jnt_actfrcrange[joint]).max()))
-    is_bounded = springs and model.actuator_ctrllimited[springs[0]]
     return Servo(
         name=name,
         joint=_rig_joint(name, rig),
         axis=Axis(data.xanchor[joint].copy(), data.xaxis[joint].copy()),
         range_rad=tuple(model.jnt_range[joint]) if model.jnt_limited[joint] else None,
-        command_range=tuple(model.actuator_ctrlrange[springs[0]]) if is_bounded else None,
+        command_range=_command_range(model, springs[0]) if springs else None,
         stiffness_nm_rad=sum(_stiffness_nm_rad(model, k) for k in springs) if springs else None,
         torque_limit_nm=limit_nm if actuators else None,
-        gear=abs(float(model.actuator_gear[actuators[0], 0])) if actuators else 1.0,
+        gear=_gear(model, actuators[0]) if actuators else 1.0,
         armature_kg_m2=float(model.dof_armature[dof]) + _rotor_kg_m2(model, actuators),
         friction_nm=float(model.dof_frictionloss[dof]),
         creep_rad_s=_creep_rad_s(model, dof),
@@ -96,19 +93,28 @@ def _rig_joint(name: str, rig: Rig) -> RigJoint | None:
     return joints[max(endings, key=len)] if endings else None
 
 
+def _gear(model: mujoco.MjModel, actuator: int) -> float:
+    """`actuator_gear` has a row for each output, and an actuator may have several."""
+    return abs(float(model.actuator(actuator).gear.flat[0]))
+
+
+def _command_range(model: mujoco.MjModel, actuator: int) -> tuple[float, float] | None:
+    """Of its first input. `actuator_ctrlrange` has a row for each."""
+    own = model.actuator(actuator)
+    return tuple(own.ctrlrange.flat[:2]) if own.ctrllimited.flat[:1].any() else None
+
+
 def _rotor_kg_m2(model: mujoco.MjModel, actuators: list[int]) -> float:
     """Newer MuJoCo releases also take armature on the actuator."""
     if not hasattr(model, "actuator_armature"):
         return 0.0
-    return float(
-        sum(model.actuator_armature[k] * model.actuator_gear[k, 0] ** 2 for k in actuators)
-    )
+    return float(sum(model.actuator_armature[k] * _gear(model, k) ** 2 for k in actuators))
 
 
 def _stiffness_nm_rad(model: mujoco.MjModel, actuator: int) -> float:
     if model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE:
         return 0.0
-    return float(-model.actuator_biasprm[actuator, 1] * model.actuator_gear[actuator, 0] ** 2)
+    return float(-model.actuator_biasprm[actuator, 1] * _gear(model, actuator) ** 2)
 
 
 def _torque_limit_nm(model: mujoco.MjModel, actuator: int) -> float:
@@ -116,10 +122,9 @@ def _torque_limit_nm(model: mujoco.MjModel, actuator: int) -> float:
     if model.actuator_forcelimited[actuator]:
         force = np.abs(model.actuator_forcerange[actuator]).max()
     is_motor = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
-    if is_motor and model.actuator_ctrllimited[actuator]:
-        gain = model.actuator_gainprm[actuator, 0]
-        force = min(force, np.abs(gain * model.actuator_ctrlrange[actuator]).max())
-    return float(force * abs(model.actuator_gear[actuator, 0]))
+    if is_motor and (commands := _command_range(model, actuator)):
+        force = min(force, np.abs(model.actuator_gainprm[actuator, 0] * np.array(commands)).max())
+    return float(force * _gear(model, actuator))
 
 
 def _creep_rad_s(model: mujoco.MjModel, dof: int) -> float:

@@ -84,6 +84,23 @@ def test_each_trap_is_found_alone(edited, old, new, topic, words):
     assert words in found[topic]
 
 
+def test_an_actuator_with_several_inputs_and_outputs_shifts_no_other(edited):
+    ball = '<body><joint name="ball" type="ball"/><geom size="0.01"/></body></worldbody>'
+    path = edited('forcerange="-1.91 1.91"', 'forcerange="-1.91 1.91" gear="2"')
+    text = path.read_text().replace('joint="gripper"', 'joint="gripper" ctrlrange="0 100"')
+    path.write_text(text)
+    alone = problems(path)
+    text = text.replace("<actuator>", '<actuator><orientation joint="ball"/>')
+    path.write_text(text.replace("</worldbody>", ball))
+    assert set(alone) == {"torque", "gripper_range"}
+    assert problems(path) == alone
+
+
+def test_an_actuator_in_the_parents_frame_drives_its_hinge(edited):
+    old = 'joint="shoulder_lift" forcerange="-1.91 1.91"'
+    assert list(problems(edited(old, 'jointinparent="shoulder_lift"'))) == ["torque"]
+
+
 @pytest.mark.parametrize("friction", ["", STIFF, 'solreffriction="-1000 -50"'])
 def test_the_creep_figure_is_what_mujoco_simulates(friction):
     model = mujoco.MjModel.from_xml_string(SOUND.replace(STIFF, friction).replace(PLAY, ""))
