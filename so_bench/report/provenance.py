@@ -4,6 +4,7 @@ import json
 import math
 from datetime import UTC, datetime
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -131,9 +132,16 @@ def provenance_section(run: Shadowed) -> Section:
         if info.calibration:
             folded.append(_calibration_table(info.rig, info.calibration))
         if segments := (info.sweep or {}).get("segments"):
-            rows = [[str(k + 1), json.dumps(v, ensure_ascii=False)] for k, v in enumerate(segments)]
+            rows = [[str(k + 1), _describe_segment(v)] for k, v in enumerate(segments)]
             folded.append(Table("The sweep's segments", (), rows, folded=True))
     return Section("Provenance", [facts_table(facts), *folded])
+
+
+def _describe_segment(segment: Any) -> str:
+    """A table of goals may have megabytes of rows, and the plots show them."""
+    if isinstance(segment, dict) and isinstance(rows := segment.get("rows"), str):
+        segment = segment | {"rows": len(rows.strip().splitlines())}
+    return json.dumps(segment, ensure_ascii=False)
 
 
 def parameter_table(model: ServoModel, joints: tuple[str, ...], *, folded: bool = True) -> Table:

@@ -132,6 +132,15 @@ def test_a_run_that_was_stopped_says_why():
     assert [mark["time_s"] for mark in page.timelines[0]["marks"]] == [0.5]
 
 
+def test_a_table_of_goals_is_counted_and_not_listed():
+    case = made_up_case(PENDULUM)
+    table = {"kind": "table", "joints": ["pendulum"], "rows": "0 0\n0.5 12.3456\n1 0\n"}
+    case.recording.info = case.recording.info.model_copy(update={"sweep": {"segments": [table]}})
+    text = Parsed(recordings_page("", [case])).text
+    assert '"rows": 3' in text
+    assert "12.3456" not in text
+
+
 def test_a_measurement_that_fails_costs_only_itself(monkeypatch):
     def refuse(_):
         raise BenchError("the sweep is unknown")
