@@ -123,6 +123,8 @@ class Servos:
         Every draw is around the nominal, not around the last draw. `scale`, from 0 to 1, narrows
         the ranges; 0 gives the nominal back. Call `reset` afterwards.
         """
+        if not hasattr(rng, "uniform"):
+            raise BenchError(f"give a generator, such as np.random.default_rng(0); got {rng!r}")
         if not 0 <= scale <= 1:
             raise BenchError(f"scale takes a share of the ranges, from 0 to 1; got {scale!r}")
         factors = np.array([[LINK_MASS.draw(1, rng, scale)] for _ in self._bodies])

@@ -176,6 +176,8 @@ def test_draws_fill_the_ranges_around_the_nominal_and_need_no_new_model():
     assert (row(), servos.model) == (nominal, model)
     with pytest.raises(BenchError, match="from 0 to 1"):
         servos.randomize(rng, scale=2)
+    with pytest.raises(BenchError, match="default_rng"):
+        servos.randomize(0)
 
 
 def test_a_stops_push_loads_the_gears_and_that_of_backlash_is_skipped(fit):
