@@ -4,6 +4,7 @@ The goals are played in the model, and each is moved by the error that followed 
 nothing of a model but its motion, so it serves a learned one too.
 """
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from so_bench.arrays import Floats, Ints
 from so_bench.control.guard import WRITABLE_SETTINGS
+from so_bench.model.parameters import ServoModel
 from so_bench.notes import log
 from so_bench.recording.importers.goal_table import TabledGoals
 from so_bench.replay import by_joint, write_columns
@@ -39,15 +41,16 @@ def write_compensated(
     wanted_rad, stated = _wanted_path(goals, rate_hz), _stated_settings(goals)
     time_s = np.arange(len(wanted_rad)) / rate_hz
 
-    def as_played(goal_rad: Floats) -> Goals:
+    def as_played(goal_rad: Floats, under: Conditions = conditions) -> Goals:
         content = table_as_sweep(TabledGoals(names, time_s, goal_rad, stated), path.stem)
-        return of_sweep(parse_sweep(content, path), conditions, rate_hz)
+        return of_sweep(parse_sweep(content, path), under, rate_hz)
 
-    def follow(goal_rad: Floats) -> Floats:
-        played = as_played(goal_rad)
+    def follow(goal_rad: Floats, under: Conditions = conditions) -> Floats:
+        played = as_played(goal_rad, under)
         return run_shadow(played.case, band=False)[0].recording.position[played.shown]
 
-    goal_rad = _learn(wanted_rad, follow, conditions, rate_hz, progress)
+    free = conditions._replace(model=_without_surface(conditions.model))
+    goal_rad = _learn(wanted_rad, functools.partial(follow, under=free), free, rate_hz, progress)
     columns = {"time_s": time_s} | by_joint(names, {"goal_rad": goal_rad})
     for key, value in stated.items():
         columns[".".join(filter(None, key))] = np.full(len(time_s), value)
@@ -58,6 +61,11 @@ def write_compensated(
         mean_mm, peak_mm = float(error_mm.mean()), float(error_mm.max())
         figures[label] = {"tool_tip_mean_mm": mean_mm, "tool_tip_peak_mm": peak_mm}
     return as_played(goal_rad), figures
+
+
+def _without_surface(model: ServoModel) -> ServoModel:
+    """Where a table stops the tool, each round would else press it harder into that table."""
+    return model.model_copy(update={"body": model.body.model_copy(update={"surface": None})})
 
 
 def _wanted_path(goals: Goals, rate_hz: float) -> Floats:

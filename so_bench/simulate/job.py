@@ -126,7 +126,9 @@ def _read_goals(request: Request) -> list[Goals]:
     if gains is None and loaded.settings.p is None:
         notes.append("assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*LEROBOT_GAINS))
     if loaded.settings.acceleration is None and not options.acceleration:
-        notes.append(f"assumed an acceleration of {settings.ramp[0]} (--acceleration)")
+        is_fitted = model.fitted and model.fitted.assumed_ramp  # and then no register's value
+        ramp = "the fit's acceleration" if is_fitted else f"an acceleration of {settings.ramp[0]}"
+        notes.append(f"assumed {ramp} (--acceleration)")
     unused = [name for name in ("arm", "states", "commands") if getattr(options, name)]
     notes += [f"ignored --{name}: it is for a recording" for name in unused]
     notes += [*ignored_by(model, supply=options.supply, gains=gains), *rig.caveats()]

@@ -12,7 +12,7 @@ from small_robot import write_rig
 
 from so_bench import api
 from so_bench.gate.limits import Limits
-from so_bench.model.parameters import Spread, load_model
+from so_bench.model.parameters import Provenance, Spread, Surface, load_model
 from so_bench.recording.case import Case
 from so_bench.rig.load import load_rig
 from so_bench.simulate.arrivals import judge_prediction
@@ -114,6 +114,19 @@ def test_a_narrow_band_is_widened_under_conditions_that_its_fit_did_not_see():
         published = predicted("lift.csv", model="sts3215-7v4", **PENDULUM | change)
         widened = predicted("lift.csv", model="fit.json", **PENDULUM | change)
         assert np.array_equal(widened.band_rad, published.band_rad)
+
+
+def test_a_fitted_ramp_is_not_given_as_a_value_of_the_register():
+    origin = {"rig": "pendulum", "rung": "full", "seed": 0, "source": "recording"}
+    fitted = Provenance(**origin, recordings={}, settings={}, assumed_ramp=(251, 26))
+    model = load_model("sts3215-7v4").model_copy(update={"fitted": fitted})
+    Path("fit.json").write_text(model.model_dump_json())
+    for name, words in (
+        ("fit.json", "the fit's acceleration"),
+        ("stock", "an acceleration of 254"),
+    ):
+        notes = api.simulate("lift.csv", model=name, **PENDULUM).as_json()["notes"]
+        assert f"assumed {words} (--acceleration)" in notes
 
 
 def test_a_dropped_pendulum_falls_and_the_sweep_keeps_its_clock():
@@ -221,6 +234,17 @@ def test_compensated_goals_of_any_rig_keep_its_limits_and_state_their_gains(tmp_
     assert 54.5 < np.degrees(table["Hip.goal_rad"].max()) < 55  # 5° inside its limit
     assert np.abs(np.diff(table["Hip.goal_rad"])).max() * 25 <= 3 + 1e-9
     assert set(table["p"]) == {8}
+
+
+def test_compensated_goals_do_not_force_the_tool_through_a_surface():
+    Path("down.csv").write_text("t,shoulder_lift_deg,elbow_flex_deg\n0,10,5\n0.2,42,5\n0.6,42,5\n")
+    model = load_model("sts3215-7v4")
+    body = model.body.model_copy(update={"surface": Surface(height_m=0, stiffness=400, friction=1)})
+    Path("table.json").write_text(model.model_copy(update={"body": body}).model_dump_json())
+    free = predicted("down.csv", compensate="free.csv", **ARM)
+    stopped = predicted("down.csv", compensate="stopped.csv", **ARM | {"model": "table.json"})
+    assert stopped.tool_tip_m[-1, 2] > free.tool_tip_m[-1, 2] + 0.01
+    assert stopped.compensated.read_text() == free.compensated.read_text()
 
 
 def test_each_of_several_recordings_gets_a_compensated_file():
