@@ -1,6 +1,7 @@
 """The shadow over a recording, without ROS."""
 
 import csv
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from so_bench.model.score import Figures, Score
 from so_bench.model.shadow import Divergence, Shadow
 from so_bench.recording.case import Case
 from so_bench.recording.recording import Recording
+from so_bench.saving import save
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,9 @@ def by_joint(joints: Sequence[str], signals: Mapping[str, Floats]) -> dict[str, 
 def write_columns(path: Path, columns: Mapping[str, Floats], source: Path) -> None:
     """Never over `source`, the input that they were made from."""
     if path.exists() and source.exists() and path.samefile(source):
-        raise FileError(f"{path} is the input itself; give --csv another folder")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w", newline="", encoding="utf-8") as stream:
-            writer = csv.writer(stream, lineterminator="\n")
-            writer.writerow(columns)
-            writer.writerows(row.tolist() for row in np.column_stack([*columns.values()]))
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror}") from None
+        raise FileError(f"{path} is the input itself; write to another place")
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(row.tolist() for row in np.column_stack([*columns.values()]))
+    save(path, text.getvalue())

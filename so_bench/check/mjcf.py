@@ -177,13 +177,14 @@ def _creep(servos: list[Servo]) -> Iterator[Finding]:
 def _backlash(model: mujoco.MjModel, text: str) -> Iterator[Finding]:
     if has_backlash(model):
         return
-    remedy = (
-        "real servos have about 1°. Add a second, unactuated hinge of ±0.5° to each joint's body"
-    )
+    found = "no joint has backlash"
     if declared := re.search(r'<default class="([^"]*backlash[^"]*)', text, re.IGNORECASE):
-        yield Finding("backlash", f"the class {declared[1]!r} is declared but never used; {remedy}")
-    else:
-        yield Finding("backlash", f"no joint has backlash; {remedy}", is_problem=False)
+        found = f"the class {declared[1]!r} is declared but never used"
+    yield Finding(
+        "backlash",
+        f"{found}; real servos have about 1°. so_bench.scene.Servos adds a model's own",
+        is_problem=False,  # a position actuator does not see a second hinge, as an encoder would
+    )
 
 
 def _gearing(servos: list[Servo], path: Path) -> Iterator[Finding]:

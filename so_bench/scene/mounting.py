@@ -14,11 +14,12 @@ from so_bench.hinges import Match, actuators_of, backlash_of, half_play_rad, mat
 from so_bench.model.bank import BACKLASH_SUFFIX
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, ServoParameters, load_model
 from so_bench.model.plant import add_play
+from so_bench.results import Model
 from so_bench.rig.calibration import ARM_JOINTS
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig_file import KINDS
 
-ModelNames = str | Path | Mapping[str, str | Path]
+ModelNames = str | Path | Model | Mapping[str, str | Path | Model]
 
 
 class Mount(NamedTuple):
@@ -37,7 +38,10 @@ def choose_mounts(
     scene: mujoco.MjModel, names: ModelNames, joints: Sequence[str] | Mapping[str, str] | None
 ) -> list[Mount]:
     by_prefix = names if isinstance(names, Mapping) else {"": names}
-    models = {prefix: load_model(str(name)) for prefix, name in by_prefix.items()}
+    models = {
+        prefix: name._model if isinstance(name, Model) else load_model(str(name))
+        for prefix, name in by_prefix.items()
+    }
     ids = np.flatnonzero(scene.jnt_type == mujoco.mjtJoint.mjJNT_HINGE).tolist()
     hinges = [scene.joint(k).name for k in ids]
     driven = sorted((on[0], scene.joint(k).name) for k in ids if (on := actuators_of(scene, k)))

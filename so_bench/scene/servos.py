@@ -40,8 +40,8 @@ class Servos:
     `copy` and `pickle` give a simulation of its own, which goes on as this one would.
 
     Args:
-        servo_model: a shipped model's name, a fitted file or a BAM parameter file. For arms that
-            each have their own, those by the prefix of the arm's hinges.
+        servo_model: a shipped model's name, a fit or its file, or a BAM parameter file. For arms
+            that each have their own, those by the prefix of the arm's hinges.
         joints: by default every hinge that has an actuator, in the actuators' order. A mapping
             also says which joint of the model each hinge is, where its name does not.
         supply_v: by default the model's nominal.

@@ -159,6 +159,11 @@ def _with_fair_band(goals: Goals, request: Request) -> Goals:
 def _caveats(goals: Goals, request: Request) -> Iterator[str]:
     rig, model = goals.case.rig, goals.case.model
     yield from model.caveats(goals.conditions.supply_v, goals.settings, rig.design)
+    if request.limits and not model.spread:
+        yield (
+            f"the band of {model.name} was not set on recordings, so a pass may not hold on a "
+            "real rig; use a fitted model"
+        )
     fitted_kg = model.body_for(rig.design).payload_kg
     if request.payload_kg is not None and fitted_kg > _REAL_PAYLOAD_KG:
         yield f"{model.name} was fitted with {1000 * fitted_kg:.0f} g on; --payload adds to that"

@@ -68,7 +68,6 @@ def test_a_sound_model_passes(edited, old, new):
         ('forcerange="-1.91 1.91"', 'forcerange="-1.91 1.91" gear="2"', "torque", "3.82"),
         ('kp="9"', 'kp="50"', "gains", "kp is 50"),
         ('kp="9"', "", "gains", "kp is 1 "),
-        (PLAY, f"<!-- {PLAY} -->", "backlash", "'backlash' is declared but never used"),
         ("-1.7 1.7", "-3.32 0.17", "zero", "centred on -90°"),
         ("-0.955 0.955", "-1.91 1.91", "gripper_torque", "50 %"),
         ('joint="gripper"', 'joint="gripper" ctrlrange="0 100"', "gripper_range", "reaches 100"),
@@ -96,6 +95,13 @@ def test_an_actuator_with_several_inputs_and_outputs_shifts_no_other(edited):
     assert problems(path) == alone
 
 
+def test_an_unused_backlash_class_is_only_a_note(edited):
+    findings = review_file(edited(PLAY, "")).findings
+    (finding,) = (each for each in findings if each.topic == "backlash")
+    assert "'backlash' is declared but never used" in finding.text
+    assert not finding.is_problem
+
+
 def test_an_actuator_in_the_parents_frame_drives_its_hinge(edited):
     old = 'joint="shoulder_lift" forcerange="-1.91 1.91"'
     assert list(problems(edited(old, 'jointinparent="shoulder_lift"'))) == ["torque"]
@@ -120,7 +126,7 @@ def test_the_creep_figure_is_what_mujoco_simulates(friction):
 )
 def test_the_vendors_traps_are_found(data_dir, name, own_topic):
     found = problems(data_dir / "vendor_model/SO101" / name)
-    assert set(found) == {"torque", "gripper_torque", "creep", "backlash", own_topic}
+    assert set(found) == {"torque", "gripper_torque", "creep", own_topic}
 
 
 def test_the_rig_says_which_joint_grips_and_what_its_servo_can_do(tmp_path, edited):

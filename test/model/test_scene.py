@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from so_bench import api
 from so_bench.model.parameters import Body, Provenance, load_model
 from so_bench.model.plant import Plant
 from so_bench.rig.load import load_rig
@@ -55,6 +56,11 @@ def test_each_prefixed_arm_gets_the_fit_of_its_joints_and_keeps_its_keyframe(fit
     mujoco.mj_resetDataKeyframe(servos.model, servos.data, servos.model.key("right_home").id)
     servos.reset()
     assert servos.position == pytest.approx([0, 0, 0.3, 0.6])
+
+
+def test_it_takes_what_api_fit_returns(fit):
+    returned = api.Model(None, False, load_model(str(fit)), _json={})
+    assert Servos(arm(), returned).model.joint("elbow_flex").armature == 0.05
 
 
 def test_two_arms_with_their_own_models_move_as_each_does_alone(fit):

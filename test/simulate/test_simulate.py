@@ -137,6 +137,14 @@ def test_a_dropped_pendulum_falls_and_the_sweep_keeps_its_clock():
     assert np.diff(prediction.time_s) == pytest.approx(1 / 25)
 
 
+def test_a_verdict_on_a_band_that_no_recording_set_is_warned_of():
+    def is_warned(model):
+        result = api.simulate("zero.csv", limits=arrival((0, 0, 0), 1000), **ARM | {"model": model})
+        return any("not set on recordings" in note for note in result.as_json()["notes"])
+
+    assert [is_warned("stock"), is_warned("arm-sts3215-12v")] == [True, False]
+
+
 def test_hazards_come_with_the_load_and_fail_a_verdict():
     assert predicted("lift.csv", **PENDULUM | {"gains": (8, 0, 0)}).hazards == ()
     Path("long.csv").write_text("t,goal_deg\n0,0\n0.2,90\n4,90\n")
