@@ -16,7 +16,7 @@ from so_bench.arrays import Floats, Ints
 from so_bench.control.guard import WRITABLE_SETTINGS
 from so_bench.model.parameters import ServoModel
 from so_bench.notes import log
-from so_bench.recording.importers.goal_table import TabledGoals
+from so_bench.recording.goal_table import TabledGoals
 from so_bench.replay import by_joint, write_columns
 from so_bench.simulate.goals import Conditions, Goals, guarded, of_sweep
 from so_bench.simulate.motion import run_shadow, tool_tip_errors_mm

@@ -17,8 +17,8 @@ from so_bench.gate.verdict import Check
 from so_bench.notes import Progress, log
 from so_bench.prediction import assume_rig
 from so_bench.reading import Inputs, ModelLike, RigOptions, as_list, as_model, as_path, read_cases
+from so_bench.recording import goal_table
 from so_bench.recording.case import DriverOptions, ignored_by, parse_gains
-from so_bench.recording.importers import goal_table
 from so_bench.recording.importers.samples import name_of
 from so_bench.recording.inputs import IMPORTERS, number_namesakes
 from so_bench.replay import by_joint, write_columns

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from so_bench.arrays import Floats
-from so_bench.recording.importers.goal_table import TabledGoals
+from so_bench.recording.goal_table import TabledGoals
 from so_bench.sweep.waveforms import Motion
 
 _SAME_TIME_S = 1e-3  # times are often rounded to this

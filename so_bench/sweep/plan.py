@@ -16,7 +16,7 @@ from so_bench.control.segments import Override, Segment, glide
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, parse, read_text, read_yaml, unknown
 from so_bench.paths import DATA_DIR
-from so_bench.recording.importers import goal_table
+from so_bench.recording import goal_table
 from so_bench.recording.importers.samples import name_of
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import find_name
