@@ -48,6 +48,11 @@ def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
     return [int(k) for k in np.flatnonzero(drives)]
 
 
+def gear_of(model: mujoco.MjModel, actuator: int) -> float:
+    """`actuator_gear` has a row for each output, which MuJoCo 3.11's named access overlooks."""
+    return abs(float(model.actuator_gear[model.actuator_outadr[actuator], 0]))
+
+
 def half_play_rad(model: ServoModel, joint: str) -> float | None:
     """The range of a joint's backlash hinge, either way. None if the model does not know it."""
     backlash_rad = model.for_joint(joint).backlash

@@ -64,9 +64,10 @@ def urdf(shapes=True):
         if joint:
             low, high = map(math.radians, limits)
             text += (
-                f'<joint name="{joint}" type="revolute"><origin xyz="{_text(position)}"/>'
-                f'<parent link="{parent}"/><child link="{link}"/><axis xyz="0 1 0"/>'
-                f'<limit lower="{low}" upper="{high}" effort="1" velocity="5"/></joint>'
+                f'<joint name="{joint}" type="revolute">'
+                f'<limit lower="{low}" upper="{high}" effort="1" velocity="5"/>'
+                f'<origin xyz="{_text(position)}"/>'
+                f'<parent link="{parent}"/><child link="{link}"/><axis xyz="0 1 0"/></joint>'
             )
     return f'<robot name="small">{text}</robot>'
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from so_bench.hinges import actuators_of
+from so_bench.hinges import actuators_of, gear_of
 from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
 from so_bench.rig.directions import Axis
 from so_bench.rig.rig import Rig, RigJoint
@@ -74,7 +74,7 @@ def _servo(
         command_range=_command_range(model, springs[0]) if springs else None,
         stiffness_nm_rad=sum(_stiffness_nm_rad(model, k) for k in springs) if springs else None,
         torque_limit_nm=limit_nm if actuators else None,
-        gear=_gear(model, actuators[0]) if actuators else 1.0,
+        gear=gear_of(model, actuators[0]) if actuators else 1.0,
         armature_kg_m2=float(model.dof_armature[dof]) + _rotor_kg_m2(model, actuators),
         friction_nm=float(model.dof_frictionloss[dof]),
         creep_rad_s=_creep_rad_s(model, dof),
@@ -93,28 +93,22 @@ def _rig_joint(name: str, rig: Rig) -> RigJoint | None:
     return joints[max(endings, key=len)] if endings else None
 
 
-def _gear(model: mujoco.MjModel, actuator: int) -> float:
-    """`actuator_gear` has a row for each output, and an actuator may have several."""
-    return abs(float(model.actuator(actuator).gear.flat[0]))
-
-
 def _command_range(model: mujoco.MjModel, actuator: int) -> tuple[float, float] | None:
     """Of its first input. `actuator_ctrlrange` has a row for each."""
-    own = model.actuator(actuator)
-    return tuple(own.ctrlrange.flat[:2]) if own.ctrllimited.flat[:1].any() else None
+    first = model.actuator_ctrladr[actuator]
+    is_limited = model.actuator_ctrlnum[actuator] and model.actuator_ctrllimited[first]
+    return tuple(model.actuator_ctrlrange[first]) if is_limited else None
 
 
 def _rotor_kg_m2(model: mujoco.MjModel, actuators: list[int]) -> float:
-    """Newer MuJoCo releases also take armature on the actuator."""
-    if not hasattr(model, "actuator_armature"):
-        return 0.0
-    return float(sum(model.actuator_armature[k] * _gear(model, k) ** 2 for k in actuators))
+    """MuJoCo also takes armature on the actuator."""
+    return float(sum(model.actuator_armature[k] * gear_of(model, k) ** 2 for k in actuators))
 
 
 def _stiffness_nm_rad(model: mujoco.MjModel, actuator: int) -> float:
     if model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE:
         return 0.0
-    return float(-model.actuator_biasprm[actuator, 1] * _gear(model, actuator) ** 2)
+    return float(-model.actuator_biasprm[actuator, 1] * gear_of(model, actuator) ** 2)
 
 
 def _torque_limit_nm(model: mujoco.MjModel, actuator: int) -> float:
@@ -124,7 +118,7 @@ def _torque_limit_nm(model: mujoco.MjModel, actuator: int) -> float:
     is_motor = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
     if is_motor and (commands := _command_range(model, actuator)):
         force = min(force, np.abs(model.actuator_gainprm[actuator, 0] * np.array(commands)).max())
-    return float(force * _gear(model, actuator))
+    return float(force * gear_of(model, actuator))
 
 
 def _creep_rad_s(model: mujoco.MjModel, dof: int) -> float:

@@ -13,7 +13,7 @@ from so_bench.export import plain
 from so_bench.export.mjcf_files import File, Tag
 from so_bench.export.plain_fit import fit_plain
 from so_bench.export.subject import Export, Subject
-from so_bench.hinges import actuators_of, backlash_of, match_joints
+from so_bench.hinges import actuators_of, backlash_of, gear_of, match_joints
 from so_bench.rig.model_file import compile_model_file, open_model_file
 from so_bench.saving import save
 
@@ -120,7 +120,7 @@ def _patch(file: File, model: mujoco.MjModel, servos: dict[str, plain.PlainServo
 def _patch_actuator(
     tag: Tag, model: mujoco.MjModel, actuator: int, servo: plain.PlainServo
 ) -> None:
-    gear = abs(model.actuator(actuator).gear[0])
+    gear = gear_of(model, actuator)
     values = plain.actuator_attributes(servo, model.opt.timestep, gear)
     has_filter = model.actuator_dyntype[actuator] != mujoco.mjtDyn.mjDYN_NONE
     if tag.kind == "general":
@@ -150,8 +150,9 @@ def _verify(file: File, servos: dict[str, plain.PlainServo], lacks_meshes: bool)
             raise FileError(f"{file.path}: with the servos changed, {reason}") from None
     for hinge, servo in servos.items():
         joint = model.joint(hinge)
-        actuator = model.actuator(actuators_of(model, joint.id)[0])
-        found = (joint.armature[0], actuator.gainprm[0] * actuator.gear[0] ** 2)
+        actuator = actuators_of(model, joint.id)[0]
+        stiffness = model.actuator_gainprm[actuator, 0] * gear_of(model, actuator) ** 2
+        found = (joint.armature[0], stiffness)
         if not np.allclose(found, (servo.armature, servo.kp), rtol=1e-3):
             raise FileError(
                 f"{file.path}: cannot find where {hinge} and its actuator are written. "

@@ -271,7 +271,7 @@ def test_a_range_beyond_the_models_is_a_caveat(tmp_path):
 @pytest.mark.parametrize(
     ("form", "edit"),
     [
-        ("urdf", ('"knee" type="revolute"', '"knee" type="continuous"')),
+        ("urdf", (f'revolute"><limit lower="0.0" upper="{np.radians(110)}"', 'continuous"><limit')),
         ("mjcf", ('range="0 110"', "")),
     ],
 )
