@@ -58,7 +58,7 @@ def patched(source, out="fitted.xml"):
 def is_servo(model, hinge):
     joint = model.joint(hinge)
     actuator = model.actuator(model.actuator_trnid[:, 0].tolist().index(joint.id))
-    gear = actuator.gear[0]
+    gear = model.actuator_gear[model.actuator_outadr[actuator.id], 0]
     found = [actuator.gainprm[0], *-actuator.biasprm[1:3]] * np.array(gear**2)
     found = [*found, *joint.damping, *joint.frictionloss, *joint.armature]
     found += [model.actuator_delay[actuator.id], actuator.forcerange[1] * gear]
