@@ -13,6 +13,7 @@ from so_bench.errors import BenchError
 from so_bench.gate.derive import derive_baseline
 from so_bench.gate.limits import Bound
 from so_bench.gate.trial import Trial
+from so_bench.model.parameters import load_model
 from so_bench.state import Event
 from so_bench.sweep.plan import load_sweep
 
@@ -102,8 +103,9 @@ def test_friction_that_makes_a_joint_stick_is_the_only_cause_on_that_joint():
 def test_a_jam_no_larger_than_the_shadows_usual_error_fails():
     jams = {"elbow_flex": 8, "wrist_flex": 10, "shoulder_lift": 13}
     faults = [f"blocked,joint={joint},at={at_s},for=0.5" for joint, at_s in jams.items()]
+    sweep, rough = load_sweep("gate", ARM), load_model("sts3215-7v4")  # whose error hides a jam
     good, jammed = (
-        simulate_sweep(ARM, load_sweep("gate", ARM), each, rate_hz=50) for each in ([], faults)
+        simulate_sweep(ARM, sweep, each, rate_hz=50).with_model(rough) for each in ([], faults)
     )
     found = judge(jammed, against=derive(good))
     assert {("unexplained_peak_deg", joint) for joint in jams} <= named(found, "fail")
