@@ -9,6 +9,8 @@ import pytest
 from graph_runs import read_bag, wait_for
 from test_launch_files import launch  # noqa: F401 (skips this module too, without launch)
 
+from so_bench.ros.runtime.launch_graph import is_failure
+
 SERVER = f'<executable cmd="{sys.executable} -m http.server --bind 127.0.0.1 0"/>'
 SHORT = {"rig": "zeroed.yaml", "sweep": "short.yaml", "rate": 25}
 
@@ -25,6 +27,12 @@ def pushed(namespace, action):
 def start(bench, *actions, arguments=(), **keywords):
     (bench.folder / "parent.launch.xml").write_text(f"<launch>{''.join(actions)}</launch>")
     return bench.start("parent.launch.xml", *arguments, command=["ros2", "launch"], **keywords)
+
+
+def test_an_exit_code_that_asyncio_lost_fails_a_run_only_where_it_mattered():
+    nodes = ("driver", "recorder", "sweep", "shadow")
+    assert [is_failure(node, 255) for node in nodes] == [True, True, False, False]
+    assert [is_failure("sweep", code) for code in (0, 2, -9)] == [False, True, True]
 
 
 def test_two_rigs_take_only_their_own_arguments_and_leave_the_parent_running(bench):

@@ -15,6 +15,8 @@ from so_bench.ros.runtime.tap_options import tap_options
 from so_bench.run_config import Mode, Options, configure
 
 _OPTIONAL_EXIT_S = 6.0
+# asyncio reports this for a process that exits just as it is signalled, and its own code is lost.
+_LOST_CODE = 255
 _FOLLOWING = ("out", "namespace", "network", "rviz", "plotjuggler")
 _COMMON = ("rig", "calibration", "model", *_FOLLOWING, "remote")
 _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault", "adapter_latency", "realtime", "pin")
@@ -52,6 +54,11 @@ def describe(mode: Mode) -> Any:
     return describe_launch(arguments, _PROTECTING, start)
 
 
+def is_failure(node: str, exit_code: int) -> bool:
+    """A run's result rests on its source and its bag, so only their codes must be known."""
+    return exit_code != 0 and (exit_code != _LOST_CODE or node in (*SOURCES, "recorder"))
+
+
 class _Run:
     """A graph's processes. They end together, and leave the rest of the launch running."""
 
@@ -87,7 +94,7 @@ class _Run:
 
     def _on_exit(self, event: Any, _context: Any) -> list[Any]:
         process = self._running.pop(event.action)
-        has_failed = event.returncode and not process.is_optional
+        has_failed = is_failure(process.name, event.returncode) and not process.is_optional
         if has_failed:
             self._failures[process.name] = event.returncode
         if not self._running:
