@@ -42,6 +42,14 @@ def match_joints(hinges: Iterable[str], joints: Collection[str]) -> dict[str, Ma
     }
 
 
+def hinge_ids(model: mujoco.MjModel) -> list[int]:
+    return [int(k) for k in np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)]
+
+
+def has_backlash_range(model: mujoco.MjModel, joint: int) -> bool:
+    return bool(model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < _MAX_BACKLASH_RAD)
+
+
 def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
     on_joints = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
     drives = np.isin(model.actuator_trntype, on_joints) & (model.actuator_trnid[:, 0] == joint)
@@ -66,8 +74,7 @@ def backlash_of(model: mujoco.MjModel, joint: int) -> int | None:
         if (
             other != joint
             and model.jnt_type[other] == mujoco.mjtJoint.mjJNT_HINGE
-            and model.jnt_limited[other]
-            and np.ptp(model.jnt_range[other]) < _MAX_BACKLASH_RAD
+            and has_backlash_range(model, other)
             and np.allclose(model.jnt_axis[other], model.jnt_axis[joint])
             and not actuators_of(model, other)
         ):

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from so_bench.hinges import actuators_of, gear_of
+from so_bench.hinges import actuators_of, gear_of, has_backlash_range, hinge_ids
 from so_bench.recording.importers.samples import ARM_JOINT_SPELLINGS
 from so_bench.rig.directions import Axis
 from so_bench.rig.rig import Rig, RigJoint
-
-_MAX_BACKLASH_RAD = math.radians(5)
 
 
 class Servo(NamedTuple):
@@ -41,21 +39,13 @@ def find_servos(model: mujoco.MjModel, rig: Rig) -> list[Servo]:
     mujoco.mj_kinematics(model, data)
     return [
         _servo(model, data, joint, drives.get(joint, []), rig)
-        for joint in _hinges(model)
-        if joint in drives or not (drives or _is_backlash(model, joint))
+        for joint in hinge_ids(model)
+        if joint in drives or not (drives or has_backlash_range(model, joint))
     ]
 
 
 def has_backlash(model: mujoco.MjModel) -> bool:
-    return any(_is_backlash(model, joint) for joint in _hinges(model))
-
-
-def _hinges(model: mujoco.MjModel) -> list[int]:
-    return [int(k) for k in np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)]
-
-
-def _is_backlash(model: mujoco.MjModel, joint: int) -> bool:
-    return bool(model.jnt_limited[joint] and np.ptp(model.jnt_range[joint]) < _MAX_BACKLASH_RAD)
+    return any(has_backlash_range(model, joint) for joint in hinge_ids(model))
 
 
 def _servo(

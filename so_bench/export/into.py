@@ -13,7 +13,7 @@ from so_bench.export import plain
 from so_bench.export.mjcf_files import File, Tag
 from so_bench.export.plain_fit import fit_plain
 from so_bench.export.subject import Export, Subject
-from so_bench.hinges import actuators_of, backlash_of, gear_of, match_joints
+from so_bench.hinges import actuators_of, backlash_of, gear_of, hinge_ids, match_joints
 from so_bench.rig.model_file import compile_model_file, open_model_file
 from so_bench.saving import save
 
@@ -61,8 +61,7 @@ def _compiled(path: Path, *, skips_meshes: bool) -> mujoco.MjModel:
 
 def _find_servos(model: mujoco.MjModel, subject: Subject, source: Path) -> dict[str, str]:
     """The rig's joint for each hinge of the scene that is one of its servos."""
-    hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE).tolist()
-    driven = [model.joint(k).name for k in hinges if actuators_of(model, k)]
+    driven = [model.joint(k).name for k in hinge_ids(model) if actuators_of(model, k)]
     matches = match_joints(driven, subject.rig.joint_names)
     if not matches:
         raise FileError(

@@ -13,7 +13,7 @@ from so_bench.model.parameters import ServoModel
 from so_bench.model.plant import Plant
 from so_bench.rig.rig import Rig
 from so_bench.state import Settings
-from so_bench.sweep.plan import compile_sweep, load_sweep
+from so_bench.sweep.plan import compile_sweep, load_sweep, slewed
 
 TICK_S = 0.02
 
@@ -55,10 +55,7 @@ class Subject:
         """The powered part of the sweep `gate`, a row every TICK_S, slewed as the guard would."""
         segments = compile_sweep(load_sweep("gate", self.rig), self.rig, 1 / TICK_S)
         goals = np.vstack([each.goals for each in segments if each.torque_enabled])
-        step_rad = np.array([joint.max_speed_rad_s for joint in self.rig.joints]) * TICK_S
-        for k in range(1, len(goals)):
-            goals[k] = np.clip(goals[k], goals[k - 1] - step_rad, goals[k - 1] + step_rad)
-        return goals
+        return slewed(goals, self.rig, 1 / TICK_S)
 
     def play(
         self, model: ServoModel, settings: Settings | None = None, motions: Floats | None = None

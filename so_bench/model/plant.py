@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 
 import mujoco
 import numpy as np
@@ -134,13 +133,15 @@ class Plant:
         """Integrate exactly `duration_s`, in equal steps of at most MAX_STEP_S."""
         if not 0 < duration_s < math.inf:
             return
-        step: Callable[[float], bool] = self.bank.advance
-        if self._tree and not self._may_touch(duration_s):
-            step = functools.partial(self._tree.advance, self.bank.servos)
+        servos = self.bank.servos
+        tree = self._tree if self._tree and not self._may_touch(duration_s) else None
         if self._learned:
-            is_stable = self._learned.advance(self.bank.servos, self.data, step, duration_s)
+            step = functools.partial(tree.advance, servos) if tree else self.bank.advance
+            is_stable = self._learned.advance(servos, self.data, step, duration_s)
+        elif tree:
+            is_stable = tree.advance(servos, duration_s)
         else:
-            is_stable = step(duration_s)
+            is_stable = self.bank.advance(duration_s)
         if not is_stable:
             raise UnstableError(f"the model {self._model_name}")
 

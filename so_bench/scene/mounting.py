@@ -10,7 +10,7 @@ import numpy as np
 
 from so_bench.errors import BenchError
 from so_bench.files import unknown
-from so_bench.hinges import Match, actuators_of, backlash_of, half_play_rad, match_joints
+from so_bench.hinges import Match, actuators_of, backlash_of, half_play_rad, hinge_ids, match_joints
 from so_bench.model.bank import BACKLASH_SUFFIX
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, ServoParameters, load_model
 from so_bench.model.plant import add_play
@@ -42,7 +42,7 @@ def choose_mounts(
         prefix: name._model if isinstance(name, Model) else load_model(str(name))
         for prefix, name in by_prefix.items()
     }
-    ids = np.flatnonzero(scene.jnt_type == mujoco.mjtJoint.mjJNT_HINGE).tolist()
+    ids = hinge_ids(scene)
     hinges = [scene.joint(k).name for k in ids]
     driven = sorted((on[0], scene.joint(k).name) for k in ids if (on := actuators_of(scene, k)))
     chosen = list(dict.fromkeys(joints or (n for _, n in driven if n.startswith(tuple(models)))))

@@ -18,7 +18,7 @@ from so_bench.rig.joint_map import expected_limits
 from so_bench.rig.rig import Rig
 from so_bench.state import Settings
 from so_bench.sweep.measuring_motions import Grip, Touch
-from so_bench.sweep.plan import Sweep, compile_sweep, parse_sweep, zero_tick
+from so_bench.sweep.plan import Sweep, compile_sweep, parse_sweep, slewed, zero_tick
 
 Gains = tuple[int, int, int] | None
 
@@ -158,11 +158,7 @@ def of_recording(
 
 def guarded(goal_rad: Floats, rig: Rig, limits_rad: Floats, rate_hz: float) -> Floats:
     """Goals, a row a tick, within `limits_rad` and each joint's top speed."""
-    step_rad = np.array([joint.max_speed_rad_s for joint in rig.joints]) / rate_hz
-    goal_rad = goal_rad.clip(*limits_rad)
-    for above, row in itertools.pairwise(goal_rad):
-        np.minimum(np.maximum(row, above - step_rad), above + step_rad, out=row)
-    return goal_rad
+    return slewed(goal_rad.clip(*limits_rad), rig, rate_hz)
 
 
 def _with_gains(settings: Settings, gains: Gains) -> Settings:

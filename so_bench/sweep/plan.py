@@ -143,6 +143,15 @@ def compile_plays(sweep: Sweep, rig: Rig, rate_hz: float) -> list[Play]:
     return _compile(sweep, rig, rate_hz)[1]
 
 
+def slewed(goals: Floats, rig: Rig, rate_hz: float) -> Floats:
+    """Goals, a row a tick, held to each joint's top speed as the guard holds them."""
+    step_rad = np.array([joint.max_speed_rad_s for joint in rig.joints]) / rate_hz
+    goals = goals.copy()
+    for above, row in itertools.pairwise(goals):
+        np.minimum(np.maximum(row, above - step_rad), above + step_rad, out=row)
+    return goals
+
+
 def zero_tick(sweep: Sweep, rig: Rig, rate_hz: float) -> int:
     """The row at 0 s. A table keeps its own times, whatever the move to its first row takes."""
     return compile_plays(sweep, rig, rate_hz)[0].segment.first_tick if sweep.is_table else -1
