@@ -18,8 +18,25 @@ from so_bench.streams import ignore_output_errors
 
 # In the order of --help. Each is a function of that name, in the module of that name.
 COMMANDS = (
-    *("setup", "sweep", "run", "follow", "virtual", "watch", "replay", "predict", "simulate"),
-    *("export", "gate", "baseline", "report", "check", "doctor", "tap", "shadow", "fit", "env"),
+    "doctor",
+    "setup",
+    "sweep",
+    "run",
+    "tap",
+    "shadow",
+    "follow",
+    "watch",
+    "replay",
+    "report",
+    "fit",
+    "export",
+    "simulate",
+    "predict",
+    "baseline",
+    "gate",
+    "check",
+    "virtual",
+    "env",
 )
 _SHARED_MODULES = dict.fromkeys(("sweep", "run", "follow"), "live")
 
