@@ -2,7 +2,7 @@
 "use strict";
 
 const PALETTE = ["#1f5fbf", "#e8710a", "#1b8a5a", "#b8327f", "#2aa9c9", "#6b5b3e", "#7b52d1", "#9aa000"];
-const TONES = { fail: "#c62828", marginal: "#c98a00", error: "#4d5566" };
+const TONES = { pass: "#1b7a43", fail: "#c62828", marginal: "#c98a00", error: "#4d5566" };
 const CONFIG = { displayModeBar: false, responsive: true, showTips: false };
 const BINS = 700; // about a plot's width in pixels
 const ZOOM_S = 2; // either side of a moment
@@ -273,24 +273,71 @@ function flags(marks) {
   }));
 }
 
-async function drawChart(figure) {
-  const chart = JSON.parse(await unpack(figure.dataset.packed));
-  const isBars = chart.style === "bars";
-  figure.classList.toggle("wide", isBars);
-  const traces = chart.lines.map(([name, x, y], k) => ({
-    name: asText(name),
-    x: isBars ? x.map(asText) : x,
-    y,
-    marker: { color: jointColour(k), size: 5 },
+const asLines = (text) => text.split("\n").map(asText).join("<br>");
+
+function chartTrace(line, k, isBars) {
+  const color = TONES[line.colour] ?? (line.colour === "" ? colour("command") : jointColour(line.colour ?? k));
+  const hasLine = line.dash !== "none";
+  const hasMarkers = line.markers ?? (line.x.length <= 40 || !hasLine);
+  return {
+    name: asText(line.name),
+    showlegend: line.name !== "",
+    x: isBars ? line.x.map(asText) : line.x,
+    y: line.y,
+    marker: { color, size: hasLine ? 5 : 8 },
+    ...(line.hover.length && { hovertext: line.hover.map(asLines), hoverinfo: "text" }),
     ...(isBars
       ? { type: "bar", texttemplate: "%{y:.2f}", textposition: "outside", cliponaxis: false }
-      : { mode: x.length <= 40 ? "lines+markers" : "lines", line: { width: 1.5 } }),
-  }));
+      : {
+          mode: [hasLine && "lines", hasMarkers && "markers"].filter(Boolean).join("+") || "none",
+          line: { color, width: 1.5, dash: hasLine ? line.dash : "solid" },
+        }),
+  };
+}
+
+const zoomGroups = new Map();
+
+/** Gives the other plots of the group the x range that the user gave this one. */
+function linkZoom(plot, name) {
+  const group = zoomGroups.get(name) ?? zoomGroups.set(name, { plots: [], isBusy: false }).get(name);
+  group.plots.push(plot);
+  plot.on("plotly_relayout", async (change) => {
+    if (group.isBusy || !Object.keys(change).some((key) => key.startsWith("xaxis."))) return;
+    const { autorange, range } = plot.layout.xaxis;
+    const same = () => (autorange ? { "xaxis.autorange": true } : { "xaxis.range": [...range] });
+    group.isBusy = true;
+    await Promise.all(group.plots.filter((each) => each !== plot).map((each) => Plotly.relayout(each, same())));
+    group.isBusy = false;
+  });
+}
+
+async function drawChart(figure) {
+  const chart = JSON.parse(await unpack(figure.dataset.packed));
+  const traces = chart.lines.map((line, k) => chartTrace(line, k, chart.style === "bars"));
   const title = (text) => ({ title: { text: asText(text), standoff: 6 }, automargin: true });
   const type = { bars: "category", log_x: "log", lines: "linear" }[chart.style];
-  const rest = { margin: { l: 50, r: 14, t: 14, b: 36 }, showlegend: true, bargap: traces[0]?.x.length > 2 ? 0.3 : 0.7 };
   const xaxis = { ...title(chart.x_label), type, ...(type === "log" && { dtick: "D2", minorloglabels: "complete" }) };
-  await Plotly.newPlot(add(figure, "div", "plot"), traces, layout(xaxis, title(chart.y_label), rest), CONFIG);
+  const yaxis = { ...title(chart.y_label), ...atLeast(chart.least_span, traces), fixedrange: chart.zoom_group !== "" };
+  const color = (marker) => TONES[marker.tone] ?? colour("muted");
+  const rest = {
+    margin: { l: 50, r: 14, t: chart.markers.length ? 20 : 14, b: chart.x_label ? 36 : 22 },
+    showlegend: chart.legend,
+    bargap: traces[0]?.x.length > 2 ? 0.3 : 0.7,
+    shapes: chart.markers.map((marker) => ({
+      ...{ type: "line", x0: marker.x, x1: marker.x, y0: 0, y1: 1, yref: "paper", layer: "below" },
+      line: { color: color(marker), width: 1, dash: "dot" },
+    })),
+    annotations: chart.markers.map((marker) => ({
+      ...{ x: type === "log" ? Math.log10(marker.x) : marker.x, y: 1, yref: "paper", yanchor: "bottom", showarrow: false },
+      text: asText(marker.label),
+      font: { color: color(marker) },
+      ...(marker.text && { hovertext: asLines(marker.text) }),
+    })),
+  };
+  const plot = add(figure, "div", "plot");
+  plot.style.height = `${chart.height_px}px`;
+  await Plotly.newPlot(plot, traces, layout(xaxis, yaxis, rest), CONFIG);
+  if (chart.zoom_group) linkZoom(plot, chart.zoom_group);
 }
 
 const articles = [...document.querySelectorAll(".run")];

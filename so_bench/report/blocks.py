@@ -49,14 +49,43 @@ class Notes:
 
 
 @dataclass(frozen=True)
+class Line:
+    """One series of a chart. None in `y` is a gap, and a line with no name has no legend."""
+
+    name: str
+    x: Sequence[float | str | None]
+    y: Sequence[float | None]
+    colour: int | Tone | None = None  # a number in the palette; by default its place in the chart
+    dash: Literal["solid", "dash", "dot", "none"] = "solid"
+    markers: bool | None = None  # by default, if it has few points
+    hover: Sequence[str] = ()  # for each point, shown instead of its value; may have several lines
+
+
+@dataclass(frozen=True)
+class Marker:
+    """An upright line across a chart, with a short `label` above it and `text` on hover."""
+
+    x: float
+    label: str
+    text: str = ""
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
 class Chart:
-    """A plot that is not against the recording's time."""
+    """A plot outside a recording's own timeline."""
 
     title: str
     x_label: str
     y_label: str
-    lines: Sequence[tuple[str, Sequence[float | str | None], Sequence[float | None]]]
+    lines: Sequence[Line]
     style: Literal["lines", "log_x", "bars"] = "lines"
+    width: Literal["third", "half", "full"] = "half"
+    height_px: int = 300
+    zoom_group: str = ""  # charts of one group zoom along x together
+    markers: Sequence[Marker] = ()
+    least_span: float = 0  # of the y axis, so that a signal's last bit is not blown up
+    legend: bool = True
 
 
 Block = Table | Notes | list[Chart]  # charts stand side by side

@@ -194,7 +194,7 @@ def _held_out(held_out: _HeldOut) -> Section:
     return Section(
         "Error on held-out data",
         [
-            [Chart("Mean error by joint", "", "Mean error, °", lines, "bars")],
+            [Chart("Mean error by joint", "", "Mean error, °", lines, "bars", "full")],
             Table("", headings, rows, range(1, len(headings)), note),
         ],
         f"Judged on {held_out.what}.",

@@ -12,6 +12,7 @@ from so_bench.report.blocks import (
     Block,
     Cell,
     Chart,
+    Line,
     Notes,
     Section,
     Table,
@@ -55,6 +56,6 @@ def _chart(curve: Curve) -> Chart:
     def rounded(values: Sequence[float]) -> list[float | None]:
         return [float(f"{each:.6g}") if math.isfinite(each) else None for each in values]
 
-    lines = [(name, rounded(x), rounded(y)) for name, (x, y) in curve.lines.items()]
+    lines = [Line(name, rounded(x), rounded(y)) for name, (x, y) in curve.lines.items()]
     style: Literal["log_x", "lines"] = "log_x" if curve.log_x else "lines"
     return Chart(curve.title, curve.x_label, curve.y_label, lines, style)

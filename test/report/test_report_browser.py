@@ -1,6 +1,7 @@
 """The pages in headless Chromium."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from page_parts import HOSTILE, check, lose, verdict
 from so_bench.measure.results import Curve, Measurement, Quantity
 from so_bench.model.parameters import ServoModel
 from so_bench.report import measurements
+from so_bench.report.blocks import Chart, Line, Marker, Page, Section
 from so_bench.report.pages import gate_page, model_page
+from so_bench.report.render import render
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.state import Event, Level
@@ -143,3 +146,27 @@ def test_a_fits_page_is_drawn_offline_and_users_text_stays_text(browser, tmp_pat
     assert texts(browser, ".legendtext") == ["fitted", "stock", HOSTILE]
     assert texts(browser, ".xtick") == [HOSTILE]
     assert_harmless(browser, tmp_path / "fit.html")
+
+
+@pytest.mark.slow
+def test_charts_of_a_group_zoom_together_and_their_text_stays_text(browser, tmp_path):
+    line = Line(HOSTILE, [0, 5, 10], [0, 1, 2], "fail", "dash", hover=[f"first\n{HOSTILE}"] * 3)
+    chart = Chart(HOSTILE, "", "", [line], markers=[Marker(2, HOSTILE, HOSTILE)], legend=False)
+    charts = [replace(chart, zoom_group=group, width="full") for group in ("a", "a", "")]
+    page = Page("", "", "", "", before=[Section("Charts", [charts])])
+    show(browser, tmp_path / "charts.html", render(page))
+    assert texts(browser, ".annotation-text") == [HOSTILE] * 3
+    hovered = "document.querySelector('.hoverlayer').textContent"
+    for selector, text in ((".point:nth-child(2)", f"first{HOSTILE}"), (".annotation", HOSTILE)):
+        browser.mouse("mouseMoved", *centre(browser, selector))
+        browser.wait_for(f"{hovered} === {json.dumps(text)}")
+
+    x, y = centre(browser, ".plot")
+    for kind, shift in (("mousePressed", 0), ("mouseMoved", 99), ("mouseReleased", 99)):
+        browser.mouse(kind, x + shift, y, button="left", clickCount=1)
+    zoomed = "[...document.querySelectorAll('.plot')].map((p) => p.layout.xaxis.range[0] > 1)"
+    browser.wait_for(f"{zoomed}.join() === 'true,true,false'")
+    for kind, count in [(kind, n) for n in (1, 2) for kind in ("mousePressed", "mouseReleased")]:
+        browser.mouse(kind, x, y, button="left", clickCount=count)
+    browser.wait_for(f"{zoomed}.join() === 'false,false,false'")
+    assert_harmless(browser, tmp_path / "charts.html")
