@@ -11,6 +11,7 @@ from so_bench.report.blocks import (
     Block,
     Cell,
     Chart,
+    Line,
     Page,
     Section,
     Table,
@@ -168,7 +169,7 @@ def _held_out(held_out: _HeldOut) -> Section:
         name: [_finite(each.joints.get(joint, _JointErrors()).mae_deg) for joint in joints]
         for name, each in held_out.models.items()
     }
-    lines = [(name, list(joints), values) for name, values in errors_deg.items()]
+    lines = [Line(name, list(joints), values) for name, values in errors_deg.items()]
     rows = [
         [
             name,
