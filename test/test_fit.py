@@ -320,10 +320,10 @@ def test_a_surface_moves_with_the_joint_zeros_that_the_fit_found_since():
     counts = [np.ones(len(cases[0].recording), dtype=bool)]
     free = truth.model_copy(update={"body": body.model_copy(update={"surface": None})})
     simulated = [replay_case(cases[0].with_model(free)).shadow_rad]
-    found, _ = surface.detect(cases, counts, simulated)
+    found, touching = surface.detect(cases, counts, simulated)
     assert found.height_m < 0.045
     fitted = truth.model_copy(update={"body": body.model_copy(update={"surface": found})})
-    refined = surface.refine(fitted, cases, counts, lambda *_: None)
+    refined = surface.refine(fitted, cases, counts, touching, lambda *_: None)
     assert refined.height_m == pytest.approx(0.06, abs=0.004)
 
 

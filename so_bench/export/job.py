@@ -1,6 +1,8 @@
 """A whole export: pick the rig, gains and supply, and write the model in one format."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from so_bench.errors import BenchError
 from so_bench.export import bam, into, mjcf, onnx, ranges, urdf
@@ -15,8 +17,19 @@ from so_bench.rig.load import load_rig
 from so_bench.saving import save
 from so_bench.state import Settings
 
-_TEXTS = {"mjcf": mjcf.export, "urdf": urdf.export, "bam": bam.export, "ranges": ranges.export}
-FORMATS = (*_TEXTS, "onnx")
+
+class _Format(NamedTuple):
+    export: Callable[[Subject], Export]
+    holds_network: bool = False
+
+
+FORMATS = {
+    "mjcf": _Format(mjcf.export),
+    "urdf": _Format(urdf.export),
+    "bam": _Format(bam.export),
+    "ranges": _Format(ranges.export),
+    "onnx": _Format(onnx.export, holds_network=True),
+}
 
 
 def export_model(
@@ -31,7 +44,8 @@ def export_model(
         raise BenchError(unknown("format", file_format, FORMATS))
     if own_file and file_format != "mjcf":
         raise BenchError("--into goes with --format mjcf")
-    if file_format != "onnx":
+    export, holds_network = FORMATS[file_format]
+    if not holds_network:
         model.refuse_if_learned(f"--format {file_format}")
     usual_rig = model.fitted.rig if model.fitted else "so101"
     if not options.rig and usual_rig.startswith("custom-"):
@@ -45,13 +59,8 @@ def export_model(
     settings = model.assumed_settings(Settings.assumed(len(rig.joints), pid))
     supply_v = check_supply(options.supply) or model.supply_v
     subject = Subject(model, rig, settings, supply_v, joint)
-    data = b""
-    if file_format == "onnx":
-        data, notes = onnx.export(subject)
-        made = Export("", notes)
-    else:
-        made = into.export(subject, own_file, out) if own_file else _TEXTS[file_format](subject)
-    text, notes, loss_deg, beside = made
+    made = into.export(subject, own_file, out) if own_file else export(subject)
+    text, notes, loss_deg, beside, data = made
     if out is not None:
         for path, whole in (*beside, (out, data or text)):
             save(path, whole)

@@ -7,7 +7,7 @@ import numpy as np
 
 from so_bench import __version__
 from so_bench.errors import BenchError
-from so_bench.export.subject import Subject
+from so_bench.export.subject import Export, Subject
 from so_bench.model.network import LAG_S, LEARN_EXTRA, TRAVEL_RAD
 
 _OPSET, _IR_VERSION = 13, 7  # old enough for any runtime in use
@@ -28,7 +28,7 @@ _NODES: tuple[tuple[str, tuple[str, ...], str, dict[str, Any]], ...] = (
 )
 
 
-def export(subject: Subject) -> tuple[bytes, tuple[str, ...]]:
+def export(subject: Subject) -> Export:
     """The file, and notes on how to use it."""
     model, names = subject.model, subject.rig.joint_names
     if (network := model.network) is None:
@@ -98,4 +98,4 @@ def export(subject: Subject) -> tuple[bytes, tuple[str, ...]]:
         beneath = model.fitted.results.get("start") if model.fitted else None
         use = f"it holds only the delta, for a simulator that runs {beneath or 'the model beneath'}"
     helper.set_model_props(file, {key: json.dumps(value) for key, value in facts.items()})
-    return file.SerializeToString(), (use,)
+    return Export("", (use,), data=file.SerializeToString())

@@ -27,6 +27,7 @@ class Export(NamedTuple):
     notes: tuple[str, ...]
     loss_deg: float | None = None
     beside: tuple[tuple[Path, str], ...] = ()  # other files that it reads, each with its text
+    data: bytes = b""  # in place of `text`, for a binary format
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,9 @@ class Fitter:
         self._solve("stiction", self.priors, self.solution.values, _SMALL_S, _ROUGH_STEPS)
         self._solve("all", self.priors, self.solution.values, _LARGE_S, _LAST_STEPS, intervals=True)
         if self._surface is not None and not self._keeps_start:
-            self._surface = surface.refine(self.model(), self._cases, self._counts, self._progress)
+            self._surface = surface.refine(
+                self.model(), self._cases, self._counts, self._touching, self._progress
+            )
 
     @property
     def has_stepped(self) -> bool:
@@ -129,9 +131,10 @@ class Fitter:
             )
             for row in self._tracks
         ]
-        found, touching = surface.detect(self._cases, self._counts, simulated)
+        found, self._touching = surface.detect(self._cases, self._counts, simulated)
         self._tracks = [
-            [t.without(mask) for t in row] for row, mask in zip(self._tracks, touching, strict=True)
+            [t.without(mask) for t in row]
+            for row, mask in zip(self._tracks, self._touching, strict=True)
         ]
         self.joints = self._joints_with_data()
         return found

@@ -56,17 +56,15 @@ def refine(
     model: ServoModel,
     cases: Sequence[Case],
     counts: Sequence[Bools],
+    touching: Sequence[Bools],
     progress: Callable[[str, float, float], None],
 ) -> Surface:
-    """Contact couples the joints, so this runs the whole shadow, on a few of the touches."""
+    """Contact couples the joints, so this runs the whole shadow, on a few of `detect`'s touches."""
     first = model.body.surface
     assert first is not None
     # `detect` went by the start's joint zeros. The fitted ones put the same poses at other heights.
     before, after = (Plant(cases[0].rig, each) for each in (cases[0].model, model))
-    touching = [
-        counted & (_tip_height(before, case, case.recording.position) < first.height_m + _MARGIN_M)
-        for case, counted in zip(cases, counts, strict=True)
-    ]
+    touching = [counted & each for counted, each in zip(counts, touching, strict=True)]
     poses = np.concatenate([c.recording.position[t] for c, t in zip(cases, touching, strict=True)])
     rise_m = np.nanmedian([after.tool_position(p)[2] - before.tool_position(p)[2] for p in poses])
     touches, calls = _touches(model, cases, counts, touching), itertools.count(1)

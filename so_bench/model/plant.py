@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,7 +12,7 @@ from so_bench.errors import BenchError
 from so_bench.model.bank import BACKLASH_SUFFIX, ServoBank
 from so_bench.model.dynamics import HingeTree
 from so_bench.model.learned import LearnedDelta
-from so_bench.model.parameters import ServoModel, Surface
+from so_bench.model.parameters import Body, ServoModel, Surface
 from so_bench.model.servo import MAX_STEP_S, PLAY_ARMATURE, PLAY_DAMPING
 from so_bench.rig.mjcf import TABLE_GEOM, TOOL_SITE, build_spec
 from so_bench.rig.rig import Rig
@@ -171,12 +172,17 @@ def fitted_spec(
         payload_kg=rig.payload_kg + body.payload_kg,
     )
     for link in spec.bodies:
-        factor = body.link_mass.get(link.name, 1.0)
-        link.mass *= factor
-        link.inertia = link.inertia * factor + link.mass * body.gyration_m2
+        scale_link(link, link.name, body)
     for joint in spec.joints:
         joint.ref = -body.zero_rad.get(joint.name, 0.0)
     return spec
+
+
+def scale_link(link: Any, name: str, found: Body) -> None:
+    """Give `link`, a body of a spec or of a compiled model, the mass that was found for `name`."""
+    factor = found.link_mass.get(name, 1.0)
+    link.mass *= factor
+    link.inertia = link.inertia * factor + link.mass * found.gyration_m2
 
 
 def _allow_resting_overlaps(spec: mujoco.MjSpec, rest_rad: dict[str, float]) -> None:

@@ -1,7 +1,8 @@
 """Ranges to randomise over in training: around the fitted nominal, never instead of it."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,20 +68,37 @@ def widths_of(model: ServoModel, joint: str) -> Widths:
     )
 
 
-def drawn_servo(
-    nominal: ServoParameters, widths: Widths, rng: np.random.Generator, scale: float
-) -> ServoParameters:
-    """Another servo like `nominal`. The friction that depends on load and speed scales as one."""
-    kp, kv = widths.kp.draw(1, rng, scale), widths.kv.draw(1, rng, scale)
-    friction = Width(widths.friction.share).draw(1, rng, scale)
-    changes = {
-        "kp": nominal.kp * kp,
-        "kv": nominal.kv * kv,
-        "kt": nominal.kt * kv / kp,
-        "resistance": nominal.resistance * kv / kp**2,
-        "friction_viscous": widths.damping.draw(nominal.friction_viscous, rng, scale),
-        "friction_base": widths.friction.draw(nominal.friction_base, rng, scale),
-        "armature": widths.armature.draw(nominal.armature, rng, scale),
-        "command_delay": widths.delay.draw(nominal.command_delay, rng, scale),
+def to_draw(nominal: Mapping[str, float], widths: Widths) -> dict[str, tuple[Width, float]]:
+    """What a draw consists of, each with its range and middle: three factors, then four values."""
+    factors = {"kp": widths.kp, "kv": widths.kv, "friction": Width(widths.friction.share)}
+    values = {
+        "friction_viscous": widths.damping,
+        "friction_base": widths.friction,
+        "armature": widths.armature,
+        "command_delay": widths.delay,
     }
-    return nominal.with_friction_scaled(friction).model_copy(update=changes)
+    return {name: (width, 1.0) for name, width in factors.items()} | {
+        name: (width, nominal[name]) for name, width in values.items()
+    }
+
+
+def changed_by(drawn: Mapping[str, Any], nominal: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a draw changes, as numbers or as tensors of them.
+
+    The friction that depends on load and speed scales as one.
+    """
+    values = dict(drawn)
+    kp, kv, friction = map(values.pop, ("kp", "kv", "friction"))
+    factors = {name: friction for name in nominal if "friction" in name}
+    factors |= {"kp": kp, "kv": kv, "kt": kv / kp, "resistance": kv / kp**2}
+    return {name: nominal[name] * factor for name, factor in factors.items()} | values
+
+
+def drawn_servo(
+    servo: ServoParameters, widths: Widths, rng: np.random.Generator, scale: float
+) -> ServoParameters:
+    """Another servo like `servo`."""
+    nominal = dict(servo)
+    ranges = to_draw(nominal, widths).items()
+    drawn = {name: width.draw(middle, rng, scale) for name, (width, middle) in ranges}
+    return servo.model_copy(update=changed_by(drawn, nominal))

@@ -13,7 +13,7 @@ from so_bench.files import unknown
 from so_bench.hinges import Match, actuators_of, backlash_of, half_play_rad, hinge_ids, match_joints
 from so_bench.model.bank import BACKLASH_SUFFIX
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, ServoParameters, load_model
-from so_bench.model.plant import add_play
+from so_bench.model.plant import add_play, scale_link
 from so_bench.results import Model
 from so_bench.rig.calibration import ARM_JOINTS
 from so_bench.rig.load import load_rig
@@ -129,9 +129,7 @@ def apply_fitted_links(scene: mujoco.MjModel, mounts: list[Mount]) -> None:
         if model.fitted and model.fitted.rig in KINDS:  # then the scene's names do not matter
             shipped = load_rig(model.fitted.rig, driven=False).description.links
             link = next((s.name for s in shipped if s.hinge and s.hinge.name == joint), "")
-        factor = found.link_mass.get(link, 1.0)
-        body.mass *= factor
-        body.inertia = body.inertia * factor + body.mass * found.gyration_m2
+        scale_link(body, link, found)
         own.qpos0 -= found.zero_rad.get(joint, 0.0)
     for payload_kg in {each.model.body.payload_kg for each in mounts} - {0}:
         text = f"the fit also found {payload_kg * 1000:.0f} g at the tool; add that to your scene"
