@@ -27,13 +27,13 @@ from so_bench.reading import (
     ModelLike,
     RigKeywords,
     RigOptions,
-    as_list,
     as_model,
     as_path,
     read_cases,
     read_recordings,
 )
 from so_bench.recording.run_info import RunInfo
+from so_bench.recording.supply import Supplies
 from so_bench.replay import replay_case, write_csv
 from so_bench.replay_summary import ReplaySummary
 from so_bench.results import (
@@ -145,13 +145,9 @@ def fit(
     check_rung(rung.lower(), effects)
     rig_options = RigOptions.of(**options)
     start = as_model(model or stored_file(rig_options.rig, MODEL_FILE))
-    cases = list(read_cases(inputs, start, rig_options))
-    validate = as_list(validate) if validate else None  # it may be read twice
-    validation = list(read_cases(validate, start, rig_options)) if validate else []
-    if validate and any("supply" in each.recording.estimated for each in cases + validation):
-        # They are of one arm, so a supply that was estimated for one side must not differ.
-        supply_v = float(np.median(cases[0].recording.supply_v))  # type: ignore[arg-type]
-        validation = list(read_cases(validate, start, rig_options._replace(supply=supply_v)))
+    supplies = Supplies(is_one_arm=True)
+    read = functools.partial(read_cases, model=start, options=rig_options, supplies=supplies)
+    cases, validation = list(read(inputs)), list(read(validate)) if validate else []
     return fit_cases(cases, validation, start, rung.lower(), effects, seed, progress)
 
 

@@ -12,6 +12,7 @@ from so_bench.recording import recording
 from so_bench.recording.arms import of_arm
 from so_bench.recording.case import Case, CaseMaker, DriverOptions
 from so_bench.recording.inputs import Input, find_inputs
+from so_bench.recording.supply import Supplies
 from so_bench.results import Model, Recording, StrPath
 
 Inputs = StrPath | Recording | Iterable[StrPath | Recording]
@@ -68,7 +69,7 @@ class RigOptions(NamedTuple):
             *files, supply, text, arm or "", states or "", topics, acceleration, speed
         )
 
-    def case_maker(self, model: ServoModel | None) -> CaseMaker:
+    def case_maker(self, model: ServoModel | None, supplies: Supplies | None = None) -> CaseMaker:
         return CaseMaker.of_options(
             self.rig,
             self.calibration,
@@ -77,6 +78,7 @@ class RigOptions(NamedTuple):
             self.gains,
             self.arm,
             DriverOptions.of(self),
+            supplies,
         )
 
 
@@ -114,13 +116,15 @@ def read_cases(
     progress: _Progress = None,
     *,
     every_arm: bool = False,
+    supplies: Supplies | None = None,
 ) -> Iterator[Case]:
     """One at a time, so that a large data set need not be in memory at once.
 
     Two arms of one data set differ as much as any two, so only `every_arm` gives both.
+    Calls that share `supplies` choose an arm's supply once between them.
     """
     first_arm = ""
-    for case, _, _ in _read(inputs, model, options, progress):
+    for case, _, _ in _read(inputs, model, options, progress, supplies):
         arm, first_arm = case.recording.arm, first_arm or case.recording.arm
         if arm not in ("", first_arm) and not every_arm:
             raise BenchError(
@@ -131,10 +135,14 @@ def read_cases(
 
 
 def _read(
-    inputs: Inputs, model: ServoModel | None, options: RigOptions, progress: _Progress
+    inputs: Inputs,
+    model: ServoModel | None,
+    options: RigOptions,
+    progress: _Progress,
+    supplies: Supplies | None = None,
 ) -> Iterator[tuple[Case, recording.Recording, RigOptions]]:
     """Recordings come first, and then paths. `options` outrank those that were given to `read`."""
-    maker_for = functools.cache(lambda options: options.case_maker(model))
+    maker_for = functools.cache(lambda options: options.case_maker(model, supplies))
     maker = maker_for(options)
     given = as_list(inputs)
     were_read = [each for each in given if isinstance(each, Recording)]

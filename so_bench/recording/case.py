@@ -4,7 +4,6 @@ import functools
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,22 +11,20 @@ import numpy as np
 from so_bench.bus.servo_type import ServoType, assumed_types, type_for_supply, types_named_in
 from so_bench.errors import BenchError
 from so_bench.model.parameters import ServoModel, default_model, load_model
-from so_bench.recording import supply
 from so_bench.recording.arms import own_calibration
 from so_bench.recording.following import clamp_goals, servo_limits, stuck_joints
-from so_bench.recording.importers.headings import joint_as_read
 from so_bench.recording.importers.lerobot_units import LeRobotRecording
 from so_bench.recording.importers.ros_bag import DriverBag
+from so_bench.recording.matching import as_logged, check_motor, check_zero, in_rig_order
 from so_bench.recording.other_driver.topics import Topics
-from so_bench.recording.recording import PER_JOINT, Recording
+from so_bench.recording.recording import Recording
+from so_bench.recording.supply import Supplies, shadow_error_rad
 from so_bench.rig.load import load_rig
 from so_bench.rig.rig import Rig
 from so_bench.rig.rig_file import KINDS, kind_name
 from so_bench.rig.stored import MODEL_FILE, stored_file
 from so_bench.rig.unit import differing_joints
 from so_bench.state import LEROBOT_GAINS, Settings
-
-_BEYOND_RANGE_RAD = np.radians(30)  # real arms reach up to 15° beyond the model's range
 
 
 def parse_gains(text: str | None) -> tuple[int, int, int] | None:
@@ -126,67 +123,6 @@ def _servo_types(
     return assumed_types(stated, supply_v)
 
 
-def _check_motor(recording: Recording, rig: Rig) -> None:
-    """A servo that a log names must be a shipped type, unless the rig states its own."""
-    motor, stated = recording.motor, [joint.servo for joint in rig.joints if joint.servo]
-    if not motor or any(each.part.lower() in motor.lower() for each in stated):
-        return
-    if len(stated) == len(rig.joints):
-        recording.notes.append(f"the log names the servo {motor}, but the rig's `servo` is used")
-    elif not types_named_in(motor):
-        raise BenchError(
-            f"{recording.path}: this is a log of the servo {motor!r}, which no servo file "
-            "describes; write one, and give it as `servo` in a rig file"
-        )
-
-
-def _as_logged(rig: Rig, recording: Recording) -> Rig:
-    """A table may leave out joints on which the others' loads barely depend, such as a gripper."""
-    logged = {joint_as_read(name) for name in recording.joint_names}
-    absent = [joint for joint in rig.joints if joint_as_read(joint.name) not in logged]
-    kept = [joint.name for joint in rig.joints if joint not in absent]
-    if not absent or len(kept) != len(logged) or any(joint.lifts for joint in absent):
-        return rig
-    names = ", ".join(joint.name for joint in absent)
-    recording.notes.append(f"assumed that {names} stayed at 0°: the table has no such column")
-    return rig.with_only(kept)
-
-
-def _in_rig_order(recording: Recording, rig: Rig) -> Recording:
-    """A table may list the rig's joints in any order and letter case."""
-    found, wanted = recording.joint_names, [joint_as_read(name) for name in rig.joint_names]
-    if found == rig.joint_names or sorted(found) != sorted(wanted):
-        return recording
-    order = [found.index(name) for name in wanted]
-    columns = {key: getattr(recording, key).take(order, axis=1) for key in PER_JOINT}
-    commands = recording.commands._replace(goal=recording.commands.goal.take(order, axis=1))
-    return replace(recording, joint_names=rig.joint_names, commands=commands, **columns)
-
-
-def _check_zero(recording: Recording, rig: Rig) -> None:
-    """Angles far outside the rig's range count from another zero, such as the encoder's."""
-    for k, joint in enumerate(rig.joints):
-        low_rad, high_rad = joint.range_rad
-        for column in (recording.position[:, k], recording.goal[:, k]):
-            angles = column[np.isfinite(column)]
-            beyond_rad = np.maximum(low_rad - angles, angles - high_rad)
-            if not angles.size or np.percentile(beyond_rad, 95) < _BEYOND_RANGE_RAD:
-                continue
-            problem = (
-                f"{joint.name} goes far beyond its range on this rig, {np.degrees(low_rad):.0f}° "
-                f"to {np.degrees(high_rad):.0f}°"
-            )
-            # A joint that really goes that far starts from zero, or goes to both sides of it.
-            if angles.min() > _BEYOND_RANGE_RAD and not (recording.position < 0).any():
-                raise BenchError(
-                    f"{recording.path}: {problem}, and no angle is negative. Are they logged as "
-                    "0-360°? Count them from the rig's zero, as -180° to 180°: a pendulum's is "
-                    "hanging, and an arm's is mid-range"
-                )
-            recording.notes.append(f"{problem}; check the recording's zero and unit")
-            break
-
-
 def _uses_calibration(recording: Recording, rig: Rig | None) -> bool:
     """A gate judges its bag with the options of the run, and these did count."""
     given = rig and rig.calibration
@@ -208,6 +144,13 @@ def _as_followed(recording: Recording, rig: Rig) -> Recording:
     return recording
 
 
+def _name_as(plain: Recording, recording: Recording, model: ServoModel) -> None:
+    """A model must know a recording that it was fitted on, whatever options it is read with."""
+    named = model.fitted.recordings.values() if model.fitted else ()
+    if recording.digest not in (plain.digest, *named):  # earlier releases stored this digest
+        recording.plain_digest = plain.digest
+
+
 class CaseMaker:
     """Applies the user's choices. What a recording says outranks `supply_v` and `gains`."""
 
@@ -221,6 +164,7 @@ class CaseMaker:
         gains: tuple[int, int, int] | None = None,
         arm: str = "",
         driver: DriverOptions | None = None,
+        supplies: Supplies | None = None,
     ) -> None:
         self._driver = driver = driver or DriverOptions()
         driver.check()
@@ -234,7 +178,7 @@ class CaseMaker:
         self._model = load_model(model) if isinstance(model, str) else model
         self._supply_v = check_supply(supply_v)
         self._gains = gains
-        self._errors_by_arm: dict[tuple[Path, str], dict[float, float]] = {}
+        self._supplies = supplies or Supplies()
 
     @staticmethod
     def of_options(
@@ -245,6 +189,7 @@ class CaseMaker:
         gains: str | None,
         arm: str | None = None,
         driver: DriverOptions | None = None,
+        supplies: Supplies | None = None,
     ) -> "CaseMaker":
         """From the command line's options, where empty text means that one was not given."""
         return CaseMaker(
@@ -255,6 +200,7 @@ class CaseMaker:
             gains=parse_gains(gains),
             arm=arm or "",
             driver=driver,
+            supplies=supplies,
         )
 
     def make(self, recording: Recording) -> Case:
@@ -272,39 +218,16 @@ class CaseMaker:
         return self._make(recording, self._supply_for(recording))
 
     def _supply_for(self, recording: Recording) -> float | None:
-        """--supply, or for an arm under the default model the likely one. Notes what it finds."""
-        if self._model or recording.supply_v is not None:
-            return self._supply_v
-        rig = self._given_rig(recording)
-        if not rig or rig.family != "arm" or any(joint.servo for joint in rig.joints):
-            return self._supply_v
-        assumed_v = suited_v = self._supply_v or supply.USUAL_ARM_SUPPLY_V
-        if isinstance(recording, LeRobotRecording) and recording.first_episodes:
-            errors_rad = self._errors_by_supply(recording, assumed_v)
-            suited_v = supply.suited_supply(errors_rad, assumed_v)
-        if suited_v == assumed_v:
-            if not self._supply_v:
-                recording.notes.append(f"assumed {supply.KITS[assumed_v]} (--supply)")
-            return assumed_v
-        found = supply.comparison(errors_rad, suited_v, assumed_v)
-        if self._supply_v:
-            recording.notes.append(f"{found}; check --supply")
-            return assumed_v
-        recording.estimated += ("supply",)
-        recording.notes.append(f"{found}; took that, as estimated from these samples (--supply)")
-        return suited_v
+        """--supply, or for an arm under the default model the likely one."""
+        if recording.supply_v is None:
+            rig = None if self._model else self._given_rig(recording)
+            if not rig or rig.family != "arm" or any(joint.servo for joint in rig.joints):
+                return self._supply_v
+        return self._supplies.choose(recording, self._supply_v, self._error_rad)
 
-    def _errors_by_supply(self, episode: LeRobotRecording, assumed_v: float) -> dict[float, float]:
-        """In rad, by supply in V. All the episodes of one arm get the same answer."""
-        key = episode.path, episode.arm
-        if key not in self._errors_by_arm:
-            errors_rad = {}
-            for supply_v in {assumed_v, *supply.KITS}:
-                cases = [self._make(each, supply_v) for each in episode.first_episodes]
-                recordings, rig, model = (c.recording for c in cases), cases[0].rig, cases[0].model
-                errors_rad[supply_v] = supply.shadow_error_rad(recordings, rig, model)
-            self._errors_by_arm[key] = errors_rad
-        return self._errors_by_arm[key]
+    def _error_rad(self, recordings: Sequence[Recording], supply_v: float) -> float:
+        cases = [self._make(each, supply_v) for each in recordings]
+        return shadow_error_rad((case.recording for case in cases), cases[0].rig, cases[0].model)
 
     def _make(self, recording: Recording, supply_v: float | None) -> Case:
         recording = replace(recording, notes=list(recording.notes))
@@ -312,15 +235,18 @@ class CaseMaker:
         if given is not None and not self._rig_name:
             recording.notes.append(f"assumed the rig {given.name}, from robot_type (--rig)")
         if given is not None and recording.info is None:
-            given = _as_logged(given, recording)
-            recording = _in_rig_order(recording, given)
+            given = as_logged(given, recording)
+            recording = in_rig_order(recording, given)
         rig = self._rig_for(recording, given)
+        plain = recording
         if isinstance(recording, LeRobotRecording):
+            shipped = self._load_rig(recording.rig_kind or "so101", None)
+            plain = recording.for_rig(shipped.with_only(recording.joint_names))
             recording = recording.for_rig(rig)
         elif self._calibration and not _uses_calibration(recording, given):
             recording.notes.append("ignored --calibration: the recording already holds angles")
         if recording.info is None:
-            _check_zero(recording, rig)
+            check_zero(recording, rig)
             recording = _as_followed(recording, rig)
         if recording.info and recording.info.calibration:
             recording.notes += recording.info.calibration.caveats
@@ -328,24 +254,35 @@ class CaseMaker:
         if marks and rig.unit and differing_joints(rig.unit.marks, marks):
             recording.notes.append(f"not of {rig.name}, but of another arm or calibration")
         recording.notes += rig.caveats()
-        _check_motor(recording, rig)
+        check_motor(recording, rig)
         model = self._model_for(recording, rig, supply_v)
+        if recording.info is None:
+            _name_as(plain, recording, model)
         recording.notes += ignored_by(model, supply=self._supply_v, gains=self._gains)
+        self._fill_in(recording, model, supply_v)
+        case = Case(recording, rig, model).with_model(model)
+        assert recording.supply_v is not None
+        supply_v, in_use = float(np.median(recording.supply_v)), case.recording.settings or ()
+        case.recording.note_conditions(*model.caveats(supply_v, in_use, rig.design))
+        return case
+
+    def _fill_in(self, recording: Recording, model: ServoModel, supply_v: float | None) -> None:
+        """Give `recording` the supply and the settings that it does not state."""
         if recording.supply_v is None:
             if supply_v is None:
                 text = f"assumed a supply of {model.supply_v:g} V, the model's nominal (--supply)"
                 recording.notes.append(text)
             recording.supply_v = np.full(len(recording), supply_v or model.supply_v)
         elif self._supply_v is not None:
-            recording.notes.append("ignored --supply: the recording states its own")
+            recording.note_conditions("ignored --supply: the recording states its own")
         if recording.settings is None:
             if self._gains is None:
                 text = "assumed LeRobot's gains P,I,D = {},{},{} (--gains)".format(*LEROBOT_GAINS)
                 recording.notes.append(text)
-            settings = Settings.assumed(len(rig.joints), self._gains or LEROBOT_GAINS)
+            settings = Settings.assumed(len(recording.joint_names), self._gains or LEROBOT_GAINS)
             recording.settings = [settings] * len(recording)
         elif self._gains is not None:
-            recording.notes.append("ignored --gains: the recording states its own")
+            recording.note_conditions("ignored --gains: the recording states its own")
         if recording.info is not None:
             reason = "the recording states its own"
             recording.notes += self._driver.ignored(("acceleration", "speed"), reason)
@@ -353,10 +290,6 @@ class CaseMaker:
             stated = {each: self._driver.applied_to(each) for each in set(recording.settings)}
             recording.settings = [stated[each] for each in recording.settings]
             recording.is_ramp_stated = bool(self._driver.acceleration)
-        case = Case(recording, rig, model).with_model(model)
-        supply_v, in_use = float(np.median(recording.supply_v)), case.recording.settings or ()
-        recording.notes += model.caveats(supply_v, in_use, rig.design)
-        return case
 
     def _given_rig(self, recording: Recording) -> Rig | None:
         """--rig, or else the one that a data set names, with the calibration of this arm."""

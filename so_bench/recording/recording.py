@@ -77,12 +77,14 @@ class Recording:
     estimated: tuple[str, ...] = ()  # what the importer took from these samples, such as limits
     stuck: tuple[str, ...] = ()  # joints that do not follow their commands; a fit leaves them out
     is_ramp_stated: bool = False  # by the user, with --acceleration
+    plain_digest: str = ""  # its digest as read without options, which change goals and angles
     # Per sample, and only in our own bags:
     sweep_tick: Ints | None = None  # the sweep's row that was played; -1 outside the sweep
     lateness_s: Floats | None = None
     late: Bools | None = None
     events: tuple[tuple[int, Event], ...] = ()  # each with its tick, oldest first
     notes: list[str] = field(default_factory=list)  # what was assumed, mended or dropped
+    condition_notes: tuple[str, ...] = ()  # those of `notes` that rest on its supply and gains
 
     @classmethod
     def from_states(
@@ -140,7 +142,8 @@ class Recording:
     @property
     def digest(self) -> str:
         """How a fitted model names the recordings that it was fitted on."""
-        return hashlib.sha256(self.goal.tobytes() + self.position.tobytes()).hexdigest()
+        samples = self.goal.tobytes() + self.position.tobytes()
+        return self.plain_digest or hashlib.sha256(samples).hexdigest()
 
     @property
     def segment_ticks(self) -> tuple[int, ...]:
@@ -151,6 +154,11 @@ class Recording:
     def outcome(self) -> Mapping[str, Any] | None:
         """The data of the run's `finished` event, if the recording holds one."""
         return next((each.data for _, each in self.events[::-1] if each.kind == "finished"), None)
+
+    def note_conditions(self, *texts: str) -> None:
+        """Add notes that no longer hold if the supply or the gains are replaced."""
+        self.notes += texts
+        self.condition_notes += texts
 
     def time_of(self, tick: int) -> float:
         """Seconds from the first sample to `tick`, or to the next tick that was recorded."""

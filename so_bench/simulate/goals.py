@@ -24,12 +24,6 @@ Gains = tuple[int, int, int] | None
 
 _CATCH_S = 1.0  # as long as the driver takes to catch a dropped pendulum
 _WORTH_A_NOTE_RAD = np.radians(0.5)
-# What a recording's reader says of the conditions that `of_recording` then replaces.
-_OUTDATED_NOTES = (
-    "ignored --supply: the recording",
-    "ignored --gains: the recording",
-    "the shadow is extrapolated",
-)
 
 
 class Conditions(NamedTuple):
@@ -122,7 +116,7 @@ def of_recording(
     goal_rad = np.where(np.isnan(old.goal), start_rad, old.goal)
     position, velocity = np.full((2, *goal_rad.shape), np.nan)
     position[0], velocity[0] = start_rad, old.velocity[0]
-    notes = [each for each in old.notes if not each.startswith(_OUTDATED_NOTES)]
+    notes = [each for each in old.notes if each not in old.condition_notes]
     time_s, shown = old.time_s, np.ones(len(old), dtype=bool)
     if old.info and old.info.sweep and old.sweep_tick is not None and old.sweep_tick.max() >= 0:
         zero = zero_tick(parse_sweep(old.info.sweep, old.path), rig, old.info.rate_hz)

@@ -1,4 +1,5 @@
 import gzip
+import hashlib
 import math
 import subprocess
 import sys
@@ -183,6 +184,40 @@ def test_a_replay_gives_the_share_scored_and_what_it_estimated(tmp_path):
     assert figures["estimated"] == ["unit", "travel"]
     calibrated = api.replay(tmp_path / "set", calibration=write_calibration(tmp_path / "arm.json"))
     assert calibrated.as_json()["estimated"] == ["unit"]
+
+
+@pytest.mark.parametrize("unit", ["percent", "degrees", "old"])
+def test_an_arm_without_a_gripper_gives_the_true_angles(tmp_path, unit):
+    folder = write_data_set(tmp_path / "set", values(unit)[:, :5], names=NAMES[:5])
+    for calibration in (None, write_calibration(tmp_path / "arm.json"))[: 1 + (unit != "old")]:
+        found = episodes(folder, calibration=calibration)
+        assert positions(found) == pytest.approx(ANGLES[:, :5], abs=1e-5)
+        assert "assumed that gripper stayed at 0°" in notes_of(found[0])
+    assert api.replay(folder).joint_names == ARM_JOINTS[:5]
+
+
+def test_an_arm_without_another_joint_is_refused(tmp_path):
+    with pytest.raises(FileError, match="so_bench reads arms with the joints shoulder_pan"):
+        read_all(write_data_set(tmp_path, values("degrees")[:, 1:], names=NAMES[1:]))
+
+
+def test_a_model_knows_its_recordings_with_or_without_a_calibration(tmp_path):
+    folder = write_data_set(tmp_path / "set", values("percent"))
+    calibration = write_calibration(tmp_path / "arm.json", travel=TRAVEL + 50)
+    plain, calibrated = (episodes(folder, calibration=each)[0] for each in (None, calibration))
+    assert not np.array_equal(plain.position, calibrated.position)
+    assert plain.digest == calibrated.digest
+
+    about = {"rig": "so101", "rung": "full", "seed": 0, "source": "recording", "settings": {}}
+    as_released = hashlib.sha256(calibrated.goal.tobytes() + calibrated.position.tobytes())
+    for update in (
+        {"seen": (plain.digest[:10],)},
+        {"fitted": Provenance(**about, recordings={"1": as_released.hexdigest()})},
+    ):
+        model = load_model("sts3215-12v").model_copy(update=update)
+        (file := tmp_path / "model.json").write_text(model.model_dump_json())
+        rows = api.replay(folder, model=file, calibration=calibration).as_json()["recordings"]
+        assert ["model" in row["estimated"] for row in rows.values()] == [True, False]
 
 
 def test_a_model_fitted_on_the_recording_counts_as_estimated(tmp_path):

@@ -13,6 +13,8 @@ from so_bench.bus.servo_type import load_servo_type
 from so_bench.model.parameters import default_model, load_model
 from so_bench.model.plant import Plant
 from so_bench.model.shadow import Shadow
+from so_bench.reading import RigOptions, read_cases
+from so_bench.recording.supply import Supplies
 from so_bench.rig.load import load_rig
 from so_bench.state import Settings
 
@@ -88,6 +90,18 @@ def test_a_given_supply_is_used_and_doubted(tmp_path):
     assert result["model"] == MODELS[5]
     assert "supply" not in result["estimated"]
     assert "plainly suits 12 V servos on 12 V" in "\n".join(result["notes"])
+
+
+@pytest.mark.parametrize(("first_v", "second_v"), [(5, 12), (12, 5)])
+def test_the_first_recording_decides_one_arms_supply(tmp_path, first_v, second_v):
+    supplies = Supplies(is_one_arm=True)
+    first, second = (
+        next(read_cases(data_set(tmp_path / str(v), v), None, RigOptions(), supplies=supplies))
+        for v in (first_v, second_v)
+    )
+    assert first.model.name == second.model.name == MODELS[first_v]
+    assert "supply" not in second.recording.estimated
+    assert "; check --supply" in "\n".join(second.recording.notes)
 
 
 def test_a_given_model_keeps_its_own_supply(tmp_path):

@@ -13,7 +13,7 @@ from so_bench.arrays import Floats
 from so_bench.errors import FileError
 from so_bench.files import MAX_LOG_BYTES, lower_keys, read_bytes, read_json
 from so_bench.recording.following import end_stop, find_limits
-from so_bench.recording.importers.lerobot_units import LeRobotRecording, Units, find_units
+from so_bench.recording.importers.lerobot_units import GRIPPER, LeRobotRecording, Units, find_units
 from so_bench.recording.importers.lerobot_whole_degrees import were_cut
 from so_bench.recording.importers.samples import (
     ARM_JOINTS,
@@ -49,7 +49,7 @@ _JOINT_NAME = re.compile(
 
 
 class _Arm(NamedTuple):
-    columns: list[int]  # where each of ARM_JOINTS stands in a vector
+    columns: list[int]  # where each of ARM_JOINTS stands in a vector; the gripper may be absent
     has_old_names: bool
 
 
@@ -94,10 +94,11 @@ def read(path: Path) -> Iterator[Recording]:
     if len(usable) < (total := max(len(episodes), listed if isinstance(listed, int) else 0)):
         notes.append(f"{total - len(usable)} of {total} episodes are missing or hold one frame")
     for arm in arms:
+        count = min(len(actions[arm].columns), len(states[arm].columns))
         own = [
             each._replace(
-                action=each.action[:, actions[arm].columns],
-                state=each.state[:, states[arm].columns],
+                action=each.action[:, actions[arm].columns[:count]],
+                state=each.state[:, states[arm].columns[:count]],
             )
             for each in usable
         ]
@@ -128,7 +129,8 @@ def _recordings(
     slope, offset = units.line(units.likely_travel_counts)
     actions = [units.clamped(episode.action) for episode in episodes]
     is_cut = units.unit == "old degrees" and were_cut(
-        np.concatenate(actions)[:, :-1], np.concatenate([each.state for each in episodes])[:, :-1]
+        np.concatenate(actions)[:, :GRIPPER],
+        np.concatenate([each.state for each in episodes])[:, :GRIPPER],
     )
     goals = [(np.trunc(action) if is_cut else action) * slope + offset for action in actions]
     positions = [episode.state * slope + offset for episode in episodes]
@@ -137,7 +139,7 @@ def _recordings(
         name = "_".join(filter(None, (arm, f"episode_{episode.number:06d}")))
         try:
             recording = from_samples(
-                f"{path.resolve().name}_{name}", path, ARM_JOINTS, episode.time_s, goal, position
+                f"{path.resolve().name}_{name}", path, units.joints, episode.time_s, goal, position
             )
         except FileError as error:
             raise FileError(f"{error} ({name})") from None
@@ -156,10 +158,9 @@ def _recordings(
 def _limits(goals: list[Floats], positions: list[Floats], interval_s: float) -> Floats:
     """Lower and upper, by joint, over all episodes. A jaw's plateau is what it grasps."""
     goal, position = np.concatenate(goals).T, np.concatenate(positions).T
-    found = [
-        find_limits(*joint, interval_s) for joint in zip(goal[:-1], position[:-1], strict=True)
-    ]
-    limits_rad = np.array([*found, (-np.inf, np.inf)]).T
+    limits_rad = np.outer([-np.inf, np.inf], np.ones(len(goal)))
+    for k in range(GRIPPER):
+        limits_rad[:, k] = find_limits(goal[k], position[k], interval_s)
     for name, side in _FOLDS.items():
         k, end = ARM_JOINTS.index(name), int(side > 0)
         stop_rad = end_stop(side * goal[k], side * position[k], interval_s)
@@ -275,7 +276,7 @@ def _rig_kind(info: Mapping[str, Any], path: Path, notes: list[str]) -> str:
 
 
 def _arms(info: Mapping[str, Any], feature: str, values: Floats, path: Path) -> dict[str, _Arm]:
-    """Each arm that has all its joints in a vector, by name."""
+    """Each arm whose joints are all in a vector, with or without its gripper, by name."""
     try:
         names = info["features"][feature]["names"]
         names = names["motors"] if isinstance(names, Mapping) else names
@@ -294,15 +295,15 @@ def _arms(info: Mapping[str, Any], feature: str, values: Floats, path: Path) -> 
     arms = {
         # Old LeRobot always named the arm, and had no .pos.
         ("" if arm == "main" and len(found) == 1 else arm): _Arm(
-            [columns[joint] for joint in ARM_JOINTS],
-            arm == "main" or bool(arm and not names[columns["gripper"]].endswith(".pos")),
+            [columns[joint] for joint in ARM_JOINTS if joint in columns],
+            arm == "main" or bool(arm and not names[columns["wrist_roll"]].endswith(".pos")),
         )
         for arm, columns in found.items()
-        if len(columns) == len(ARM_JOINTS)
+        if columns.keys() >= set(ARM_JOINTS[:GRIPPER])
     }
     if not arms:
         raise FileError(
             f"{path}: {feature} holds {', '.join(names)}; so_bench reads arms with the joints "
-            f"{', '.join(ARM_JOINTS)}"
+            f"{', '.join(ARM_JOINTS[:GRIPPER])} and, optionally, gripper"
         )
     return arms

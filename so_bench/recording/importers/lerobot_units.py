@@ -24,7 +24,8 @@ Unit = Literal["degrees", "old degrees", "-100..100"]
 # Medians of 17 published calibrations of SO-101 followers.
 TYPICAL_TRAVEL_COUNTS = (2729, 2368, 2220, 2329, 4095, 1482)
 
-_LIFT, _ELBOW, _GRIPPER = 1, 2, 5
+_LIFT, _ELBOW, GRIPPER = 1, 2, 5
+_JAW = slice(GRIPPER, None)  # empty for an arm without a gripper
 _JAW_CLOSED_RAD = math.radians(-10)
 _GRID_TOLERANCE_COUNTS = 2e-3  # float32 is good to about 2e-4
 _LEAST_READINGS = 4
@@ -44,42 +45,46 @@ class Units(NamedTuple):
     note: str
     is_declared: bool  # by meta/info.json
 
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return ARM_JOINTS[: len(self.travel_counts)]
+
     def line(self, travel_counts: Floats) -> tuple[Floats, Floats]:
         """Slope and offset per joint, in angle in rad = slope · value + offset."""
-        offset = np.zeros(len(ARM_JOINTS))
+        offset = np.zeros(len(self.joints))
         if self.unit == "-100..100":
             slope = travel_counts * RAD_PER_COUNT / 200
         elif self.unit == "degrees":  # LeRobot divides a turn by 4095.
-            slope = np.full(len(ARM_JOINTS), MAX_COUNT / 360 * RAD_PER_COUNT)
+            slope = np.full(len(offset), MAX_COUNT / 360 * RAD_PER_COUNT)
         else:
-            slope = np.radians([1.0, -1, 1, 1, 1, 1])
+            slope = np.radians([1.0, -1, 1, 1, 1, 1])[: len(offset)]
             offset[[_LIFT, _ELBOW]] = math.pi / 2, -math.pi / 2
-        slope[_GRIPPER] = travel_counts[_GRIPPER] * RAD_PER_COUNT / 100
-        offset[_GRIPPER] = _JAW_CLOSED_RAD
+        slope[_JAW] = travel_counts[_JAW] * RAD_PER_COUNT / 100
+        offset[_JAW] = _JAW_CLOSED_RAD
         return slope, offset
 
     @property
     def likely_travel_counts(self) -> Floats:
-        pairs = zip(self.travel_counts, TYPICAL_TRAVEL_COUNTS, strict=True)
+        pairs = zip(self.travel_counts, TYPICAL_TRAVEL_COUNTS, strict=False)
         return np.array([found or typical for found, typical in pairs], dtype=np.float64)
 
     @property
     def scaled_joints(self) -> range:
         """Those whose angle depends on their travel."""
-        return range(0 if self.unit == "-100..100" else _GRIPPER, len(ARM_JOINTS))
+        return range(0 if self.unit == "-100..100" else GRIPPER, len(self.joints))
 
     def clamped(self, action: Floats) -> Floats:
         """An action as LeRobot sends it."""
         if self.unit == "old degrees":
             return action
         body = 100 if self.unit == "-100..100" else np.inf
-        return np.clip(action, [-body] * _GRIPPER + [0], [body] * _GRIPPER + [100])
+        return np.hstack([action[:, :GRIPPER].clip(-body, body), action[:, _JAW].clip(0, 100)])
 
 
 def find_units(state: Floats, path: Path, *, has_old_names: bool, use_degrees: object) -> Units:
     """Tell the unit of `state`, all the (frames, joints) readings of a data set."""
     readings = [np.unique(column[np.isfinite(column)]) for column in state.T]
-    body = np.concatenate(readings[:_GRIPPER])
+    body = np.concatenate(readings[:GRIPPER])
     largest = float(np.abs(body).max(initial=0))
     if largest > 400:
         raise FileError(
@@ -92,8 +97,8 @@ def find_units(state: Floats, path: Path, *, has_old_names: bool, use_degrees: o
             "does not record; convert them to degrees from the middle of each joint's range"
         )
     travels = (
-        *(_travel((each + 100) / 200, 1500, MAX_COUNT) for each in readings[:_GRIPPER]),
-        _travel(readings[_GRIPPER] / 100, 800, 2500),
+        *(_travel((each + 100) / 200, 1500, MAX_COUNT) for each in readings[:GRIPPER]),
+        *(_travel(each / 100, 800, 2500) for each in readings[_JAW]),
     )
     unit, is_sure = _unit(readings, travels, path, has_old_names, use_degrees)
     note = f"read LeRobot's values as {unit}"
@@ -112,7 +117,7 @@ def _unit(
     use_degrees: object,
 ) -> tuple[Unit, bool]:
     """The unit, and whether there is evidence for it."""
-    body = np.concatenate(readings[:_GRIPPER])
+    body = np.concatenate(readings[:GRIPPER])
     folding = np.concatenate([readings[_LIFT], readings[_ELBOW]])
     largest = np.abs(body).max(initial=0)
     could_be_old = folding.min(initial=0) > _OLD_LOWEST_DEG
@@ -122,7 +127,7 @@ def _unit(
         return "-100..100", True
     if _on_grid(body * MAX_COUNT / 180):  # The middle of a range can be half a count.
         return "degrees", True
-    if largest <= 100.001 and sum(map(bool, travels[:_GRIPPER])) >= 3:
+    if largest <= 100.001 and sum(map(bool, travels[:GRIPPER])) >= 3:
         return "-100..100", True
     if has_old_names or np.percentile(folding, 99) > _REACH_DEG:
         if could_be_old:
@@ -184,8 +189,8 @@ class LeRobotRecording(Recording):
         slope, offset = units.line(travel)
         sign = np.array([1 if joint.is_gripper else joint.sign for joint in rig.joints])
         if calibration and units.unit == "-100..100":  # LeRobot's degrees ignore the drive mode.
-            slope[:_GRIPPER] *= [1 - 2 * each.drive_mode for each in calibration.joints[:_GRIPPER]]
-        offset[_GRIPPER] = rig.description.hinges["gripper"].range_rad[0]
+            slope[:GRIPPER] *= [1 - 2 * each.drive_mode for each in calibration.joints[:GRIPPER]]
+        offset[_JAW] = [rig.description.hinges[name].range_rad[0] for name in units.joints[_JAW]]
         trim_rad = np.array([joint.trim_rad for joint in rig.joints])
         counts_up = np.sign(slope)  # whether the encoder counts the way that the angle does
 
@@ -241,7 +246,7 @@ def _estimated(units: Units, calibration: Calibration | None) -> tuple[str, ...]
 def _limits_note(limits_rad: Floats) -> str:
     limits = ", ".join(
         f"{joint} {word} {math.degrees(limit_rad):.1f}°"
-        for joint, pair in zip(ARM_JOINTS, limits_rad.T, strict=True)
+        for joint, pair in zip(ARM_JOINTS, limits_rad.T, strict=False)
         for word, limit_rad in zip(("from", "up to"), pair, strict=True)
         if math.isfinite(limit_rad)
     )
@@ -250,9 +255,9 @@ def _limits_note(limits_rad: Floats) -> str:
 
 def _calibrated_travel(calibration: Calibration) -> Floats:
     travel = np.array([float(each.range_max - each.range_min) for each in calibration.joints])
-    jaw = calibration.joint("gripper").host
+    jaw = calibration.joint("gripper").host if len(travel) > GRIPPER else None
     if jaw and jaw.open_count is not None:
-        travel[_GRIPPER] = abs(jaw.open_count - jaw.zero_count)
+        travel[GRIPPER] = abs(jaw.open_count - jaw.zero_count)
     return travel
 
 
