@@ -1,7 +1,25 @@
 """The public Python interface: the names in `__all__`. docs/python.md describes them.
 
 Each function follows the command of the same name, and takes its options as keywords. None prints
-or needs ROS. Where the command exits with 2, the function raises `BenchError`.
+or needs ROS. Where the command exits with 2, the function raises `BenchError`. Notes and warnings
+go to the logger `so_bench`. Every result but a `Recording` has `as_json()`, which gives what the
+command prints with --json.
+
+These arguments mean the same in every function that has them:
+    inputs: a path, a `Recording` from `read`, or several of them. A path is a bag, a LeRobot data
+        set, a table, a SAGE motion, a BAM log, or a folder of those. `Recording`s are taken first.
+    model: a shipped model's name, a model file, or a `Model` from `fit`. By default a stored rig's
+        or a bag's own, or else the shipped one for the servos and the supply.
+    progress: called with a text for people, and the share of that stage that is done, from 0 to 1.
+
+`**options` are these keywords. A `Recording` remembers those that `read` was given.
+    rig: a shipped or stored rig's name, or a rig file. Bags and LeRobot data sets name their own.
+    calibration: a LeRobot calibration file or id. For two arms, also a folder with both files.
+    arm: one arm of a two-arm data set, such as "left".
+    supply: in V, where the recording does not state it.
+    gains: (P, I, D) as register values, where the recording does not state them.
+    states, commands: in another driver's bag, the JointState topic and a list of command topics.
+    acceleration, speed: what that driver sets, in 100 counts/s^2 and in counts/s.
 """
 
 import functools
@@ -78,20 +96,30 @@ __all__ = [
 
 @dataclass(frozen=True, eq=False)
 class GateResult(Result):
-    """A gate's verdict. It is true only if the rig passed."""
+    """A gate's verdict. It is true only if the rig passed.
+
+    Attributes:
+        passed, headline: the verdict, and a line that sums it up.
+        checks: each signal against its limit, as in gate.json.
+        causes: the possible reasons for a failure, the likeliest first.
+        out: the folder of the result files, or None if none were written.
+    """
 
     passed: bool
     headline: str
     checks: tuple[Check, ...] = field(repr=False)
-    causes: tuple[Cause, ...] = field(repr=False)  # the likeliest first
-    out: Path | None  # the folder of the result files
+    causes: tuple[Cause, ...] = field(repr=False)
+    out: Path | None
 
     def __bool__(self) -> bool:
         return self.passed
 
 
 def read(inputs: Inputs, **options: Unpack[RigKeywords]) -> list[Recording]:
-    """Read every recording in files and folders. Bags and LeRobot data sets need no `rig`."""
+    """Read every recording in files and folders. A data set gives one for each arm and episode.
+
+    `help(api)` describes `inputs` and `options`.
+    """
     return list(read_recordings(inputs, RigOptions.of(**options)))
 
 
@@ -104,7 +132,14 @@ def replay(
     progress: Progress = no_progress,
     **options: Unpack[RigKeywords],
 ) -> ReplayResult:
-    """Run the shadow over recordings. `csv` is a folder that gets a table for each."""
+    """Run the shadow over recordings, and measure its error.
+
+    Args:
+        inputs, model, progress, options: see `help(api)`.
+        csv: a folder that gets a table for each recording: time in s, and each joint's goal,
+            position and shadow in rad.
+        band: also compute the band that should hold 90 % of a healthy rig's error. It takes longer.
+    """
     summary, replays = ReplaySummary(), []
     loaded, rig_options = as_model(model), RigOptions.of(**options)
     show = functools.partial(progress, "replaying")
@@ -137,7 +172,18 @@ def fit(
     progress: Progress = no_progress,
     **options: Unpack[RigKeywords],
 ) -> Model:
-    """Fit a servo model, starting from `model`. Ctrl-C returns the best so far."""
+    """Fit a servo model to one rig's recordings. After a first step, Ctrl-C gives the best so far.
+
+    Args:
+        inputs, progress, options: see `help(api)`.
+        validate: recordings of the same rig to test the model on, given like `inputs`. By default a
+            fifth of `inputs` is held out.
+        rung: the kind of model: "full"; the simpler "pd", "dc" and "m1" to "m6"; "scales", which
+            only rescales the gain and friction of `model`; or the learned "net" and "delta".
+        without: effects to leave out, like ["backlash", "ramp"]. `so-bench fit --help` lists them.
+        model: the model to start from. Parameters that the data says little about stay near it.
+        seed: chooses the held-out data and the stretches that are fitted.
+    """
     from so_bench.fit.request import check_rung, fit_cases  # SciPy takes a second to import
 
     words = without.split(",") if isinstance(without, str) else without
@@ -168,7 +214,26 @@ def gate(
     fault: Iterable[str] = (),
     **options: Unpack[RigKeywords],
 ) -> GateResult:
-    """Judge the recordings in `bag`, or sweep a rig and judge that. Hardware needs `yes=True`."""
+    """Judge the recordings in `bag`, or sweep a rig in this process and judge that.
+
+    A rig that fails is a result. A gate that cannot test raises `BenchError`, after it has written
+    its files. Ctrl-C or SIGTERM parks the rig, and then raises `KeyboardInterrupt`.
+
+    Args:
+        bag: recordings to judge, given like `inputs`. Nothing is then moved.
+        port: the serial port of the rig to sweep.
+        virtual: sweep a virtual rig: the gate's own, or the one on `port`.
+        limits: a limits file. It outranks the baseline's limits.
+        baseline: a file from `baseline`. By default a stored rig's own.
+        model, options: see `help(api)`.
+        sweep: a shipped sweep's name or a file, of at most 60 s. By default the baseline's,
+            or else "gate".
+        rate: ticks per second. By default the baseline's, or 100.
+        junit: a file that also gets the JUnit XML.
+        out: the folder for the results. By default a new one under gates/, or none with `bag`.
+        yes: must be True for real hardware to move.
+        seed, fault: the virtual rig's noise, and its faults, like ["payload,kg=0.1"].
+    """
     from so_bench.gate.job import run_gate  # SciPy takes a second to import
     from so_bench.report.pages import gate_page
 
@@ -208,7 +273,12 @@ def baseline(
     progress: Progress = no_progress,
     **options: Unpack[RigKeywords],
 ) -> BaselineResult:
-    """Derive a gate's limits from a few good runs, and write them to the file `out`."""
+    """Derive a gate's limits from a few runs of one sweep on a healthy rig.
+
+    Args:
+        inputs, model, progress, options: see `help(api)`.
+        out: the file to write, which `gate` takes as `baseline`.
+    """
     from so_bench.gate.baseline_job import write_baseline  # SciPy takes a second to import
 
     cases = read_cases(inputs, as_model(model), RigOptions.of(**options))
@@ -228,7 +298,18 @@ def simulate(
     progress: Progress = no_progress,
     **options: Unpack[RigKeywords],
 ) -> SimulateResult:
-    """Predict the motion for a table of goals, recordings' goals or a sweep. `payload` is in kg."""
+    """Predict how a rig would follow a motion. Give either `goals` or `sweep`.
+
+    Args:
+        goals: a table of goals, or recordings, given like `inputs`, whose commands are then used.
+        sweep: a shipped sweep's name, or a sweep file.
+        model, progress, options: see `help(api)`. Here `supply` and `gains` outrank a recording's.
+        payload: the mass at the tool tip, in kg. By default the rig's.
+        rate: ticks per second, for a table or a sweep.
+        limits: a gate's limits file, whose arrivals must hold over the whole band.
+        csv: a folder that gets a table for each motion, in s, rad and m.
+        compensate: a file that gets corrected goals, with which the rig follows the given ones.
+    """
     from so_bench.simulate.job import Request, run_simulation  # SciPy takes a second to import
 
     paths = (as_path(each) if each else None for each in (limits, csv, compensate))
@@ -245,9 +326,16 @@ def export(
     into: StrPath | None = None,
     **options: Unpack[RigKeywords],
 ) -> ExportResult:
-    """Convert a model to another tool's format. Without `out`, no file is written.
+    """Convert a model to another simulator's format.
 
-    `into` is an MJCF of your own. The result is that file, with the servos' parameters changed.
+    Args:
+        model: a shipped model's or a stored rig's name, a model file, or a `Model` from `fit`.
+        format: "mjcf", "urdf", "bam" or "ranges"; for a learned model, "onnx".
+        out: the file to write. Without it, only the result holds the content.
+        joint: with "bam", export this joint's parameters instead of the shared ones.
+        into: with "mjcf", a file of your own. The result is a copy of it in which only the servos'
+            parameters are changed.
+        options: `rig`, `supply` in V and `gains` are built into the export. See `help(api)`.
     """
     loaded, path = as_model(model), None if out is None else as_path(out)
     if loaded is None:

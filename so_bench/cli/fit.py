@@ -17,8 +17,16 @@ from so_bench.recording.inputs import find_inputs
 from so_bench.saving import can_save
 
 _RUNG_HELP = (
-    "full; the simpler pd, dc, m1 … m6; scales: two factors, on gain and friction; "
-    "net: an actuator network; or delta: a learned change to the goals of --model."
+    "The kind of model: full (every effect); pd (a PD actuator), dc (a motor) or m1 to m6 (BAM's "
+    "friction models); scales (only rescale the gain and friction of --model); net (an actuator "
+    "network); or delta (a learned correction to the goals, on top of --model). net and delta need "
+    "the extra `learn`."
+)
+_WITHOUT_HELP = (
+    "Effects to leave out, separated by commas: ramp (the acceleration limit), derivative (the D "
+    "term), dead_band, startup_force, command_delay, read_delay, supply_sag, coast_braking "
+    "(braking with torque off), backlash, links (masses, payload and joint zeros), surface (a "
+    "table that the tool pressed on) or per_joint (separate parameters for each joint)."
 )
 
 
@@ -46,22 +54,22 @@ def fit(
         typer.Option(
             "--validate",
             metavar="INPUT...",
-            help="Judge on these. By default a fifth of the input is held out.",
+            help="Recordings of the same arm to test the model on. They are not fitted. Default: "
+            "a fifth of the input is held out for that.",
         ),
     ] = None,
     rung: Annotated[str, typer.Option("--rung", metavar="NAME", help=_RUNG_HELP)] = "full",
     without: Annotated[
         str,
-        typer.Option(
-            "--without", metavar="EFFECTS", help="Effects to leave out, like backlash,ramp."
-        ),
+        typer.Option("--without", metavar="EFFECTS", help=_WITHOUT_HELP),
     ] = "",
     model: Annotated[
         str,
         typer.Option(
             "--model",
             metavar="M",
-            help="Where to start, and the priors' centre. By default the shipped one.",
+            help="The model to start from. Parameters that the recordings say little about stay "
+            "near it. Default: the model from `so-bench setup`, or else the shipped one.",
         ),
     ] = "",
     supply: opt.Supply = None,
@@ -74,11 +82,25 @@ def fit(
     speed: opt.Speed = None,
     seed: Annotated[
         int,
-        typer.Option("--seed", metavar="N", min=0, help="Picks the starts, and what is held out."),
+        typer.Option(
+            "--seed",
+            metavar="N",
+            min=0,
+            help="The seed that chooses the held-out data and the stretches that are fitted.",
+        ),
     ] = 0,
     as_json: opt.Json = False,
 ) -> None:
-    """Fit a servo model to recordings, for `--model FILE`. Ctrl-C keeps the best so far."""
+    """Fit a servo model to recordings.
+
+    It prints the model's error on data that it was not fitted to, and each joint's stiffness,
+    friction, delay, backlash and top speed with 90 % intervals. Other commands take the result as
+    --model FILE. Ctrl-C stops early and keeps the best model so far. No hardware is used.
+
+    \b
+    Example:
+      so-bench fit path/to/data_set --out my_arm.json
+    """
     output = Output(as_json)
     with deferred_interrupts():  # no signal may come between a model and its file
         try:
@@ -116,7 +138,9 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
     if fitted.mae_deg is not None:
         _print_errors(results["held_out"], output)
         if estimated := ", ".join(results["estimated"]):
-            output.line(f"Estimated from the held-out samples too: {estimated}.")
+            output.line(
+                f"Estimated from the held-out samples too: {estimated}. That can flatter the error."
+            )
     print_figures(results, output)
     if model.network:
         on_top = f" on top of {results['start']}" if model.network.output == "delta" else ""
@@ -127,14 +151,18 @@ def _print_fit(fitted: api.Model, out: Path, output: Output) -> None:
         output.line(f"This is {results['start']} with its gain and friction rescaled.")
     if surface := model.body.surface:
         output.line(
-            f"The tip pressed on a surface at {1000 * surface.height_m:.0f} mm; the shadow has it."
+            f"The tip pressed on a surface at {1000 * surface.height_m:.0f} mm, so the model "
+            "includes that surface."
         )
     if results["interrupted"]:
-        output.note("warning: interrupted; the file holds the best model so far, unjudged")
+        output.note(
+            "warning: interrupted; the file holds the best model so far, whose error was not "
+            "measured"
+        )
     source = describe_source(results["source"])
     output.line(f"Wrote {out} ({source}; {time.process_time():.0f} CPU seconds).")
     if model.network:
-        output.line("`so-bench export --format onnx` hands it to another simulator.")
+        output.line("`so-bench export --format onnx` exports it for another simulator.")
     else:
         output.line("`so-bench report` shows the raw parameters in that file.")
     output.json(results | {"out": str(out)})

@@ -12,8 +12,8 @@ from so_bench.prediction import predict_pose
 from so_bench.reading import RigOptions, as_model
 
 _POSE_HELP = (
-    "Joint angles: one per joint, or NAME=ANGLE, separated by commas. "
-    "In radians, unless an angle ends in deg. By default all zeros."
+    "The pose to hold: an angle for each joint, or NAME=ANGLE pairs, separated by commas. Angles "
+    "are in radians, unless they end in deg. Joints that are left out are at zero."
 )
 
 
@@ -22,14 +22,29 @@ def predict(
     model: opt.Model = "",
     pose: Annotated[str, typer.Option("--pose", metavar="ANGLES", help=_POSE_HELP)] = "",
     payload: Annotated[
-        float | None, typer.Option("--payload", metavar="KG", help="A mass at the tool tip.")
+        float | None,
+        typer.Option("--payload", metavar="KG", help="The mass carried at the tool tip, in kg."),
     ] = None,
-    supply: opt.Supply = None,
-    gains: opt.Gains = "",
+    supply: Annotated[
+        float | None,
+        typer.Option("--supply", metavar="VOLTS", help="The supply voltage. Default: the model's."),
+    ] = None,
+    gains: Annotated[
+        str, typer.Option("--gains", metavar="P,I,D", help="The gains. Default: LeRobot's 16,0,32.")
+    ] = "",
     calibration: opt.Calibration = "",
     as_json: opt.Json = False,
 ) -> None:
-    """Predict how far a rig sags when it holds a pose, and the torque that takes."""
+    """Predict how far a rig sags when it holds a pose.
+
+    It prints each joint's error, its motor's torque, and the share of the servo's continuous rating
+    that this takes. Without --model and --supply, an arm is taken for the 5 V kit. No hardware is
+    used.
+
+    \b
+    Example:
+      so-bench predict --rig so101 --pose elbow_flex=-20deg --payload 0.2
+    """
     output = Output(as_json)
     with output.notes():
         options = RigOptions(rig, calibration, supply, gains)
@@ -45,10 +60,11 @@ def predict(
         ),
     )
     output.line(
-        f"With {result['payload_kg']:g} kg, the tool tip sags {_with_band(result, 'sag_mm', 1)} mm "
-        f"in {SETTLING_S:g} s. It rests {_with_band(result, 'rest_from_above_mm', 1)} mm low when "
-        f"it comes from above, and {_with_band(result, 'rest_from_below_mm', 1)} mm from below "
-        f"(model {result['model']})."
+        f"With {result['payload_kg']:g} kg, the tool tip sags {_with_band(result, 'sag_mm', 1)} "
+        f"mm in {SETTLING_S:g} s. It comes to rest {_with_band(result, 'rest_from_above_mm', 1)} "
+        "mm below its goal when it approaches from above, and "
+        f"{_with_band(result, 'rest_from_below_mm', 1)} mm when it approaches from below (model "
+        f"{result['model']}). The ranges in brackets allow for friction and supply."
     )
     output.json(result)
 

@@ -29,27 +29,59 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 def simulate(
     goals: Annotated[
         Path | None,
-        typer.Argument(metavar="[GOALS]", help="A table of goals, or anything that replay takes."),
+        typer.Argument(
+            metavar="[GOALS]",
+            help="A CSV table of times and goals, headed like time_s,elbow_flex_deg. Or any "
+            "recording, whose commands are then used.",
+        ),
     ] = None,
-    sweep: Annotated[str, _option("--sweep", "S", "A shipped sweep or a file, instead.")] = "",
+    sweep: Annotated[
+        str,
+        _option("--sweep", "S", "Simulate this sweep, a shipped name or a file, instead of GOALS."),
+    ] = "",
     rig: opt.OptionalRig = "",
     model: opt.Model = "",
-    payload: Annotated[float | None, _option("--payload", "KG", "A mass at the tool tip.")] = None,
+    payload: Annotated[
+        float | None, _option("--payload", "KG", "The mass carried at the tool tip, in kg.")
+    ] = None,
     supply: Annotated[
-        float | None, _option("--supply", "VOLTS", "By default a recording's, or the model's.")
+        float | None,
+        _option(
+            "--supply",
+            "VOLTS",
+            "The supply voltage. Default: the recording's, or else the model's.",
+        ),
     ] = None,
     gains: Annotated[
-        str, _option("--gains", "P,I,D", "By default those that the goals state, or LeRobot's.")
+        str,
+        _option(
+            "--gains",
+            "P,I,D",
+            "Every servo's gains. Default: those that GOALS states, or else LeRobot's 16,0,32.",
+        ),
     ] = "",
     limits: Annotated[
-        Path | None, _option("--limits", "FILE", "Judge its arrivals over the whole band.")
+        Path | None,
+        _option(
+            "--limits",
+            "FILE",
+            "A gate's limits file. Its `arrivals` must hold with every joint anywhere in its band.",
+        ),
     ] = None,
     csv: Annotated[
-        Path | None, _option("--csv", "DIR", "Write the prediction, a file a motion.")
+        Path | None,
+        _option(
+            "--csv", "DIR", "Write the prediction to this folder, one CSV file for each motion."
+        ),
     ] = None,
     compensate: Annotated[
         Path | None,
-        _option("--compensate", "FILE", "Write a table of goals that make the rig follow these."),
+        _option(
+            "--compensate",
+            "FILE",
+            "Write corrected goals to this file, which offset the predicted sag and lag. "
+            "`so-bench sweep --sweep FILE` plays them.",
+        ),
     ] = None,
     rate: opt.Rate = 100.0,
     calibration: opt.Calibration = "",
@@ -60,7 +92,16 @@ def simulate(
     speed: opt.Speed = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Predict a motion that has not been run, with its band."""
+    """Predict how a rig would follow a motion, without moving it.
+
+    It prints how far each joint would be from its goal, with an uncertainty band, and whether a
+    servo would saturate, overload or overheat. It does not check for collisions. With --limits it
+    exits with 1 if an arrival fails, or a servo would overload or overheat.
+
+    \b
+    Example:
+      so-bench simulate reach.csv --rig so101 --model my_arm.json --payload 0.1
+    """
     output = Output(as_json)
     options = RigOptions.of(
         rig, calibration, supply, gains, arm, states, commands, acceleration, speed
@@ -82,8 +123,9 @@ def simulate(
     for name, motion in figures["motions"].items():
         _print_motion(name, motion, output, in_full=len(result.predictions) == 1)
     output.line(
-        "Heat is a rough guess from assumed thermal figures. It starts cold, and `until hot` is "
-        f"for the motion repeated until the guard stops it at {MAX_TEMPERATURE_C:g} °C."
+        "Heat is a rough guess from assumed thermal figures. The servos start cold, and `s until "
+        "hot` is how long the motion can be repeated before the guard stops it at "
+        f"{MAX_TEMPERATURE_C:g} °C."
     )
     if result.passed is not None:
         _print_verdict(result, output)

@@ -26,10 +26,10 @@ def export(subject: Subject) -> Export:
     content |= {"R" if name == "resistance" else name: value for name, value in kept.items()}
     notes = [
         f"in BAM, set vin = {subject.supply_v:g} and kp = {subject.settings.p[0]}",
-        "BAM 1.0.2 ignores command_delay, and loses more than this",
+        "BAM 1.0.2 ignores command_delay, so it loses more accuracy than is measured here",
     ]
     if model.joints and not subject.joint:
-        notes.append("this is the servo that all joints share; --joint gives one joint's own")
+        notes.append("exported the parameters that all joints share; --joint gives one joint's own")
     only_p = Settings.assumed(len(subject.rig.joints))._replace(p=subject.settings.p)  # as in BAM
     loss_deg = subject.loss_deg(subject.play(reduced, only_p))
     return Export(json.dumps(content, indent=2) + "\n", tuple(notes), loss_deg)

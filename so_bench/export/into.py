@@ -1,4 +1,10 @@
-"""A user's own MJCF, with only the servos' parameters changed."""
+"""A user's own MJCF, with only the servos' parameters changed.
+
+The hinges are those that have a position actuator and are named like the rig's joints, on every arm
+in the file. No joint or actuator is added, so `qpos` and `ctrl` keep their layout, and the links
+keep their masses and zeros. An included file that holds servos gets a changed copy beside the
+result. The user's files are never written to.
+"""
 
 import math
 import re
@@ -47,7 +53,10 @@ def export(subject: Subject, source: Path, out: Path | None) -> Export:
         notes.append(f"{source.name} has no actuated hinge for {', '.join(missing)}")
     if lacks_meshes:
         notes.append(f"MuJoCo cannot read all the meshes and textures of {source.name}")
-    notes += [f"it reads {path}, which is a changed copy of a file of yours" for path, _ in beside]
+    notes += [
+        f"also wrote {path}, a changed copy of a file that yours includes; the export needs it"
+        for path, _ in beside
+    ]
     return Export(text, (*notes, *plain.notes_on(fitted)), loss_deg, tuple(beside))
 
 

@@ -27,5 +27,8 @@ def export(subject: Subject) -> Export:
         values = plain.actuator_attributes(servo, MAX_STEP_S)
         ElementTree.SubElement(actuators, "position", names | values)
     ElementTree.indent(root)
-    notes = (*plain.notes_on(servos), "its links are boxes; --into keeps your own file's meshes")
+    notes = (
+        *plain.notes_on(servos),
+        "the exported links are boxes; to keep your own MJCF with its meshes, give it as --into",
+    )
     return Export(ElementTree.tostring(root, encoding="unicode") + "\n", notes, loss_deg)

@@ -1,4 +1,16 @@
-"""A learned model's network as an ONNX file. docs/learned.md describes its inputs."""
+"""A learned model's network as an ONNX file.
+
+Run it before every physics step, of at most 5 ms. Values are float32, and joints are in the order
+of the metadata's `joints`. Each value in the metadata is JSON.
+
+    error, velocity  (batch, joints, 6)  goal minus position in rad, and speed in rad/s: now, and
+                                         every `lag_s` before. The goal is without any delta
+    travel           (batch, joints, 1)  for a delta: add velocity * step, clip to ±`travel_rad`
+    torque           (batch, joints)     N m; clip to ±`max_torque`, and apply it to the joint
+    delta            (batch, joints)     rad; send goal + delta, not clipped to the joint's range
+
+At a reset, fill both histories with their first values, and set `travel` to 0.
+"""
 
 import json
 from typing import Any
@@ -92,10 +104,16 @@ def export(subject: Subject) -> Export:
             "frictionloss": [each.friction_base for each in servos],
             "max_torque": [each.max_torque for each in servos],
         }
-        use = "give the joints the armature, damping, frictionloss and max_torque in its metadata"
+        use = (
+            "give the joints the armature, damping, frictionloss and max_torque that are in the "
+            "file's metadata"
+        )
     else:
         facts["travel_rad"] = TRAVEL_RAD
         beneath = model.fitted.results.get("start") if model.fitted else None
-        use = f"it holds only the delta, for a simulator that runs {beneath or 'the model beneath'}"
+        use = (
+            "the file holds only the delta; use it in a simulator that runs "
+            f"{beneath or 'the model beneath'}"
+        )
     helper.set_model_props(file, {key: json.dumps(value) for key, value in facts.items()})
     return Export("", (use,), data=file.SerializeToString())

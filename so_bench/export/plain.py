@@ -34,11 +34,17 @@ class PlainServo(NamedTuple):
 
 
 def notes_on(servos: Sequence[PlainServo]) -> tuple[str, ...]:
-    notes = ["its friction does not depend on the load, and its torque ends at the data sheet's"]
+    notes = [
+        (
+            "in the export, friction does not depend on the load, and torque is limited to the "
+            "data sheet's stall torque"
+        )
+    ]
     if delay_s := max(each.delay_s for each in servos):
         notes.append(
-            f"its actuators are up to {delay_s * 1000:.0f} ms late, and MuJoCo gives them a goal "
-            "of 0 for that long after a reset; mj_initCtrlHistory sets another"
+            f"the exported actuators have a delay of up to {delay_s * 1000:.0f} ms. After a "
+            "reset, MuJoCo gives them a goal of 0 for that long; call mj_initCtrlHistory to set "
+            "another"
         )
     return tuple(notes)
 

@@ -3,6 +3,9 @@
 A plain servo has one friction, where the full model's grows with the load, and it has no ramp,
 dead band or start-up force. So its best values depend on the motion, and converting term by term
 misses them. The motions here are short ones, slow and fast, from poses in which a rig works.
+
+At a table those poses have the tool low over it, so the result suits work there best. Backlash is
+not added, since it makes the error larger: MuJoCo's actuator does not see it, and an encoder does.
 """
 
 import math

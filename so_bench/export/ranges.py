@@ -1,4 +1,8 @@
-"""The ranges to randomise over, as JSON, around the model's own gains and friction."""
+"""The ranges to randomise over, as JSON, around the model's own gains and friction.
+
+Those are converted term by term, and an exported MJCF has fitted values. So scale the MJCF's by
+low / nominal to high / nominal. Use the factor of `kv` for `damping` too: both hold back-EMF there.
+"""
 
 import json
 
@@ -34,7 +38,10 @@ def export(subject: Subject) -> Export:
         },
     }
     notes = (
-        "an exported MJCF has fitted values; scale those by low / nominal to high / nominal",
+        (
+            "to randomise an exported MJCF, multiply its own values by a factor between low / "
+            "nominal and high / nominal"
+        ),
         "kp already covers the supply's range",
     )
     return Export(json.dumps(content, indent=2) + "\n", notes)

@@ -1,4 +1,7 @@
-"""What is exported, and how the accuracy that a format loses is measured."""
+"""What is exported, and how the accuracy that a format loses is measured.
+
+The loss is the mean distance between the export and the full model on the sweep `gate`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,12 @@
-"""What a fit found: physical figures, raw parameters, and how sure each of them is."""
+"""What a fit found: physical figures, raw parameters, and how sure each of them is.
+
+The raw parameters trade off against each other, so they can stay unidentified while the figures
+are known. A servo has no torque sensor, so every N m comes from the links' weight. A joint that
+lifts nothing borrows that scale from the others, and has wider intervals.
+
+Intervals come from the cost's curvature at the optimum. They assume that the model is right, so on
+a real arm they are the least uncertainty.
+"""
 
 import math
 import statistics

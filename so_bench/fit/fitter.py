@@ -1,4 +1,10 @@
-"""A fit: every joint's servo and the links in one problem, on a growing sample of the data."""
+"""A fit: every joint's servo and the links in one problem, on a growing sample of the data.
+
+Each joint is simulated alone by the shadow's own code, with gravity and inertia taken from the
+measured pose of the others. That makes the fit quick; every reported error comes from the whole
+shadow. The smooth unknowns are solved first, then contact is set aside, and stiction and backlash
+are freed last. The sample has a fixed size, so only reading and judging take longer with more data.
+"""
 
 import itertools
 import math
@@ -119,7 +125,8 @@ class Fitter:
         found = list(itertools.compress(self._rig.joints, seconds >= LEAST_DATA_S))
         if all(joint.is_gripper for joint in found):
             raise BenchError(
-                f"under {LEAST_DATA_S:g} s of the input can be fitted; record the sweep `identify`"
+                f"the recordings have under {LEAST_DATA_S:g} s of motion that can be fitted; "
+                "record more, such as with `so-bench sweep --sweep identify`"
             )
         return tuple(joint.name for joint in found)
 

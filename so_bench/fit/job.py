@@ -1,4 +1,9 @@
-"""A whole fit: hold data out, fit, set the band, and compare with the shipped models."""
+"""A whole fit: hold data out, fit, set the band, and compare with the shipped models.
+
+If rescaling the start model leaves only the encoder's rounding, `full` stops there: more unknowns
+could only fit noise. If `full` does worse on the held-out part than the start model, that model is
+kept. Recordings given to --validate only judge, and never decide which model is kept.
+"""
 
 import math
 from collections.abc import Sequence

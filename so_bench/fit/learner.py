@@ -1,4 +1,16 @@
-"""The rungs `net` and `delta`: what their networks start from, and the models that they give."""
+"""The rungs `net` and `delta`: what their networks start from, and the models that they give.
+
+`net` is an actuator network (Hwangbo et al., 2019). It gives the joint's torque, and the joint's
+armature, damping and dry friction are trained with it. `delta` is a delta-action model (He et al.,
+2025), which changes the goals of its start model. A network starts as the spring, damper and delay
+nearest to a physical model. A delta on a PD actuator starts by cancelling that actuator, so it must
+run at every physics step, and with those very gains. A delta on any other model starts from zero,
+and learns the shadow's remaining error through a linear stand-in for that model.
+
+A network knows one supply, one set of gains and the motion that it was trained on. Beyond that
+motion it is about linear. It learns nothing about torque off, link masses, zeros or a surface. A
+`net` joint creeps under a load that the real one holds, and keeps its damping with torque off.
+"""
 
 import math
 import statistics

@@ -45,7 +45,8 @@ def fit_cases(
     for each in (case.recording for case in validation):
         if (each.path.resolve(), each.name) in fitted_on:
             raise BenchError(
-                f"{each.path} is both an input and in --validate, so it would prove nothing"
+                f"{each.path} is both an input and in --validate, so it would prove nothing; give "
+                "it as only one of them"
             )
     if len({(case.rig.design, case.rig.joint_names) for case in cases + validation}) > 1:
         raise BenchError("the recordings are of different kinds of rig; fit each kind on its own")
@@ -56,11 +57,12 @@ def fit_cases(
     if start.network:
         raise BenchError(
             f"{start.name} is {start.network.kind}, and a fit starts only from a physical model; "
-            "give one as --model, or leave that out"
+            "give one as --model, or leave out --model"
         )
     if start.law == "pd" and rung not in ("pd", "scales", *LEARNED_RUNGS):
         raise BenchError(
-            f"{start.name} has no motor to start the rung {rung} from; leave out --model"
+            f"{start.name} is a PD actuator with no motor, so the rung {rung} cannot start from "
+            "it; leave out --model"
         )
 
     if rung == "net" or (rung == "delta" and start.law == "pd"):
@@ -78,13 +80,15 @@ def fit_cases(
     default = models.get(results.get("held_out", {}).get("default"), {}).get("following_mae_deg")
     if results["kept_start"]:
         log.warning(
-            f"the fit did worse on the held-out data than {start.name}, so that is kept unchanged"
+            f"the fit did worse on the held-out data than {start.name}, so {start.name} is kept "
+            "unchanged"
         )
     elif rung == "delta" and models and is_worse(results["held_out"], start):
         log.warning(f"{start.name} does better on the held-out data without the delta")
     elif rung in ("full", "net") and default and (figures["following_mae_deg"] or 0) > default:
         log.warning(
-            "the default does better on the held-out data; record more, or more varied, motion"
+            "the default does better on the held-out data than this fit; record more, or more "
+            "varied, motion"
         )
     estimated = dict.fromkeys(
         "start model" if each == "model" else each
@@ -100,8 +104,8 @@ def _warn_of_mixed_gains(cases: Sequence[Case]) -> None:
     settings = {each for case in cases for each in case.recording.settings or ()}
     if len({(each.p, each.i, each.d) for each in settings}) > 1:
         log.warning(
-            "the recordings are at several gains, and a network learns one set; "
-            "give it only those at the gains that you will use"
+            "the recordings are at several gains, and a network learns one set; fit only those "
+            "at the gains that you will use"
         )
 
 

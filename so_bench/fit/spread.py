@@ -1,4 +1,8 @@
-"""Sets the band and the current's scale, from the finished shadow's own errors."""
+"""Sets the band and the current's scale, from the finished shadow's own errors.
+
+For each joint, the band's six sizes are those with the best interval score on the fitted data.
+With less than a minute of it, the start model's sizes are mixed in.
+"""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,7 @@
-"""Finds a surface that an arm's tip pressed on. Recordings often hold such contact unmarked."""
+"""Finds a surface that an arm's tip pressed on. Recordings often hold such contact unmarked.
+
+A model with a surface suits that arm on that table. `--without surface` leaves it out.
+"""
 
 import itertools
 import math

@@ -2,6 +2,9 @@
 
 A servo has no torque sensor, so there is no label for the network's output. The loss is the
 distance from the measured position, and its gradient flows back through the simulated steps.
+
+Each window simulates one joint alone, under the load that the measured pose puts on it. Its
+friction is MuJoCo's default, soft kind, so that other simulators need no solver settings.
 """
 
 import functools

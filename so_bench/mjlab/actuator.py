@@ -23,7 +23,19 @@ from so_bench.state import LEROBOT_GAINS
 class ServoActuatorCfg(XmlActuatorCfg):
     """STS3215 servos on the hinges that match `target_names_expr`.
 
-    The options are those of `so_bench.scene.Servos`. The environment also needs `servo_event()`.
+    The environment also needs `servo_event()`, and a time step of 2 ms or less. An actuator that
+    the MJCF has on such a hinge becomes a plain motor. For another model or torque limit on some
+    joints, give those a configuration of their own.
+
+    Attributes:
+        servo_model: a shipped model's name, or a model file.
+        supply_v: in V; by default the model's nominal.
+        gains: P, I and D as register values; by default LeRobot's.
+        acceleration: register 41, in 100 counts/s^2. 0 is LeRobot's 254, or the ramp of a fit.
+        goal_velocity: register 46, in counts/s; 0 is the servo's top speed.
+        torque_limit: register 48, in 0.1 % of full duty. By default LeRobot's: 500 on a gripper,
+            and 1000 elsewhere.
+        fitted_links: whether the links get the masses and zeros that the fit found.
     """
 
     servo_model: str | Path = "sts3215-7v4"
@@ -40,7 +52,9 @@ class ServoActuatorCfg(XmlActuatorCfg):
             if getattr(self, name) is not None:
                 raise BenchError(f"leave out {name}: it comes from the servo model")
         if self.transmission_type != "joint":
-            raise BenchError("a servo drives a joint, not a tendon or a site")
+            raise BenchError(
+                "a servo drives a joint, not a tendon or a site; leave out transmission_type"
+            )
 
     def build(self, entity: Entity, target_ids: list[int], _names: list[str]) -> "ServoActuator":
         joints = [j.name for j in entity.spec.joints if j.type != mujoco.mjtJoint.mjJNT_FREE]
@@ -79,6 +93,11 @@ class ServoActuator(XmlActuator):
     """Takes position targets as the servos' goals, in rad. NaN switches a servo's torque off.
 
     Every tensor is (environments, joints), in the order of `target_names`.
+
+    mjlab counts a backlash hinge as a joint of its own, so observe `position`, not `joint_pos`.
+    The servos set their hinges' friction at every step, so `dr.joint_friction` has no effect.
+    Without an environment, call `sim.expand_model_fields(("dof_frictionloss",))` in place of
+    `servo_event`, and `scene.update` after each `sim.step`: that advances the servos' time.
     """
 
     def edit_spec(self, spec: mujoco.MjSpec, target_names: list[str]) -> None:
@@ -143,7 +162,7 @@ class ServoActuator(XmlActuator):
 
     @property
     def position(self) -> torch.Tensor:
-        """The angles at the encoders, in rad. Unlike mjlab's `joint_pos`, they include backlash."""
+        """The angles at the encoders, in rad: not rounded, and with the backlash."""
         return self._batch.position
 
     @property

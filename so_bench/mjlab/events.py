@@ -15,7 +15,8 @@ def servo_event(randomize: float = 0.0) -> EventTermCfg:
 
     Args:
         randomize: above 0, each reset draws new servos and link masses from this share of the
-            model's ranges.
+            model's ranges, up to 1. That sets the hinges' armature and damping too. mjlab's seed
+            decides the draws.
     """
     if not 0 <= randomize <= 1:
         raise BenchError(f"randomize takes a share of the ranges, from 0 to 1; got {randomize!r}")

@@ -27,8 +27,12 @@ def network_actuators(
 ) -> tuple[LearnedMlpActuatorCfg, ...]:
     """An actuator for each joint of a `fit --rung net`, with its TorchScript file in `folder`.
 
+    mjlab adds a motor to each joint, so delete the MJCF's own actuators.
+
     Args:
-        timestep: the simulation's, in s. mjlab keeps a sample of the history for each step.
+        model: the model file.
+        timestep: the simulation's, in s. It must divide 10 ms, and be at most 5 ms, since mjlab
+            keeps a sample of the history for each step.
         prefix: what stands before the model's joint names in the robot's MJCF.
     """
     loaded = load_model(os.fspath(model))

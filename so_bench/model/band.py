@@ -2,6 +2,9 @@
 
 An ensemble runs beside the shadow, with friction, supply and delay each probed on its own. Its
 members are single joints under the shadow's loads, so all of them cost less than one more MuJoCo.
+
+The band adds five causes and a floor in quadrature: those three, the give under a modelled contact,
+and an allowance while the arm is folded or its tip is near the table, where a real one may rest.
 """
 
 import math

@@ -150,7 +150,9 @@ class ServoBank:
     def check_state(self, state: BankState) -> None:
         fits = len(state.physics) == mujoco.mj_stateSize(self._model, _PHYSICS)
         if not (fits and np.array_equal(state.servos["dof"], self.dof_index)):
-            raise BenchError("that state is of another scene")
+            raise BenchError(
+                "that state is of another scene; give one from Servos built with the same arguments"
+            )
 
     def set_state(self, state: BankState) -> None:
         model, data = self._model, self._data

@@ -2,6 +2,9 @@
 
 Before each step it adds a delta to each servo's goal. An actuator network's torque becomes the
 delta at which its model's PD actuator gives that torque, so that one path serves both kinds.
+
+The network sees the goals and the simulation's own state, never a measured position. The band's
+ensemble and a gate's causes come from the parameters beneath the network, so they are rough.
 """
 
 import math

@@ -178,7 +178,7 @@ class ServoModel(Schema):
         if self.network:
             raise BenchError(
                 f"{use} needs a physical model, and {self.name} is {self.network.kind}; fit one "
-                "without --rung, or hand this one on with `export --format onnx`"
+                "without --rung, or export this one with `export --format onnx`"
             )
 
     def for_joint(self, name: str) -> ServoParameters:

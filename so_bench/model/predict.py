@@ -1,4 +1,8 @@
-"""What a rig does when told to stand still, and how sure that is."""
+"""What a rig does when told to stand still, and how sure that is.
+
+Friction lets a joint rest anywhere within a range. A slow approach stops at either edge of it, so
+both are given. A sudden approach overshoots into the range, and ends between the two.
+"""
 
 import itertools
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""Ranges to randomise over in training: around the fitted nominal, never instead of it."""
+"""Ranges to randomise over in training: around the fitted nominal, never instead of it.
+
+One unit's fit cannot show how units differ, so the ranges are at least the published ones. They
+widen to hold nine in ten of the real arms behind the model's `variation`, or without that, to the
+fit's own band. Each parameter is drawn on its own.
+"""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,9 @@
-"""Fills the compiled code's servo records from parameters and register values."""
+"""Fills the compiled code's servo records from parameters and register values.
+
+BAM's law and a PD actuator serve as they are at LeRobot's settings. Both follow a goal speed, and
+an acceleration below LeRobot's. BAM's law also follows P, I and the torque limit, and adds the part
+of D, the dead band and the start-up force that is above LeRobot's. A PD actuator ignores those.
+"""
 
 from collections.abc import Sequence
 
@@ -46,10 +51,7 @@ def law_settings(settings: Settings, law: str) -> dict[str, Floats]:
 
 
 def _beyond_lerobot(settings: Settings) -> Settings:
-    """`settings` without what the parameters of a BAM or PD model already stand for.
-
-    Those laws have none of the firmware's terms, and serve as they are at LeRobot's values.
-    """
+    """`settings` without what the parameters of a BAM or PD model already stand for."""
     usual = Settings.assumed(1)
 
     def excess(name: str) -> tuple[int, ...]:

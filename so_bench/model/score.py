@@ -1,4 +1,8 @@
-"""Error figures over a run, gathered in constant memory."""
+"""Error figures over a run, gathered in constant memory.
+
+`mae_deg` is the mean absolute error of the scored samples: first for each joint, then over the
+joints other than a gripper, and then over recordings.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -2,6 +2,15 @@
 
 The shadow, the virtual rig and the fitter all run it, and `mjlab/law.py` restates it for Warp.
 It is compiled into the loops that call it, so it keeps to the Python that numba supports.
+
+The law extends BAM's (Duclusaud, Passault, Padois and Ly, "Extended Friction Models for the Physics
+Simulation of Servo Actuators", ICRA 2025), whose setpoint is delayed and limited in speed:
+
+    duty   = clamp(0.166 * P * error_gain_ratio * (setpoint - position), ±0.97)
+    torque = kt * (duty * supply - kt * velocity) / resistance
+
+Friction is a budget that depends on load and speed. The law "firmware" adds the setpoint's ramp,
+the I and D terms, the dead band and the start-up force. At zero duty the motor always brakes.
 """
 
 import math

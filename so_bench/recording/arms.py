@@ -43,8 +43,9 @@ def own_calibration(calibration: str, arm: str) -> str | None:
     if len(files) != 1:
         found = ", ".join(file.name for file in files) or "none"
         raise FileError(
-            f"{calibration}: needs one follower's calibration named like robot_{arm}.json, and has "
-            f"{found}; or give --arm {arm} and that arm's file"
+            f"{calibration}: needs one follower's calibration named like robot_{arm}.json, and "
+            f"has {found}. Rename the file, or give --arm {arm} with that arm's file as "
+            "--calibration"
         )
     return str(files[0])
 

@@ -62,7 +62,7 @@ class DriverOptions(NamedTuple):
     def check(self) -> None:
         if not 0 <= (self.acceleration or 0) <= 254:
             raise BenchError(
-                f"--acceleration takes the register's 1 to 254; got {self.acceleration}"
+                f"--acceleration takes 1 to 254, in 100 counts/s²; got {self.acceleration}"
             )
         if not 0 <= (self.speed or 0) <= 32767:
             raise BenchError(f"--speed takes counts/s, from 1 to 32767; got {self.speed}")
@@ -138,7 +138,8 @@ def _as_followed(recording: Recording, rig: Rig) -> Recording:
         recording = clamp_goals(recording, *servo_limits(rig))
     recording.stuck = stuck_joints(recording)
     recording.notes += [
-        f"{name} does not follow its commands at all; its error is shown, and a fit leaves it out"
+        f"{name} does not follow its commands at all; check that servo. Its error is shown, but a "
+        "fit leaves it out"
         for name in recording.stuck
     ]
     return recording
@@ -214,7 +215,7 @@ class CaseMaker:
             reason = "the recording is not another driver's bag"
             recording.notes += self._driver.ignored(("states", "commands"), reason)
             if self._arm and not recording.arm:
-                recording.notes.append("ignored --arm: the recording holds only one")
+                recording.notes.append("ignored --arm: the recording holds only one arm")
         return self._make(recording, self._supply_for(recording))
 
     def _supply_for(self, recording: Recording) -> float | None:
@@ -233,7 +234,9 @@ class CaseMaker:
         recording = replace(recording, notes=list(recording.notes))
         given = self._given_rig(recording)
         if given is not None and not self._rig_name:
-            recording.notes.append(f"assumed the rig {given.name}, from robot_type (--rig)")
+            recording.notes.append(
+                f"assumed the rig {given.name}, from the data set's robot_type (--rig)"
+            )
         if given is not None and recording.info is None:
             given = as_logged(given, recording)
             recording = in_rig_order(recording, given)
@@ -252,7 +255,9 @@ class CaseMaker:
             recording.notes += recording.info.calibration.caveats
         marks = recording.info and recording.info.marks
         if marks and rig.unit and differing_joints(rig.unit.marks, marks):
-            recording.notes.append(f"not of {rig.name}, but of another arm or calibration")
+            recording.notes.append(
+                f"this recording is not of {rig.name}, but of another arm or calibration"
+            )
         recording.notes += rig.caveats()
         check_motor(recording, rig)
         model = self._model_for(recording, rig, supply_v)
@@ -301,8 +306,8 @@ class CaseMaker:
         rig = self._load_rig(name, own or calibration)
         if arm and rig.calibration and not (own or self._arm):
             raise BenchError(
-                f"{recording.path} holds several arms, and {rig.calibration.origin} is of one; "
-                "give --arm, or as --calibration a folder with a file for each arm"
+                f"{recording.path} holds several arms, but {rig.calibration.origin} calibrates "
+                "only one; give --arm, or give --calibration a folder with a file for each arm"
             )
         return rig
 
@@ -331,7 +336,10 @@ class CaseMaker:
             mass_kg, length_m, arm_mass_kg = recording.pendulum
             if arm_mass_kg is None:
                 arm_mass_kg = rig.pendulum.arm_mass_kg
-                recording.notes.append(f"assumed the rig's arm mass of {arm_mass_kg:g} kg")
+                recording.notes.append(
+                    f"assumed the rig's arm mass of {arm_mass_kg:g} kg: the pendulum's log states "
+                    "none"
+                )
             logged = rig.with_pendulum(mass_kg, length_m, arm_mass_kg)
             if not self._rig_is_generic and logged.pendulum != rig.pendulum:
                 recording.notes.append("ignored the rig file's load: the log states its own")

@@ -1,4 +1,10 @@
-"""Where a joint does not follow its commands: at the end of its travel, or anywhere."""
+"""Where a joint does not follow its commands: at the end of its travel, or anywhere.
+
+A servo clamps a goal to the limits that its calibration stored in it, and a leader arm often asks
+for more. Without a calibration, a limit is inferred from a plateau: the joint rests at its furthest
+angle, and falls shorter of its goal there than friction and gravity explain elsewhere. An obstacle
+that the joint never gets past looks the same.
+"""
 
 import math
 from dataclasses import replace

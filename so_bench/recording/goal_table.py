@@ -1,4 +1,8 @@
-"""Tables of goals alone: a motion that is yet to be played."""
+"""Tables of goals alone: a motion that is yet to be played.
+
+A row's goals take effect at its time, and the joints go there at the rig's top speed. Rows are not
+interpolated, so a smooth path needs many of them.
+"""
 
 import difflib
 from collections.abc import Sequence
@@ -165,7 +169,7 @@ def _times(values: Floats, heading: Heading, path: Path, notes: list[str]) -> Fl
     if (is_backwards := np.diff(values) < 0).any():
         raise FileError(f"{path}: time runs backwards at row {is_backwards.argmax() + 2} of goals")
     if values[0]:
-        notes.append("times count from the table's first row")
+        notes.append("counted the times from the table's first row")
     return np.asarray((values - values[0]) * SECONDS_PER.get(heading.unit, 1.0))
 
 
@@ -185,9 +189,11 @@ def _check_range(
 def _filled(goal_rad: Floats, rig: Rig, notes: list[str]) -> Floats:
     is_absent = np.asarray(np.isnan(goal_rad).all(axis=0))
     if absent := [name for name, each in zip(rig.joint_names, is_absent, strict=True) if each]:
-        notes.append(f"kept {', '.join(absent)} at the ready pose: the table has no such goals")
+        notes.append(f"kept {', '.join(absent)} at the ready pose: the table has no goals for them")
     if np.isnan(goal_rad[:, ~is_absent]).any():
-        notes.append("an empty cell keeps the goal above it, or else the ready pose")
+        notes.append(
+            "filled each empty cell with the goal above it, or in the first row with the ready pose"
+        )
     above = np.array([joint.ready_rad for joint in rig.joints])
     for row in goal_rad:
         above = row[:] = np.where(np.isnan(row), above, row)
@@ -198,5 +204,8 @@ def _settled(time_s: Floats, goal_rad: Floats, notes: list[str]) -> tuple[Floats
     """A motion ends at its last row, so a jump there would never be made."""
     if time_s[-1] > 0 and np.abs(goal_rad[-1] - goal_rad[-2]).max() < _JUMP_RAD:
         return time_s, goal_rad
-    notes.append(f"held the last row for {_SETTLING_S:g} s; repeat it to end at another time")
+    notes.append(
+        f"held the last row for {_SETTLING_S:g} s, so that the joints can reach it; to end at "
+        "another time, repeat that row with that time"
+    )
     return np.r_[time_s, time_s[-1] + _SETTLING_S], np.r_[goal_rad, goal_rad[-1:]]

@@ -35,7 +35,7 @@ def as_logged(rig: Rig, recording: Recording) -> Rig:
     if not absent or len(kept) != len(logged) or any(joint.lifts for joint in absent):
         return rig
     names = ", ".join(joint.name for joint in absent)
-    recording.notes.append(f"assumed that {names} stayed at 0°: the recording does not have it")
+    recording.notes.append(f"assumed that {names} stayed at 0°: the recording has no such column")
     return rig.with_only(kept)
 
 
@@ -67,8 +67,8 @@ def check_zero(recording: Recording, rig: Rig) -> None:
             if angles.min() > _BEYOND_RANGE_RAD and not (recording.position < 0).any():
                 raise BenchError(
                     f"{recording.path}: {problem}, and no angle is negative. Are they logged as "
-                    "0-360°? Count them from the rig's zero, as -180° to 180°: a pendulum's is "
-                    "hanging, and an arm's is mid-range"
+                    "0-360°? Count them from the rig's zero, as -180° to 180°. A pendulum hangs "
+                    "at zero, and an arm's joints are at mid-range"
                 )
             recording.notes.append(f"{problem}; check the recording's zero and unit")
             break

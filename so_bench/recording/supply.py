@@ -72,13 +72,13 @@ class Supplies:
         if (suited_v := suited_supply(errors_rad, assumed_v)) == assumed_v:
             return _Choice(assumed_v, notes)
         found = (
-            f"the data plainly suits {KITS[suited_v]}: the shadow's error on its first episodes is "
-            f"{math.degrees(errors_rad[suited_v]):.2f}° with those, and "
+            f"the data plainly suits {KITS[suited_v]}: the shadow's error on its first episodes "
+            f"is {math.degrees(errors_rad[suited_v]):.2f}° with those servos, and "
             f"{math.degrees(errors_rad[assumed_v]):.2f}° on {assumed_v:g} V"
         )
         if given_v or self._decided_v:
             return _Choice(assumed_v, (*notes, f"{found}; check --supply"))
-        return _Choice(suited_v, (f"{found}; so {suited_v:g} V is used (--supply)",), ("supply",))
+        return _Choice(suited_v, (f"{found}. Assumed {suited_v:g} V (--supply)",), ("supply",))
 
 
 def shadow_error_rad(recordings: Iterable[Recording], rig: Rig, model: ServoModel) -> float:

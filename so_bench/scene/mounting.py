@@ -47,10 +47,14 @@ def choose_mounts(
     driven = sorted((on[0], scene.joint(k).name) for k in ids if (on := actuators_of(scene, k)))
     chosen = list(dict.fromkeys(joints or (n for _, n in driven if n.startswith(tuple(models)))))
     if not chosen and not (driven and any(models)):
-        raise BenchError("no hinge of the scene has an actuator; name the servos' in `joints`")
+        raise BenchError(
+            "no hinge of the scene has an actuator; name the servos' hinges in `joints`"
+        )
     for prefix in models:
         if not any(hinge.startswith(prefix) for hinge in chosen):
-            raise BenchError(f"no servo's hinge begins with {prefix!r}; it has {', '.join(hinges)}")
+            raise BenchError(
+                f"no servo's hinge begins with {prefix!r}; the scene has {', '.join(hinges)}"
+            )
     mounts = []
     for hinge in chosen:
         if hinge not in hinges:
@@ -67,7 +71,8 @@ def choose_mounts(
         elif model.joints and model.name not in SHIPPED_MODELS and match.joint not in known:
             warnings.warn(
                 f"{hinge} is named like no joint of {model.name} ({', '.join(model.joints)}), so "
-                "it gets the servo that they share; say which it is with joints={hinge: joint}",
+                "it gets the parameters that those share; say which it is with "
+                f"joints={{hinge: joint}}",
                 stacklevel=3,
             )
         mounts.append(Mount(hinge, model, match))

@@ -37,25 +37,28 @@ class Servos:
 
     A copy of `spec` is compiled, in which those hinges lose their actuators and get the model's
     armature, friction and backlash. The scene's own links, limits, contacts and keyframes stay.
-    `copy` and `pickle` give a simulation of its own, which goes on as this one would.
+    A backlash hinge named `<joint>/backlash` is added where the scene has none. `copy` and
+    `pickle` give a simulation of its own, which goes on as this one would.
 
     Args:
+        spec: the scene. Its time step should be 2 ms or less.
         servo_model: a shipped model's name, a fit or its file, or a BAM parameter file. For arms
             that each have their own, those by the prefix of the arm's hinges.
         joints: by default every hinge that has an actuator, in the actuators' order. A mapping
             also says which joint of the model each hinge is, where its name does not.
-        supply_v: by default the model's nominal.
+        supply_v: in V; by default the model's nominal.
         gains: P, I and D as register values; by default LeRobot's.
         acceleration: register 41, in 100 counts/s^2. The usual ROS driver sets 50, which is also
             the factory's limit. By default, and at 0, LeRobot's 254 or the ramp that a fit found.
         goal_velocity: register 46, in counts/s; 0 is the servo's top speed.
         torque_limit: register 48, in 0.1 % of full duty, for all hinges or some by name. By
             default LeRobot's: 500 on a gripper, and 1000 elsewhere.
-        fitted_links: whether the links get the masses and zeros that the fit found.
+        fitted_links: whether the links get the masses and zeros that the fit found. Leave it
+            off for an MJCF that was exported without --into, which has them already.
 
     Attributes:
         model, data: the compiled scene, for rendering and for everything else in it.
-        joints: the order of every per-joint array.
+        joints: the hinges' names. Every array, in or out, has the shape (joints,) in this order.
     """
 
     def __init__(
@@ -109,7 +112,10 @@ class Servos:
         return copy.deepcopy(self)  # as MuJoCo's own objects do
 
     def reset(self, position: ArrayLike | None = None) -> None:
-        """Hold at rest at `position` in rad; by default wherever `data` now has the joints."""
+        """Hold at rest at `position`, (joints,) in rad; by default wherever `data` has the joints.
+
+        Call it after `mj_resetData` or `mj_resetDataKeyframe`.
+        """
         angles = None if position is None else self._per_joint(position)
         if angles is not None and not np.isfinite(angles).all():
             raise BenchError(f"cannot reset to {angles.tolist()}: give finite angles in rad")
@@ -132,7 +138,10 @@ class Servos:
         self._bank.set_parameters([drawn_servo(*each, rng, scale) for each in self._nominal])
 
     def get_state(self) -> ServosState:
-        """The whole scene's state, with the controllers, the goals on their way and the draw."""
+        """The whole scene's state, with the controllers, the goals on their way and the draw.
+
+        Your own changes to `model` are not part of it.
+        """
         return ServosState(self._bank.get_state(), self._links())
 
     def set_state(self, state: ServosState) -> None:
@@ -154,7 +163,7 @@ class Servos:
         self._bank.command(_checked(np.array(list(goals.values()), dtype=np.float64)), indices)
 
     def step(self, count: int = 1) -> None:
-        """Advance the whole scene by `count` of its time steps, which should be 2 ms or less."""
+        """Advance the whole scene by `count` of its time steps. Call it in place of `mj_step`."""
         self._bank.step(count)
 
     @property
@@ -180,12 +189,12 @@ class Servos:
 
     @property
     def load(self) -> Floats:
-        """Duty, -1..1."""
+        """Each motor's duty, from -1 to 1."""
         return np.array(self._bank.servos["duty"])
 
     @property
     def current(self) -> Floats:
-        """In A, drawn from the supply."""
+        """What each servo draws from the supply, in A."""
         return np.array(self._bank.servos["current"])
 
     def _links(self) -> Floats:

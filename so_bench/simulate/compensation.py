@@ -2,6 +2,9 @@
 
 The goals are played in the model, and each is moved by the error that followed it. That needs
 nothing of a model but its motion, so it serves a learned one too.
+
+The result leads the path by the servo's lag, and lies above it by the sag. A joint starts on a step
+before it is due, and cannot follow it exactly.
 """
 
 import functools
@@ -81,7 +84,10 @@ def _stated_settings(goals: Goals) -> dict[tuple[str, str], int]:
     recording, fitted = goals.case.recording, goals.case.model.fitted
     settings, *later = goals.settings
     if later or not recording.torque_enabled[goals.shown].all():
-        log.warning("compensated goals keep the motion's first servo settings, and torque on")
+        log.warning(
+            "the compensated goals keep the motion's first servo settings, and torque stays on "
+            "throughout"
+        )
     stated: dict[tuple[str, str], int] = {}
     own = goals.case.model.assumed_settings(Settings.assumed(len(recording.joint_names)))
     for name in WRITABLE_SETTINGS:

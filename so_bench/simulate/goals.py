@@ -101,7 +101,9 @@ def of_sweep(sweep: Sweep, conditions: Conditions, rate_hz: float, gains: Gains 
         for k in np.flatnonzero(beyond_rad > _WORTH_A_NOTE_RAD)
     ]
     if any(isinstance(each, Touch | Grip) for each in sweep.motions):
-        recording.notes.append("a touch or a grip meets nothing in a simulation")
+        recording.notes.append(
+            "the sweep's touch or grip meets nothing: a simulation has no object to press on"
+        )
     return Goals(Case(recording, rig, conditions.model), conditions, time_s, shown)
 
 

@@ -1,4 +1,9 @@
-"""Where a predicted motion saturates, overloads or overheats a servo."""
+"""Where a predicted motion saturates, overloads or overheats a servo.
+
+Hazards are found on the model itself, not over its band. Feetech publishes no thermal figures, so
+heat rests on the assumption that sweeps are checked with, from cold and with no pause to cool. It
+is good for comparing motions, and errs on the hot side of the one real log that could check it.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -53,7 +58,10 @@ def _saturation(recording: Recording, goals: Goals) -> Iterator[Hazard]:
     lasting_s = np.diff(recording.time_s, prepend=0) @ is_saturated
     for k in np.flatnonzero(lasting_s):
         name, start_s = recording.joint_names[k], float(goals.time_s[is_saturated[:, k].argmax()])
-        text = f"{name} would saturate at {start_s:.2f} s, and for {lasting_s[k]:.2f} s in all"
+        text = (
+            f"{name} would saturate at {start_s:.2f} s, and be at its torque limit for "
+            f"{lasting_s[k]:.2f} s in all"
+        )
         yield Hazard("saturation", name, start_s, text)
 
 
@@ -80,8 +88,8 @@ def _weights(weight_nm: Floats, goals: Goals) -> Iterator[Hazard]:
             start_s = float(goals.time_s[is_over.argmax()])
             text = (
                 f"{name} would overload at {start_s:.2f} s: it carries up to "
-                f"{torque_nm.max():.2f} N·m, over {STALL_SHARE:.0%} of the {stall_nm:.2f} that it "
-                f"stalls at on {supply_v:.3g} V"
+                f"{torque_nm.max():.2f} N·m, over {STALL_SHARE:.0%} of its stall torque of "
+                f"{stall_nm:.2f} N·m on {supply_v:.3g} V"
             )
             yield Hazard("overload", name, start_s, text)
 

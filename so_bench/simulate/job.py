@@ -130,7 +130,10 @@ def _read_goals(request: Request) -> list[Goals]:
         ramp = "the fit's acceleration" if is_fitted else f"an acceleration of {settings.ramp[0]}"
         notes.append(f"assumed {ramp} (--acceleration)")
     unused = [name for name in ("arm", "states", "commands") if getattr(options, name)]
-    notes += [f"ignored --{name}: it is for a recording" for name in unused]
+    notes += [
+        f"ignored --{name}: it is for a recording, not a table of goals or a sweep"
+        for name in unused
+    ]
     notes += [*ignored_by(model, supply=options.supply, gains=gains), *rig.caveats()]
     return [goals]
 
@@ -161,12 +164,15 @@ def _caveats(goals: Goals, request: Request) -> Iterator[str]:
     yield from model.caveats(goals.conditions.supply_v, goals.settings, rig.design)
     if request.limits and not model.spread:
         yield (
-            f"the band of {model.name} was not set on recordings, so a pass may not hold on a "
-            "real rig; use a fitted model"
+            f"the uncertainty band of {model.name} was not set on recordings, so a pass may not "
+            "hold on a real rig; use a fitted model"
         )
     fitted_kg = model.body_for(rig.design).payload_kg
     if request.payload_kg is not None and fitted_kg > _REAL_PAYLOAD_KG:
-        yield f"{model.name} was fitted with {1000 * fitted_kg:.0f} g on; --payload adds to that"
+        yield (
+            f"{model.name} was fitted with {1000 * fitted_kg:.0f} g at the tool tip; --payload "
+            "adds to that"
+        )
 
 
 def _not_judged(limits: Limits, path: Path | None, motions: Iterable[Goals]) -> tuple[str, ...]:
@@ -177,8 +183,8 @@ def _not_judged(limits: Limits, path: Path | None, motions: Iterable[Goals]) -> 
     signals = tuple(sorted(limits.signals()))
     if not limits.arrivals:
         raise FileError(
-            f"{path}: has no arrivals, which are all that a simulation judges; only a gate can "
-            f"judge {', '.join(signals)}"
+            f"{path}: has no arrivals, and a simulation judges nothing else; add some, or use "
+            f"`so-bench gate` to judge {', '.join(signals)}"
         )
     return signals
 
@@ -188,7 +194,9 @@ def _compensated_files(request: Request, motions: list[Goals]) -> list[Path | No
     if (path := request.compensate) is None:
         return [None] * len(motions)
     if not can_save(path):
-        raise FileError(f"cannot write {path}; --compensate takes a file in a folder of yours")
+        raise FileError(
+            f"cannot write {path}; give --compensate a file in a folder that you can write to"
+        )
     recordings = [each.case.recording for each in motions]
     files = [path.with_stem(f"{path.stem}_{each.name}") for each in recordings]
     files = files if len(files) > 1 else [path]
@@ -200,7 +208,8 @@ def _compensated_files(request: Request, motions: list[Goals]) -> list[Path | No
     for file in files:
         if file.resolve() in taken:
             raise FileError(
-                f"{file} is another of this command's files; give --compensate a new one"
+                f"{file} is another of this command's files, and would be overwritten; give "
+                "--compensate a new one"
             )
     return [*files]
 

@@ -1,4 +1,8 @@
-"""Runs the shadow on goals alone."""
+"""Runs the shadow on goals alone.
+
+The only contact is the tool tip's with a surface that the fit found. The arm passes through any
+other table, through itself and through an object in the jaw.
+"""
 
 from dataclasses import replace
 from operator import attrgetter

@@ -77,7 +77,7 @@ def test_units_come_from_the_headings(write, headings, per_s, per_rad):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("t,goal,position\n0,30,29\n0.1,40,39", "'goal' looks like degrees.*radians belong"),
+        ("t,goal,position\n0,30,29\n0.1,40,39", "'goal' looks like degrees.*heading means radians"),
         ("t,goal_rad,pos_rad\n0,30,29\n0.1,40,39", "'goal_rad' looks like degrees"),
         (
             "t,goal,pos\n" + "".join(f"{k / 10},2,{k * 360 / 4096:.3f}\n" for k in range(20)),

@@ -40,7 +40,9 @@ def test_a_plateau_is_taken_for_a_limit_and_said_to_be_estimated(tmp_path, fps):
     state = followed(action, np.where(np.arange(6) == WRIST, 55, np.inf))
     found = api.read(write_data_set(tmp_path, state, action, fps=fps))
     assert highest_goals_deg(found)[:5] == pytest.approx([75, 75, 75, 55, 75], abs=0.15)
-    assert re.search(r"same samples: wrist_flex up to (54\.9|55\.0)° \(", notes_of(found[0]))
+    assert re.search(
+        r"stop in this data set: wrist_flex up to (54\.9|55\.0)° \(", notes_of(found[0])
+    )
 
 
 def test_a_plateau_counts_from_the_old_zero_too(tmp_path):
@@ -134,7 +136,9 @@ def test_the_real_arms(data_dir, name, arm, limits, stuck):
         data_dir / "lerobot" / name, load_model("stock"), RigOptions.of(arm=arm)
     ):
         recording = case.recording
-        assert notes_of(recording).partition("same samples: ")[2].partition(" (")[0] == limits
+        assert (
+            notes_of(recording).partition("stop in this data set: ")[2].partition(" (")[0] == limits
+        )
         assert ("wrist_roll does not follow" in notes_of(recording)) == stuck
         assert notes_of(recording).count("does not follow") == stuck
 

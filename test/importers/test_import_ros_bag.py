@@ -110,7 +110,7 @@ def test_two_arms_need_a_choice(read):
     [
         (ros.readings("/other/joint_states", ARM_JOINTS, STILL), {}, "--states /follower/joint_s"),
         ([(0, "/follower/b/commands", ros.array([0] * 6))], {}, "several topics command"),
-        ([], {"states": "/absent"}, "no states or commands on /absent, but /follower"),
+        ([], {"states": "/absent"}, "no states or commands on /absent. Its topics are /follower"),
         ([], {"states": "/follower/forward_controller/commands"}, "--states takes JointState"),
         ([(0, "/a", ros.array([0] * 4))], {"commands": "/a"}, "commands of 4 values"),
         ([(0, "/a", ros.array([90] * 6))], {"commands": "/a"}, "are they radians"),
@@ -157,7 +157,7 @@ def test_zeros_and_signs_come_from_the_description(read, motion, data_dir):
 def test_a_description_that_changes_nothing_says_why(read, data_dir):
     urdf = (data_dir / "vendor_model/SO101/so101_new_calib.urdf").read_text()
     for text, note in (
-        (urdf, "they are the rig's own"),
+        (urdf, "they match the rig's"),
         (urdf[:500], "not XML"),
         (urdf.replace("0.1349", "0.3"), "its links are not those"),
     ):

@@ -43,7 +43,7 @@ def test_one_calibration_file_is_for_the_chosen_arm_only(two_arms, calibrations)
     file = calibrations / "duo_right.json"
     found = api.read(two_arms, calibration=file, arm=" Right")
     assert positions(found)[:, :5] == pytest.approx(true_angles("right"), abs=3e-3)
-    with pytest.raises(api.BenchError, match=r"duo_right.json is of one; give --arm"):
+    with pytest.raises(api.BenchError, match=r"duo_right.json calibrates only one; give --arm"):
         api.read(two_arms, calibration=file)
 
 
@@ -95,5 +95,7 @@ def test_two_arms_of_old_lerobot_count_from_its_old_zero(tmp_path):
 )
 def test_the_rig_comes_from_the_robot_type(tmp_path, robot_type, rig):
     write_data_set(tmp_path, values("degrees"), robot_type=robot_type)
-    assert f"assumed the rig {rig}, from robot_type" in notes_of(api.read(tmp_path)[0])
+    assert f"assumed the rig {rig}, from the data set's robot_type" in notes_of(
+        api.read(tmp_path)[0]
+    )
     assert "assumed the rig" not in notes_of(api.read(tmp_path, rig="so100")[0])

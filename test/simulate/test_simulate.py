@@ -213,7 +213,7 @@ def test_a_nan_never_passes(signal):
         ({"goals": "nowhere.csv"}, "no such file"),
         ({"payload": math.nan}, "--payload takes"),
         ({"rate": 0}, "rate"),
-        ({"limits": "errors.yaml"}, "only a gate can judge error_mean_deg"),
+        ({"limits": "errors.yaml"}, "gate` to judge error_mean_deg"),
         ({"limits": "joint.yaml"}, "unknown joint 'knee'"),
         ({"compensate": "lift.csv"}, "another of this command's files"),
         ({"compensate": "out/lift.csv", "csv": "out"}, "another of this command's files"),

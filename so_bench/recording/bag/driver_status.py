@@ -73,7 +73,7 @@ def closing_events(loop: TickLoop, ticks: int, source: str) -> list[Event]:
     """What the driver says after its last tick. The last of them is `finished`."""
     failure, events = loop.machine.failure, []
     if (late_share := loop.late_ticks / loop.ticks) > _TOO_LATE_SHARE:
-        text = f"{late_share:.0%} of the ticks were late; lower --rate, or free the machine"
+        text = f"{late_share:.0%} of the ticks were late; lower --rate, or close other programs"
         events.append(Event("warning", text, Level.WARNING))
     finished = finished_event(
         "the run is over" if failure is None else f"the run failed: {failure.text}",

@@ -48,7 +48,11 @@ class LiveShadow:
     def health(self, result: Divergence) -> dict[str, Diagnostic]:
         worst_rad = np.abs(result.error[result.scored]).max(initial=0)
         figures = {"tick": result.tick, "gaps": self._gaps, "error_deg": math.degrees(worst_rad)}
-        summary = "running free" if result.scored.any() else "following the rig, unscored"
+        summary = (
+            "running free"
+            if result.scored.any()
+            else "following the rig; these samples are not scored"
+        )
         return {"shadow": Diagnostic(Level.WARNING if self._gaps else Level.INFO, summary, figures)}
 
     def summary(self) -> Event:

@@ -49,7 +49,9 @@ class BagReader:
             try:
                 yield from self._messages_in(file, types)
             except (*DAMAGE, SerdeError, TypesysError):
-                self.damage.append(f"{file.name} is cut off or damaged; read it up to that point")
+                self.damage.append(
+                    f"{file.name} is cut off or damaged; only the part before that was read"
+                )
             except OSError as error:
                 raise FileError(f"{file}: {error.strerror}") from None
 
@@ -123,7 +125,7 @@ class _Run:
                 if not self.joint_names:
                     self.joint_names, self.source = tuple(message.name), message.source
                 if not _fits(message, len(self.joint_names)):
-                    problem = f"tick {message.tick} is damaged; read the bag up to that point"
+                    problem = f"tick {message.tick} is damaged; only the ticks before it were read"
                     self._reader.damage.append(problem)
                     return
                 yield state_from_message(message)

@@ -65,7 +65,9 @@ def read(path: Path) -> Iterator[Recording]:
     )
     recording.motor = motor
     if not motor:
-        recording.notes.append("assumed an STS3215, or the rig's `servo`: the log names no motor")
+        recording.notes.append(
+            "the log names no motor, so assumed an STS3215 unless the rig file gives `servo`"
+        )
     recording.pendulum = _pendulum(log, path, recording.notes, is_kscale=is_kscale)
     gains = [_number(log, key, path, 254, default=0) for key in ("kp", "ki", "kd")]
     if "kp" in log:

@@ -84,7 +84,9 @@ def read(path: Path) -> Iterator[Recording]:
     )
     recording.motor = motor
     if not motor:
-        table.notes.append("assumed STS3215 servos, or the rig's `servo`: the table names none")
+        table.notes.append(
+            "the table names no servo, so assumed STS3215 servos unless the rig file gives `servo`"
+        )
     recording.notes += table.notes + _notes(texts, columns, joints)
     yield recording
 
@@ -168,9 +170,9 @@ def to_radians(values: Floats, heading: Heading, path: Path) -> Floats:
     largest = float(np.percentile(np.abs(known), 95)) if known.size else 0.0
     if heading.unit in RAW_UNITS or largest > 360:
         raise FileError(
-            f"{path}: {heading.text!r} holds {heading.unit or 'encoder counts'}, it seems (up to "
-            f"{largest:.0f}), which say neither the servo nor where zero is; convert them to "
-            "degrees from the rig's zero, and end the heading in _deg"
+            f"{path}: {heading.text!r} seems to hold {heading.unit or 'encoder counts'} (up to "
+            f"{largest:.0f}), which do not say where zero is; convert them to degrees from the "
+            "rig's zero, and end the heading in _deg"
         )
     if heading.unit and heading.unit not in RADIANS_PER:
         raise FileError(
@@ -181,8 +183,8 @@ def to_radians(values: Floats, heading: Heading, path: Path) -> Floats:
     is_measured = heading.quantity == "position"
     if scale == 1 and (largest > math.tau or (is_measured and _moves_in_degree_steps(known))):
         raise FileError(
-            f"{path}: {heading.text!r} looks like degrees (up to {largest:.3g}), where radians "
-            "belong; if so, end the headings of goal and position in _deg"
+            f"{path}: {heading.text!r} looks like degrees (up to {largest:.3g}), but its heading "
+            "means radians; for degrees, end the headings of goal and position in _deg"
         )
     return values * scale
 

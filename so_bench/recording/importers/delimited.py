@@ -66,7 +66,7 @@ class Table:
             for row in _reader(self._lines(), self._separator):
                 if len(self._lines_of_row) > 1 and any(map(self._holds_a_row, row)):
                     raise self.error(
-                        "a quote is left open, and takes in the rows below; close or remove it"
+                        "a quote is left open, and swallows the rows below; close or remove it"
                     )
                 self._lines_of_row.clear()
                 if not "".join(row).strip() or row == self.headings:

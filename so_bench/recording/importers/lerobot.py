@@ -1,4 +1,8 @@
-"""LeRobot data sets, v2 and v3: meta/info.json and Parquet files under data/."""
+"""LeRobot data sets, v2 and v3: meta/info.json and Parquet files under data/.
+
+The timestamps are nominal, so a recording loop that ran slow makes the arm look fast. Only the arms
+are read, and not a base or a head. Videos are not needed.
+"""
 
 import itertools
 import re
@@ -87,8 +91,13 @@ def read(path: Path) -> Iterator[Recording]:
     actions = _arms(info, _ACTION, episodes[0].action, path)
     states = _arms(info, _STATE, episodes[0].state, path)
     if not (arms := [arm for arm in states if arm in actions]):
-        raise FileError(f"{path}: {_ACTION} and {_STATE} are of different arms")
-    notes.append("took LeRobot's timestamps, which are nominal, for the real ones")
+        raise FileError(
+            f"{path}: {_ACTION} and {_STATE} have no arm in common; check their names in "
+            "meta/info.json"
+        )
+    notes.append(
+        "assumed a steady frame rate: LeRobot stores nominal timestamps, not measured ones"
+    )
     usable = [episode for episode in episodes if len(episode.time_s) > 1] or episodes
     listed = info.get("total_episodes")
     if len(usable) < (total := max(len(episodes), listed if isinstance(listed, int) else 0)):
@@ -149,8 +158,8 @@ def _recordings(
         if is_cut:
             recording.estimated = ("whole-degree commands",)
             recording.notes.append(
-                "cut commands to whole degrees, as LeRobot did until March 2025; that it did here "
-                "was estimated from these same samples"
+                "cut commands to whole degrees, as LeRobot did until March 2025: the joints in "
+                "this data set move in such steps"
             )
         yield LeRobotRecording(**vars(recording), units=units, plateaus_rad=limits_rad)
 
@@ -198,7 +207,10 @@ def _episodes(path: Path, notes: list[str]) -> list[_Episode]:
             rows = numbers[:, 0] == number
             episode = _Episode(int(number), time_s[rows, 0], action[rows], state[rows])
             if episodes.setdefault(episode.number, episode) is not episode:
-                raise FileError(f"{file}: episode {episode.number} is in another file too")
+                raise FileError(
+                    f"{file}: episode {episode.number} is in another file too; remove one of the "
+                    "two"
+                )
     if not episodes:
         raise FileError(f"{path}: holds no frames; download its data/ folder too")
     if len({(each.action.shape[1], each.state.shape[1]) for each in episodes.values()}) > 1:

@@ -2,6 +2,14 @@
 
 Readings come from whole encoder counts, so they lie on a grid. The grid's step gives away the
 unit and, for -100..100, how many counts each joint was calibrated to travel.
+
+    degrees       steps of 360/4095, or readings beyond ±100
+    -100..100     steps of 200 / the joint's travel in counts
+    old degrees   until June 2025: names like main_shoulder_pan, or lift or elbow beyond 115°
+    the gripper   always 0..100 of its travel, from closed
+
+The travel comes from a calibration, or else from the steps, or else from a typical arm; never from
+the model's limits. Rounded or filtered readings may show no grid, and are taken as -100..100.
 """
 
 import math
@@ -103,9 +111,14 @@ def find_units(state: Floats, path: Path, *, has_old_names: bool, use_degrees: o
     unit, is_sure = _unit(readings, travels, path, has_old_names, use_degrees)
     note = f"read LeRobot's values as {unit}"
     if unit == "old degrees":
-        note = "read LeRobot's values as degrees from its old zero, the arm stretched out"
+        note = (
+            "read LeRobot's values as degrees from its old zero, at which the arm is stretched out"
+        )
     elif not is_sure:
-        note = f"assumed that LeRobot's values are {unit}: they do not show it; {_DECLARE}"
+        note = (
+            f"assumed that LeRobot's values are {unit}, since the readings do not show their "
+            f"unit; to be sure, {_DECLARE}"
+        )
     return Units(unit, travels, note, isinstance(use_degrees, bool))
 
 
@@ -122,7 +135,10 @@ def _unit(
     largest = np.abs(body).max(initial=0)
     could_be_old = folding.min(initial=0) > _OLD_LOWEST_DEG
     if use_degrees is False and largest > 100.001:
-        raise FileError(f"{path}: use_degrees is false, but a joint reads {largest:.0f}")
+        raise FileError(
+            f"{path}: use_degrees is false, but a joint reads {largest:.0f}, outside -100..100; "
+            "correct meta/info.json"
+        )
     if use_degrees is False:
         return "-100..100", True
     if _on_grid(body * MAX_COUNT / 180):  # The middle of a range can be half a count.
@@ -141,8 +157,9 @@ def _unit(
         return "degrees", True
     if could_be_old and _on_grid(body * COUNTS_PER_TURN / 360):
         raise FileError(
-            f"{path}: its degrees may count from LeRobot's old zero, the arm stretched out. If "
-            f"so, name the joints like main_shoulder_pan; if not, {_DECLARE}"
+            f"{path}: its degrees may count from LeRobot's old zero, at which the arm is "
+            "stretched out. If so, name the joints like main_shoulder_pan in meta/info.json; if "
+            f"not, {_DECLARE}"
         )
     if largest > 100.001 or _on_grid(body * COUNTS_PER_TURN / 180):
         return "degrees", True
@@ -181,8 +198,8 @@ class LeRobotRecording(Recording):
         units, calibration = self.units, rig.calibration
         if calibration and calibration.is_old_format != (units.unit == "old degrees"):
             raise FileError(
-                f"{self.path} holds {units.unit}, so it was not recorded with the calibration "
-                f"{calibration.origin}, which is of another LeRobot release; leave that out"
+                f"{self.path} holds {units.unit}, but the calibration {calibration.origin} is "
+                "from a LeRobot release that records another unit; leave out --calibration"
             )
         travel = _calibrated_travel(calibration) if calibration else units.likely_travel_counts
         old_slope, old_offset = units.line(units.likely_travel_counts)
@@ -250,7 +267,10 @@ def _limits_note(limits_rad: Floats) -> str:
         for word, limit_rad in zip(("from", "up to"), pair, strict=True)
         if math.isfinite(limit_rad)
     )
-    return f"clamped commands to limits estimated from these same samples: {limits} (--calibration)"
+    return (
+        "clamped commands to joint limits, estimated from where the joints stop in this data "
+        f"set: {limits} (--calibration)"
+    )
 
 
 def _calibrated_travel(calibration: Calibration) -> Floats:
@@ -270,11 +290,20 @@ def _travel_notes(units: Units, travel: Floats, calibration: Calibration | None)
     shown = [k for k in units.scaled_joints if units.travel_counts[k]]
     if calibration:
         differing = ", ".join(ARM_JOINTS[k] for k in shown if units.travel_counts[k] != travel[k])
-        doubt = f"the readings of {differing} do not fit {calibration.origin}; is it this arm's?"
+        doubt = (
+            f"the readings of {differing} do not fit {calibration.origin}; check that the data "
+            "set was recorded with that calibration"
+        )
         return [doubt] if differing else []
     notes = []
     if shown:
-        notes.append(f"took the travel from the readings' steps: {listed(shown)} (--calibration)")
+        notes.append(
+            f"estimated each joint's range of travel from the readings: {listed(shown)} "
+            "(--calibration)"
+        )
     if hidden := [k for k in units.scaled_joints if k not in shown]:
-        notes.append(f"assumed a typical arm's travel: {listed(hidden)} (--calibration)")
+        notes.append(
+            "the readings do not show these joints' range, so assumed a typical arm's travel: "
+            f"{listed(hidden)} (--calibration)"
+        )
     return notes

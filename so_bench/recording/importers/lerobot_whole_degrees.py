@@ -1,6 +1,8 @@
 """Until March 2025 LeRobot cut each goal to whole degrees, and stored it uncut.
 
 A data set does not say which release recorded it, but the joints move in the steps they were sent.
+
+This has been tested on simulated motion only.
 """
 
 import math

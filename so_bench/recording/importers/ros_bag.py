@@ -35,7 +35,9 @@ class DriverBag(Recording):
         types = {each.topic: each.type for each in self.messages}
         for topic in filter(None, (topics.states, *topics.commands)):
             if topic not in types:
-                raise BenchError(f"has no states or commands on {topic}, but {', '.join(types)}")
+                raise BenchError(
+                    f"has no states or commands on {topic}. Its topics are {', '.join(types)}"
+                )
         states = self._states_topic(types, rig, topics)
         commands = topics.choose_commands(types, states)
         translator, description = Translator(rig, topics, states), choose_description(types, states)
@@ -74,7 +76,10 @@ class DriverBag(Recording):
                 "Check --rig and --states, or give each joint's ros_name in a rig file"
             )
         if not any(is_of_arm(each, topics.arm) for each in (states, *names[states])):
-            raise BenchError(f"has no arm {topics.arm!r}, in {states} or in its joints' names")
+            raise BenchError(
+                f"has no arm {topics.arm!r}: that word is neither in the topic {states} nor in "
+                "its joints' names; check --arm"
+            )
         return states
 
 
@@ -95,7 +100,7 @@ def read(path: Path) -> Iterator[Recording]:
         try:
             messages += map(Received._make, stored_messages(file, (*COMMAND_TYPES, STRING)))
         except DAMAGE:
-            notes.append(f"{file.name} is cut off or damaged; read it up to that point")
+            notes.append(f"{file.name} is cut off or damaged; only the part before that was read")
         except OSError as error:
             raise FileError(f"{file}: {error.strerror}") from None
     messages.sort(key=attrgetter("time_ns"))

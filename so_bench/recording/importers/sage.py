@@ -1,4 +1,7 @@
-"""SAGE motions: a folder with control.csv and state_motor.csv, gzipped or not."""
+"""SAGE motions: a folder with control.csv and state_motor.csv, gzipped or not.
+
+Times are in microseconds, and joints in radians from mid-range. The jaw runs from 0 to 1.
+"""
 
 import math
 from array import array

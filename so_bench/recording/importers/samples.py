@@ -1,4 +1,8 @@
-"""What every importer shares: `from_samples` checks a log's arrays and makes the Recording."""
+"""What every importer shares: `from_samples` checks a log's arrays and makes the Recording.
+
+No importer estimates a zero, an offset or a delay. None flags contact, so a grasp or a push on the
+table counts as error.
+"""
 
 import re
 from pathlib import Path
@@ -168,8 +172,8 @@ def _check_angles(goal: Floats, position: Floats, names: tuple[str, ...], path: 
         largest = max(goals.max(), np.percentile(positions, 95))
         if largest > 2 * np.pi:
             raise FileError(
-                f"{path}: {name} reaches {largest:.4g}, more than a turn in radians; "
-                "are these degrees or counts?"
+                f"{path}: {name} reaches {largest:.4g}, which in radians is more than a turn; are "
+                "these degrees or counts?"
             )
 
 

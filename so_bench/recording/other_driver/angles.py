@@ -38,7 +38,7 @@ class Angles(NamedTuple):
             )
             if sign < 0 or zero_rad
         ]
-        return ", ".join(changes) or "they are the rig's own"
+        return ", ".join(changes) or "they match the rig's"
 
 
 def angles_from_urdf(urdf: str, joints: Mapping[str, int], rig: Rig) -> Angles:
@@ -48,7 +48,7 @@ def angles_from_urdf(urdf: str, joints: Mapping[str, int], rig: Rig) -> Angles:
     joint have only one neighbour, so they keep the driver's zero; gravity hardly depends on it.
     """
     if not set(rig.joint_names) >= set(ARM_JOINTS[:-1]):
-        raise ValueError("only an SO-100's or SO-101's is compared with the rig")
+        raise ValueError("that works only for an SO-100 or SO-101")
     ours = _axes(to_urdf(rig.description, dict.fromkeys(rig.joint_names, Drive(0, 0))))
     found = _axes(urdf)
     theirs = {rig.joint_names[k]: found[name] for name, k in joints.items() if name in found}

@@ -1,4 +1,7 @@
-"""Tells when a joint turns against its commands, or sags against gravity."""
+"""Tells when a joint turns against its commands, or sags against gravity.
+
+A lightly loaded joint does not sag, so a wrong sign or zero may go unnoticed there.
+"""
 
 import math
 from collections import deque
@@ -51,8 +54,8 @@ class DirectionCheck:
             if _rides_high(goal, position, torque_nm):
                 doubts.append(
                     f"{name} runs against gravity: it stays above its commands, where it should "
-                    "sag. Unless it leans on something, the driver's sign or zero is not the "
-                    "rig's, and the error is too high; publish or record robot_description"
+                    "sag. Unless it leans on something, the driver's sign or zero differs from "
+                    "the rig's, which inflates the error; publish or record robot_description"
                 )
         return doubts
 

@@ -92,7 +92,7 @@ def _is_in(topic: str, namespace: str) -> bool:
 
 def _absolute(topic: str) -> str:
     if not _TOPIC.fullmatch(name := "/" + topic.strip().strip("/")):
-        raise BenchError(f"{topic!r} is no topic; give a name like /joint_states")
+        raise BenchError(f"{topic!r} is no topic name; give a name like /joint_states")
     return name
 
 

@@ -1,4 +1,16 @@
-"""Makes a `State` of each of another driver's readings, with the commands that came before it."""
+"""Makes a `State` of each of another driver's readings, with the commands that came before it.
+
+A command counts from its stamp, or from its arrival if it has none. By its type it is taken as:
+
+    a controller's state   its `reference`, or `desired` in older releases
+    JointTrajectory        the controller's spline, from the latest reading into the first point
+    Float64MultiArray      goals in the controller's or the user's order, or else in the rig's:
+                           all joints, all but the gripper, or the gripper alone
+    JointState             goals by name
+
+A gripper action's goals are on no topic, so such a gripper stays unscored. `effort` is not read,
+and load, current, voltage and temperature are invalid.
+"""
 
 import math
 from collections import defaultdict
@@ -89,7 +101,7 @@ class Translator:
         return [
             f"found no {what} for {', '.join(joints)}, which is not scored ({remedy})"
             for what, joints, remedy in (
-                ("readings", unread, "ros_name in a rig file"),
+                ("readings", unread, "give its ros_name in a rig file"),
                 ("commands", idle, "--commands"),
             )
             if joints
@@ -115,8 +127,8 @@ class Translator:
         for name, k in self._match(message.name).items():
             if name not in self._joints and k in self._joints.values():
                 raise BenchError(
-                    f"{self._states} holds several arms, with {name} among their joints; "
-                    "give --arm and the start of one arm's names"
+                    f"{self._states} holds several arms, with {name} among their joints; give "
+                    "--arm with the prefix of one arm's joint names"
                 )
             self._joints[name] = k
         joints = [self._joints.get(name, -1) for name in message.name]
@@ -223,7 +235,9 @@ class Translator:
         joints = next((each for each in choices if len(each) == count), [])
         remedy = f"--commands {topic}=JOINT,JOINT,..."
         if not joints:
-            self._note(f"skipped commands of {count} values on {topic}; name them with {remedy}")
+            self._note(
+                f"skipped commands of {count} values on {topic}; name their joints with {remedy}"
+            )
         elif topic not in self.orders:
             names = ", ".join(self._rig.joint_names[k] for k in joints)
             self._note(f"assumed that {topic} holds {names} ({remedy})")
