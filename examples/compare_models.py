@@ -1,6 +1,8 @@
 """Print how well each shipped model predicts some recordings, and where it is furthest off.
 
 python examples/compare_models.py INPUT [--rig R]
+
+`so-bench compare INPUT --model M --model M` gives a table and a page without any code.
 """
 
 import argparse

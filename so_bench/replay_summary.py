@@ -34,11 +34,28 @@ class ReplaySummary:
         }
         self._notes.update(recording.notes)
 
+    @property
+    def models(self) -> set[str]:
+        return {row["model"] for row in self._rows.values()}
+
+    @property
+    def notes(self) -> list[str]:
+        """One that is not about every recording says how many it is about."""
+        total = len(self._rows)
+        return [
+            note + (f" ({count} of {total} recordings)" if count < total else "")
+            for note, count in self._notes.items()
+        ]
+
     def finish(self) -> Figures:
-        """Log the recordings' notes, and return what `replay --json` prints."""
+        """Log the recordings' notes, and return the figures."""
+        for note in self.notes:
+            log.info(note)
+        return self.figures()
+
+    def figures(self) -> Figures:
+        """What `replay --json` prints."""
         rows = list(self._rows.values())
-        for note, count in self._notes.items():
-            log.info(note + (f" ({count} of {len(rows)} recordings)" if len(rows) > 1 else ""))
         figures = combine(rows)
         if figures["mae_deg"] is None:
             raise BenchError(
@@ -48,7 +65,7 @@ class ReplaySummary:
         arms = dict.fromkeys(row["arm"] for row in rows if row["arm"])
         return figures | {
             "source": overall_source(row["source"] for row in rows),
-            "model": ", ".join(sorted({row["model"] for row in rows})),
+            "model": ", ".join(sorted(self.models)),
             "estimated": list(dict.fromkeys(each for row in rows for each in row["estimated"])),
             "arms": {arm: combine([row for row in rows if row["arm"] == arm]) for arm in arms},
             "recordings": self._rows,

@@ -28,6 +28,7 @@ COMMANDS = (
     "watch",
     "replay",
     "report",
+    "compare",
     "fit",
     "export",
     "simulate",
