@@ -317,7 +317,12 @@ async function drawChart(figure) {
   const title = (text) => ({ title: { text: asText(text), standoff: 6 }, automargin: true });
   const type = { bars: "category", log_x: "log", lines: "linear" }[chart.style];
   const xaxis = { ...title(chart.x_label), type, ...(type === "log" && { dtick: "D2", minorloglabels: "complete" }) };
-  const yaxis = { ...title(chart.y_label), ...atLeast(chart.least_span, traces), fixedrange: chart.zoom_group !== "" };
+  const yaxis = {
+    ...title(chart.y_label ?? ""),
+    ...atLeast(chart.least_span, traces),
+    visible: chart.y_label !== null,
+    fixedrange: chart.zoom_group !== "",
+  };
   const color = (marker) => TONES[marker.tone] ?? colour("muted");
   const rest = {
     margin: { l: 50, r: 14, t: chart.markers.length ? 20 : 14, b: chart.x_label ? 36 : 22 },
@@ -329,6 +334,7 @@ async function drawChart(figure) {
     })),
     annotations: chart.markers.map((marker) => ({
       ...{ x: type === "log" ? Math.log10(marker.x) : marker.x, y: 1, yref: "paper", yanchor: "bottom", showarrow: false },
+      xanchor: marker.label.length > 1 ? "left" : "center", // words leave room for a sign before them
       text: asText(marker.label),
       font: { color: color(marker) },
       ...(marker.text && { hovertext: asLines(marker.text) }),

@@ -18,7 +18,7 @@ def report(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="A recording or a folder of them, a model file, or a gate's folder or gate.json.",
+            help="A recording, a model file, a gate's folder, or a folder of recordings or gates.",
         ),
     ],
     out: Annotated[Path, typer.Option("--out", metavar="FILE.html", help="The page to write.")],

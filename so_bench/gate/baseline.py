@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from so_bench.errors import FileError
 from so_bench.files import Schema, check_format, lower_keys, parse, read_json, read_text, read_yaml
-from so_bench.gate.conditions import Conditions, model_digest
+from so_bench.gate.conditions import Conditions, digest, model_digest
 from so_bench.gate.limits import Limits
 from so_bench.gate.reference import Reference
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, load_model
@@ -56,6 +56,11 @@ class Baseline(Schema):
         except FileError as error:
             raise ValueError(str(error)) from None
         return self
+
+    @property
+    def digest(self) -> str:
+        """Tells it from a later baseline of the same name. Edited limits do not change it."""
+        return digest(self.typical)
 
     def own_model(self) -> ServoModel | None:
         """The model that the baseline was made with. None if it only names a file."""

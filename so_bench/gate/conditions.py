@@ -60,6 +60,11 @@ class Conditions(Schema):
         own = cls.of_run(recording.source, trial.rig, trial.case.model, recording.info)
         return own.model_copy(update={"settings": _settings(trial)})
 
+    @property
+    def rig_id(self) -> str:
+        """Servos have no serial number, but no two arms have the same calibration."""
+        return digest([self.rig, self.zero_counts])
+
     def differences(self, run: "Conditions") -> list[str]:
         """Why `run` cannot be judged by a baseline made under these conditions."""
         found = []
@@ -175,15 +180,15 @@ def _rig_digest(rig: Rig) -> str:
     if rig.kind == "custom":  # released baselines of the other kinds hold a digest without these
         content.append(rig.description.tool.model_dump(exclude_defaults=True))
         content += [(j.servo and j.servo.name, j.range_rad, j.ready_rad) for j in rig.joints]
-    return _digest(content)
+    return digest(content)
 
 
 def model_digest(model: ServoModel) -> str:
     physics = {"law", "stiff_friction", "servo", "joints", "body", "network"}
-    return _digest(model.model_dump(include=physics, exclude_defaults=True))
+    return digest(model.model_dump(include=physics, exclude_defaults=True))
 
 
-def _digest(content: object) -> str:
+def digest(content: object) -> str:
     """Numbers are rounded first, since their last bits differ between machines."""
     rounded = json.loads(json.dumps(content), parse_float=lambda text: round(float(text), 9) + 0.0)
     return hashlib.sha256(json.dumps(rounded, sort_keys=True).encode()).hexdigest()[:16]

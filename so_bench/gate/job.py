@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from so_bench.gate.judge import judge_trial
 from so_bench.gate.live import SweepRunner, run_for_gate
 from so_bench.gate.request import GateRequest, check_target
 from so_bench.gate.rules import Rules
+from so_bench.gate.stamp import commit_under_test, utc_text
 from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Verdict
 from so_bench.reading import as_list, as_model, read_cases
@@ -39,15 +41,18 @@ def run_gate(
         limits=str(request.limits) if request.limits else None,
         baseline=str(request.baseline) if request.baseline else None,
         arguments=request.rig_options._asdict() | {"model": model_name},
+        time=utc_text(time.time()),
     )
     folder = junit = failure = None
     cases: list[Case] = []
     try:
         with while_testing():
+            verdict.commit = commit_under_test()
             junit = result_files.usable_junit(request.junit)
             folder = result_files.usable_folder(request.out)
             check_target(request)
             rules = Rules.load(request.limits, request.baseline)
+            verdict.baseline_id = rules.baseline.digest if rules.baseline else None
             model, bag = as_model(request.model), request.bag
             if model is None and rules.baseline is not None:
                 model = rules.baseline.own_model()
@@ -60,6 +65,7 @@ def run_gate(
                 given = as_list(bag)
                 verdict.inputs = list(dict.fromkeys(str(_path(each).resolve()) for each in given))
                 cases = list(read_cases(given, model, request.rig_options))
+                verdict.recorded = None if request.bag is None else _first_recorded(cases)
                 _judge(cases, rules, verdict)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 (the caller gets it)
         failure = error
@@ -78,6 +84,13 @@ def _describe(error: BaseException) -> str:
 
 def _path(given: Path | Recording) -> Path:
     return given._as_read.path if isinstance(given, Recording) else given
+
+
+def _first_recorded(cases: list[Case]) -> str | None:
+    """Only our own bags are known to count time from the epoch."""
+    recordings = (case.recording for case in cases if case.recording.source != "recording")
+    starts_ns = [each.time_ns[0] for each in recordings if each.info is not None]
+    return utc_text(min(starts_ns) / 1e9) if starts_ns else None
 
 
 def _judge(cases: list[Case], rules: Rules, verdict: Verdict) -> None:

@@ -28,7 +28,7 @@ _FAULTS_OF_THE_RIG = (
 def judge_start(info: RunInfo, rules: Rules) -> Findings:
     """Whether a rig is ready to be tested, before it moves. `judge_trial` checks this again."""
     conditions = Conditions.of_run(info.source, info.rig, info.model, info)
-    findings = Findings(limits_used=rules.origins)
+    findings = _no_findings(conditions, rules)
     findings.problems = _mismatches(conditions, info.rig.joint_names, rules)
     if not findings.problems:
         readings = observe_start(info)
@@ -41,7 +41,8 @@ def judge_start(info: RunInfo, rules: Rules) -> Findings:
 def judge_trial(trial: Trial, rules: Rules) -> Findings:
     recording, baseline = trial.recording, rules.baseline
     conditions = Conditions.of_trial(trial)
-    findings = Findings(notes=list(recording.notes), limits_used=rules.origins)
+    findings = _no_findings(conditions, rules)
+    findings.notes += recording.notes
     findings.problems = _mismatches(conditions, recording.joint_names, rules)
     if findings.problems:
         return findings
@@ -74,6 +75,10 @@ def judge_trial(trial: Trial, rules: Rules) -> Findings:
     if baseline and baseline.conditions.rate_hz not in (None, conditions.rate_hz):
         findings.notes.append(f"the baseline's runs were at {baseline.conditions.rate_hz:g} Hz")
     return findings
+
+
+def _no_findings(run: Conditions, rules: Rules) -> Findings:
+    return Findings(limits_used=rules.origins, rig_id=run.rig_id, model_id=run.model_digest)
 
 
 def _is_excused(check: Check, run: Conditions) -> bool:

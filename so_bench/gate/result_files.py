@@ -17,6 +17,7 @@ from so_bench.recording.case import Case
 from so_bench.saving import save
 
 BAG = "bag"
+VERDICT_FILE = "gate.json"
 
 GatePage = Callable[[dict[str, Any], list[Case]], str]  # from gate.json and the cases, to HTML
 
@@ -62,7 +63,7 @@ def leave_results(
     writers: dict[Path, Callable[[], str]] = {}
     if folder is not None:
         writers = {
-            folder / "gate.json": lambda: json.dumps(verdict.as_json(), indent=1) + "\n",
+            folder / VERDICT_FILE: lambda: json.dumps(verdict.as_json(), indent=1) + "\n",
             folder / "summary.md": lambda: summary_markdown(verdict),
             folder / "junit.xml": lambda: junit_xml(verdict),
         }

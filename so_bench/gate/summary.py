@@ -10,14 +10,17 @@ _ORDER: tuple[Status, ...] = ("error", "fail", "marginal")
 
 
 def summary_markdown(verdict: Verdict) -> str:
-    parts = [f"## {_text(verdict.headline)}"]
-    parts += _list("Could not test", verdict.problems)
+    parts = [f"## {markdown_text(verdict.headline)}"]
+    parts += markdown_list("Could not test", verdict.problems)
     if verdict.causes:
         causes = (
             (c.kind, c.text, "read" if c.explains is None else f"{c.explains:.0%}", c.recording)
             for c in verdict.causes[:_MOST_ROWS]
         )
-        parts += ["### Causes", _table(("Kind", "Finding", "Explains", "Recording"), causes)]
+        parts += [
+            "### Causes",
+            markdown_table(("Kind", "Finding", "Explains", "Recording"), causes),
+        ]
     if flagged := [check for status in _ORDER for check in verdict.with_status(status)]:
         rows = (
             (
@@ -28,15 +31,17 @@ def summary_markdown(verdict: Verdict) -> str:
             for c in flagged[:_MOST_ROWS]
         )
         headings = ("Status", "Joint", "Check", "Value", "Limit", "Time", "Recording")
-        parts += ["### Checks", _table(headings, rows)]
+        parts += ["### Checks", markdown_table(headings, rows)]
         if len(flagged) > _MOST_ROWS:
             parts.append(f"The report has {len(flagged) - _MOST_ROWS} more.")
-    parts += _list("Not tested", verdict.not_tested) + _list("Notes", verdict.notes)
-    parts += _list("Run", [f"{key}: {value}" for key, value in verdict.facts.items() if value])
+    parts += markdown_list("Not tested", verdict.not_tested) + markdown_list("Notes", verdict.notes)
+    parts += markdown_list(
+        "Run", [f"{key}: {value}" for key, value in verdict.facts.items() if value]
+    )
     return "\n\n".join(parts) + "\n"
 
 
-def _text(text: str) -> str:
+def markdown_text(text: str) -> str:
     """Nothing in it can become markup, a link, an emoji or a new line."""
     line = re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text).strip()
     markup = (
@@ -45,10 +50,16 @@ def _text(text: str) -> str:
     return re.sub(markup, r"\\\g<0>", line)
 
 
-def _list(title: str, items: Sequence[str]) -> list[str]:
-    return [f"### {title}", "\n".join(f"- {_text(item)}" for item in items)] if items else []
+def markdown_list(title: str, items: Sequence[str]) -> list[str]:
+    return (
+        [f"### {title}", "\n".join(f"- {markdown_text(item)}" for item in items)] if items else []
+    )
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *([_text(cell) for cell in row] for row in rows)]
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [
+        headings,
+        ["---"] * len(headings),
+        *([markdown_text(cell) for cell in row] for row in rows),
+    ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

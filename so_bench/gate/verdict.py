@@ -17,6 +17,7 @@ Word = Literal["pass", "fail", "error"]
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
 _OPENINGS = {"pass": "PASS", "fail": "FAIL", "error": "COULD NOT TEST"}
+_ONLY_IF_KNOWN = ("time", "recorded", "commit", "rig_id", "model_id", "baseline_id")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Findings:
     not_tested: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     limits_used: list[str] = field(default_factory=list)  # files or defaults, highest rank first
+    rig_id: str | None = None  # a digest of its design and calibration
+    model_id: str | None = None  # a digest, since a new fit may keep the name
 
     @property
     def word(self) -> Word:
@@ -78,6 +81,7 @@ class Findings:
     def add(self, other: "Findings") -> None:
         self.checks += other.checks
         self.causes += other.causes
+        self.rig_id, self.model_id = other.rig_id or self.rig_id, other.model_id or self.model_id
         for name in ("problems", "not_tested", "notes", "limits_used"):
             merged = dict.fromkeys(getattr(self, name) + getattr(other, name))
             setattr(self, name, list(merged))
@@ -98,11 +102,15 @@ class Verdict(Findings):
     baseline: str | None = None
     inputs: list[str] = field(default_factory=list)
     arguments: dict[str, Any] = field(default_factory=dict)
+    time: str | None = None  # when the gate began, in ISO 8601
+    recorded: str | None = None  # with --bag, when its first run began
+    commit: str | None = None  # the user's, and not so_bench's
+    baseline_id: str | None = None  # a digest that edited limits do not change
 
     @property
     def facts(self) -> dict[str, str]:
         """What was judged, and against what, as text. Empty where there is none."""
-        keys = ("source", "rig", "model", "sweep", "limits", "baseline")
+        keys = ("source", "rig", "model", "sweep", "limits", "baseline", "time", "commit")
         given = {key: getattr(self, key) or "" for key in keys}
         return given | {"limits_used": ", then ".join(self.limits_used)}
 
@@ -134,7 +142,8 @@ class Verdict(Findings):
         }
         checks = [asdict(check) | {"limit": check.limit} for check in self.checks]
         error = {"error": self.problems[0]} if self.problems else {}
-        return summary | asdict(self) | {"checks": checks} | error
+        content = summary | asdict(self) | {"checks": checks} | error
+        return {key: each for key, each in content.items() if each or key not in _ONLY_IF_KNOWN}
 
 
 @dataclass(kw_only=True)

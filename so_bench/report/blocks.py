@@ -77,7 +77,7 @@ class Chart:
 
     title: str
     x_label: str
-    y_label: str
+    y_label: str | None  # None hides the axis
     lines: Sequence[Line]
     style: Literal["lines", "log_x", "bars"] = "lines"
     width: Literal["third", "half", "full"] = "half"

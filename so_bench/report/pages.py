@@ -1,8 +1,10 @@
-"""The three kinds of page, each as the text of an HTML file."""
+"""The pages of `so-bench report`, each as the text of an HTML file."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from so_bench.gate.result_files import BAG
+from so_bench.gate.stored import StoredGate
 from so_bench.gate.verdict import parse_verdict
 from so_bench.model.parameters import ServoModel
 from so_bench.recording.case import Case
@@ -11,28 +13,34 @@ from so_bench.report.blocks import (
     Notes,
     Page,
     Section,
-    Tone,
     facts_table,
 )
 from so_bench.report.fit_results import describe_model
 from so_bench.report.formatting import count, duration, number
+from so_bench.report.gates import BADGES, gates_table, tally, tone_of, when
 from so_bench.report.overview import Overview
 from so_bench.report.render import render
-from so_bench.report.verdict import headline_and_cause, marks, severities, verdict_sections
-
-_BADGES = {"pass": "Pass", "marginal": "Marginal pass", "fail": "Fail", "error": "Could not test"}
+from so_bench.report.verdict import (
+    SEVERITY,
+    headline_and_cause,
+    marks,
+    severities,
+    verdict_sections,
+)
 
 
 def gate_page(verdict: Mapping[str, Any], cases: Iterable[Case]) -> str:
     """`verdict` is gate.json's content. A gate that could not start has no `cases`."""
     gate = parse_verdict(verdict, "the verdict")
     overview = Overview(cases, severities(gate).__getitem__)
-    tone: Tone = "marginal" if gate.verdict == "pass" and gate.marginal else gate.verdict
+    tone = tone_of(gate)
     facts = {
         "Model": gate.model,
         "Sweep": gate.sweep,
         "Limits": ", then ".join(gate.limits_used) or gate.limits,
         "Baseline": gate.baseline,
+        "Time": when(gate),
+        "Commit": gate.commit and gate.commit[:10],
     }
     is_virtual = any(each.source == "virtual" for each in overview.summaries)
     headline, cause = headline_and_cause(gate)
@@ -42,7 +50,7 @@ def gate_page(verdict: Mapping[str, Any], cases: Iterable[Case]) -> str:
         gate.rig,
         "virtual" if is_virtual else gate.source,
         headline,
-        badge=_BADGES[tone],
+        badge=BADGES[tone],
         tone=tone,
         cause=cause,
         facts=[(key, value) for key, value in facts.items() if value],
@@ -54,6 +62,34 @@ def gate_page(verdict: Mapping[str, Any], cases: Iterable[Case]) -> str:
         ],
         runs=overview.runs(marks(gate)),
         after=[Section("Inputs", [judged])] if gate.inputs else [],
+    )
+    return render(page)
+
+
+def gates_page(
+    title: str, gates: Sequence[StoredGate], cases: Iterable[Case], problems: Sequence[str]
+) -> str:
+    """`gates` are oldest first, and the case of a gate's bag has the gate's name."""
+    tones = {gate.name: tone_of(gate.verdict) for gate in gates}
+    overview = Overview(cases, lambda name: SEVERITY[tones.get(name, "pass")])
+    worst_first = sorted(gates, key=lambda gate: SEVERITY[tones[gate.name]])[::-1]
+    tone, told = tones[worst_first[0].name], tally([gate.verdict for gate in gates])
+    sources = [gate.verdict.source for gate in gates] + [s.source for s in overview.summaries]
+    lead = "`so-bench history` shows how their signals change from run to run."
+    page = Page(
+        "Gates",
+        title,
+        overall_source(sources),
+        f"{count(len(gates), 'gate')}: {told}.",
+        badge=BADGES[tone],
+        tone=tone,
+        before=[
+            *([Section("Could not be read", [Notes("", problems)])] if problems else []),
+            Section("Gates, worst first", [gates_table(worst_first, overview.index_of)], lead),
+            *_notes(overview.notes),
+            *overview.listing(),
+        ],
+        runs=overview.runs({g.name: marks(g.verdict).get(BAG, []) for g in gates}),
     )
     return render(page)
 

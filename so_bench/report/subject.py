@@ -9,12 +9,14 @@ from pydantic import BaseModel
 from so_bench.errors import BenchError, FileError
 from so_bench.files import MAX_JSON_LOG_BYTES, lower_keys, parse, read_json, read_text
 from so_bench.gate.baseline import load_baseline
+from so_bench.gate.result_files import BAG, VERDICT_FILE
+from so_bench.gate.stored import StoredGate, find_gates, oldest_first
 from so_bench.gate.verdict import Verdict, parse_verdict
 from so_bench.model.parameters import SHIPPED_MODELS, ServoModel, load_model
 from so_bench.recording.case import Case, CaseMaker, DriverOptions
 from so_bench.recording.inputs import Input, find_inputs, number_namesakes
 from so_bench.recording.recording import Recording
-from so_bench.report.pages import gate_page, model_page, recordings_page
+from so_bench.report.pages import gate_page, gates_page, model_page, recordings_page
 
 ShowProgress = Callable[[list[Input]], Iterable[Input]]
 
@@ -52,7 +54,7 @@ def page_for(
     """`arguments` fill in what recordings do not say, and outrank a gate's own."""
     maker = arguments.case_maker()
     try:
-        file = path / "gate.json" if (path / "gate.json").is_file() else path
+        file = path / VERDICT_FILE if (path / VERDICT_FILE).is_file() else path
         content = _json_object(file)
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}") from None
@@ -67,9 +69,44 @@ def page_for(
         return model_page(load_model(str(path.absolute())), path)
     if file != path:
         raise FileError(f"{file}: not a gate's verdict, since it has no gate_format")
+    gates, unreadable = find_gates(path) if path.is_dir() else ([], [])
+    if gates:
+        cases = _warn_ignored(_cases_among(gates, path, arguments, unreadable, track), warn)
+        page = gates_page(path.resolve().name, oldest_first(gates), cases, unreadable)
+        for problem in unreadable:
+            warn(problem)
+        return page
     inputs = track(find_inputs([path]))
     recordings = (each for found in inputs for each in found.read(arguments.arm))
     return recordings_page(path.resolve().name, _warn_ignored(map(maker.make, recordings), warn))
+
+
+def _cases_among(
+    gates: list[StoredGate],
+    folder: Path,
+    given: Arguments,
+    problems: list[str],
+    track: ShowProgress,
+) -> Iterator[Case]:
+    """The recordings in a folder of gates. One that is damaged hides no verdict."""
+    names = {
+        gate.file.with_name(BAG): gate.name for gate in gates if gate.file.name == VERDICT_FILE
+    }
+    try:
+        inputs = find_inputs([folder])
+    except FileError as error:  # there are no bags, or some file is damaged
+        bags = [bag for bag in names if (bag / "metadata.yaml").is_file()]
+        inputs = find_inputs(bags)
+        if bags and not problems:
+            problems.append(str(error))
+    maker = given.case_maker()
+    for found in track(inputs):
+        try:
+            for recording in found._replace(notes=()).read(given.arm):
+                recording.name = names.get(found.path, recording.name)
+                yield maker.make(recording)
+        except BenchError as error:
+            problems.append(f"no plots of {found.path}: {error}")
 
 
 def _warn_ignored(cases: Iterable[Case], warn: Callable[[str], None]) -> Iterator[Case]:
@@ -100,7 +137,7 @@ def _gate_page(
     if overrides:
         options = ", ".join(f"--{key} {value}" for key, value in overrides.items())
         notes.append(f"the plots were made with {options}; the verdict is the gate's own")
-    bag = file.parent / "bag"
+    bag = file.parent / BAG
     paths = [bag] if bag.is_dir() else [Path(each) for each in verdict.inputs]
     arguments = parse(Arguments, verdict.arguments | overrides, f"{file}: arguments")
     try:

@@ -19,7 +19,7 @@ from so_bench.report.formatting import count, number, percent
 from so_bench.report.timeline import Mark
 
 _OPENING = re.compile(r"^(PASS|FAIL|COULD NOT TEST)( \(VIRTUAL[^)]*\))?: ")
-_SEVERITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
+SEVERITY = {"pass": 0, "marginal": 1, "error": 2, "fail": 3}
 _OPEN_CAUSES, _OPEN_CHECKS = 6, 12  # the rest are folded away
 _CAUSE_HEADINGS = ("Cause", "Joint", "Size", "Explains", "", "", "Recording")
 _CHECK_HEADINGS = ("", "Check", "Joint", "Value", "Limit", "Time", "", "Recording")
@@ -47,7 +47,7 @@ def headline_and_cause(verdict: StoredVerdict) -> tuple[str, str]:
 
 def severities(verdict: StoredVerdict) -> Counter[str]:
     """For each recording, the severity of its worst check."""
-    return Counter({c.recording: _SEVERITY[c.status] for c in reversed(_worst_first(verdict))})
+    return Counter({c.recording: SEVERITY[c.status] for c in reversed(_worst_first(verdict))})
 
 
 def marks(verdict: StoredVerdict) -> dict[str, list[Mark]]:
@@ -98,7 +98,7 @@ def verdict_sections(verdict: StoredVerdict, run_of: RunOf) -> list[Section]:
 
 
 def _worst_first(verdict: StoredVerdict) -> list[Check]:
-    return sorted(verdict.checks, key=lambda check: -_SEVERITY[check.status])
+    return sorted(verdict.checks, key=lambda check: -SEVERITY[check.status])
 
 
 def _cause_row(cause: Cause) -> list[Cell | str]:
