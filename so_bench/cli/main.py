@@ -35,6 +35,7 @@ COMMANDS = (
     "predict",
     "baseline",
     "gate",
+    "history",
     "check",
     "virtual",
     "env",

@@ -10,6 +10,8 @@ from made_up import swinging_states
 from made_up_bags import made_up_case, run_info
 from page_parts import HOSTILE, check, lose, verdict
 
+from so_bench.history.history import read_history
+from so_bench.history.page import history_page
 from so_bench.measure.results import Curve, Measurement, Quantity
 from so_bench.model.parameters import ServoModel
 from so_bench.report import measurements
@@ -170,3 +172,19 @@ def test_charts_of_a_group_zoom_together_and_their_text_stays_text(browser, tmp_
         browser.mouse(kind, x, y, button="left", clickCount=count)
     browser.wait_for(f"{zoomed}.join() === 'false,false,false'")
     assert_harmless(browser, tmp_path / "charts.html")
+
+
+@pytest.mark.slow
+def test_a_history_is_drawn_offline_and_users_text_stays_text(browser, tmp_path):
+    name = HOSTILE.replace("/", "")
+    for night in range(1, 8):
+        failing = check("fail", value=night, **dict.fromkeys(("joint", "label", "unit"), HOSTILE))
+        content = verdict(rig=HOSTILE, commit=HOSTILE, checks=[failing])
+        (tmp_path / f"{name}{night}.json").write_text(json.dumps(content))
+    show(browser, tmp_path / "history.html", history_page(read_history(tmp_path)))
+    assert texts(browser, "h2") == ["What drifts", "Verdicts", f"Joint {HOSTILE}"]
+    assert texts(browser, ".cause")[0].startswith(f"On {HOSTILE}, {HOSTILE} is rising")
+    browser.mouse("mouseMoved", *centre(browser, ".point:nth-child(4)"))
+    hovered = "document.querySelector('.hoverlayer').textContent"
+    browser.wait_for(f"{hovered}.includes({json.dumps(f'{HOSTILE}Run 4: {name}4.json')})")
+    assert_harmless(browser, tmp_path / "history.html")
