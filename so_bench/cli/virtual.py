@@ -1,34 +1,43 @@
 """`so-bench virtual`."""
 
 import functools
+import inspect
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from so_bench.cli import options as opt
+from so_bench.virtual.fault_help import describe_faults
 
 
 def virtual(
     rig: opt.Rig,
     link: Annotated[
         Path,
-        typer.Option(
-            "--link", metavar="PATH", help="The symlink to open as the port, made once it answers."
-        ),
+        typer.Option("--link", metavar="PATH", help="Where to create the port, such as /tmp/arm."),
     ],
     fault: opt.Faults = None,
     calibration: opt.Calibration = "",
     seed: opt.Seed = 0,
     linger: Annotated[
-        bool, typer.Option("--linger", help="On a signal, go on until no client has the port open.")
+        bool, typer.Option("--linger", help="After Ctrl-C, go on until the port is closed.")
     ] = False,
     # For benchmarks: the latency in ms, a real-time priority, and CPU numbers separated by spaces.
     adapter_latency: Annotated[float, typer.Option(hidden=True)] = 1.0,
     priority: Annotated[int, typer.Option(hidden=True)] = 0,
     cpus: Annotated[str, typer.Option(hidden=True)] = "",
 ) -> None:
-    """Serve virtual servos behind a pseudo-terminal, until Ctrl-C."""
+    """Run a virtual rig that any Feetech program can open as its port.
+
+    The port appears at --link once the servos answer. Give it to so-bench or to LeRobot in place
+    of a real port. No hardware is used. Ctrl-C ends it.
+
+    \b
+    Example:
+      so-bench virtual --rig so101 --link /tmp/arm \\
+        --fault friction,joint=elbow_flex,scale=2,at=5
+    """
     from so_bench.cli.output import Output
     from so_bench.control.priority import set_scheduling
     from so_bench.rig.load import load_rig
@@ -42,3 +51,6 @@ def virtual(
     settle = functools.partial(set_scheduling, priority, [int(each) for each in cpus.split()])
     Output().note(f"Serving a virtual {loaded.name} at {link}. Ctrl-C ends it.")
     serve(loaded, link, faults, seed=seed, latency_s=latency_s, linger=linger, settle=settle)
+
+
+virtual.__doc__ = f"{inspect.getdoc(virtual)}\n\n{describe_faults()}"

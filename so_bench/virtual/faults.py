@@ -13,7 +13,6 @@ from so_bench.virtual.fault_kinds import KINDS, Choice, Kind, Number
 
 _SECONDS = Number(0, 1e6)
 _MOST_LATENCY_MS = 20  # the bus waits 30 ms
-_TIMING_KEYS = {"span": ("at", "for"), "moment": ("at",), "start": ()}
 
 
 class FaultError(BenchError):
@@ -126,7 +125,7 @@ def _parse(text: str) -> Fault:
 
 
 def _split(parts: Iterable[str], name: str, kind: Kind) -> dict[str, str]:
-    allowed = [*(["joint"] if kind.joint else []), *kind.keys, *_TIMING_KEYS[kind.timing]]
+    allowed = [*(["joint"] if kind.joint else []), *kind.keys, *kind.timing_keys]
     given: dict[str, str] = {}
     for part in filter(None, parts):
         key, _, value = (piece.strip() for piece in part.partition("="))

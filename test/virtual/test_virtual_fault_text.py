@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from virtual_bench import Bench, shipped_rig
@@ -81,9 +80,13 @@ def test_parsing_loads_no_physics():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_the_page_lists_every_kind_and_key():
-    page = (Path(__file__).parents[2] / "docs" / "virtual.md").read_text()
+def test_help_lists_every_kind_with_its_keys_and_defaults():
+    command = [sys.executable, "-P", "-m", "so_bench.virtual", "--help"]
+    page = subprocess.check_output(command, text=True)
     for name, kind in KINDS.items():
-        rows = page if name == "disputed" else "".join(re.findall(rf"(?m)^\| `{name}` .*", page))
-        assert f"`{name}" in rows
-        assert [key for key in kind.keys if f"`{key}" not in rows] == [], name
+        entry = re.search(rf"(?m)^    {name}\b.*(\n     .*)+", page)[0]
+        assert kind.effect in " ".join(entry.split())
+        assert [key for key in kind.keys if not re.search(rf"\b{key}[]=]", entry)] == [], name
+    assert "    friction scale=* joint=all [at] [for]\n" in page
+    assert "    slip deg=2 joint=shoulder_pan [at]\n" in page
+    assert "    baud bps=500000|1000000|" in page
