@@ -2,8 +2,10 @@
 # (SO-ARM100, Apache-2.0), restated in our frames; the boxes are our own fit around each link.
 #
 # At zero the upper arm is upright and the forearm level. Every link's frame then has x forward
-# and z up. The published URDF has other zeros: docs/rigs.md gives the conversion. Its base mass
-# is a placeholder and is left out, and it has no tool point, so ours is the SO-101's.
+# and z up. The published so100.urdf has other zeros. In rad, its angles are our -pan, lift + 1.8,
+# elbow - π/2, wrist flex + 1 - π/2, roll and jaw. Our frame is its frame turned +90° about z, then
+# x - 6.36 mm. Its base mass is a placeholder and is left out, and it has no tool point, so ours is
+# the SO-101's.
 format: 1
 name: so100
 links:

@@ -2,7 +2,8 @@
 # (SO-ARM100, Apache-2.0), restated in our frames; the boxes are our own fit around each link.
 #
 # At zero the upper arm is upright and the forearm level. Every link's frame then has x forward
-# and z up, but for the gripper and jaw, which are rolled by 2.79°.
+# and z up, but for the gripper and jaw, which are rolled by 2.79°. The angles are those of the
+# published so101_new_calib.xml. Our z is its z + 2.4 mm, so that z = 0 is the base's underside.
 format: 1
 name: so101
 links:

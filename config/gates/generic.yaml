@@ -1,5 +1,6 @@
-# For a gate with no limits or baseline of its own. These catch only gross faults.
-# Those on the start, on loss and on lateness hold for every gate that does not set its own.
+# The limits of a gate that has no limits file or baseline. They catch only gross faults. The limits
+# on start_*, lost_percent and late_percent also apply to every other gate, unless it sets its own.
+# arm.yaml explains the keys.
 format: 1
 rig:
   start_supply_v: {min: 4.5, marginal_min: 4.7}

@@ -1,12 +1,25 @@
 # The SO-100 follower on a table. Its links are in resource/so100.yaml.
+#
+# Your own rig file needs only `kind: so100` and what differs from this one. It may also give:
+#   calibration: my_follower   # a LeRobot --robot.id, or a file
+#   servo: sts3215-12v         # a type in config/servos, or a servo file; a joint may name its own
+#   payload_kg: 0.05           # a mass at the tool tip
+#   urdf: my_arm.urdf          # or mjcf; replaces the shipped links
+#   joints:
+#     wrist_roll: {trim_deg: 4, sign: -1}    # angle = sign × calibrated angle + trim
+#     shoulder_pan: {range_deg: [-60, 60], max_speed_rad_s: 2}
+# Paths are relative to the rig file. `so-bench check FILE` says what is wrong with one.
 format: 1
 kind: so100
 baud: 1000000
-table_height_m: 0  # above the underside of the base
-falls_when_limp: true
-parking: fold
-family: arm
-joints:  # Each usual travel leaves room around that of real followers' calibrations.
+table_height_m: 0  # above the underside of the base: -0.02 on a 20 mm plate, none without a table
+falls_when_limp: true  # so torque goes off only in the rest pose
+parking: fold  # back through the ready pose to where the arm was found
+family: arm  # which shipped sweeps and gate limits apply
+# ready_deg is where sweeps start, and folded_deg where the arm rests without torque. The load on a
+# joint that `lifts` depends on the angles of all such joints. A calibration whose travel is outside
+# usual_travel_deg gets a warning; the ranges leave room around those of real followers.
+joints:
   shoulder_pan:
     {servo_id: 1, ready_deg: 0, folded_deg: 0, lifts: false, usual_travel_deg: [185, 255],
      at_zero: the arm points straight ahead,

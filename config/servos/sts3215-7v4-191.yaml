@@ -1,4 +1,5 @@
 # The 7.4 V STS3215 geared 1:191 (C044): the SO-101 leader's shoulder pan and elbow.
+# Its model is derived from the data sheet, and has not been compared with any recording.
 part: STS3215
 model_number: 777
 credit: Feetech's data sheet, as its sellers quote it

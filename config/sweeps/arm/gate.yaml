@@ -1,6 +1,17 @@
 # Every joint, slow and fast, in both directions, under LeRobot's settings.
+#
+# To write your own sweep, copy this file and give it as --sweep. `so-bench sweep --dry-run` checks
+# it without moving anything. Each segment is an offset from a pose, and starts and ends at zero.
+# Any segment may also have:
+#   joints: [elbow_flex]          # which joints move; by default all
+#   together: true                # all at once; by default one after another
+#   pose_deg: {elbow_flex: -20}   # the pose to move around; by default the ready pose
+#   gains: [{p: 8}, {p: 24}]      # play it once with each of these settings
+#   repeat: 2
+#   measure: step                 # read a measurement from it, as step.yaml does
 format: 1
 name: gate
+# Register values for the whole sweep. The servos get their own back afterwards.
 settings: {p: 16, i: 0, d: 32, acceleration: 254, max_acceleration: 254}
 segments:
   - {kind: hold, duration_s: 0.5}

@@ -1,4 +1,5 @@
-# Heating under a hold, nearly level. The register counts whole degrees, so it takes all the time there is.
+# Heating under a hold, nearly level. The sensor has steps of 1 °C, so the hold is as long as fits
+# in the 60 s that a gate allows.
 format: 1
 name: heating
 settings: {p: 16, i: 0, d: 0, acceleration: 254, max_acceleration: 254}
