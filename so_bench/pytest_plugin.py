@@ -15,9 +15,9 @@ _SOURCE, _STOP = pytest.StashKey[str](), pytest.StashKey[str]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("so_bench").addoption
     add("--so-bench-port", metavar="DEV", help="MOVE the real rig on this serial port.")
-    add("--so-bench-rig", metavar="R", default="so101", help="A rig's name or file (so101).")
+    add("--so-bench-rig", metavar="R", default="so101", help="The rig. Default: so101.")
     add("--so-bench-calibration", metavar="FILE", help="A LeRobot calibration file, or its id.")
-    add("--so-bench-model", metavar="M", help="The shadow's model.")
+    add("--so-bench-model", metavar="M", help="The shadow's model: a name or a file.")
 
 
 @pytest.fixture

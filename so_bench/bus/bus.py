@@ -1,4 +1,14 @@
-"""Reading and writing STS3215 servos. A reading is fresh and intact, or it is absent."""
+"""Reading and writing STS3215 servos. A reading is fresh and intact, or it is absent.
+
+`Bus` has no guard: writing GOAL_POSITION switches torque on and moves the servo.
+
+Feetech's SDK only builds the requests, because its receiving side (feetech-servo-sdk 1.0.0):
+- returns a late reply or acknowledgement as the answer to the next request,
+- ends a sync read at the first silent servo, and drops the error bytes,
+- takes an adapter's echo for a reply,
+- checks only the checksum, which a frame that lost an FF still passes,
+- spins on the wall clock while it waits, and takes no lock on the port.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path

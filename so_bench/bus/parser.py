@@ -1,4 +1,8 @@
-"""Finds reply frames, `FF FF id length error data checksum`, in a damaged stream of bytes."""
+"""Finds reply frames, `FF FF id length error data checksum`, in a damaged stream of bytes.
+
+The checksum has only 8 bits. It cannot catch every frame with two or more damaged bytes, nor a byte
+repeated inside a frame whose real last byte has yet to arrive.
+"""
 
 from collections import deque
 from collections.abc import Callable

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 # Far beyond any adapter's buffering. Without it, old requests could block a length for good.
+# A reply that is later than this could pass for a fresh one.
 FORGET_AFTER_NS = 5_000_000_000
 
 

@@ -1,4 +1,8 @@
-"""The serial port: opened exclusively, read with blocking waits, with errors that name a remedy."""
+"""The serial port: opened exclusively, read with blocking waits, with errors that name a remedy.
+
+Exclusion has three parts: a lock, TIOCEXCL, and a look in /proc for programs that take no lock.
+Root ignores TIOCEXCL, and only root sees other users' programs in /proc.
+"""
 
 import contextlib
 import errno
@@ -180,6 +184,6 @@ class SerialPort:
 
     def _busy(self, holder: str) -> PortBusyError:
         return PortBusyError(
-            f"{self.path}: in use by {holder}. Stop that first: two programs on one bus garble "
-            "each other's commands."
+            f"{self.path}: in use by {holder}. Stop that program first: two programs on one bus "
+            "garble each other's commands."
         )

@@ -147,6 +147,8 @@ WRITE_PENDING = Register("write_pending", 64)
 STATUS = Register("status", 65)
 MOVING = Register("moving", 66)
 SETPOINT = Register("setpoint", 67, 2, sign_bit=15)  # counts, the goal after the ramp
+# In the logs of Robonine's backlash stand, this is near stall current · duty² at a standstill. So
+# it is the supply's current, and not the winding's.
 PRESENT_CURRENT = Register("present_current", 69, 2, sign_bit=15)  # 6.5 mA
 
 # Factory settings, stored like EEPROM

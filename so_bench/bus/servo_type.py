@@ -115,8 +115,10 @@ def assumed_types(
 def identify(table: bytes, stated: ServoType | None, supply_v: float) -> ServoType:
     """The type that a servo is taken for, from its addresses 0-86 unless the rig states one.
 
-    No register names the variant, and only a factory's own voltage limit is a sign of it. With any
+    No register names the variant, and only a factory's own voltage limit is a sign of it: 8 V or
+    14 V on an STS3215. Owners change that limit, and 12 V has been seen on 7.4 V servos. With any
     other limit the servo is taken for the lowest-voltage variant that the supply would not harm.
+    No register shows the gearing either, so a rig must state a leader's servos.
     """
     if stated is not None:
         return stated

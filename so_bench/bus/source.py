@@ -2,6 +2,9 @@
 
 Nothing on the wire can be that proof: registers can be copied, and real servos must get no
 invented packets. So the virtual rig holds a lock named after its terminal while it serves it.
+
+A virtual rig behind a bridge, or in a container that shares neither /run/lock nor /tmp, cannot show
+that lock. It counts as "relayed", and is treated as hardware.
 """
 
 import contextlib

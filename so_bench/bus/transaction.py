@@ -1,4 +1,14 @@
-"""One request and the wait for its replies: how long to wait, and which replies to accept."""
+"""One request and the wait for its replies: how long to wait, and which replies to accept.
+
+Beyond the time that the bytes take on the wire, it waits:
+- not at all, once the last servo's reply is in;
+- 2 ms if that reply ends in FF, if all the bytes are in but some are damaged, or if only servos
+  that were silent last time remain;
+- 30 ms for a servo that answered last time or was never asked, and up to 60 ms while bytes come;
+- 2 ms plus 1.5 times the adapter's recent latency, if every servo asked was silent last time.
+
+So a servo that dies costs one long wait, and after that the reads fit a 10 ms tick again.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -87,7 +97,7 @@ class Transceiver:
         return transaction
 
     def _collect(self, transaction: Transaction, awaited: Sequence[int]) -> None:
-        """Read until the last servo has answered or the wait is over; docs/bus.md lists waits."""
+        """Read until the last servo has answered or the wait is over."""
         port, parser, ids = self.port, self._parser, transaction.ids
         slot_ns = wire_ns(slot_bytes(transaction.length), port.baud)
         # Until then a servo may be talking, and a request would collide with it.

@@ -58,7 +58,7 @@ def sweep(subject: Subject) -> Iterator[Finding]:
             errors.append(error)
             continue
         text = (
-            f"takes {duration_s:.1f} s on the rig {candidate.name} at {_RATE_HZ:g} Hz; "
+            f"the sweep takes {duration_s:.1f} s on the rig {candidate.name} at {_RATE_HZ:g} Hz; "
             "so-bench sweep --dry-run also checks its limits, collisions and heat"
         )
         yield Finding("duration", text, is_problem=False)
@@ -86,7 +86,10 @@ def servo(subject: Subject) -> Iterator[Finding]:
     # A motor has torque · speed ≤ volts · amps. Twice that allows for a hopeful data sheet.
     power_w = loaded.rated_v * loaded.stall_current_a
     if loaded.stall_torque_nm * loaded.no_load_speed_rad_s > 2 * power_w:
-        text = f"stall_torque_nm is more than {power_w:g} W can give at that speed"
+        text = (
+            f"stall_torque_nm is too high for a {power_w:g} W motor at that speed, so it may be "
+            "in kg·cm"
+        )
         yield Finding("units", f"{text}; 1 kg·cm is 0.098 N·m")
 
 
@@ -102,7 +105,7 @@ def baseline(subject: Subject) -> Iterator[Finding]:
     loaded = load_baseline(subject.path)
     conditions = loaded.conditions
     if subject.rig and subject.rig.design != conditions.rig:
-        yield Finding("rig", f"is of a {conditions.rig}, not a {subject.rig.design}")
+        yield Finding("rig", f"this baseline is of a {conditions.rig}, not a {subject.rig.design}")
     elif subject.rig or conditions.rig in KINDS:  # only --rig can name a custom rig's joints
         yield from _unknown_joints(loaded.limits, subject)
     text = (

@@ -49,7 +49,7 @@ FILE_KINDS = (
 
 _MJCF_PART = "is only a part of an MJCF; check the model that includes it"
 _NOT_CHECKED = {
-    "<robot>": "is a URDF; check takes an MJCF, or a rig file that names the URDF",
+    "<robot>": "is a URDF; to check it, name it in a rig file and check that file",
     "<default>": _MJCF_PART,
     "<mujocoinclude>": _MJCF_PART,
     "ranges_of": "holds ranges that so-bench export wrote; so_bench does not read those",
@@ -101,7 +101,7 @@ def _kind_of(subject: Subject) -> FileKind:
     if marks.isdisjoint(kind.marks):
         keys = f" (its keys are {', '.join(list(subject.keys)[:8])})" if subject.keys else ""
         raise FileError(
-            f"{subject.path}: is none of the kinds that check knows{keys}: "
+            f"{subject.path}: is none of the kinds of file that can be checked{keys}. Those are: "
             f"{', '.join(each.name for each in FILE_KINDS)}"
         )
     return kind

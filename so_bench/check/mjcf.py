@@ -78,7 +78,10 @@ def _torque(servo: Servo) -> Iterator[Finding]:
         )
     else:
         topic = "torque"
-        fact = f"{name} stalls at {small_nm:g} N·m and holds {small.continuous_torque_nm:g}"
+        fact = (
+            f"{name} stalls at {small_nm:g} N·m and holds {small.continuous_torque_nm:g} N·m "
+            "continuously"
+        )
     other = "" if stated else f", or to ±{large_nm:.3g} for the 12 V servo"
     yield Finding(
         topic, f"{found}, but {fact}. Set forcerange to ±{small_nm:.3g}{other}", is_problem
@@ -132,8 +135,8 @@ def _friction(servo: Servo) -> Iterator[Finding]:
     if servo.friction_nm == 0:
         yield Finding(
             "friction",
-            "no frictionloss, but the gears hold 0.05-0.2 N·m unloaded. Set it, unless your "
-            "controller does at run time",
+            "no frictionloss, but a real servo's gears have 0.05-0.2 N·m of friction. Set "
+            "frictionloss, unless your controller sets it at run time",
             is_problem=servo.stiffness_nm_rad is not None,
         )
 
@@ -142,8 +145,8 @@ def _armature(servo: Servo) -> Iterator[Finding]:
     if servo.armature_kg_m2 < _LEAST_ARMATURE_KG_M2:
         yield Finding(
             "armature",
-            f"armature is {servo.armature_kg_m2:g} kg·m², but the geared rotor has 0.02-0.03, "
-            'more than most links. Set armature="0.028"',
+            f"armature is {servo.armature_kg_m2:g} kg·m², but a real servo's geared rotor has "
+            '0.02-0.03 kg·m², more than most links. Set armature="0.028"',
         )
 
 
@@ -168,9 +171,9 @@ def _creep(servos: list[Servo]) -> Iterator[Finding]:
     if creeping := [name for name, speed in speeds_deg_s.items() if speed > _MAX_CREEP_DEG_S]:
         yield Finding(
             "creep",
-            f"{', '.join(creeping)}: friction is soft, so a joint that it should hold creeps at "
-            f'up to {max(speeds_deg_s.values()):.2g}°/s. Set solimpfriction="0.9999 0.9999 0.001" '
-            'and solreffriction="0.004 1" on the joints',
+            f"{', '.join(creeping)}: MuJoCo's friction is soft, so a joint that should stand "
+            f"still creeps at up to {max(speeds_deg_s.values()):.2g}°/s. "
+            'Set solimpfriction="0.9999 0.9999 0.001" and solreffriction="0.004 1" on the joints',
         )
 
 
@@ -182,7 +185,7 @@ def _backlash(model: mujoco.MjModel, text: str) -> Iterator[Finding]:
         found = f"the class {declared[1]!r} is declared but never used"
     yield Finding(
         "backlash",
-        f"{found}; real servos have about 1°. so_bench.scene.Servos adds a model's own",
+        f"{found}; real servos have about 1°. To simulate it, use so_bench.scene.Servos",
         is_problem=False,  # a position actuator does not see a second hinge, as an encoder would
     )
 
@@ -194,7 +197,8 @@ def _gearing(servos: list[Servo], path: Path) -> Iterator[Finding]:
     if is_named_leader or any(round(servo.gear) in _LEADER_GEARS for servo in servos):
         yield Finding(
             "gearing",
-            f"a leader arm, going by its {'name' if is_named_leader else 'gears'}. The SO-101 "
-            "leader mixes 1:191, 1:345 and 1:147, and every published fit is of the follower's "
-            "1:345. Use this model for kinematics only",
+            "this seems to be a leader arm, going by its "
+            f"{'name' if is_named_leader else 'gears'}. The SO-101 leader mixes 1:191, 1:345 and "
+            "1:147, and every published fit is of the follower's 1:345. Use this model for "
+            "kinematics only",
         )

@@ -9,8 +9,8 @@ from so_bench.cli import options as opt
 from so_bench.cli.output import Output
 from so_bench.rig.load import load_rig
 
-_FILES_HELP = "Calibration, rig, servo, sweep, model or MJCF files, or a LeRobot calibration's id."
-_RIG_HELP = "The rig that the files must suit: pendulum, so101, so100 or a rig file."
+_FILES_HELP = "The files to check. A LeRobot calibration may also be given by its --robot.id."
+_RIG_HELP = "The rig that the files are for: so101, so100, pendulum, a stored rig or a rig file."
 
 
 def check(
@@ -21,7 +21,22 @@ def check(
     calibration: opt.Calibration = "",
     as_json: opt.Json = False,
 ) -> None:
-    """Say what is wrong with files, and how to mend it."""
+    """Say what is wrong with files, and how to fix it.
+
+    It checks LeRobot calibrations, MJCF models, BAM parameters, and so-bench's own rig, servo,
+    sweep, model, limits and baseline files. It tells them apart by their content. No hardware is
+    used, and no file is changed.
+
+    An MJCF is compared with the real servos: torque limits, gains, friction, armature, backlash,
+    and each joint's zero and direction. Every hinge with an actuator is assumed to be an STS3215.
+
+    A "problem" fails a file. A "warning" means that the file works, but results may be off. Exit
+    codes: 0 no problems, 1 a file has a problem, 2 a file could not be read.
+
+    \b
+    Example:
+      so-bench check my_follower so101_new_calib.xml
+    """
     from so_bench.check.kinds import review_file  # the gate takes a second to import
 
     output = Output(as_json)

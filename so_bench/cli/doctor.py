@@ -35,10 +35,21 @@ from so_bench.rig.locate import is_there
 from so_bench.state import Level
 from so_bench.streams import is_output_lost
 
-_PORT_HELP = "The servos' serial port. Without it: every USB serial adapter."
-_RIG_HELP = "pendulum, so101, so100 or a rig file. Without it: inferred from the IDs found."
-_PROBE_HELP = "MOVE one unloaded servo a little, and write a file on how its firmware behaves."
-_JOINT_HELP = "The joint of an arm to probe: wrist_roll or gripper."
+_PORT_HELP = "The servos' serial port, such as /dev/ttyACM0. Default: every USB serial adapter."
+_RIG_HELP = (
+    "The rig to expect: so101, so100, pendulum, a stored rig or a rig file. Default: so101 if "
+    "several of the IDs 1-6 answer, and pendulum if only one servo does."
+)
+_WATCH_HELP = (
+    "Show each joint's angle live while you move it by hand, to check its zero and direction. If "
+    "one is wrong, set its trim_deg or sign in a rig file."
+)
+_PROBE_HELP = (
+    "MOVE one unloaded servo 11° back and forth for about 15 s, to test how its firmware behaves. "
+    "The results go in a new JSON file in this folder, for a bug report. The servo's settings are "
+    "restored afterwards; if the probe is killed, power-cycle the servo."
+)
+_JOINT_HELP = "With --probe on an assembled arm: the joint to move, wrist_roll or gripper."
 _VERDICTS = ("fine", "failed", "could not run")  # by exit code
 _PAUSE_NS = 80_000_000  # between two frames of --watch
 _PIPED_PAUSE_NS = 1_000_000_000
@@ -48,19 +59,29 @@ def doctor(
     port: Annotated[str, typer.Option("--port", metavar="DEV", help=_PORT_HELP)] = "",
     rig: Annotated[str, typer.Option("--rig", metavar="R", help=_RIG_HELP)] = "",
     calibration: opt.Calibration = "",
-    watch: Annotated[
-        bool, typer.Option("--watch", help="Show the joints live, to move them by hand.")
-    ] = False,
+    watch: Annotated[bool, typer.Option("--watch", help=_WATCH_HELP)] = False,
     probe: Annotated[bool, typer.Option("--probe", help=_PROBE_HELP)] = False,
     joint: Annotated[str, typer.Option("--joint", metavar="NAME", help=_JOINT_HELP)] = "",
     yes: opt.Yes = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Find the servos, and say what is wrong and how to mend it. Only --probe writes to them."""
+    """Find the servos, and say what is wrong and how to fix it.
+
+    It checks the port, the cables, the supply, and each servo's settings and calibration, and
+    prints the fix under each finding. If a servo is missing, it scans every ID at every baud rate,
+    which takes about 10 s. It only reads from the servos, unless you give --probe.
+
+    Exit codes: 0 no errors (there may be warnings), 1 an error was found, 2 the port could not be
+    used or the probe did not finish.
+
+    \b
+    Example:
+      so-bench doctor --port /dev/ttyACM0 --rig so101
+    """
     if watch and probe:
-        raise BenchError("--watch is for limp joints and --probe moves one; give one of them")
+        raise BenchError("--watch and --probe cannot be used together; give one of them")
     if joint and not probe:
-        raise BenchError("--joint picks the servo for --probe; give that too")
+        raise BenchError("--joint picks the servo for --probe; add --probe, or leave --joint out")
     output = Output(as_json)
     loaded = load_rig(rig or USUAL_ARM, calibration or None) if rig or calibration else None
     devices = usb_adapters() if port.lower() in ("", "auto") else {port: ""}
@@ -134,7 +155,9 @@ def _watch(port: Port, found: Examination, as_json: bool) -> dict[str, Any]:
     bus, console, joints = Bus.over(port), Console(stderr=as_json), []
     title = f"{found.device} ({describe_source(port.source)})"
     heading = Text(f"\n{title}: move the joints by hand. Ctrl-C ends.", style="bold")
-    hints: RenderableType = Text("Angles need the whole rig, with a usable calibration.")
+    hints: RenderableType = Text(
+        "Angles need the whole rig, with a usable calibration, so only counts are shown."
+    )
     if found.rig and found.joint_map:
         hint_rows = ([name, *hint] for name, hint in joint_hints(found.rig).items())
         hints = make_table(("joint", "at 0°", "positive"), hint_rows, words=range(3))
@@ -157,7 +180,7 @@ def _probe(port: Port, found: Examination, joint: str, yes: bool, output: Output
     servo = choose_servo(found, joint)
     if not yes:
         output.confirm_motion(
-            f"{servo.subject} is about to MOVE {STEP_DEG:.0f}° back and forth for some 15 s. It "
+            f"{servo.subject} is about to MOVE {STEP_DEG:.0f}° back and forth for about 15 s. It "
             "must carry no load and be free to turn, and may need a power cycle afterwards."
         )
     with new_report_file(Path(), port.source) as path:
@@ -166,8 +189,8 @@ def _probe(port: Port, found: Examination, joint: str, yes: bool, output: Output
         # What the servo needs comes before anything else that could fail.
         if probe.not_restored:
             output.note(
-                f"error: switch the power off: {servo.subject} may still have torque, and did "
-                f"not confirm these registers as put back: {', '.join(probe.not_restored)}"
+                f"error: switch the power off: {servo.subject} may still have torque, and these "
+                f"registers may not have been restored: {', '.join(probe.not_restored)}"
             )
         elif probe.faults_left:
             faults = ", ".join(probe.faults_left)
@@ -183,6 +206,6 @@ def _probe(port: Port, found: Examination, joint: str, yes: bool, output: Output
         except OSError as error:
             raise FileError(f"cannot write {path}: {error.strerror}") from None
     if not probe.not_restored:
-        output.line("Its torque is off, and its settings are as they were.")
-    output.line(f"Attach {path} to a bug report.")
+        output.line("The servo's torque is off, and its settings are as they were.")
+    output.line(f"The results are in {path}. Attach that file to a bug report.")
     return summary(probe) | {"file": str(path)}

@@ -18,19 +18,22 @@ from so_bench.setup.job import set_up
 
 def setup(
     context: typer.Context,
-    name: Annotated[str, Argument(metavar="NAME", help="What --rig will call it, like my_arm.")],
+    name: Annotated[str, Argument(metavar="NAME", help="A name for your rig, such as my_arm.")],
     rig: opt.Rig,
     port: opt.Port = "",
     calibration: opt.Calibration = "",
     sweep: Annotated[
-        str, Option("--sweep", metavar="S", help="The sweep that the model is fitted to.")
+        str, Option("--sweep", metavar="S", help="The sweep to fit the model to.")
     ] = "identify",
     gate_sweep: Annotated[
-        str, Option("--gate-sweep", metavar="S", help="The baseline's sweep. At most 60 s.")
+        str,
+        Option(
+            "--gate-sweep", metavar="S", help="The sweep that gates will run, at most 60 s long."
+        ),
     ] = "gate",
     rate: opt.Rate = 100.0,
     restart: Annotated[
-        bool, Option("--restart", help="Do not resume an unfinished setup of this name.")
+        bool, Option("--restart", help="Start again, instead of resuming an unfinished setup.")
     ] = False,
     yes: opt.Yes = False,
     seed: opt.Seed = 0,
@@ -38,9 +41,17 @@ def setup(
     adapter_latency: opt.AdapterLatency = 1.0,
     as_json: opt.Json = False,
 ) -> None:
-    """Inspect, sweep, fit and baseline one rig, and store all that for `--rig NAME`.
+    """Measure your rig, fit a model to it, and store both under a name.
 
-    After Ctrl-C or a stop, the same command goes on from the last step that was finished.
+    With --port this MOVES the arm for several minutes, after asking you. It checks the servos,
+    runs the sweeps, fits a model, and derives a baseline for `so-bench gate`. From then on, --rig
+    NAME uses that model, baseline and calibration. They are stored in ~/.config/so_bench/rigs.
+
+    If it is interrupted, run the same command again to resume.
+
+    \b
+    Example:
+      so-bench setup my_arm --rig so101 --port /dev/ttyACM0
     """
     output = Output(as_json)
 
@@ -48,8 +59,9 @@ def setup(
         for question in questions:
             output.note(f"Check before you answer: {question}")
         output.confirm_motion(
-            f"The rig on {port} is about to MOVE, for {duration_s:.0f} s of sweeps, and parks "
-            "between them. Clear the space around it, and keep its power switch within reach."
+            f"The rig on {port} is about to MOVE. Its sweeps take {duration_s:.0f} s in all, and "
+            "it parks between them. Clear the space around it, and keep its power switch within "
+            "reach."
         )
 
     options = Options.of("sweep", context.params)
@@ -60,7 +72,7 @@ def setup(
                 name, options, gate_sweep, restart=restart, confirm=confirm, progress=progress
             )
     except KeyboardInterrupt:
-        raise BenchError("interrupted; the same command goes on from here") from None
+        raise BenchError("interrupted; run the same command again to resume") from None
     _print_result(result, output)
     output.json(result)
 
@@ -68,7 +80,7 @@ def setup(
 def _print_result(result: dict[str, Any], output: Output) -> None:
     name, before, after = result["name"], result["before"], result["after"]
     if result["earlier"]:
-        output.line(f"The earlier {name} is kept, as --rig {result['earlier']}")
+        output.line(f"The earlier setup of {name} is kept, as --rig {result['earlier']}")
     output.line(f"Stored in {result['folder']}")
     target = [f"--port {shlex.quote(result['port'])}"] if result["port"] else []
     target += ["--virtual"] * (result["source"] == "virtual")
@@ -81,7 +93,7 @@ def _print_result(result: dict[str, Any], output: Output) -> None:
         ),
     )
     output.line(
-        f"{name}: {number(before['mae_deg'])}° before, {number(after['mae_deg'])}° after, on "
-        f"{after['scored_share']:.0%} of the samples of runs that it was not fitted to "
-        f"({describe_source(result['source'])})"
+        f"{name}: {number(before['mae_deg'])}° before, {number(after['mae_deg'])}° after. That is "
+        f"the model's mean error on {after['scored_share']:.0%} of the samples, in runs that the "
+        f"fit did not use ({describe_source(result['source'])})"
     )

@@ -15,10 +15,19 @@ _LOG_FRAME_S = 1.0
 def watch(
     namespace: opt.Namespace = "bench",
     network: Annotated[
-        bool, typer.Option("--network", help="Also look for the run on other hosts.")
+        bool, typer.Option("--network", help="Also look for the run on other machines.")
     ] = False,
 ) -> None:
-    """Show a running graph as a live table, until Ctrl-C. It only listens."""
+    """Show a live table of a run that is in another terminal.
+
+    Start `sweep`, `run`, `tap` or `shadow` first. The table has each joint's error against the
+    shadow, its position, load, current, voltage and temperature, and the latest event. This
+    command only listens to ROS topics. Ctrl-C ends it, and the run goes on.
+
+    \b
+    Example:
+      so-bench watch
+    """
     from rich.console import Console
     from rich.live import Live
 

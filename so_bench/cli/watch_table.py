@@ -47,7 +47,7 @@ _PARTS = {
 def render(snapshot: Snapshot, namespace: str, now_s: float) -> RenderableType:
     state = snapshot.state
     if state is None:
-        waiting = _text(f"{namespace}: waiting for a run. Ctrl-C leaves.")
+        waiting = _text(f"{namespace}: waiting for a run. Ctrl-C ends.")
         return Group(waiting, _event(snapshot.event)) if snapshot.event else waiting
     silent_s = now_s - snapshot.state_heard_s
     if state.last:

@@ -15,8 +15,14 @@ _WARM_C = 60.0  # sweeps pause to cool below this
 # For each cause, the seconds for which it must last, and the warning.
 _CAUTIONS = {
     "contact": (1.0, "presses on something at {duty:.0%} duty, and will overheat; move it back"),
-    "strain": (3.0, "holds a load at {duty:.0%} duty, and will overheat; unload it or draw it in"),
-    "warm": (0.5, "is at {celsius:.0f} °C, and {limit:.0f} °C is too hot to go on; let it rest"),
+    "strain": (
+        3.0,
+        (
+            "holds a load at {duty:.0%} duty, and will overheat; lighten the load, or bring it "
+            "closer to the base"
+        ),
+    ),
+    "warm": (0.5, "is at {celsius:.0f} °C, close to the limit of {limit:.0f} °C; let it cool"),
     "no_motion": (3.0, "was commanded and has not moved at all; look for a jam or a dead motor"),
 }
 

@@ -52,7 +52,11 @@ class CollisionCheck:
     def _warn(self, problems: dict[str, str]) -> None:
         now_ns = self._maneuvers.state.time_ns
         if now_ns - self._found_ns > _QUIET_NS:
-            remedy = "the arm stops short" if self.avoids else "--avoid-collisions would stop short"
+            remedy = (
+                "the arm stops short of that"
+                if self.avoids
+                else "with --avoid-collisions the arm would stop short of that"
+            )
             text = f"a command takes {next(iter(problems.values()))}; {remedy}"
             self._maneuvers.say("collision", text, Level.WARNING, avoided=self.avoids)
         self._found_ns = now_ns

@@ -93,7 +93,10 @@ class Commands:
         self._set_target(joints, trajectory.positions_rad[0])
         self._trajectories.append(trajectory)
         if wait_s > MAX_COMMAND_AGE_S:
-            text = f"a trajectory will start in {wait_s:.1f} s, by its stamp"
+            text = (
+                f"a trajectory will start in {wait_s:.1f} s, because its header stamp is in the "
+                "future"
+            )
             self._maneuvers.say("warning", text, Level.WARNING)
         if duration_s + wait_s > _PREVIEW_FROM_S:
             path = self._goals_at(start_s + np.linspace(0, duration_s, _PREVIEW_POSES))

@@ -1,4 +1,9 @@
-"""Decides which of an arm's joints lean on something, so that the shadow is not blamed for it."""
+"""Decides which of an arm's joints lean on something, so that the shadow is not blamed for it.
+
+A joint that lifts against an obstacle looks like one with a payload, and is not flagged. In the
+real SO-101 motions published with SAGE, these thresholds flag the shoulder and elbow only when the
+jaw is down on the bench, and the wrist only where it leans on an obstacle.
+"""
 
 import math
 

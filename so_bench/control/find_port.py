@@ -18,7 +18,7 @@ def find_port(port: str, rig: Rig) -> str:
         # If its own adapter were busy or its power off, a leader arm would be taken for it.
         raise BenchError(
             f"--port auto cannot tell which of {', '.join(devices)} has {rig.name}; give --port "
-            "one of them, or --calibration to know it by"
+            "one of them, or give --calibration so that the arm can be recognised"
         )
     reasons = {device: _why_not(device, rig) for device in devices}
     found = [device for device, reason in reasons.items() if not reason]

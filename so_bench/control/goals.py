@@ -95,11 +95,16 @@ class Goal(ABC):
         names = self.points.names
         _check_names(names, guard.names)
         if not names or len(set(names)) != len(names):
-            raise GoalRefusedError(Outcome.INVALID_JOINTS, "a goal needs each joint's name once")
+            raise GoalRefusedError(
+                Outcome.INVALID_JOINTS, "a goal must name at least one joint, and no joint twice"
+            )
         if not len(self.points.offsets_s):
             raise RefusedError("the trajectory has no points")
         if self.age_s > MAX_COMMAND_AGE_S:
-            text = f"the goal is {self.age_s:.1f} s old, by its stamp; an empty stamp means now"
+            text = (
+                f"the goal is {self.age_s:.1f} s old, by its stamp; send a current header stamp, "
+                "or an empty one"
+            )
             raise GoalRefusedError(Outcome.OLD_STAMP, text)
         self.joints = guard.admit(names, self.points.positions_rad, self.age_s)
 
@@ -187,7 +192,7 @@ class TrajectoryGoal(Goal):
             return f"{name} gives no reading"
         return (
             f"the {quantity} of {name} is off by {error[row, k]:.3g} {unit}, over its {kind} "
-            f"tolerance of {allowed[row, k]:.3g}"
+            f"tolerance of {allowed[row, k]:.3g} {unit}"
         )
 
 

@@ -1,4 +1,8 @@
-"""The guard. Every write to a servo crosses it, and whatever it does not list is denied."""
+"""The guard. Every write to a servo crosses it, and whatever it does not list is denied.
+
+It passes goals, torque on and off, WRITABLE_SETTINGS, Lock, and Phase's multi-turn bit for the
+check of whole turns. Nothing is stored in EEPROM: Lock = 1 is verified before a gain changes.
+"""
 
 import math
 import statistics
@@ -82,11 +86,16 @@ class Guard:
             if name not in self.names:
                 raise RefusedError(unknown("joint", name, self.names))
         if not names or len(set(names)) != len(names) or values.shape[-1] != len(names):
-            raise RefusedError("a command needs each joint's name once, and one position per name")
+            raise RefusedError(
+                "a command needs at least one joint, no joint twice, and one position per name"
+            )
         if not (np.abs(values) <= math.tau).all():
             raise RefusedError("positions must be finite and within one turn: radians, not degrees")
         if age_s > MAX_COMMAND_AGE_S:
-            raise RefusedError(f"the command is over {MAX_COMMAND_AGE_S} s old, by its stamp")
+            raise RefusedError(
+                f"the command is over {MAX_COMMAND_AGE_S} s old, by its stamp; send a current "
+                "header stamp, or an empty one"
+            )
         return np.array([self.names.index(name) for name in names], dtype=np.int64)
 
     def engage(self, *, check_turns: bool = True) -> list[str]:
@@ -101,16 +110,22 @@ class Guard:
         # A joint that holds a load keeps its goal. Starting from its position would drop it.
         keeps = self.torque_enabled & (np.abs(held - position) <= self._max_lead())
         if failed := self._send_verified(np.where(keeps, held, position), self._every):
-            raise RefusedError(f"{', '.join(failed)} did not take its first goal")
+            raise RefusedError(
+                f"{', '.join(failed)} did not accept its first goal; check its cables"
+            )
         if failed := self._write_verified(reg.TORQUE_ENABLE, dict.fromkeys(self._ids, 1)):
-            raise RefusedError(f"{', '.join(failed)} did not take torque")
+            raise RefusedError(
+                f"{', '.join(failed)} did not switch its torque on; check its cables"
+            )
         self.is_engaged = True
         return unchecked
 
     def move(self, goal: Floats, check: StepCheck | None = None) -> None:
         """Send one tick's goal, kept near the measured position, in limits and under top speed."""
         if not self.is_engaged:
-            raise RefusedError("a goal would switch torque on; take torque first")
+            raise RefusedError(
+                "torque is meant to be off, and a goal would switch it on; enable torque first"
+            )
         if not all(map(math.isfinite, goal.tolist())):
             raise RefusedError(f"the goal is not finite: {goal}")
         self.bounded = (goal < self.lower) | (goal > self.upper)
@@ -187,7 +202,7 @@ class Guard:
         for k in joints:
             believed[k] = believed[k] if self.names[k] in failed else values[k]
         self.settings = self.settings._replace(**{name: tuple(believed)})
-        return [f"{joint} did not take its new {name}" for joint in failed]
+        return [f"{joint} did not accept the new value of {name}" for joint in failed]
 
     def _refuse_turned_across_seam(self, joints: Bools) -> list[str]:
         """Returns those of the limp `joints` whose firmware does not allow the check.
@@ -202,15 +217,19 @@ class Guard:
         unchecked = self._write_verified(reg.PHASE, counting)
         readings = [self._bus.read_register(phases, reg.PRESENT_POSITION) for _ in range(3)]
         if failed := self._write_verified(reg.PHASE, phases):
-            raise RefusedError(f"{', '.join(failed)} did not take its Phase back; power-cycle it")
+            raise RefusedError(
+                f"{', '.join(failed)} did not accept its original Phase (register 18) again; "
+                "power-cycle it"
+            )
         for k in np.flatnonzero(joints):
             counts = [found[self._ids[k]] for found in readings if self._ids[k] in found]
             if not counts:
                 raise RefusedError(f"{self.names[k]} gives no position; check its cables")
             if not 0 <= statistics.median(counts) < reg.COUNTS_PER_TURN:
                 raise RefusedError(
-                    f"{self.names[k]} was turned across the encoder's seam while limp, and would "
-                    "spin a whole turn with torque on; turn it back, or power-cycle the servos"
+                    f"{self.names[k]} was turned across the encoder's seam (where 4095 wraps to "
+                    "0) while its torque was off, and would spin a whole turn with torque on; "
+                    "turn it back, or power-cycle the servos"
                 )
         return unchecked
 

@@ -104,7 +104,10 @@ class TickLoop:
             except BenchError as error:
                 self._stop_for(error)
         for k in (self.guard.bounded > self._reported_bounded).nonzero()[0].tolist():
-            text = f"a goal for {self._names[k]} lay outside its limits and was cut to them"
+            text = (
+                f"a goal for {self._names[k]} was outside its limits, so the joint goes only as "
+                "far as the limit"
+            )
             self.events.append(Event("clamped", text, Level.WARNING, self._names[k]))
         self._reported_bounded = self.guard.bounded
 
@@ -176,8 +179,8 @@ class TickLoop:
         self._close_for(_STRANGER_INTERVAL_NS if differences else _REOPEN_INTERVAL_NS)
         if differences:
             text = (
-                f"another rig answers on this port, and gets no commands: {differences[0]}. "
-                "Plug the first one back in, or start again"
+                f"another rig answers on this port, and gets no commands: {differences[0]}. Plug "
+                "the original rig back in, or start the run again"
             )
             raise OtherRigError(text)
         return False

@@ -123,8 +123,9 @@ class Maneuvers:
     def engage(self) -> None:
         if unchecked := self.guard.engage():
             text = (
-                f"{', '.join(unchecked)} does not show its count of turns. After turning a limp "
-                "joint past the encoder's seam, power-cycle it, or it spins when it gets torque"
+                f"{', '.join(unchecked)} does not show its count of turns. If you ever turn it by "
+                "hand past the encoder's seam (where 4095 wraps to 0), power-cycle it, or it will "
+                "spin a whole turn when torque comes on"
             )
             self.say("warning", text, Level.WARNING)
 
@@ -154,7 +155,10 @@ class Maneuvers:
         self.is_unfolded = self._via_ready = True
 
     def park(self) -> Program[bool]:
-        """Retrace the unfolding and ease torque off. Returns False if it had to keep holding."""
+        """Retrace the unfolding and ease torque off. Returns False if it had to keep holding.
+
+        It goes in straight joint-space lines, which are not checked for collisions.
+        """
         self.phase, guard = "parking", self.guard
         yield from self._loosen_grasp()
         self.change_settings(self.own_settings)
@@ -282,8 +286,8 @@ class Maneuvers:
         guard, reach = self.guard, np.array([zeroing.REACH_RAD])
         if max(guard.lower[0], -guard.upper[0]) > -zeroing.REACH_RAD:
             raise RefusedError(
-                "the pendulum hangs too near the encoder's seam or the servo's limits to swing; "
-                "remount the rod so that it hangs near count 2048"
+                "the pendulum hangs too near the encoder's seam (where 4095 wraps to 0) or the "
+                "servo's limits to swing; remount the rod so that it hangs near count 2048"
             )
         self.phase = "zeroing"
         yield from self.glide(-reach, zeroing.PASS_S / 2)
@@ -309,7 +313,10 @@ class Maneuvers:
         self.guard.rezero(resolve_joint_map(self.rig, offsets, lowest, highest, [count]))
         self._remember_rest()
         if hanging_rad is None:
-            text = f"the pendulum is too light to show its zero; using where it rested, {count}"
+            text = (
+                "the pendulum is too light to show which way is down, so its zero is where it "
+                f"rested: count {count}"
+            )
             self.say("zero", text, Level.WARNING, zero_count=count)
         else:
             self._remember(zero_count=count)

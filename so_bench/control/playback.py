@@ -133,7 +133,8 @@ def _apply_settings(maneuvers: Maneuvers, segment: Segment) -> None:
         names = ", ".join(sorted(maneuvers.guard.ignored_settings))
         raise SweepError(
             "settings",
-            f"the servos did not take the sweep's {names}; see `so-bench doctor --probe`",
+            f"the servos did not accept the sweep's settings ({names}); `so-bench doctor --probe` "
+            "shows which writes their firmware ignores",
         )
 
 

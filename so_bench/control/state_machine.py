@@ -151,11 +151,14 @@ class StateMachine:
         self._refuse_if_stopped()
         if self.has_torque and not self._engaged:
             raise RefusedError(
-                "the rig was found holding, and is not moved until the driver is activated; "
-                "activate it, or support the rig and call release"
+                "the rig was found holding (its torque was already on), and is not moved until "
+                "the driver is activated; activate the driver, or support the rig and call release"
             )
         if self.has_torque and not self._maneuvers.knows_rest:
-            raise RefusedError("where the rig rests is unknown; support it and call release")
+            raise RefusedError(
+                "the rig cannot park, because where it rests is unknown; support it and call "
+                "release"
+            )
         self.is_finishing |= self.playback is not None
         self._start_parking()
 
@@ -181,7 +184,7 @@ class StateMachine:
         self._guard.audit()
         if self.has_torque and any(s.reaction is Reaction.RELEASE for s in self.stops.values()):
             if self._guard.torque_enabled.all():  # and whoever supported the rig has let go
-                text = "the release reached no servo, so the rig still holds; call release again"
+                text = "the release reached no servo, so torque is still on; call release again"
                 self._maneuvers.say("holding", text, Level.WARNING)
             else:
                 self._maneuvers.release()  # a servo that was silent then
@@ -229,7 +232,10 @@ class StateMachine:
             return
         if stop.reaction is Reaction.PARK and self.stops and not self._parking and self.has_torque:
             # A rig that was told to hold does not start moving again by itself.
-            text = f"{stop.text}. It may fall: support it and cut the power, or call reset to park"
+            text = (
+                f"{stop.text}. The rig may fall: support it and cut the power, or call reset to "
+                "park"
+            )
             stop = replace(stop, reaction=Reaction.HOLD, text=text)
         self._latch(stop)
         if stop.reaction is Reaction.HOLD:

@@ -59,17 +59,17 @@ class _Rule(NamedTuple):
 
 _HOLD, _PARK, _RELEASE = Reaction
 # A stall must stop before the firmware's own 2 s, yet outlast the 1.6 s for which a real wrist
-# leans on an obstacle, unharmed, in one of the SAGE recordings.
+# leans on an obstacle, unharmed, in one of the SAGE recordings. None of those trips any rule.
 _RULES = (
     _Rule("silence", 0.5, _HOLD, _HOLD, "gives no valid reading; check its cables and the supply"),
     _Rule("stall", 1.75, _HOLD, _RELEASE, "is far from its goal and not moving; free it"),
     _Rule("over_current", 1.9, _HOLD, _RELEASE, "draws over {amps:.2g} A; unload it"),
     _Rule("encoder_error", 0.3, _HOLD, _RELEASE, "reports an encoder fault; power-cycle it"),
     _Rule("over_temperature", 0.5, _PARK, _PARK, "is at {celsius:.0f} °C; let it cool"),
-    _Rule("under_voltage", 0.5, _PARK, _PARK, "sees the supply sag; use a stronger one"),
-    _Rule("over_voltage", 0.3, _PARK, _PARK, "sees the supply rise; check it"),
+    _Rule("under_voltage", 0.5, _PARK, _PARK, "gets too low a voltage; use a stronger supply"),
+    _Rule("over_voltage", 0.3, _PARK, _PARK, "gets too high a voltage; check the supply"),
     _Rule("overload", 0.3, _PARK, _PARK, "is overloaded, and has cut its torque; unload it"),
-    _Rule("servo_error", 0.3, _PARK, _PARK, "reports a {faults} fault; see `so-bench doctor`"),
+    _Rule("servo_error", 0.3, _PARK, _PARK, "reports a {faults} fault; run `so-bench doctor`"),
 )
 _ENCODER, _OVERLOAD, _CURRENT = int(Status.ENCODER), int(Status.OVERLOAD), int(Status.CURRENT)
 

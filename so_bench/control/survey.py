@@ -64,10 +64,9 @@ class Survey:
         """Refuse a rate that this bus cannot hold: every motion would play slower than written."""
         if self.read_s * rate_hz > 1:
             raise BenchError(
-                f"reading the servos takes {1000 * self.read_s:.1f} ms, too long for "
-                f"{rate_hz:g} Hz. "
-                f"Use --rate {int(0.8 / self.read_s)} or less; `so-bench doctor` tells if the "
-                "adapter can be made faster"
+                f"reading the servos takes {1000 * self.read_s:.1f} ms, too long for {rate_hz:g} "
+                f"Hz. Use --rate {int(0.8 / self.read_s)} or less; `so-bench doctor` shows "
+                "whether the adapter can be made faster"
             )
 
     def column(self, register: Register) -> tuple[int, ...]:
@@ -109,7 +108,10 @@ def take_survey(bus: Bus, rig: Rig, port: str | None = None, *, in_arm: bool = F
     if rest_counts is None and torque_enabled.any():
         warnings += _held_by_a_stranger(rig, readings)
     if journal.entry.original or rest_counts:
-        warnings.append("an earlier run did not end cleanly; this one will put things back")
+        warnings.append(
+            "an earlier run did not end cleanly; this run will restore the servos' settings and "
+            "the rest pose"
+        )
     offsets, lowest, highest = calibration
     joint_map = resolve_joint_map(
         rig, offsets, lowest, highest, rest_counts or counts, port=port or "PORT"
@@ -139,8 +141,8 @@ def outside_limits(joint_map: JointMap, position_rad: Floats) -> list[str]:
         text = f"{name} rests {math.degrees(beyond):.1f}° outside its limits"
         if beyond > MAX_OUTSIDE_LIMITS_RAD:
             raise BenchError(
-                f"{text}, and would jump there when it gets torque. Move it inside by hand; "
-                "if it is, calibrate again"
+                f"{text}, and would jump to the limit when it gets torque. Move it towards the "
+                "middle of its travel by hand. If it is there already, calibrate again"
             )
         if beyond > math.radians(0.5):
             warnings.append(f"{text}, and will move that far as soon as it gets torque")
@@ -258,8 +260,9 @@ def _held_by_a_stranger(rig: Rig, readings: Sequence[Telemetry]) -> list[str]:
     if rig.parking == "fold":
         return [
             (
-                "the arm is holding, so where it rests is unknown: it will be left holding. "
-                "To avoid that, support it, power-cycle it and fold it first"
+                "the arm already has torque on, so its rest pose is unknown and it will be left "
+                "holding at the end. To avoid that, first support it, power-cycle it and fold it "
+                "by hand"
             )
         ]
     if rig.pendulum and rig.pendulum.zero_count is None and abs(readings[0].duty) > _HANGING_DUTY:

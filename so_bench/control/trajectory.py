@@ -57,7 +57,9 @@ def plan_trajectory(guard: Guard, joints: Ints, start_s: float, points: Points) 
     if velocities_rad_s is not None:
         if velocities_rad_s.shape != positions_rad.shape or not np.isfinite(velocities_rad_s).all():
             raise RefusedError("give one finite velocity per joint in every point, or none")
-        _check_speed(guard, joints, velocities_rad_s, "its velocities are in rad/s, and give")
+        _check_speed(
+            guard, joints, velocities_rad_s, "its velocities, which are in rad/s, would move"
+        )
         velocities_rad_s = np.vstack([np.zeros(len(joints)), velocities_rad_s])
     trajectory = Trajectory(
         joints,
@@ -74,7 +76,7 @@ def plan_trajectory(guard: Guard, joints: Ints, start_s: float, points: Points) 
     lead_in_s = times_s[_SAMPLES_A_SEGMENT] - times_s[0]
     trailing_s = (np.abs(guard.goal - guard.measured) / guard.max_speed_rad_s)[joints]
     speeds_rad_s[:_SAMPLES_A_SEGMENT] *= lead_in_s / (lead_in_s + TRACKING_LAG_S + trailing_s)
-    _check_speed(guard, joints, speeds_rad_s, "its points are too close in time, and give")
+    _check_speed(guard, joints, speeds_rad_s, "its points are too close in time, and would move")
     _check_limits(guard, joints, path_rad)
     return trajectory
 
@@ -83,8 +85,8 @@ def _check_speed(guard: Guard, joints: Ints, speeds_rad_s: Floats, reason: str) 
     for k, speed in zip(joints.tolist(), np.abs(speeds_rad_s).max(axis=0), strict=True):
         if speed > guard.max_speed_rad_s[k] * _SPEED_TOLERANCE:
             raise RefusedError(
-                f"the trajectory is too fast: {reason} {guard.names[k]} {speed:.3g} rad/s, over "
-                f"its limit of {guard.max_speed_rad_s[k]:g}"
+                f"the trajectory is too fast: {reason} {guard.names[k]} at {speed:.3g} rad/s, "
+                f"over its limit of {guard.max_speed_rad_s[k]:g} rad/s"
             )
 
 

@@ -37,7 +37,9 @@ def check_scan(scan: Scan, rig: Rig | None, baud: int) -> Iterator[Finding]:
             text = "servos answer, but too late to be used"
             yield WHOLE.finding("slow_latency_timer", text, fails=True)
         else:
-            yield WHOLE.finding("no_power", "the port opens, but no ID answers at any baud rate")
+            yield WHOLE.finding(
+                "no_power", "the port opens, but no servo answers at any ID or baud rate"
+            )
         return
     for servo_id, rate in heard.items():
         if rate != baud:
@@ -69,7 +71,11 @@ def _check_absent(chain: list[Subject], absent: list[Subject]) -> Iterator[Findi
     for servo in absent:
         if servo not in beyond:
             is_passed = chain.index(servo) < reached
-            why = ", though servos behind it do" if is_passed else "; it may be its cable"
+            why = (
+                ", though the servos after it in the chain do"
+                if is_passed
+                else "; its cable may be loose"
+            )
             yield servo.finding("missing_servo", f"{servo} does not answer{why}")
     if beyond:
         yield beyond[0].finding(
@@ -92,10 +98,10 @@ def check_quality(quality: Quality, timer_ms: int | None, rig: Rig | None) -> It
     if quality.latency_ms is not None and quality.latency_ms >= _SLOW_LATENCY_MS:
         signs.append(f"replies take {quality.latency_ms:.0f} ms to arrive")
     if signs:
-        text = f"{' and '.join(signs)}; the bus holds {quality.max_rate_hz} Hz"
+        text = f"{' and '.join(signs)}; the bus can run at only {quality.max_rate_hz} Hz"
         yield WHOLE.finding("slow_latency_timer", text)
     if quality.echoes:
-        yield WHOLE.finding("echoing_adapter", "the adapter hands back every request")
+        yield WHOLE.finding("echoing_adapter", "the adapter echoes every request back")
 
 
 def _listed(servos: list[Subject]) -> str:

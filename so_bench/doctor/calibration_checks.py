@@ -57,7 +57,7 @@ def _check_arm(
     for entry, servo in zip(stored.joints, servos, strict=True):
         subject = servo.subject
         if (fault := find_fault(entry)) and entry.is_unlimited:
-            text = f"{subject} holds no limits, as if it were new"
+            text = f"{subject} is not calibrated: it holds no position limits, like a new servo"
             yield subject.finding("uncalibrated", text, calibrate=command)
         elif fault:
             is_wrapped = entry.travel_deg > WRAPPED_TRAVEL_DEG

@@ -130,7 +130,7 @@ def _examine_servos(port: Port, found: Examination) -> None:
         found.findings += [
             servo.subject.finding(
                 "lone_arm_servo",
-                f"only servo {servo.servo_id} answers, yet it holds an arm's limits",
+                f"only servo {servo.servo_id} answers, but it is calibrated like a joint of an arm",
             )
             for servo in found.servos
             if servo.limits != (0, MAX_COUNT)

@@ -26,6 +26,6 @@ def joint_hints(rig: Rig) -> dict[str, tuple[str, str]]:
         else:
             axis = axes[joint.name].direction
             nearest = int(np.argmax(np.abs(axis)))
-            zero = joint.at_zero or "as its model is at zero"
+            zero = joint.at_zero or "the zero pose of its URDF or MJCF"
             hints[joint.name] = (zero, _TURNS[nearest][int(axis[nearest] < 0)])
     return hints

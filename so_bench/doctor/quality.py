@@ -1,4 +1,7 @@
-"""How well the bus carries a tick's traffic: its losses, its delay and the rate it holds."""
+"""How well the bus carries a tick's traffic: its losses, its delay and the rate it holds.
+
+That rate is the limit of the bus alone. A run's own work comes on top.
+"""
 
 import math
 from collections.abc import Sequence

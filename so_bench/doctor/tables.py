@@ -65,8 +65,8 @@ def rig_line(found: Examination) -> str:
     if not found.is_rig_inferred:
         return f"{line}, for the rig {found.rig.name}."
     if found.rig.pendulum is None:
-        return f"{line}; taken for an {found.rig.name} by their IDs (--rig)."
-    return f"{line}; taken for a pendulum. If it is part of an arm, give --rig so101."
+        return f"{line}; their IDs suggest an {found.rig.name}. If that is wrong, give --rig."
+    return f"{line}; assumed to be a pendulum. If it is part of an arm, give --rig so101."
 
 
 def bus_line(found: Examination) -> str:
@@ -76,7 +76,7 @@ def bus_line(found: Examination) -> str:
     latency = "" if quality.latency_ms is None else f", adapter latency {quality.latency_ms:.1f} ms"
     return (
         f"{100 * quality.loss_rate:.1f} % of replies lost in {quality.reads} reads of "
-        f"{quality.read_ms:.1f} ms{latency}.\nThis bus holds up to {quality.max_rate_hz} Hz."
+        f"{quality.read_ms:.1f} ms{latency}.\nThis bus can run at up to {quality.max_rate_hz} Hz."
     )
 
 

@@ -40,7 +40,7 @@ class Expected:
         return self.on_gripper if joint and joint.is_gripper else ()
 
 
-_STRENGTH = "caps the joint's strength"
+_STRENGTH = "limits the joint's torque"
 _DEAD_BAND = "is the error, in counts, that the servo ignores"
 _RAMP = "sets how fast the joint speeds up"
 _ACCELERATIONS = (0, 50, 254)
@@ -54,7 +54,7 @@ EXPECTED_SETTINGS = (
     Expected(reg.P_GAIN, "sets the joint's stiffness", (16, 32), unusable=(0,)),
     Expected(reg.D_GAIN, "sets the joint's damping", (32,)),
     Expected(reg.I_GAIN, "makes the joint push ever harder against an error", (0,)),
-    Expected(reg.STARTUP_FORCE, "is added to every push", (16,)),
+    Expected(reg.STARTUP_FORCE, "is extra duty that the servo adds to overcome friction", (16,)),
     Expected(reg.INTEGRAL_LIMIT, "caps the integral term", (0,)),
     Expected(reg.DEAD_BAND_CW, _DEAD_BAND, (1,)),
     Expected(reg.DEAD_BAND_CCW, _DEAD_BAND, (1,)),
@@ -66,7 +66,7 @@ EXPECTED_SETTINGS = (
         varies=True,
     ),
     Expected(reg.ANGULAR_RESOLUTION, "scales every angle", (1,), unusable=range(2, 256)),
-    Expected(reg.PROTECTIVE_TORQUE, "is the strength left after an overload", (20,)),
+    Expected(reg.PROTECTIVE_TORQUE, "is the torque left after an overload", (20,)),
     Expected(reg.PROTECTION_TIME, "is how long an overload may last", (200,)),
     Expected(
         reg.OVERLOAD_THRESHOLD,

@@ -31,7 +31,10 @@ KINDS: dict[str, tuple[Level, str]] = {
             "then log out and in again."
         ),
     ),
-    "port_busy": (_ERROR, "Stop that program: two on one bus garble each other's commands."),
+    "port_busy": (
+        _ERROR,
+        "Stop that program: two programs on one bus garble each other's commands.",
+    ),
     "port_lost": (_ERROR, "Check the USB cable, and try a socket without a hub. " + _BRLTTY),
     "no_power": (
         _ERROR,
@@ -50,8 +53,8 @@ KINDS: dict[str, tuple[Level, str]] = {
     "missing_servo": (
         _ERROR,
         (
-            "Reseat its plugs and power-cycle it. If it is also silent alone on the adapter, "
-            "replace it."
+            "Reseat its plugs and power-cycle it. Then try it alone on the adapter; if it still "
+            "does not answer, replace it."
         ),
     ),
     "broken_chain": (_ERROR, "Reseat or replace that cable, with the power off."),
@@ -65,55 +68,81 @@ KINDS: dict[str, tuple[Level, str]] = {
     "duplicate_id": (
         _ERROR,
         (
-            "New servos all have ID 1. Connect one at a time and give each its own, as "
-            "`lerobot-setup-motors` does. If a servo is garbled even alone, replace its cable."
+            "New servos all have ID 1. Run `lerobot-setup-motors`, which has you connect them one "
+            "at a time and gives each its own ID. If a servo's replies are garbled even when it "
+            "is alone, replace its cable."
         ),
     ),
     "unexpected_id": (
         _WARNING,
-        "Change its ID with `lerobot-setup-motors`, or give it as `servo_id` in a rig file.",
+        (
+            "Change the servo's ID with `lerobot-setup-motors`, or give that ID as `servo_id` in "
+            "a rig file."
+        ),
     ),
     "lossy_bus": (
         _WARNING,
-        "Reseat the plugs up to the first servo that loses replies, and keep the cables slack.",
+        (
+            "Reseat each plug from the adapter to the first servo that loses replies, and keep "
+            "the cables slack."
+        ),
     ),
     "slow_latency_timer": (
         _WARNING,
         (
             "Set the adapter's latency timer to 1 ms, on Linux with `echo 1 | sudo tee "
-            "/sys/bus/usb-serial/devices/ttyUSB0/latency_timer`. Without one, avoid hubs and "
-            "forwarded USB, or lower --rate."
+            "/sys/bus/usb-serial/devices/ttyUSB0/latency_timer`. If your adapter has no such "
+            "timer, plug it straight into the computer, with no hub or forwarded USB, or lower "
+            "--rate."
         ),
     ),
     "echoing_adapter": (
         _INFO,
-        "so-bench discards the echo. Feetech's SDK does not, so LeRobot needs another adapter.",
+        (
+            "Nothing to do for so-bench, which ignores the echo. LeRobot cannot, so it needs "
+            "another adapter."
+        ),
     ),
     "mixed_firmware": (
         _WARNING,
-        "Give all servos the same version with Feetech's FD tool. LeRobot refuses a mixed bus.",
+        (
+            "Update all servos to the same firmware with Feetech's FD tool. LeRobot refuses mixed "
+            "versions."
+        ),
     ),
     "wrong_model": (
         _ERROR,
-        "Replace the servo, or give its type or a servo file for it as `servo` in a rig file.",
+        (
+            "Replace the servo. Or, if it is meant to be there, set `servo` in a rig file to its "
+            "type, or to a servo file that describes it."
+        ),
     ),
     "unstated_model": (
         _WARNING,
         "If that is right, give `servo: {name}` in a rig file, so that every command knows it.",
     ),
     "wrong_variant": (_WARNING, "Read the servo's label, and correct `servo` in the rig file."),
-    "wrong_mode": (_ERROR, "Set register 33 to 0, as connecting LeRobot does."),
+    "wrong_mode": (
+        _ERROR,
+        (
+            "Connect to the arm once with LeRobot, which resets the mode, or set register 33 to 0 "
+            "with Feetech's FD tool."
+        ),
+    ),
     "faulted_servo": (
         _ERROR,
         (
             "Free the joint, let the servo cool, and power-cycle it; replace it if the fault "
-            "returns. Until then LeRobot reports it as missing."
+            "returns. While the fault lasts, LeRobot reports the servo as missing."
         ),
     ),
     "too_hot": (_ERROR, "Support the rig, switch the power off and let it cool."),
     "7v4_servo_on_12v": (
         _ERROR,
-        "Switch the power off now, and use a supply of 5 to {rated_v} V. Do not raise the limit.",
+        (
+            "Switch the power off now, and use a supply of 5 to {rated_v} V. Do not raise the "
+            "servo's voltage limit."
+        ),
     ),
     "supply_out_of_range": (_ERROR, "Switch the power off, and check the supply and its leads."),
     "odd_voltage_limit": (
@@ -127,24 +156,24 @@ KINDS: dict[str, tuple[Level, str]] = {
         _WARNING,
         (
             "The fault is in this servo or its cable. With the power off, reseat its plugs or try "
-            "it alone on the adapter. If it still reads so, its voltage sensing is broken: "
-            "replace the servo."
+            "it alone on the adapter. If the reading is still wrong, its voltage sensing is "
+            "broken: replace the servo."
         ),
     ),
     "unsure_variant": (
         _WARNING,
         (
             "Read the servo's label. If it says {rated_v} V, switch the power off now and use a "
-            "supply of 5 to {rated_v} V. To settle it for good, give {names} as `servo` in a rig "
-            "file, or set register 14 with Feetech's FD tool to {highest}."
+            "supply of 5 to {rated_v} V. So that you are not asked again, give {names} as `servo` "
+            "in a rig file, or use Feetech's FD tool to set register 14 to {highest}."
         ),
     ),
     "assumed_variant": (
         _INFO,
         (
             "Read the servo's label before you connect more than {rated_v} V. For runs to use the "
-            "right model and ratings, give {names} as `servo` in a rig file, or set register 14 "
-            "with Feetech's FD tool to {highest}."
+            "right model and ratings, give {names} as `servo` in a rig file, or use Feetech's FD "
+            "tool to set register 14 to {highest}."
         ),
     ),
     "leader_arm": (
@@ -162,25 +191,32 @@ KINDS: dict[str, tuple[Level, str]] = {
     "lost_homing_offset": (
         _ERROR,
         (
-            "If the arm's calibration file has this very offset, give the file with --calibration. "
-            "Otherwise write the file to the servos, or calibrate again, with: {calibrate}"
+            "If the arm's calibration file has the same offset, nothing was lost: give that file "
+            "with --calibration. Otherwise write the file back to the servos, or calibrate again. "
+            "This command does either: {calibrate}"
         ),
     ),
     "multi_turn": (
         _WARNING,
         (
-            "Clear bit 4 of its Phase register (18), as connecting LeRobot 0.6 or later does, then "
-            "power-cycle it."
+            "Connect to the arm once with LeRobot 0.6 or later, or clear bit 4 of register 18 "
+            "(Phase) with Feetech's FD tool. Then power-cycle the servo."
         ),
     ),
     "odd_phase": (_WARNING, "Set register 18 to 12 with Feetech's FD tool."),
     "torque_on": (
         _WARNING,
-        "A program ended without releasing it. Support the rig, then power-cycle the servos.",
+        (
+            "A program ended without switching torque off. Support the rig, then power-cycle the "
+            "servos."
+        ),
     ),
     "eeprom_unlocked": (
         _INFO,
-        "Nothing to do: LeRobot leaves it so, and so-bench locks it before changing a setting.",
+        (
+            "Nothing to do: LeRobot leaves it unlocked, and so-bench locks it before changing a "
+            "setting."
+        ),
     ),
     "uncalibrated": (_ERROR, "Calibrate it with: {calibrate}"),
     "wrapped_calibration": (
@@ -190,20 +226,24 @@ KINDS: dict[str, tuple[Level, str]] = {
     "bad_calibration": (_ERROR, "Calibrate again with: {calibrate}"),
     "doubtful_calibration": (
         _WARNING,
-        "Check its zero with --watch. If that is off, calibrate again with: {calibrate}",
+        (
+            "Check the joint's zero with `so-bench doctor --watch`. If it is off, calibrate again "
+            "with: {calibrate}"
+        ),
     ),
     "calibration_mismatch": (
         _ERROR,
         (
-            "Check that the file is this arm's. Leave it out to use the servos' calibration, or "
-            "write it to them with: {calibrate}"
+            "Check that the file is this arm's. Leave out the file to use the calibration in the "
+            "servos, or write the file to the servos with: {calibrate}"
         ),
     ),
     "outside_limits": (
         _WARNING,
         (
-            "Move it inside by hand. If it is inside already, the limits (registers 9 and 11) are "
-            "wrong: calibrate an arm again, or reset a pendulum's to 0 and 4095."
+            "Move the joint towards the middle of its travel by hand. If it is there already, its "
+            "limits (registers 9 and 11) are wrong: calibrate an arm again, or set a pendulum's "
+            "limits to 0 and 4095."
         ),
     ),
 }

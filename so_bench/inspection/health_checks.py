@@ -34,7 +34,7 @@ def check_health(servos: Sequence[FoundServo]) -> Iterator[Finding]:
         if reading.temperature_c >= MAX_TEMPERATURE_C or reading.status & Status.TEMPERATURE:
             unexplained &= ~int(Status.TEMPERATURE)
             text = (
-                f"{subject} is at {reading.temperature_c} °C, and goes limp above "
+                f"{subject} is at {reading.temperature_c} °C, and switches its motor off above "
                 f"{servo[reg.MAX_TEMPERATURE]} °C (register 13)"
             )
             yield subject.finding("too_hot", text)
@@ -51,9 +51,9 @@ def _misreading(servo: FoundServo, servos: Sequence[FoundServo]) -> Finding | No
         supply_v = statistics.median_high(credible_v)
         if abs(own_v - supply_v) <= _MOST_LEAD_DROP_V:
             return None
-        evidence = f"where other servos on the same wires read {supply_v:g} V"
+        evidence = f"but other servos on the same supply read {supply_v:g} V"
     elif len(servos) == 1:
-        evidence = "yet it could not answer on so little"
+        evidence = "which must be wrong, since it could not answer on so little"
     else:
         return None
     lowest_v, highest_v = servo.accepted_v
@@ -103,16 +103,16 @@ def _check_voltage_limits(servo: FoundServo, usual_v: tuple[float, float]) -> Fi
         text = f"{subject} gets {supply_v:g} V, and an {weakest.part} needs {least_v:g} V or more"
         return subject.finding("supply_out_of_range", text)
     if servo.accepted_v != usual_v:
-        text = f"{gets}, the others {usual_v[0]:g} to {usual_v[1]:g} V"
+        text = f"{gets}, while the other servos accept {usual_v[0]:g} to {usual_v[1]:g} V"
         return subject.finding("odd_voltage_limit", text, fails=trips, register=limit, **remedy)
     is_too_low = highest_v < weakest.rated_v or not (is_as_new or is_unsure)
     if (supply_v > highest_v and is_too_low) or supply_v < lowest_v > weakest.voltage_limits_v[0]:
-        text = f"{gets}, unlike any new servo"
+        text = f"{gets}, and no new servo has those limits"
         return subject.finding("odd_voltage_limit", text, fails=True, register=limit, **remedy)
     if trips:
         return subject.finding("supply_out_of_range", gets)
     if is_unsure and type_for_supply(highest_v, servo.variants) is not weakest:
-        text = f"{unsure}. On this supply it is taken for a {weakest.rated_v:g} V one"
+        text = f"{unsure}. On this supply it is assumed to be a {weakest.rated_v:g} V one"
         return subject.finding("assumed_variant", text, register=reg.MAX_VOLTAGE, **remedy)
     return None
 

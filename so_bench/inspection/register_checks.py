@@ -87,7 +87,7 @@ def _check_mode(servo: FoundServo) -> Iterator[Finding]:
         yield subject.finding("wrong_mode", text, register=reg.MODE)
     is_turns_out = not 0 <= position < reg.COUNTS_PER_TURN
     if is_turns_out or servo[reg.PHASE] & Phase.MULTI_TURN:
-        text = f"{subject} counts whole turns, and reads {position}"
+        text = f"{subject} is set to count whole turns, and its position reads {position} counts"
         yield subject.finding("multi_turn", text, fails=is_turns_out, register=reg.PHASE)
 
 
@@ -126,8 +126,10 @@ def _check_homing_offsets(servos: Sequence[FoundServo], rig: Rig, port: str) -> 
             text = (
                 f"{servo.subject} has homing offset {offset} (register 31) like a new servo, "
                 + (f"where the file has {filed}" if file else "though the arm is calibrated")
-                + ". If the offset was lost, as in a firmware update, the joint's zero and limits "
-                "are wrong, and it would be driven into its stop"
+                + (
+                    ". If the offset was lost, as in a firmware update, the joint's zero and "
+                    "limits are wrong, and it would be driven into its end stop"
+                )
             )
             yield servo.subject.finding(
                 "lost_homing_offset",
@@ -160,7 +162,7 @@ def _check_for_a_leader(grippers: Sequence[FoundServo]) -> Iterator[Finding]:
 def _check_factory_area(servo: FoundServo) -> Iterator[Finding]:
     if not servo.has_factory_settings:
         text = (
-            f"{servo.subject} shows nothing in registers 80-86, so its limits on speed and "
+            f"{servo.subject} does not report registers 80-86, so its limits on speed and "
             "acceleration are unknown, and predictions for it may be off"
         )
         yield servo.subject.finding("no_factory_settings", text)
@@ -193,8 +195,8 @@ def _check_setting(expected: Expected, servos: Sequence[FoundServo]) -> Iterator
             continue  # a copy of that register, which has a finding of its own
         usual = f"other servos have {wanted}" if counts[wanted] else f"{wanted} is usual"
         text = (
-            f"{servo.subject} has {register.name} {value} (register {register.address}), where "
-            f"{usual}. It {expected.effect}"
+            f"{servo.subject} has {register.name} {value} (register {register.address}), but "
+            f"{usual}. This setting {expected.effect}"
         )
         if value in expected.unusable:
             text += ", and with this value the joint cannot follow its goals"

@@ -118,7 +118,10 @@ def _read_backlash(traces: Sequence[Trace]) -> JointResult:
     scatter_deg = float(np.median(np.abs(np.degrees(plays_rad) - play_deg)))
     if scatter_deg > _MOST_SCATTER_DEG + _MOST_SCATTER_SHARE * play_deg:
         raise UnmeasurableError(f"the crossings disagree, by {scatter_deg:.1f}°")
-    note = f"half of {len(plays_rad)} crossings lie within {scatter_deg:.2f}° of it"
+    note = (
+        f"the median of {len(plays_rad)} crossings, half of which lie within {scatter_deg:.2f}° "
+        "of it"
+    )
     return JointResult({"backlash_deg": max(play_deg, 0)}, {"backlash_deg": note})
 
 
@@ -162,9 +165,9 @@ def _read_dead_band(traces: Sequence[Trace]) -> JointResult:
 
 BACKLASH = Method(
     "Backlash",
-    "The encoder is on the output shaft, so play shows only when the link changes sides, at its "
-    "balance point. The gear's travel is worked out from the duty, and the play is what the "
-    "link's travel differs from it by across that point.",
+    "The encoder is on the output shaft, so play shows only at the joint's balance point, where "
+    "gravity pulls the link from one side of the play to the other. The gear's travel is worked "
+    "out from the duty. Backlash is how much further than the gear the link moves there.",
     {"backlash_deg": QuantityKind("Backlash", "°", 0.35, 0.15)},
     _read_backlash,
     (
@@ -175,14 +178,14 @@ BACKLASH = Method(
 )
 DEAD_BAND = Method(
     "Dead band",
-    "How far the goal can turn back before the joint follows: the difference between its lag one "
-    "way and the other, at rest or extrapolated to zero speed.",
+    "How far the goal can turn back before the joint follows. It is the difference between the "
+    "joint's lag in the two directions, at rest or extrapolated to zero speed.",
     {"dead_band_deg": QuantityKind("Dead band", "°", 0.35, 0.3)},
     _read_dead_band,
     (
         (
-            "It is the dead band registers and friction together, less the start-up force, so it "
-            "grows with load and shrinks with P."
+            "The dead band registers and friction both add to it, and the start-up force reduces "
+            "it. So it grows with load and shrinks with P."
         ),
     ),
 )

@@ -107,7 +107,9 @@ def _read_grip(traces: Sequence[Trace]) -> JointResult:
     result.values["grip_duty_pct"] = 100 * float(np.mean([g.pressing_duty for g in grasps]))
     result.values["grip_force_n"] = float(np.mean([_force_n(each) for each in grasps]))
     if any((each.trace.status & Status.OVERLOAD).any() for each in grasps):
-        result.notes["grip_force_n"] = "until the servo's overload protection cut it"
+        result.notes["grip_force_n"] = (
+            "this force lasted only until the servo's overload protection cut it"
+        )
     return result
 
 
@@ -127,7 +129,10 @@ def _read_touch(traces: Sequence[Trace]) -> JointResult:
         start_deg, end_deg = np.degrees((touches[0].start_rad, touches[0].end_rad))
         note = f"nothing was touched between {start_deg:.0f}° and {end_deg:.0f}°"
     elif np.ptp(ends_rad) > _SAME_DATUM_RAD:
-        note = f"the touches lie {math.degrees(np.ptp(ends_rad)):.1f}° apart; fix the datum"
+        note = (
+            f"the touches lie {math.degrees(np.ptp(ends_rad)):.1f}° apart; clamp the datum more "
+            "firmly"
+        )
     else:
         note = ""
         result.values["touch_deg"] = math.degrees(np.mean(ends_rad))
@@ -138,7 +143,7 @@ def _read_touch(traces: Sequence[Trace]) -> JointResult:
 GRIP = Method(
     "Gripper",
     "The jaw opens and closes as far as its calibrated limits. Contact is where it stands still, "
-    "short of its goal, while its duty rises. The ceiling is the duty at the torque limit.",
+    "short of its goal, while its duty rises. The force ceiling is the force at the torque limit.",
     {
         "grip_span_deg": QuantityKind("The jaw's span", "°", 1),
         "grip_contact_deg": QuantityKind("The jaw's angle at contact", "°", 1),
@@ -161,8 +166,8 @@ TOUCH = Method(
     _read_touch,
     (
         (
-            "Against an earlier run, a change is a slipped horn on this joint, or else a moved "
-            "datum or base, or a new calibration."
+            "If the angle has changed since an earlier run, this joint's horn has slipped, unless "
+            "the datum or the base has moved or the arm was calibrated again."
         ),
     ),
 )

@@ -42,8 +42,8 @@ def _read(traces: Sequence[Trace]) -> JointResult:
 
 HEATING = Method(
     "Heating under a hold",
-    "The rise is the last second's temperature less the first's. The rate is the slope of a line "
-    "through all of them.",
+    "The rise is the temperature in the last second minus that in the first. The rate is the "
+    "slope of a line fitted to the whole hold.",
     {
         "heating_rise_c": QuantityKind("Temperature rise in the hold", "°C", 3, 0.3),
         "heating_rate_c_min": QuantityKind("Rate of heating", "°C/min", 2, 0.3),

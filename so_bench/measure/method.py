@@ -16,7 +16,8 @@ NO_WINDING = (
     "read once a tick, far too seldom to see the current rise."
 )
 MOTOR_CONSTANTS = (
-    "The servo reports duty, not torque. Torque rests on the motor constants of the model {model}."
+    "The servo reports duty, not torque. Torque is worked out with the motor constants of the "
+    "model {model}."
 )
 
 _MOST_POINTS = 400

@@ -86,8 +86,8 @@ def _read(traces: Sequence[Trace]) -> JointResult:
 STEP = Method(
     "Step response",
     "Means over the steps. Delay runs from the goal's write to 10 % of the travel, and rise from "
-    "there to 90 %. Overshoot is beyond where the joint settles, and the error is from there to "
-    "the goal.",
+    "there to 90 %. Overshoot is how far the joint goes past where it settles. The error is the "
+    "distance from there to the goal.",
     {
         "step_delay_ms": QuantityKind("Step delay", "ms", 10, 0.15),
         "step_rise_ms": QuantityKind("Step rise time", "ms", 15, 0.15),

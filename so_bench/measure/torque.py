@@ -116,7 +116,7 @@ def stiffness_of(samples: Floats, modelled_nm: float) -> JointResult:
     range_nm = max(min(up.max(), down.max()) - max(up.min(), down.min()), 0)
     if range_nm < _LEAST_LOAD_RANGE_NM:
         raise UnmeasurableError(
-            f"its load changes by only {range_nm:.2f} N·m; {_LEAST_LOAD_RANGE_NM:g} is needed"
+            f"its load changes by only {range_nm:.2f} N·m; {_LEAST_LOAD_RANGE_NM:g} N·m is needed"
         )
     # Duty is regressed on load, then sag on duty. Each regression has its own step to take out:
     # friction flips with the direction, and the dead band and start-up force with the duty's sign.
@@ -130,8 +130,8 @@ def stiffness_of(samples: Floats, modelled_nm: float) -> JointResult:
     bins = np.array_split(np.argsort(load), min(25, len(load)))
     x, y = np.array([(load[each].mean(), bare_rad[each].mean()) for each in bins]).T
     note = (
-        f"under up to {np.abs(load).max():.2f} N·m; by that load, full duty is worth "
-        f"{1 / duty_per_nm:.2f} N·m, and by the motor constants {modelled_nm:.2f}"
+        f"measured under up to {np.abs(load).max():.2f} N·m. By that load, full duty is worth "
+        f"{1 / duty_per_nm:.2f} N·m; the model's motor constants give {modelled_nm:.2f} N·m"
     )
     return JointResult(
         {"stiffness_nm_rad": 1 / (duty_per_nm * rad_per_duty)},
@@ -194,7 +194,8 @@ FRICTION = Method(
     },
     _read_friction,
     (
-        MOTOR_CONSTANTS + " At speed most of the duty meets back-EMF, so their error counts more.",
+        MOTOR_CONSTANTS
+        + " An error in them matters more at speed, where most of the duty goes to back-EMF.",
         "Friction grows with load, so these figures hold for this pose and payload.",
     ),
 )
@@ -209,7 +210,7 @@ STIFFNESS = Method(
             "It is the controller's stiffness, in proportion to P and the supply. The encoder "
             "cannot see the horn or the links bend."
         ),
-        "It is as right as the masses in the rig's model.",
+        "The figure is only as accurate as the masses in the rig's model.",
     ),
 )
 INERTIA = Method(

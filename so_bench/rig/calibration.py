@@ -94,7 +94,9 @@ class Calibration(Schema):
         """The faults, what they cost, and the doubts: for whoever reads the arm's angles."""
         caveats = self.faults()
         if caveats:
-            caveats.append(f"not scored, for want of a zero: {', '.join(self.unscorable())}")
+            caveats.append(
+                f"not scored, because a joint's zero is unknown: {', '.join(self.unscorable())}"
+            )
         return caveats + self.doubts()
 
 
@@ -215,6 +217,7 @@ def _host_zero(file: _OldFile, name: str, index: int, path: Path) -> HostZero:
             zero_count=closed, direction=1 if opened > closed else -1, open_count=opened
         )
     # LeRobot reverses on any non-zero drive mode, and its automatic calibration writes -1.
+    # Many old files have one on wrist_roll. If the real arm disagrees, its rig file needs sign: -1.
     drive = -1 if file.drive_mode[index] else 1
     scale, shift = _OLD_TO_NEW.get(name, (1, 0))
     zero_count = -drive * (file.homing_offset[index] + scale * shift)

@@ -1,4 +1,8 @@
-"""How close a pose comes to the table, and whether its links run into each other."""
+"""How close a pose comes to the table, and whether its links run into each other.
+
+Only the table and the rig itself are known. The SO arms' shapes are boxes that enclose the
+published meshes, so they err towards a collision and understate the distance to the table.
+"""
 
 from typing import NamedTuple
 
@@ -85,7 +89,7 @@ class ClearanceChecker:
                 obstacle = f"{clearance.overlap_links} would collide"
             else:
                 continue
-            return f"{obstacle} on unfolding: fold the arm by hand first"
+            return f"{obstacle} on the way to the ready pose; fold the arm by hand first"
         return None
 
     def _link(self, geom: int) -> str:

@@ -9,8 +9,8 @@ from so_bench.arrays import Floats
 from so_bench.rig.description import Description
 
 MIRRORED_FINDING = (
-    "the model's axis is the mirror of LeRobot's, so the model turns against the real arm. Negate "
-    "the joint's axis and range in the model"
+    "the model's axis is the mirror of LeRobot's, so this joint turns the opposite way to the "
+    "real arm's. Negate the joint's axis and range in the model"
 )
 # The lengths that decide are 20 mm and more on both arms. Much less is another mechanism.
 _CLEAR_M = 0.005

@@ -108,8 +108,8 @@ def resolve_joint_map(
         if is_rehomed or not servos.faults():
             raise BenchError(
                 f"{file.origin} is in LeRobot's old format, but the servos have been calibrated "
-                "since, which moved their zeros. Leave the file out to use the servos' own, or "
-                f"calibrate again with: {command}"
+                "since, which moved their zeros. Leave the file out to use the calibration in the "
+                f"servos, or calibrate again with: {command}"
             )
         return _arm_map(rig, file, servos, command, driven=driven)
     if is_blank:
@@ -159,9 +159,9 @@ def _check_agreement(file: Calibration, servos: Calibration, command: str) -> No
     if differences:
         more = f"; and {len(differences) - 6} more" if len(differences) > 6 else ""
         raise BenchError(
-            f"{file.origin} disagrees with the servos: {'; '.join(differences[:6])}{more}. "
-            "Check that it is this arm's file. Leave it out to use the servos' calibration, or "
-            f"write it to them with: {command}"
+            f"{file.origin} disagrees with the servos: {'; '.join(differences[:6])}{more}. Check "
+            "that it is this arm's file. Leave out the file to use the calibration in the servos, "
+            f"or write the file to the servos with: {command}"
         )
 
 
@@ -214,7 +214,7 @@ def _place(
     elif joint.is_gripper and entry.drive_mode:  # LeRobot's degrees ignore the drive mode.
         direction = -1
     sign: Literal[1, -1] = 1 if direction == joint.sign else -1
-    if joint.is_gripper:
+    if joint.is_gripper:  # from closed, so a real jaw's 130° is not squeezed into the model's 110°
         datum_count, datum_rad = (min(ends) if sign > 0 else max(ends)), closed_rad
     else:
         datum_count, datum_rad = sum(ends) / 2, 0.0
@@ -269,7 +269,7 @@ def _cut(low: int, high: int, servo: JointCalibration) -> tuple[int, int]:
     if cut[0] >= cut[1]:
         raise BenchError(
             f"{servo.name}: servo {servo.servo_id}'s limits {floor}..{ceiling} leave nothing of "
-            f"the joint's range {low}..{high}. Widen range_deg in the rig file, or the servo's "
-            "limits (registers 9 and 11)"
+            f"the joint's range, which is {low}..{high} in counts. Widen range_deg in the rig "
+            "file, or the servo's limits (registers 9 and 11)"
         )
     return cut

@@ -75,7 +75,10 @@ def load_rig(name_or_path: str, calibration: str | None = None, *, driven: bool 
     if calibrated and not calibrated.is_old_format:
         joints = _with_calibrated_ids(joints, own, calibrated, path)
     elif nameless := [name for name, each in file.joints.items() if each.servo_id is None]:
-        raise FileError(f"{path}: joints.{nameless[0]} needs servo_id, or the rig a calibration")
+        raise FileError(
+            f"{path}: joints.{nameless[0]} needs servo_id; give that, or a calibration file that "
+            "has the IDs"
+        )
 
     content = file.model_dump(
         include={"kind", "table_height_m", "baud", "falls_when_limp", "parking", "family"}
@@ -142,11 +145,11 @@ def _conflicts(own: RigFile, file: RigFile) -> Iterator[str]:
     if file.kind == "custom" and not (model and file.joints):
         yield "a custom rig needs urdf or mjcf, and the joints to drive under joints"
     if own.pendulum and not file.pendulum:
-        yield f"pendulum: not for kind {file.kind}; a load is payload_kg"
+        yield f"pendulum: not for kind {file.kind}; to add a load, give payload_kg"
     if model and _given(own.pendulum).keys() - {"zero_count"}:
         yield "pendulum: mass and length come from mjcf; give one or the other"
     if file.mjcf_tool_site and not model:
-        yield "mjcf_tool_site needs mjcf, the model it is in"
+        yield "mjcf_tool_site needs mjcf or urdf, to name the model that has this site"
     counted = [name for name, section in file.joints.items() if section.zero_count is not None]
     if counted and file.pendulum:
         yield "joints.pendulum.zero_count: give it as pendulum.zero_count"
@@ -218,8 +221,8 @@ def _followers_calibration(
 ) -> Calibration:
     if file.pendulum:
         raise FileError(
-            f"calibration {str(file_or_id)!r}: a pendulum takes none; its zero is where it hangs, "
-            "or pendulum.zero_count in its rig file"
+            f"calibration {str(file_or_id)!r}: a pendulum takes no calibration; its zero is where "
+            "it hangs, or pendulum.zero_count in its rig file"
         )
     if joints[0].zero_count is not None:
         raise FileError(
@@ -308,7 +311,8 @@ def _unreachable(
         if not 0 <= section.zero_count + turned_rad / RAD_PER_COUNT <= MAX_COUNT:
             yield (
                 f"with zero_count {section.zero_count}, the ready pose lies across the encoder's "
-                "seam; remount the horn or set a homing offset, so that mid-travel reads about 2048"
+                "seam (where 4095 wraps to 0); remount the horn or set a homing offset, so that "
+                "mid-travel reads about 2048"
             )
 
 

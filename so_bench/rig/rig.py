@@ -163,21 +163,22 @@ class Rig(Schema):
         if self.unlimited:
             return (
                 f"rig {self.name!r}: {', '.join(self.unlimited)}: {_NO_LIMITS}. Before hardware "
-                "moves, give range_deg in the rig file, where the joint and its cables are free"
+                "moves, give range_deg in the rig file: a range in which the joint and its cables "
+                "move freely"
             )
         if not self.unstated:
             return None
         return (
-            f"rig {self.name!r}: {'; '.join(self.unchecked)}. So hardware moves only within poses "
-            "and ranges that the rig file states. Give each joint range_deg (where it meets "
-            "nothing, whatever the others do), ready_deg (where sweeps start) and folded_deg (its "
+            f"rig {self.name!r}: {'; '.join(self.unchecked)}. Before hardware moves, the rig file "
+            "must say what is safe. Give each joint range_deg (where it cannot hit anything, "
+            "whatever the other joints do), ready_deg (where sweeps start) and folded_deg (its "
             f"rest pose). Missing: {'; '.join(self.unstated)}"
         )
 
     def with_pendulum(self, mass_kg: float, length_m: float, arm_mass_kg: float) -> "Rig":
         """The same servo under another load, as each pendulum log states its own."""
         if self.pendulum is None:
-            raise BenchError(f"rig {self.name!r} is no pendulum; a pendulum needs --rig pendulum")
+            raise BenchError(f"rig {self.name!r} is not a pendulum; give --rig pendulum")
         load = {"mass_kg": mass_kg, "length_m": length_m, "arm_mass_kg": arm_mass_kg}
         pendulum = parse(Pendulum, self.pendulum.model_dump() | load, "pendulum")
         return self.model_copy(update={"pendulum": pendulum, "description": pendulum.describe()})

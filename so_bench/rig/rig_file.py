@@ -85,8 +85,8 @@ class JointSection(_Section):
     def _check_speed(cls, speed: float | None) -> float | None:
         if speed is not None and speed > _MAX_SPEED_RAD_S:
             raise ValueError(
-                f"{speed:g} looks like degrees a second, where radians belong; "
-                f"that would be {math.radians(speed):.2f}"
+                f"{speed:g} looks like degrees a second, but the unit is rad/s; that would be "
+                f"{math.radians(speed):.2f}"
             )
         return speed
 
@@ -107,8 +107,8 @@ class JointSection(_Section):
             raise ValueError(f"expected [low, high] within ±180, got [{low:g}, {high:g}]")
         if max(-low, high) < 3.2:
             raise ValueError(
-                f"[{low:g}, {high:g}] looks like radians, where degrees belong; "
-                f"that would be [{math.degrees(low):.0f}, {math.degrees(high):.0f}]"
+                f"[{low:g}, {high:g}] looks like radians, but the unit is degrees; that would be "
+                f"[{math.degrees(low):.0f}, {math.degrees(high):.0f}]"
             )
         return ends
 

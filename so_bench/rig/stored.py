@@ -96,8 +96,8 @@ def check_unit(rig: Rig, found: Marks, port: str, *, is_virtual: bool) -> None:
         )
     raise BenchError(
         f"another arm is on {port}, not {rig.name}: the calibration of {', '.join(joints)} "
-        f"differs. Let --port auto find {rig.name}, or set this one up under a name of its own. "
-        f"If it is {rig.name} after a repair, run {again}"
+        f"differs. Let --port auto find {rig.name}, or set this arm up under a name of its own. "
+        f"If this is {rig.name} and it has been repaired, run {again}"
     )
 
 

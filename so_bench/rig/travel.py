@@ -93,13 +93,20 @@ def find_fault(joint: JointCalibration) -> str | None:
         return None if joint.turns_fully else _seam_fault(joint.host)
     span = f"{joint.range_min}..{joint.range_max}"
     if joint.travel_deg < _LEAST_TRAVEL_DEG:
-        return f"the range {span} is empty, tiny or backwards; move the joint from stop to stop"
+        return (
+            f"the range {span} is empty, tiny or backwards; when calibrating, move the joint from "
+            "stop to stop"
+        )
     if joint.range_min < 0 or joint.range_max > MAX_COUNT:
-        return f"the range {span} leaves the encoder's 0..{MAX_COUNT}; power-cycle the arm first"
+        return (
+            f"the range {span} leaves the encoder's 0..{MAX_COUNT}; power-cycle the arm before "
+            "calibrating"
+        )
     if not joint.turns_fully and joint.travel_deg > WRAPPED_TRAVEL_DEG:
         return (
-            f"the range {span} is wrapped: the joint crossed the encoder's seam or was never "
-            "calibrated, so its zero is unknown; start with it in the middle of its travel"
+            f"the range {span} is wrapped: the joint crossed the encoder's seam (where 4095 wraps "
+            "to 0) or was never calibrated, so its zero is unknown; start calibrating with it in "
+            "the middle of its travel"
         )
     return None
 

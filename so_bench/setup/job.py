@@ -59,12 +59,18 @@ def set_up(
     """Returns what `setup --json` prints. `options.sweep` is the sweep that identifies."""
     name = check_name(name)
     if not can_save(rigs_folder() / ".unfinished" / name / MODEL_FILE):
-        raise FileError(f"cannot write in {rigs_folder()}; XDG_CONFIG_HOME names another folder")
+        raise FileError(
+            f"cannot write in {rigs_folder()}; set XDG_CONFIG_HOME to a folder that you can write "
+            "to"
+        )
     config = _configure(name, options)
     rig, options = config.connected_rig, config.options
     earlier_unit = load_rig(name).unit if (rigs_folder() / name).exists() else None
     if earlier_unit and not earlier_unit.is_virtual and not options.port:
-        raise BenchError(f"{name} is a real rig's setup; give --port, or another name")
+        raise BenchError(
+            f"{name} is a real rig's setup, and a virtual one must not replace it; give --port, "
+            "or another name"
+        )
     assert config.sweep is not None
     sweeps = dict.fromkeys(_GATE_RUNS, load_sweep(gate_sweep, rig)) | {_IDENTIFY_RUN: config.sweep}
     check_duration(sweeps[_GATE_RUNS[0]], rig, options.rate)
@@ -136,7 +142,10 @@ def _open_draft(config: RunConfig, sweeps: dict[str, Sweep], *, restart: bool) -
     assert rig.unit is not None
     adapter: bool | str = bool(options.port)  # an arm with marks is known on any port
     if options.port and is_unmarked(rig.unit.marks):
-        log.warning(f"these servos hold no calibration, so others would pass for {rig.name}")
+        log.warning(
+            f"these servos hold no calibration, so {rig.name} cannot be told from other "
+            "uncalibrated rigs"
+        )
         adapter = stable_port_name(os.path.abspath(options.port))  # noqa: PTH100
     motions = [sweep.as_json() for sweep in sweeps.values()]
     draft = Draft(rig, (adapter, options.rate, motions))
@@ -145,7 +154,9 @@ def _open_draft(config: RunConfig, sweeps: dict[str, Sweep], *, restart: bool) -
     if done := list(filter(draft.has, _STEPS)):
         log.info(f"resuming after {', '.join(done)}; --restart does them again")
     elif draft.has_siblings:
-        log.info(f"starting afresh: the unfinished {rig.name} is of another arm or other options")
+        log.info(
+            f"starting afresh: the unfinished setup of {rig.name} had another arm or other options"
+        )
     return draft
 
 
@@ -186,7 +197,7 @@ def _play(config: RunConfig, draft: Draft, step: str, progress: Progress) -> Non
     elif machine.has_torque or not interrupts.count:  # after Ctrl-C, only holding is news
         error = StoppedError(machine.failure, machine.has_torque)
         error.exit_code = machine.failure.exit_code
-        log.info(f"the same command goes on from this step. The run's bag is {bag}")
+        log.info(f"run the same command again to resume at this step. The run's bag is {bag}")
         raise error
     if interrupts.count:
         raise KeyboardInterrupt

@@ -21,16 +21,16 @@ KINDS: dict[str, type[Motion]] = {
     "table": GoalTable,
 }
 
-# The kinds of segment that each measurement can be read from.
+# The kinds of segment that each measurement can be read from, and what it needs of them.
 MEASURABLE = {
-    "step": ("steps",),
-    "frequency": ("chirp",),
-    "backlash": ("passes",),
-    "dead_band": ("passes", "steps"),
-    "friction": ("passes",),
-    "stiffness": ("passes", "raise_lower"),
-    "inertia": ("chirp", "multisine", "ramped_sine"),
-    "heating": ("hold",),
+    "step": ("steps",),  # of 1° or more, with time to settle
+    "frequency": ("chirp",),  # with half a second and a cycle to spare at each end
+    "backlash": ("passes",),  # at two slow speeds, about 9° each side of the balance point
+    "dead_band": ("passes", "steps"),  # at two slow speeds, or steps each way
+    "friction": ("passes",),  # of 0.5 s or more
+    "stiffness": ("passes", "raise_lower"),  # with I = 0, and a load that changes by 0.1 N·m
+    "inertia": ("chirp", "multisine", "ramped_sine"),  # at 3 rad/s² RMS, and a rate above 40 Hz
+    "heating": ("hold",),  # of 10 s or more
     "grip": ("grip",),
     "touch": ("touch",),
 }
@@ -44,7 +44,9 @@ def measurements_of(motion: Motion) -> tuple[str, ...]:
 
 def check_measurements(motion: Motion, where: str) -> None:
     if motion.scale and measurements_of(motion):
-        raise FileError(f"{where}: a measured motion takes no scale; give each size a segment")
+        raise FileError(
+            f"{where}: a measured motion takes no scale; write a segment for each size instead"
+        )
     for name in motion.measure or ():
         if name not in MEASURABLE:
             raise FileError(f"{where}: {unknown('measurement', name, MEASURABLE)}")

@@ -237,7 +237,7 @@ def _check_poolable(plays: list[Play], rig: Rig, origin: str) -> None:
                 difference = "in two ways" if datum else "under two sets of settings"
                 raise FileError(
                     f"{origin}: '{play.segment.label}' measures {name} on {joint} {difference}, "
-                    "but a run gives one figure a joint; use a sweep for each"
+                    "but a run gives only one result for each joint; put them in separate sweeps"
                 )
 
 
@@ -263,7 +263,8 @@ def _plays(
         longest_s = MAX_SWEEP_S if isinstance(motion, GoalTable) else MAX_MOTION_S
         if not 1 / rate_hz <= played.length_s <= longest_s:
             raise FileError(
-                f"{where}: lasts {played.length_s:g} s; a segment takes one tick to {longest_s:g} s"
+                f"{where}: lasts {played.length_s:g} s, but a segment must last from one tick to "
+                f"{longest_s:g} s"
             )
         time_s = played.tick_times_s(rate_hz)
         goals = np.tile(pose, (len(time_s), 1))
@@ -286,5 +287,5 @@ def _check_speed(goals: Floats, rig: Rig, rate_hz: float, where: str) -> None:
         if peak > joint.max_speed_rad_s * (1 + 1e-9):
             raise FileError(
                 f"{where}: {joint.name} would reach {peak:.1f} rad/s, over its limit of "
-                f"{joint.max_speed_rad_s:g}; lower the amplitude or the frequency"
+                f"{joint.max_speed_rad_s:g} rad/s; lower the amplitude or the frequency"
             )

@@ -134,12 +134,19 @@ class _Rehearser:
         lower, upper = self._limits[0] + margin_rad, self._limits[1] - margin_rad
         for k in np.flatnonzero((lowest < lower - 1e-9) | (highest > upper + 1e-9)):
             reach = math.degrees(lowest[k] if lowest[k] < lower[k] else highest[k])
-            hint = "" if self._rig.pendulum is None else " (they stop short of the encoder's seam)"
+            hint = (
+                ""
+                if self._rig.pendulum is None
+                else (
+                    " (a pendulum's limits also stop short of the encoder's seam, where 4095 "
+                    "wraps to 0)"
+                )
+            )
             self._complain(
                 f"limit {k}",
                 f"'{segment.label}' takes {result.names[k]} to {reach:.0f}°, outside "
-                f"{math.degrees(lower[k]):.0f}° to {math.degrees(upper[k]):.0f}°, which is 5° "
-                f"inside its limits{hint}",
+                f"{math.degrees(lower[k]):.0f}° to {math.degrees(upper[k]):.0f}°; a sweep must "
+                f"stay 5° inside its limits{hint}",
             )
 
     def _play(self, segment: Segment) -> Floats:
@@ -178,8 +185,8 @@ class _Rehearser:
             self._complain(
                 f"torque {k}",
                 f"'{label}' loads {result.names[k]} with {torque_nm[k]:.2f} N·m, over "
-                f"{STALL_SHARE:.0%} of the {result.stall_nm[k]:.2f} it stalls at on "
-                f"{self._info.supply_v:g} V",
+                f"{STALL_SHARE:.0%} of its stall torque ({result.stall_nm[k]:.2f} N·m on "
+                f"{self._info.supply_v:g} V); lighten the load, or reach out less far",
             )
 
     def _check_touch(self, torque_nm: Floats, segment: Segment) -> None:
@@ -193,8 +200,8 @@ class _Rehearser:
             self._complain(
                 f"touch {k}",
                 f"'{segment.label}' loads {names[k]} with {torque_nm[k]:.2f} N·m, over "
-                f"{TOUCH_SHARE:.0%} of the {available_nm:.2f} that its torque_limit gives; touch "
-                "from a pose in which the joint carries less, or raise torque_limit",
+                f"{TOUCH_SHARE:.0%} of the {available_nm:.2f} N·m that its torque_limit gives; "
+                "touch from a pose in which the joint carries less, or raise torque_limit",
             )
 
     def _with_pause(self, segment: Segment, torque_nm: Floats) -> Segment:

@@ -70,6 +70,7 @@ def _fit_joint(
         if low <= high and scale * peak_rad_s <= _SPEED_SHARE * joint.max_speed_rad_s:
             return scale, float(np.clip(math.degrees(joint.ready_rad), low, high))
     raise FileError(
-        f"{joint.name}: the shipped sweep does not fit in range_deg, less 5° at each end, and "
-        "max_speed_rad_s; widen those, or write a sweep"
+        f"{joint.name}: the shipped sweep does not fit this joint, even scaled down. Widen "
+        "range_deg (a sweep stays 5° inside it), raise max_speed_rad_s, or write a sweep of your "
+        "own"
     )

@@ -20,16 +20,18 @@ from so_bench.tap.mirror import Mirror
 from so_bench.tap.records import Table
 
 _READINGS = 5  # of each servo, for a median: single ones glitch
-_OTHER_FILE = "the calibration file does not fit the servos, so their own is used"
+_OTHER_FILE = (
+    "the calibration file does not fit the servos, so the calibration stored in them is used"
+)
 _OTHER_ARM = (
-    "the servos' calibration or model changed, and not by the client, so this may be another arm. "
-    "Its own calibration is used from here on, but with the first arm's rig and model, and in the "
-    "same bag; restart the tap to keep the two apart"
+    "the servos' calibration or model number changed without the client writing it, so this may "
+    "be another arm. The tap goes on with the new calibration, but keeps the first arm's rig, "
+    "model and bag; restart the tap to keep the two arms apart"
 )
 _RESTART = "the other joints are not scored either, until the tap is restarted"
 _GUESSED_ZERO = (
-    "the pendulum's zero is not known, so it is taken to hang straight down now, though friction "
-    "can hold it 15° off"
+    "the pendulum's zero is not known, so it is assumed to hang straight down now, though "
+    "friction can hold it up to 15° off"
 )
 _HELD_ZERO = "the pendulum is not scored: its zero is not known, and it was first seen under torque"
 _FIND_ZERO = (

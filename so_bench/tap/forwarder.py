@@ -2,6 +2,7 @@
 
 Records go to standard output, pickled. When standard input closes, whoever read them has ended or
 died: polling stops and the link goes, but a connected client is served until it closes its port.
+Cutting it off in mid-motion would leave the arm holding, with nothing to switch its torque off.
 """
 
 import contextlib

@@ -15,8 +15,8 @@ from so_bench.tap.records import Command, Notice, Record, Sample, Table
 _LOOK_AGAIN_NS = 1_000_000
 _TOLERATED_INTERRUPTIONS = 25  # in a row: five seconds
 _CROWDED = (
-    "the client leaves the bus no pause, so there are only five ticks a second, too few to fit; "
-    "lower its rate"
+    "the client keeps the bus so busy that the tap can read the servos only five times a second, "
+    "too seldom for a fit; lower the client's rate"
 )
 _READS = (Instruction.PING, Instruction.READ, Instruction.SYNC_READ)
 

@@ -132,7 +132,11 @@ class Tracker:
         return state
 
     def _unmodelled(self, state: State) -> Bools:
-        """The joints that the model cannot follow just now; docs/tap.md lists the cases."""
+        """The joints that the model cannot follow just now.
+
+        Touching the table and the weight of a carried object are not recognised, so they count as
+        error.
+        """
         joint_map, counts = self.joint_map, np.array(self._mirror.position_counts)
         joints = self._contacts.update(state, joint_map.lower_rad, joint_map.upper_rad)
         joints |= self._has_stale_goal | (np.array(self._mirror.column(reg.MODE)) != 0)

@@ -83,7 +83,10 @@ class VirtualServos(Sequence[Servo]):
         """Add a fault whose `at` counts from now."""
         check_faults(self.rig, [fault])
         if KINDS[fault.kind].timing == "start" or "variant" in fault.values:
-            raise FaultError(f"fault '{fault}': that is how a rig starts; it cannot happen later")
+            raise FaultError(
+                f"fault '{fault}': this fault can only be there from the start; it cannot happen "
+                "later"
+            )
         self.schedule.add(fault, self.now_ns)
         self.advance(self.now_ns)
 

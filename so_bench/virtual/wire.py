@@ -1,4 +1,8 @@
-"""The half-duplex wire and the USB adapter: when bytes arrive, and what happens to them."""
+"""The half-duplex wire and the USB adapter: when bytes arrive, and what happens to them.
+
+A byte takes ten bit times. A request that is sent while a reply is on the wire is lost, and garbles
+that reply.
+"""
 
 import random
 from collections import deque

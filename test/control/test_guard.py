@@ -86,8 +86,8 @@ def test_a_goal_beyond_a_limit_is_flagged(shared):
     ("names", "values", "age_s", "message"),
     [
         (["elbow"], [0.1], 0, "unknown joint 'elbow'"),
-        ([], [], 0, "name once"),
-        (["gripper", "gripper"], [0, 0], 0, "name once"),
+        ([], [], 0, "no joint twice"),
+        (["gripper", "gripper"], [0, 0], 0, "no joint twice"),
         (["gripper"], [0, 0], 0, "one position per name"),
         (["gripper"], [math.nan], 0, "finite"),
         (["gripper"], [45.0], 0, "radians, not degrees"),
@@ -106,11 +106,11 @@ def test_a_command_at_the_limit_of_its_age_is_admitted(shared):
 
 def test_no_goal_is_written_before_torque_is_taken_or_after_it_is_given_up():
     bench, guard = guarded(engage=False)
-    with pytest.raises(RefusedError, match="take torque first"):
+    with pytest.raises(RefusedError, match="enable torque first"):
         guard.move(guard.goal)
     guard.engage()
     assert guard.torque_off() == []
-    with pytest.raises(RefusedError, match="take torque first"):
+    with pytest.raises(RefusedError, match="enable torque first"):
         guard.move(guard.goal)
     guard.relieve(EVERY)
     bench.sleep(0.01)
@@ -147,7 +147,10 @@ def test_a_servo_that_will_not_lock_or_take_torque_is_named(monkeypatch):
     bench, guard = guarded(engage=False)
     write = bench.bus.sync_write
 
-    for deaf_to, message in ((reg.GOAL_POSITION, "its first goal"), (reg.TORQUE_ENABLE, "torque")):
+    for deaf_to, message in (
+        (reg.GOAL_POSITION, "accept its first goal"),
+        (reg.TORQUE_ENABLE, "switch its torque on"),
+    ):
 
         def lossy(register, values, deaf_to=deaf_to):
             write(register, {k: v for k, v in values.items() if k != 4 or register is not deaf_to})
@@ -155,7 +158,7 @@ def test_a_servo_that_will_not_lock_or_take_torque_is_named(monkeypatch):
                 write(deaf_to, {4: 0})
 
         monkeypatch.setattr(bench.bus, "sync_write", lossy)
-        with pytest.raises(RefusedError, match=f"wrist_flex did not take {message}"):
+        with pytest.raises(RefusedError, match=f"wrist_flex did not {message}"):
             guard.engage()
     bench.inject("silent,joint=gripper")
     with pytest.raises(RefusedError, match=r"gripper did not confirm .* locked"):
@@ -186,7 +189,9 @@ def test_a_setting_that_is_not_listed_is_denied(shared, change):
 def test_a_setting_that_the_servo_ignores_is_reported_and_not_believed():
     _, guard = guarded("disputed,factory_writes=ignored")
     wanted = guard.settings._replace(max_acceleration=(100, *guard.settings.max_acceleration[1:]))
-    assert guard.change_settings(wanted) == ["shoulder_pan did not take its new max_acceleration"]
+    assert guard.change_settings(wanted) == [
+        "shoulder_pan did not accept the new value of max_acceleration"
+    ]
     assert guard.settings.max_acceleration[0] == 254
 
 
@@ -286,7 +291,7 @@ def test_servos_that_do_not_show_their_turns_are_named_and_get_torque():
 def test_a_phase_that_is_not_put_back_keeps_the_torque_off():
     bench, guard = guarded(engage=False)
     dropping_phase_writes(bench, 12)
-    with pytest.raises(RefusedError, match="did not take its Phase back; power-cycle"):
+    with pytest.raises(RefusedError, match=r"did not accept its original Phase .*; power-cycle"):
         guard.engage()
     assert not any(bench.servos.register(reg.TORQUE_ENABLE))
 

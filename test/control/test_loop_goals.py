@@ -73,7 +73,7 @@ def test_a_point_with_no_time_is_approached_at_top_speed(run):
     ("options", "outcome", "reason"),
     [
         ({"elbow": 0}, Outcome.INVALID_JOINTS, "elbow_flex"),
-        ({}, Outcome.INVALID_JOINTS, "name once"),
+        ({}, Outcome.INVALID_JOINTS, "no joint twice"),
         ({"shoulder_pan": 0.1, "path": {"pan": (1, 0)}}, Outcome.INVALID_JOINTS, "'pan'"),
         ({"shoulder_pan": 0.1, "goal": {"gripper": (-2, 0)}}, Outcome.INVALID_GOAL, "not -2"),
         ({"shoulder_pan": 0.1, "goal_time_s": np.nan}, Outcome.INVALID_GOAL, "not nan"),

@@ -62,7 +62,7 @@ def test_an_arm_whose_rest_is_unknown_is_never_let_go():
     with pytest.raises(RefusedError, match="found holding"):
         run.machine.park()
     assert run.writes_during(0.1) == []
-    with pytest.raises(RefusedError, match="where the rig rests is unknown"):
+    with pytest.raises(RefusedError, match="where it rests is unknown"):
         run.start().machine.park()
     run.machine.stop()
     run.interrupt()
@@ -122,7 +122,7 @@ def test_a_fault_that_outlasts_parking_is_told_at_the_end(pendulum):
     run = pendulum(WIGGLE).start()
     run.falsify(1, lambda reply: reply._replace(status=int(reg.Status.OVERLOAD)))
     run.until(lambda state: state.phase == "parking").machine.deactivate()
-    run.machine.trip(Stop("over_voltage", Reaction.PARK, "sees the supply rise"))
+    run.machine.trip(Stop("over_voltage", Reaction.PARK, "gets too high a voltage"))
     run.to_end().assert_parked()
     assert "pendulum still reports a fault" in run.said("servo_error")
 

@@ -63,7 +63,7 @@ def test_a_sweep_is_safe_under_the_other_reading_of_every_disputed_point(reading
     run = Run("so101", sweep, [f"disputed,{','.join(readings)}"]).start("unfolding").to_end()
     run.assert_parked()
     if "eeprom_writes=torque_off" in readings:  # a sweep at the wrong gain must not pass
-        assert "did not take the sweep's" in run.machine.failure.text
+        assert "did not accept the sweep's" in run.machine.failure.text
     else:
         assert run.machine.failure is None
     assert np.abs(run.column("position") - run.column("goal")).max() < np.radians(12)

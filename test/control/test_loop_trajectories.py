@@ -38,7 +38,10 @@ def send(run, times_s, degrees, velocities=None, joint="shoulder_pan", age_s=0):
 @pytest.mark.parametrize(
     ("points", "reason"),
     [
-        (([0.4, 0.8], [31.5, 34.4], [30, 0]), "in rad/s, and give shoulder_pan 30 rad/s.*of 3"),
+        (
+            ([0.4, 0.8], [31.5, 34.4], [30, 0]),
+            "in rad/s, would move shoulder_pan at 30 rad/s.*of 3",
+        ),
         (([0.5, 0.5], [30, 31]), "must rise"),
         (([-0.5], [30]), "must rise"),
         (([0.5], [30], [np.nan]), "one finite velocity"),

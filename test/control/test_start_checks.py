@@ -64,7 +64,7 @@ def test_a_start_from_which_unfolding_hits_something_is_refused(pose_deg, words)
     assert rehearse_or_refuse(info).problems == []
     assert words in ClearanceChecker(info.rig).find_obstacle(np.radians(pose_deg))
     awkward = info.model_copy(update={"position_rad": np.radians(pose_deg).tolist()})
-    with pytest.raises(BenchError, match=f"not safe.*{words} on unfolding"):
+    with pytest.raises(BenchError, match=f"not safe.*{words} on the way to the ready pose"):
         rehearse_or_refuse(awkward)
 
 

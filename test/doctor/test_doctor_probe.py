@@ -119,11 +119,11 @@ def test_it_admits_what_it_could_not_put_back(fault):
     ("faults", "rig", "joint", "reason"),
     [
         ([], "pendulum", "", "several servos"),
-        (["chain,joint=shoulder_lift"], None, "", "an arm's limits"),
+        (["chain,joint=shoulder_lift"], None, "", "like a joint of an arm"),
         (["torque_on"], None, "gripper", "torque on"),
         (["overload"], None, "gripper", "overload"),
         (["multi_turn"], None, "wrist_roll", "whole turns"),
-        (["duplicate_id"], None, "gripper", "mended"),
+        (["duplicate_id"], None, "gripper", "are fixed"),
         (["supply,volts=12,variant=7v4"], None, "gripper", "7.4 V servo"),
     ],
 )

@@ -205,7 +205,7 @@ def test_only_an_unloaded_joint_of_an_arm_is_chosen(arm):
         with pytest.raises(BenchError, match=reason):
             choose_servo(arm, joint)
     for change, reason in [
-        ({"servos": []}, "mended"),
+        ({"servos": []}, "are fixed"),
         ({"servos": arm.servos[:5]}, "does not answer"),
         ({"rig": None}, "several servos"),
     ]:

@@ -139,7 +139,7 @@ def test_leader_is_refused_unless_it_has_a_followers_jaw(tmp_path):
 
 
 def test_pendulum_takes_no_calibration():
-    with pytest.raises(FileError, match="a pendulum takes none"):
+    with pytest.raises(FileError, match="a pendulum takes no calibration"):
         load_rig("pendulum", "blue")
 
 

@@ -43,7 +43,7 @@ def test_the_doctor_passes_it_and_probes_no_loaded_joint(tmp_path):
     rig = load_rig(write_rig(tmp_path, joints=JOINTS | {"Hip": JOINTS["Hip"] | {"grips": True}}))
     found = examine(simulated_bus(rig).port, "port", rig)
     assert found.findings == []
-    assert joint_hints(rig)["knee"] == ("as its model is at zero", "forward and down")
+    assert joint_hints(rig)["knee"] == ("the zero pose of its URDF or MJCF", "forward and down")
     assert choose_servo(found, "hip").servo_id == 11
     with pytest.raises(BenchError, match="give --joint Hip"):
         choose_servo(found, "knee")

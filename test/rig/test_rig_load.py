@@ -53,7 +53,7 @@ def test_pendulum_follows_its_figures(tmp_path):
     assert (heavier.pendulum.zero_count, heavier.joints) == (1000, rig.joints)
     with pytest.raises(BenchError, match="length_m"):
         rig.with_pendulum(1.0, 0.0, 0.05)
-    with pytest.raises(BenchError, match="is no pendulum"):
+    with pytest.raises(BenchError, match="is not a pendulum"):
         load_rig("so101").with_pendulum(1.0, 0.2, 0.05)
 
 

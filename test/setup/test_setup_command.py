@@ -140,7 +140,8 @@ def test_a_worn_arm_passes_its_own_gate_and_a_payload_fails_it(cli, tmp_path, mo
 def test_a_real_rigs_setup_is_not_replaced_for_want_of_a_port(cli, worn):
     store_arm("real", worn)
     code, _, err = cli("setup", "real", "--rig", "so101")
-    assert (code, "real is a real rig's setup; give --port" in err) == (2, True)
+    refusal = "real is a real rig's setup, and a virtual one must not replace it; give --port"
+    assert (code, refusal in err) == (2, True)
 
 
 def test_the_bags_of_stopped_runs_are_kept(worn):

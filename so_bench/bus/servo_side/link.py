@@ -38,8 +38,8 @@ class Link:
         except OSError:
             os.close(self._lock)
             raise BenchError(
-                f"{path} belongs to a virtual rig that is still running, or to a tap; stop that, "
-                "or choose another path"
+                f"{path} belongs to a virtual rig or a tap that is still running; stop it, or "
+                "choose another path"
             ) from None
         if path.exists() and not was_a_rig:
             self.__exit__()

@@ -22,7 +22,7 @@ def choose_servo(found: Examination, joint: str = "") -> FoundServo:
     """The only servo on the bus, or an arm's unloaded `joint`. Raises if it must not be moved."""
     rig = found.rig
     if not found.servos or found.scan.garbled:
-        raise BenchError("no servo can be probed until the errors above are mended")
+        raise BenchError("no servo can be probed until the errors above are fixed")
     if joint and rig is not None:
         if (name := find_name(joint, rig.joint_names)) is None:
             raise BenchError(f"--joint: {unknown('joint', joint, rig.joint_names)}")
@@ -37,8 +37,8 @@ def choose_servo(found: Examination, joint: str = "") -> FoundServo:
             )
     elif len(found.scan.heard) > 1:
         raise BenchError(
-            "there are several servos, and what they carry is unknown. Connect one alone, or "
-            "describe the arm with --rig"
+            "several servos answer, and the probe cannot tell which of them carry a load. Connect "
+            "one alone, or describe the arm with --rig"
         )
     chosen = [servo for servo in found.servos if not joint or servo.joint == joint]
     if not chosen:

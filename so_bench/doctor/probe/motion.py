@@ -69,7 +69,7 @@ def duty_pulses(shaft: Shaft) -> Iterator[Reading]:
     )
     if weak_units < _FEWEST_CURRENT_UNITS or strong_units <= weak_units:
         for point in ("current_sign", "current", "current_scale"):
-            yield Reading(point, None, f"too little to tell: {currents}")
+            yield Reading(point, None, f"too little current to tell: {currents}")
         return
     yield Reading(
         "current_sign", "signed" if min(up.current, down.current) < 0 else "none", currents

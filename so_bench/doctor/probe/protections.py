@@ -24,7 +24,11 @@ def voltage_fault(shaft: Shaft) -> Iterator[Reading]:
     if is_flagged:
         value = "flag" if moved > STEP_COUNTS / 3 else "unload"
         mask = shaft.servo[reg.UNLOAD_MASK]
-        yield Reading("voltage_fault", value, f"moved {moved} counts, flagged; unload mask {mask}")
+        yield Reading(
+            "voltage_fault",
+            value,
+            f"moved {moved} counts with the voltage fault set; unload mask {mask}",
+        )
     else:
         yield Reading("voltage_fault", None, "a limit below the supply raised no flag")
 
@@ -59,6 +63,10 @@ def overload(shaft: Shaft) -> Iterator[Reading]:
     elif not survives_goal:
         yield Reading("overload_clears", "goal", "cleared by a new goal, still stalled")
     elif not survives_release:
-        yield Reading("overload_clears", "demand", "outlasted a new goal, but not easing off")
+        yield Reading(
+            "overload_clears",
+            "demand",
+            "not cleared by a new goal, but cleared once the servo stopped pushing",
+        )
     else:
-        yield Reading("overload_clears", "power", "outlasted a new goal and torque off")
+        yield Reading("overload_clears", "power", "not cleared by a new goal, nor by torque off")

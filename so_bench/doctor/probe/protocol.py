@@ -20,7 +20,11 @@ _TRIES = 3
 
 def as_found(found: Examination, shaft: Shaft) -> Iterator[Reading]:
     servo = shaft.servo
-    yield Reading("lock", str(servo[reg.LOCK]), "as found; the default only after a power cycle")
+    yield Reading(
+        "lock",
+        str(servo[reg.LOCK]),
+        "as found; this is the default only if the servo was just switched on",
+    )
     current = servo[reg.PROTECTION_CURRENT]
     evidence = f"protection current {current}, homing offset {servo[reg.HOMING_OFFSET]}"
     yield Reading("defaults", _DEFAULTS.get(current), evidence)
@@ -29,7 +33,7 @@ def as_found(found: Examination, shaft: Shaft) -> Iterator[Reading]:
         value = "garbles" if loss > _GARBLING_LOSS else "harmless"
         yield Reading("mixed_firmware", value, f"{100 * loss:.1f} % of replies lost")
     else:
-        yield Reading("mixed_firmware", None, "this bus has one version")
+        yield Reading("mixed_firmware", None, "needs servos with different firmware versions")
 
 
 def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
@@ -44,7 +48,7 @@ def shared_wire(found: Examination, shaft: Shaft) -> Iterator[Reading]:
 
     ids = {servo.servo_id for servo in found.servos}
     if len(ids) < 2:
-        yield Reading("broadcast_ping", None, "it takes two servos")
+        yield Reading("broadcast_ping", None, "needs two servos")
         return
     intact: set[int] = set()
     for _ in range(_TRIES):
@@ -66,7 +70,7 @@ def return_delay(shaft: Shaft) -> Iterator[Reading]:
         return
     added_ns = long_ns - short_ns
     value = "used" if added_ns > _LONG_DELAY_NS / 2 else "ignored"
-    yield Reading("return_delay", value, f"asking for 500 µs added {added_ns / 1e3:.0f}")
+    yield Reading("return_delay", value, f"asking for 500 µs added {added_ns / 1e3:.0f} µs")
 
 
 def writable_areas(shaft: Shaft) -> Iterator[Reading]:

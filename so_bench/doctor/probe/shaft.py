@@ -95,8 +95,8 @@ class Shaft:
         self.away = self.home + self.direction * STEP_COUNTS
         if not lowest <= self.away <= highest:
             raise BenchError(
-                f"{servo.subject} has limits {lowest}..{highest}, which leave no room for a step "
-                f"of {STEP_COUNTS} counts; probe another servo"
+                f"{servo.subject} has limits {lowest}..{highest} counts, which leave no room for "
+                f"a step of {STEP_COUNTS} counts; probe another servo"
             )
         rig = _one_joint_rig(servo, self.home)
         self.guard = ProbeGuard(self.bus, rig, take_survey(self.bus, rig, in_arm=True))
