@@ -28,7 +28,7 @@ _OTHER_SETTINGS = "other servo settings"
 # In the order in which they are shown.
 TOPICS = (
     *("gains", _OTHER_SETTINGS, "supply", "calibration"),
-    *("rig", "load", "servo type", "source", "sweep", "rate"),
+    *("rig", "load", "servo type", "source", "virtual faults", "sweep", "rate"),
 )
 
 _SUPPLY_NOISE_V = 0.25  # a servo reads in steps of 0.1 V
@@ -193,9 +193,11 @@ def _known_settings(as_read: Recording, options: RigOptions) -> dict[str, Basis]
 
 
 def _settings(as_read: Recording, recording: Recording, options: RigOptions) -> _Found:
-    """In a sweep's bag, those that held during the sweep, with the sweep's time of each change."""
+    """Those that held during the sweep, or else while torque was on, with each change's time."""
     settings, rows, info = recording.settings or (), recording.sweep_tick, recording.info
-    samples, time_s, is_sweep = np.arange(len(recording)), recording.time_s, False
+    is_powered = recording.torque_enabled.any(axis=1)
+    samples = np.flatnonzero(is_powered | ~is_powered.any())
+    time_s, is_sweep = recording.time_s, False
     if info is not None and rows is not None and rows.max() >= 0:
         samples, time_s, is_sweep = np.flatnonzero(rows >= 0), rows / info.rate_hz, True
     pairs = itertools.pairwise(samples.tolist())
@@ -296,7 +298,7 @@ def _run(recording: Recording) -> _Found:
     yield _Key("source", "Source"), _Value(SOURCES[recording.source], recording.source)
     if info and recording.source == "virtual":
         faults = " ".join(sorted(map(str, info.arguments.get("fault") or ()))) or "none"
-        yield _Key("source", "Virtual faults (--fault)"), _Value(faults, faults)
+        yield _Key("virtual faults", "Virtual faults (--fault)"), _Value(faults, faults)
     if info and info.sweep:
         yield _Key("sweep", "Sweep"), _Value(str(info.sweep.get("name")), sweep_motions(recording))
     if info or len(recording) > 1:

@@ -23,6 +23,7 @@ _USUAL_MOTIONS = 3  # more are plotted only so that every input is seen
 _MOST_POINTS = 24_000  # in one line
 _SHARED_POINTS = 400_000  # in all of the page's lines
 _MOST_MARKERS = 40
+_LONGEST_NAME = 26  # in a legend, in characters; a longer one leaves the plot no room
 _ALIGNED = {"sweep": "the sweep's segments", "commands": "their commands"}
 
 
@@ -84,8 +85,10 @@ def _what_differs(comparison: Comparison) -> str:
     names = letters(range(len(comparison.inputs)))
     if topics := [*dict.fromkeys(each.topic for each in comparison.differences if each.certain)]:
         only, *others = comparison.differences
-        detail = f": {only.name} is {' against '.join(only.values)}"
-        return f"{names} differ in {listed(topics)}{detail * (not others and len(detail) < 50)}."
+        detail = f": {tables.difference_name(comparison, only)} is {' against '.join(only.values)}"
+        return (
+            f"{names} differ in their {listed(topics)}{detail * (not others and len(detail) < 50)}."
+        )
     if comparison.unrecorded:
         return f"{names} may differ in what they do not record: {listed([*comparison.unrecorded])}."
     return f"{names} ran with the same settings, supply and calibration."
@@ -151,7 +154,7 @@ class _Plots:
     def __init__(self, comparison: Comparison, motion: Motion, group: str, points: int) -> None:
         self._comparison, self._motion, self._points = comparison, motion, points
         self._first, self._group = motion[0], group
-        self._is_thinned = False
+        self._is_thinned = self._is_numbered = False
 
     def section(self) -> Section:
         first, motion = self._first, self._motion
@@ -169,6 +172,7 @@ class _Plots:
             * (0 < len(first.track.segments) <= _MOST_MARKERS),
             "Drag across a plot to zoom them all, and double-click to go back.",
             "Click a name in a legend to hide its line.",
+            "A model with a long name is shown by its place in the table." * self._is_numbered,
             "Long curves keep only the least and greatest value of each stretch."
             * self._is_thinned,
         ]
@@ -202,6 +206,8 @@ class _Plots:
                 # Where it is not scored the shadow takes the reading, which would flatter it.
                 shadow_rad = np.where(replay.scored[:, k], replay.shadow_rad[:, k], np.nan)
                 name = tables.row_name(comparison, run.input, m)
+                if len(name) > _LONGEST_NAME:
+                    name, self._is_numbered = f"{own}model {m + 1}", True
                 colour = run.input if inputs > 1 == models else inputs + run.input * models + m
                 shadows.append(self._line(f"{name} shadow", run, shadow_rad, colour, "dash"))
                 errors.append(self._line(name, run, track.position[:, k] - shadow_rad, colour))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from so_bench.compare.conditions import Difference
 from so_bench.compare.job import Comparison, Gap, letter, letters
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.model.score import Figures
@@ -31,16 +32,18 @@ def inputs(comparison: Comparison) -> list[tuple[str, str]]:
     return named
 
 
+def difference_name(comparison: Comparison, difference: Difference) -> str:
+    rigs, joints = [set(rows[0]["joints"]) for rows in comparison.rows], difference.joints
+    if not joints or len(set.union(*rigs)) == 1:
+        return difference.name
+    is_all = len(joints) > 1 and set(joints) in rigs
+    return f"{difference.name} of {'every joint' if is_all else ', '.join(joints)}"
+
+
 def differences_sections(comparison: Comparison) -> list[Section]:
     if len(comparison.inputs) == 1:
         return []
-    rigs = [set(rows[0]["joints"]) for rows in comparison.rows]
-    rows: list[Row] = []
-    for each in comparison.differences:
-        is_all = len(each.joints) > 1 and set(each.joints) in rigs
-        joints = "every joint" if is_all else ", ".join(each.joints)
-        is_named = joints and len(set.union(*rigs)) > 1
-        rows.append([f"{each.name} of {joints}" if is_named else each.name, *each.values])
+    rows = [[difference_name(comparison, each), *each.values] for each in comparison.differences]
     lines = [] if rows else ["Nothing that they record differs."]
     if same := comparison.same:
         lines.append(f"The same: {', '.join(same)}.")

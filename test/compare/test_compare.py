@@ -27,6 +27,7 @@ RELEASED = Path(__file__).parents[1] / "released"
 STEPS = {"kind": "steps", "levels_deg": [20, -20], "dwell_s": 0.43}
 SINE = {"kind": "ramped_sine", "amplitude_deg": 30, "end_hz": 1, "duration_s": 1.5}
 SWEEP = {"name": "short", "segments": [STEPS, SINE]}
+SHORT_HOSTILE = "<img src=x>%{x}&amp;"
 PENDULUM = ("--rig", "pendulum")
 
 
@@ -177,6 +178,19 @@ def test_changes_during_a_run_and_other_registers_are_found(compare, bag, tmp_pa
     assert found.keys() & {"Supply", "Supply, lowest second"}
 
 
+def test_gains_that_a_client_replaced_before_it_moved_are_no_difference(compare, tmp_path):
+    def start_from(p):
+        def edit(states):
+            for state in states:
+                state.sweep_tick = -1
+            for state in states[:5]:
+                state.settings = state.settings._replace(p=(p,))
+
+        return record(tmp_path / str(p), wait_s=0.4, edit=edit)
+
+    assert "gains" in compare(start_from(8), start_from(64))["same"]
+
+
 @pytest.mark.slow
 def test_one_joints_gain_and_calibration_are_named(compare, tmp_path):
     sweep = {"segments": [{"kind": "hold", "duration_s": 0.2}]}
@@ -305,12 +319,14 @@ def test_every_recording_counts_though_few_are_kept(compare, tmp_path, monkeypat
 
 @pytest.fixture
 def hostile_page(compare, tmp_path):
-    """The names of a folder, a sweep, a rig's fault and a model are all HOSTILE."""
+    """The names of a folder, a sweep and two models are hostile."""
     name = HOSTILE.replace("/", "")
-    model = tmp_path / f"{name}.json"
-    model.write_text(load_model("sts3215-7v4").model_copy(update={"name": name}).model_dump_json())
+    models = [tmp_path / each for each in (f"{name}.json", SHORT_HOSTILE)]
+    for file in models:
+        named = load_model("sts3215-7v4").model_copy(update={"name": file.name})
+        file.write_text(named.model_dump_json())
     bags = [record(tmp_path / name), record(tmp_path / "b", {"name": HOSTILE, "segments": [SINE]})]
-    compare(*bags, bags[0], "--model", model, "--model=stock", "--out", tmp_path / "page.html")
+    compare(*bags, bags[0], *(f"--model={e}" for e in models), "--out", tmp_path / "page.html")
     return tmp_path / "page.html"
 
 
@@ -330,8 +346,8 @@ def test_the_page_draws_in_a_browser(hostile_page, tmp_path):
         browser.open(hostile_page)
         browser.wait_for("document.body.dataset.drawn")
         legends = "[...document.querySelectorAll('.legendtext')].map((each) => each.textContent)"
-        assert {"A real", "C real", "C − A"} <= set(names := browser.evaluate(legends))
-        assert any(HOSTILE.replace("/", "") in name for name in names)
+        expected = {"A real", "C real", "C − A", "A model 1", f"A {SHORT_HOSTILE}"}
+        assert expected <= set(browser.evaluate(legends))
         assert not browser.evaluate("window.hacked || document.querySelector('main img')")
         assert (browser.complaints, len(browser.requests)) == ([], 1)
     finally:
