@@ -3,7 +3,11 @@
 Each night is a gate of the virtual SO-101 with a seed of its own and ticks up to 1 ms late, against
 a baseline from five such runs. No ROS. A night takes some seconds, so each one's gate.json is kept
 in FOLDER, and a second call makes only those that are missing. The history is looked at after every
-night. With --real, the nights are instead the cycles of a real SO-101's repeated motions.
+night.
+
+With --real, the nights are instead the cycles of a real SO-101's repeated motions. That arm never
+rests between them, and its error does grow. So they are also shuffled, which keeps their real
+scatter and leaves no drift.
 """
 
 import argparse
@@ -11,6 +15,7 @@ import json
 import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +37,7 @@ from so_bench.sweep.plan import load_sweep
 
 _RIG = load_rig("so101")
 _SUPPLIES_V = (7.4, 12.0)
-_BASELINE_RUNS, _NIGHTS = 5, 20
+_BASELINE_RUNS, _NIGHTS, _SHUFFLES = 5, 20, 20
 _GROWTH = 1.02  # of friction, each night
 _MOST_ALARMS = 0.05  # of the steady series
 
@@ -58,23 +63,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--real", type=Path, metavar="INPUT", help="A folder of real motions.")
     options = parser.parse_args(argv)
     if options.real:
-        return int(_count_false_alarms(_real_series(options.real, options.folder / "real")) > 0)
+        return _judge_real(list(_real_series(options.real, options.folder / "real")), options.seed)
     folder = options.folder / f"seed{options.seed}_scatter{options.scatter:g}"
     worn = [Series(f"worn_{joint}", 7.4, options.scatter, joint) for joint in options.worn]
     steady = [
         Series(f"steady{k}", _SUPPLIES_V[k % 2], options.scatter) for k in range(options.steady)
     ]
     are_named = [_is_named_in_time(_make_nights(series, folder), series.worn) for series in worn]
-    alarms = _count_false_alarms(_make_nights(series, folder) for series in steady)
+    alarms = _count_alarms((each.name, _looks(_make_nights(each, folder))) for each in steady)
     print(f"virtual rig, seed {options.seed}, friction scatter {options.scatter:g} %")
     return int(not all(are_named) or alarms > _MOST_ALARMS * len(steady))
 
 
-def _looks(folder: Path) -> list[RigHistory]:
+def _looks(folder: Path, shuffler: random.Random | None = None) -> list[RigHistory]:
     """What the history says after each night."""
     (rig,) = by_rig(find_gates(folder)[0])
-    nights = range(1, len(rig.runs) + 1)
-    return [RigHistory.of(rig._replace(runs=rig.runs[:night])) for night in nights]
+    runs = shuffler.sample(rig.runs, len(rig.runs)) if shuffler else rig.runs
+    runs = [replace(run, number=night) for night, run in enumerate(runs, 1)]
+    return [RigHistory.of(rig._replace(runs=runs[: run.number])) for run in runs]
+
+
+def _judge_real(folders: list[Path], seed: int) -> int:
+    print("as recorded:")
+    _count_alarms((each.name, _looks(each)) for each in folders)
+    print("shuffled:")
+    shuffler, series = random.Random(seed), folders * _SHUFFLES
+    alarms = _count_alarms((each.name, _looks(each, shuffler)) for each in series)
+    return int(alarms > _MOST_ALARMS * len(series))
 
 
 def _is_named_in_time(folder: Path, joint: str | None) -> bool:
@@ -93,18 +108,16 @@ def _is_named_in_time(folder: Path, joint: str | None) -> bool:
     return bool(named) and (failed is None or min(named) < failed)
 
 
-def _count_false_alarms(folders: Iterable[Path]) -> int:
+def _count_alarms(series: Iterable[tuple[str, list[RigHistory]]]) -> int:
     """The number of series that name any drift at any look."""
     at_the_end, at_any_look = [], []
-    for folder in folders:
-        looks = _looks(folder)
-        for night, look in enumerate(looks, 1):
-            for trend in look.trends:
-                print(f"false alarm in {folder.name}, night {night}: {trend.text}")
+    for name, looks in series:
+        if first := next((look for look in looks if look.trends), None):
+            print(f"{name}, night {len(first.runs)}: {first.trends[0].text}")
         at_the_end.append(bool(looks[-1].trends))
         at_any_look.append(any(look.trends for look in looks))
     print(
-        f"of {len(at_the_end)} steady series, {sum(at_the_end)} name a drift after the last night, "
+        f"of {len(at_the_end)} series, {sum(at_the_end)} name a drift after the last night, "
         f"and {sum(at_any_look)} after any night"
     )
     return sum(at_any_look)
@@ -147,7 +160,6 @@ def _real_series(given: Path, folder: Path) -> Iterator[Path]:
             rules = Rules(baseline=derive_baseline(good, lambda _: None), files=("baseline",))
             for night, run in enumerate(runs[FEW_RUNS:], 1):
                 _gate(run.trial(), rules, own / f"night{night}" / "gate.json")
-            print(f"{own.name}: {len(runs) - FEW_RUNS} cycles", flush=True)
             yield own
 
 

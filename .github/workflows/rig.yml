@@ -45,7 +45,16 @@ jobs:
         if: always()
         run: |
           if [ -f "$RESULTS/summary.md" ]; then cat "$RESULTS/summary.md" >> "$GITHUB_STEP_SUMMARY"; fi
-      - name: Keep the bag and the report
+      # Checkout empties the workspace, so the history lives outside it. It needs only gate.json.
+      - name: Add the run to the history, and show the trend
+        if: always()
+        run: |
+          [ -f "$RESULTS/gate.json" ] || exit 0
+          history="${XDG_STATE_HOME:-$HOME/.local/state}/so_bench/history/$GITHUB_REPOSITORY/rig-${RIG//\//_}"
+          mkdir -p "$history/${RESULTS##*/}"
+          cp "$RESULTS/gate.json" "$history/${RESULTS##*/}/"
+          .venv/bin/so-bench history "$history" --out "$RESULTS/history.html" --markdown >> "$GITHUB_STEP_SUMMARY"
+      - name: Keep the bag, the report and the history's page
         if: always()
         uses: actions/upload-artifact@v4
         with:
