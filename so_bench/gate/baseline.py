@@ -84,5 +84,5 @@ def load_baseline(path: Path) -> Baseline:
     content = read_json(path) if is_json else read_yaml(path)
     check_format(content, BASELINE_FORMAT, path)
     if isinstance(content, Mapping) and not {"reference", "conditions"} & set(lower_keys(content)):
-        raise FileError(f"{path}: is no baseline; `so-bench baseline` writes those")
+        raise FileError(f"{path}: is no baseline; make one with `so-bench baseline`")
     return parse(Baseline, content, path)

@@ -20,7 +20,7 @@ def write_baseline(cases: Iterable[Case], out: Path, progress: Progress) -> Base
         log.info(note)
     if len(trials) < FEW_RUNS:
         log.warning(
-            f"{len(trials)} of a rig's runs cannot show how it scatters; give {FEW_RUNS} or more"
+            f"too few runs ({len(trials)}) to show how much the rig varies; give {FEW_RUNS} or more"
         )
     baseline = derive_baseline(trials, lambda share: progress("deriving limits", share))
     save(out, baseline.as_text(as_json=out.suffix.lower() == ".json"))

@@ -50,7 +50,7 @@ def rank_causes(
     fitted = _fitted(trial, checks, changes, baseline)
     named = {(cause.kind, cause.joint) for cause in fitted}
     read += [each for each in _measured(failed, baseline) if (each.kind, each.joint) not in named]
-    nothing = _unknown(trial, failed[0].joint, None, "no hypothesis explains the failed checks")
+    nothing = _unknown(trial, failed[0].joint, None, "no known cause explains the failed checks")
     return read + fitted or [nothing]
 
 
@@ -198,7 +198,9 @@ def _fitted(
                 text += ", seen from {:.0f} to {:.0f} s".format(*changes.span_s)
             causes.append(Cause(kind, key.joint, value, unit, share, trial.recording.name, text))
         else:
-            text = f"no hypothesis explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
+            text = (
+                f"no known cause explains why {key.joint} is {value:.1f}° off near {time_s:.1f} s"
+            )
             causes.append(_unknown(trial, key.joint, share, text, value))
     return causes
 

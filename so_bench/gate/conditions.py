@@ -60,11 +60,6 @@ class Conditions(Schema):
         own = cls.of_run(recording.source, trial.rig, trial.case.model, recording.info)
         return own.model_copy(update={"settings": _settings(trial)})
 
-    @property
-    def rig_id(self) -> str:
-        """Servos have no serial number, but no two arms have the same calibration."""
-        return digest([self.rig, self.zero_counts])
-
     def differences(self, run: "Conditions") -> list[str]:
         """Why `run` cannot be judged by a baseline made under these conditions."""
         found = []
@@ -119,7 +114,7 @@ def shared_conditions(trials: Sequence[Trial]) -> Conditions:
         ):
             raise BenchError(
                 f"{trial.recording.path} and {trials[0].recording.path} differ in their "
-                f"{_what_differs(first, own)}; a baseline takes like runs of one rig"
+                f"{_what_differs(first, own)}; give runs of one rig, all made the same way"
             )
     unshared = [
         key

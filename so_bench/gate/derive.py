@@ -99,7 +99,7 @@ def _without_results(model: ServoModel) -> ServoModel:
 def _refuse_if_bad(trial: Trial) -> None:
     result = judge_trial(trial, Rules(judges_rig=False))
     if problems := result.problems + [c.text for c in result.checks if c.status == "fail"]:
-        raise BenchError(f"{trial.recording.path} is no good run: {problems[0]}; leave it out")
+        raise BenchError(f"{trial.recording.path} is not a good run: {problems[0]}; leave it out")
 
 
 def _series(runs: Sequence[Readings], rig: Rig) -> dict[Key, Floats]:
@@ -122,7 +122,7 @@ def _refuse_if_incomplete(trials: Sequence[Trial], runs: Sequence[Readings]) -> 
         for key, reading in run.items():
             if reading.value is not None and not math.isfinite(reading.value):
                 raise BenchError(
-                    f"{trial.recording.path} is no good run: its {key.name} of "
+                    f"{trial.recording.path} is not a good run: its {key.name} of "
                     f"{key.joint or 'the rig'} comes out as {reading.value}; leave it out"
                 )
             if key.name in QUANTITIES and key in taken and reading.value is None:

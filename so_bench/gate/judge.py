@@ -6,7 +6,7 @@ from functools import cache
 from so_bench.gate.causes import rank_causes, supply_cause
 from so_bench.gate.changes import Changes
 from so_bench.gate.checks import check_readings, compare
-from so_bench.gate.conditions import Conditions
+from so_bench.gate.conditions import Conditions, digest
 from so_bench.gate.observe import observe, observe_arrival, observe_start
 from so_bench.gate.reference import Reference
 from so_bench.gate.rules import Rules
@@ -15,6 +15,8 @@ from so_bench.gate.trial import Trial
 from so_bench.gate.verdict import Check, Findings, stop_label
 from so_bench.measure.catalogue import QUANTITIES
 from so_bench.recording.run_info import RunInfo
+from so_bench.rig.rig import Rig
+from so_bench.rig.unit import marks_in
 
 _CUT_SHORT = "the sweep was cut short"  # stored bags hold these words too
 
@@ -28,7 +30,7 @@ _FAULTS_OF_THE_RIG = (
 def judge_start(info: RunInfo, rules: Rules) -> Findings:
     """Whether a rig is ready to be tested, before it moves. `judge_trial` checks this again."""
     conditions = Conditions.of_run(info.source, info.rig, info.model, info)
-    findings = _no_findings(conditions, rules)
+    findings = _no_findings(conditions, info.rig, rules)
     findings.problems = _mismatches(conditions, info.rig.joint_names, rules)
     if not findings.problems:
         readings = observe_start(info)
@@ -41,7 +43,7 @@ def judge_start(info: RunInfo, rules: Rules) -> Findings:
 def judge_trial(trial: Trial, rules: Rules) -> Findings:
     recording, baseline = trial.recording, rules.baseline
     conditions = Conditions.of_trial(trial)
-    findings = _no_findings(conditions, rules)
+    findings = _no_findings(conditions, trial.rig, rules)
     findings.notes += recording.notes
     findings.problems = _mismatches(conditions, recording.joint_names, rules)
     if findings.problems:
@@ -77,8 +79,10 @@ def judge_trial(trial: Trial, rules: Rules) -> Findings:
     return findings
 
 
-def _no_findings(run: Conditions, rules: Rules) -> Findings:
-    return Findings(limits_used=rules.origins, rig_id=run.rig_id, model_id=run.model_digest)
+def _no_findings(run: Conditions, rig: Rig, rules: Rules) -> Findings:
+    # Servos have no serial number, but no two arms have the same calibration.
+    rig_id = digest([run.rig, run.zero_counts or marks_in(rig.calibration) or None])
+    return Findings(limits_used=rules.origins, rig_id=rig_id, model_id=run.model_digest)
 
 
 def _is_excused(check: Check, run: Conditions) -> bool:

@@ -8,6 +8,7 @@ never used, since copying changes it.
 import contextlib
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -63,8 +64,9 @@ def tested_at(verdict: StoredVerdict) -> datetime | None:
 
 def _json_files(folder: Path, unreadable: list[str]) -> Iterator[Path]:
     """Each once, and under its own name where a link such as `latest` also leads to it."""
-    seen, queue = set(), [folder]
-    for path in queue:
+    seen, queue = set(), deque([folder])
+    while queue:
+        path = queue.popleft()
         if (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
@@ -74,15 +76,13 @@ def _json_files(folder: Path, unreadable: list[str]) -> Iterator[Path]:
             yield path
             continue
         try:
-            children = sorted(path.iterdir(), key=Path.is_symlink)
+            children = [each for each in path.iterdir() if not each.name.startswith(".")]
         except OSError as error:
             unreadable.append(f"{path}: {error.strerror}")
             continue
-        queue += [
-            child
-            for child in children
-            if not child.name.startswith(".") and (child.suffix == ".json" or os.path.isdir(child))  # noqa: PTH112
-        ]
+        for child in sorted(children):
+            if child.suffix == ".json" or os.path.isdir(child):  # noqa: PTH112
+                (queue.append if os.path.islink(child) else queue.appendleft)(child)  # noqa: PTH114
 
 
 def _read(file: Path) -> StoredVerdict:

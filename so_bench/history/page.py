@@ -32,7 +32,7 @@ _TITLES = {
     "friction_ratio": "Friction, × the baseline's",
     "backlash_change_deg": "Backlash, ° more than the baseline's",
     "gain_ratio": "Loop gain, × the baseline's",
-    "error_mean_deg": "Mean error from the shadow, °",
+    "error_mean_deg": "Mean divergence (error from the shadow), °",
     "temperature_rise_c": "Heating during the run, °C",
     "current_rms_a": "RMS current, A",
 }

@@ -48,7 +48,8 @@ class Run:
         """Those with a value. Of several recordings, the one that is nearest to failing."""
         checks: dict[Signal, Check] = {}
         for check in self.verdict.checks:
-            is_known = check.value is not None and math.isfinite(check.value)
+            numbers = (check.value, check.min or 0, check.max or 0)
+            is_known = all(each is not None and math.isfinite(each) for each in numbers)
             if is_known and check.name not in _NOT_SIGNALS:
                 label = SIGNALS[check.name].label if check.name in SIGNALS else check.label
                 signal = Signal(check.name, check.joint, label)

@@ -143,6 +143,8 @@ def _events(run: Shadowed, index: int) -> Table:
         ("Time", "Kind", "Joint", "What happened"),
         rows,
         numeric=(0,),
-        note=f"The bag holds {left_out:,} more, none of them graver." if left_out else "",
+        note=f"The bag holds {left_out:,} more, and none is more severe than these."
+        if left_out
+        else "",
         folded=is_folded,
     )

@@ -107,7 +107,7 @@ def describe_model(model: ServoModel, origin: object) -> Page:
     last = _network(model, model.network, results) if model.network else _parameters(model, results)
     sections = [_findings(model, results), last]
     if errors.mae_deg is None:
-        headline = "The fit was interrupted: this is its best model so far, unjudged."
+        headline = "The fit was interrupted: this is its best model so far, not yet validated."
         headline = headline if results.interrupted else "No held-out data has judged this model."
         tiles = []
     else:
@@ -231,7 +231,7 @@ def _findings(model: ServoModel, results: _Results) -> Section:
         ),
         "Surface": f"at {1e3 * body.surface.height_m:.0f} mm" if body.surface else "",
     }
-    trade_off = "Single parameters trade off against each other. These two do not."
+    trade_off = "Single parameters trade off against each other, but these two figures do not."
     causes = ("Joint", "Friction", "Supply", "Contact", "Delay", "Resting", "Floor")
     headings, rows, notes = describe_figures(results)
     return Section(
@@ -272,7 +272,7 @@ def _parameters(model: ServoModel, results: _Results) -> Section:
         title = "Shared by all joints" if is_shared and model.joints else "" if is_shared else group
         headings = ("Parameter", "Unit", "Value", "90 % interval", "", "")
         blocks.append(Table(title, headings, rows, (2, 3), folded=not is_shared))
-    lead = "The intervals assume that the model is right, so read them as the least uncertainty."
+    lead = "The intervals assume that the model is right, so the true uncertainty may be larger."
     return Section("Parameters", [*blocks, parameter_table(model, tuple(model.joints))], lead)
 
 

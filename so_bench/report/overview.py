@@ -121,6 +121,6 @@ class Overview:
         numeric, shown = range(1, len(headings)), len(self._kept)
         blocks: list[Block] = [Table("", headings, rows[:shown], numeric)]
         if rest := rows[shown:]:
-            note = "For the plots of one of these, report on it alone."
+            note = "To see the plots of one of these, run so-bench report on it alone."
             blocks.append(Table(f"{len(rest):,} more", headings, rest, numeric, note, folded=True))
         return [Section(f"{count(len(rows), 'recording')}, worst first", blocks)]

@@ -75,7 +75,7 @@ def gates_page(
     worst_first = sorted(gates, key=lambda gate: SEVERITY[tones[gate.name]])[::-1]
     tone, told = tones[worst_first[0].name], tally([gate.verdict for gate in gates])
     sources = [gate.verdict.source for gate in gates] + [s.source for s in overview.summaries]
-    lead = "`so-bench history` shows how their signals change from run to run."
+    lead = "To see how their signals change from run to run, use so-bench history."
     page = Page(
         "Gates",
         title,

@@ -68,7 +68,7 @@ def settings_section(run: Shadowed, index: int) -> Section:
     assert recording.settings is not None
     names, first = recording.joint_names, recording.settings[0]
     rows = [[label, *map(str, getattr(first, key))] for key, label in _SETTINGS.items()]
-    note = "" if recording.info else "What the recording does not state is assumed."
+    note = "" if recording.info else "Settings that the recording does not state are assumed."
     numeric = range(1, len(names) + 1)
     blocks: list[Block] = [Table("At the start", ("Register", *names), rows, numeric, note)]
     if changes := _changes(run, index):

@@ -59,7 +59,7 @@ class Timeline:
         lines = []
         if (samples := self._thinning.bin_samples) > 1:
             lines.append(
-                f"Thinned to the least and greatest of every {samples} samples, so spikes survive. "
+                f"Plots show the extremes of every {samples} samples, so spikes survive. "
                 "The figures use every sample."
             )
         if not self._run.case.model.spread:

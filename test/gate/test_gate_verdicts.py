@@ -172,7 +172,7 @@ def test_a_limits_file_outranks_the_baseline(good):
 
 @pytest.mark.parametrize(
     ("fault", "said"),
-    [("unplug,at=2", "is no good run"), ("gain,p=16", "differ in their servo settings")],
+    [("unplug,at=2", "is not a good run"), ("gain,p=16", "differ in their servo settings")],
 )
 def test_a_baseline_refuses_bad_and_unlike_runs(good, fault, said):
     with pytest.raises(BenchError, match=said):

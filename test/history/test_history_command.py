@@ -146,9 +146,9 @@ def test_runs_that_are_not_whole_are_listed_but_not_trended(history, tmp_path):
     stopped.checks.append(Check("stop", "", "knee", "bag", "fail", 1, "", None, 0, 1.0, ""))
     unplugged = verdict(6.5, (), problems=["no port"], rig_id=None, baseline_id=None, sweep=None)
     lossy = verdict(7.5, values={"friction_ratio": 0.1}, problems=["lost replies"])
-    store(tmp_path, [*map(worn, NINE), stopped, unplugged, lossy, worn(9)])
-    (tmp_path / "latest").symlink_to("night9")
-    (tmp_path / "night1" / "loop").symlink_to(tmp_path)
+    store(tmp_path / "all", [*map(worn, NINE), stopped, unplugged, lossy, worn(9)])
+    (tmp_path / "latest").symlink_to("all/night9")
+    (tmp_path / "all" / "loop").symlink_to(tmp_path)
     result = history()
     assert [(rig["runs"], rig["runs_compared"]) for rig in result["rigs"]] == [(13, 9)]
     assert "latest" not in column(result, "name")

@@ -28,8 +28,9 @@ def test_every_verdict_shows_and_the_worst_come_first(cli, tmp_path, bags):
     assert "Fail 3 gates: 1 failed, 1 could not test, 1 passed." in parsed.text
     rows = ("Fail night1", "Friction is up", "Could not test night2", HOSTILE, "Pass night3")
     assert sorted(rows, key=parsed.text.index) == list(rows)
-    assert [bool(each["marks"]) for each in parsed.timelines][:1] == [True][: len(bags)]
     assert len(parsed.timelines) == len(bags)
+    if bags:
+        assert [mark["tone"] for mark in parsed.timelines[0]["marks"]] == ["fail"]
 
 
 def test_a_damaged_gate_or_bag_hides_no_other(cli, tmp_path):
