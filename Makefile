@@ -1,7 +1,7 @@
 # make env | demo | test | test-all | lint | bench | peers | pins.  See docs/install.md.
 PYTHON ?= python3
 VENV ?= .venv
-# Files in requirements/extras/, as in `make env EXTRAS="learn mjlab"`. The last choice is kept.
+# Files in requirements/extras/, as in `make env EXTRAS="learn view"`. The last choice is kept.
 LAST_EXTRAS := $(shell cat $(VENV)/extras.txt 2>/dev/null)
 EXTRAS ?= $(LAST_EXTRAS)
 # Replaces the pinned NumPy, as in `make test NUMPY=1.26.4`.

@@ -26,6 +26,8 @@ from so_bench.sweep.preflight import rehearse_or_refuse
 class LocalRun:
     """Call `run_to_end`, or else `tick` until `state.last` and then `close`.
 
+    `on_message` gets each topic's name and serialised message, as the bag does.
+
     Attributes:
         state, divergence: of the latest tick.
         events: all so far. Each is also passed to `on_event` as it happens.
@@ -35,10 +37,15 @@ class LocalRun:
     state: State
     divergence: Divergence
 
-    def __init__(self, config: RunConfig, on_event: Callable[[Event], None]) -> None:
+    def __init__(
+        self,
+        config: RunConfig,
+        on_event: Callable[[Event], None],
+        on_message: Callable[[str, bytes], None] | None = None,
+    ) -> None:
         self.events: list[Event] = []
         self.bag_error: FileError | None = None
-        self._config, self._on_event = config, on_event
+        self._config, self._on_event, self._on_message = config, on_event, on_message
         self._topics = bag_topics(config.namespace)
         options, rig = config.options, config.connected_rig
         with contextlib.ExitStack() as stack:
@@ -159,6 +166,9 @@ class LocalRun:
             self._on_event(event)
 
     def _write(self, by_topic: Mapping[str, bytes]) -> None:
+        if self._on_message:
+            for topic, serialized in by_topic.items():
+                self._on_message(topic, serialized)
         if self._bag is None or self.bag_error:
             return
         try:

@@ -69,6 +69,7 @@ class Options:
     realtime: bool = False
     pin: int = -1  # the CPU that the driver gets to itself
     adapter_latency: float = DEFAULT_ADAPTER_LATENCY_MS  # of the virtual rig
+    rerun: bool = False
 
     @classmethod
     def of(cls, mode: Mode, values: Mapping[str, Any]) -> Self:
@@ -83,7 +84,7 @@ class Options:
         return cls(mode, **given)
 
     @property
-    def viewers(self) -> list[str]:
+    def ros_viewers(self) -> list[str]:
         return [name for name in ("rviz", "plotjuggler") if getattr(self, name)]
 
     @property

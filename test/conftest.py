@@ -26,6 +26,15 @@ def _private_state(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
 
 
+@pytest.fixture(autouse=True)
+def _offline_viewer(tmp_path, monkeypatch):
+    """Rerun opens no window and sends no analytics, and no mesh is downloaded."""
+    monkeypatch.setenv("CI", "1")
+    monkeypatch.setenv("SSH_CONNECTION", "test")
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    monkeypatch.setenv("ROBOT_DESCRIPTIONS_CACHE", str(tmp_path / "robot_descriptions"))
+
+
 @pytest.fixture(scope="session")
 def peer_python():
     """A Python 3.12 that has other people's libraries: BAM and LeRobot."""

@@ -187,7 +187,7 @@ def test_every_imported_library_is_declared():
     package = ElementTree.parse(ROOT / "package.xml").getroot()
     from_ros = {entry.text for entry in package if entry.tag in ("depend", "exec_depend")}
     # An extra may not be installed here.
-    providers = {"sklearn": ["scikit-learn"], "warp": ["warp-lang"]}
+    providers = {"sklearn": ["scikit-learn"], "warp": ["warp-lang"], "rerun": ["rerun-sdk"]}
     providers |= importlib.metadata.packages_distributions()
     imported = third_party_imports() - {"pytest"}  # which alone loads our plugin for it
     assert {"numpy", "rclpy"} <= imported

@@ -39,7 +39,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: make test NUMPY=1.26.4
+      - run: make test EXTRAS=view NUMPY=1.26.4
 
   jazzy:
     name: colcon, ros2 launch and rosbag2

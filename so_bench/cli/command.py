@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperOption
 
 Given = Mapping[str, list[str]]  # each option's values, in their order
 
-_OF_A_GRAPH = ("--namespace", "--rviz", "--plotjuggler", "--realtime", "--pin")
+_OF_A_GRAPH = ("--namespace", "--rerun", "--rviz", "--plotjuggler", "--realtime", "--pin")
 
 
 class Command(TyperCommand):

@@ -68,6 +68,7 @@ def gate(
     supply: opt.Supply = None,
     gains: opt.Gains = "",
     namespace: opt.Namespace = "bench",
+    rerun: opt.Rerun = False,
     rviz: opt.Rviz = False,
     plotjuggler: opt.PlotJuggler = False,
     yes: opt.Yes = False,

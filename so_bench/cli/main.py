@@ -26,6 +26,7 @@ COMMANDS = (
     "shadow",
     "follow",
     "watch",
+    "view",
     "replay",
     "report",
     "compare",

@@ -47,6 +47,10 @@ Remote = Annotated[
     bool,
     Option("--remote", help="Leave the shadow and the bag to `so-bench follow` on another host."),
 ]
+Rerun = Annotated[
+    bool,
+    Option("--rerun", help="Show the rig, its shadow and their plots in Rerun, while it runs."),
+]
 Rviz = Annotated[bool, Option("--rviz", help="Show the rig and its shadow in rviz.")]
 PlotJuggler = Annotated[bool, Option("--plotjuggler", help="Plot each joint in PlotJuggler.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Move real hardware without asking first.")]

@@ -49,6 +49,7 @@ def replay(
     namespace: opt.Namespace = "bench",  # noqa: ARG001 (read from the context)
     network: opt.Network = False,
     remote: opt.Remote = False,
+    rerun: opt.Rerun = False,
     rviz: opt.Rviz = False,
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
@@ -56,6 +57,8 @@ def replay(
     """Run the shadow over recordings, and print how far off it is."""
     if out and not live:
         raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")
+    if rerun and not live:
+        raise BenchError("--rerun needs --live; to look at a recording, use `so-bench view`")
     if (network or remote or rviz or plotjuggler) and not live:
         raise BenchError("--network, --remote, --rviz and --plotjuggler need --live")
     output = Output(as_json)

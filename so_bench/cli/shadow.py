@@ -23,6 +23,7 @@ def shadow(
     arm: opt.Arm = "",
     namespace: opt.Namespace = "bench",
     network: opt.Network = False,
+    rerun: opt.Rerun = False,
     rviz: opt.Rviz = False,
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,

@@ -1,7 +1,10 @@
 """A graph as the command line runs it: a confirmation, a progress bar, a closing table."""
 
+import contextlib
 import dataclasses
 import re
+import shlex
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,8 @@ from so_bench.ros.runtime.graph import Graph, check_installed
 from so_bench.run_bus import inspect_rig
 from so_bench.run_config import Options, RunConfig, configure
 from so_bench.state import Level
+from so_bench.view.feed import Feed
+from so_bench.view.viewer import check_rerun
 
 _SEVERITIES = {"WARN": "warning", "ERROR": "error", "FATAL": "error"}
 
@@ -45,6 +50,8 @@ def drive(options: Options, as_json: bool) -> int:
         result |= _measured(Path(result["bag"]), output)
     if result["bag"]:
         output.line(f"bag: {result['bag']}")
+        if options.rerun:
+            output.note(f"To see it again: so-bench view {shlex.quote(result['bag'])}")
     output.json(result)
     return exit_code
 
@@ -67,12 +74,14 @@ def check_runnable(config: RunConfig) -> None:
     """Raises what `supervise` would for missing software. Call it before asking the user."""
     if not _runs_without_ros(config):
         check_installed(config)
+    elif config.options.rerun:
+        check_rerun()
 
 
 def _runs_without_ros(config: RunConfig) -> bool:
     """Where ROS is absent, a sweep runs in this process, unless it asks for what only nodes do."""
     options = config.options
-    needs_nodes = options.viewers or options.network or options.realtime or options.pin != -1
+    needs_nodes = options.ros_viewers or options.network or options.realtime or options.pin != -1
     if options.mode != "sweep" or needs_nodes:
         return False
     try:
@@ -83,12 +92,24 @@ def _runs_without_ros(config: RunConfig) -> bool:
 
 
 def _sweep_without_ros(config: RunConfig, output: Output) -> tuple[int, dict[str, Any]]:
+    check_runnable(config)
     output.note("ROS is not available, so the sweep runs in this process and publishes nothing.")
     prefixes = {Level.INFO: "", Level.WARNING: "warning: ", Level.ERROR: "error: "}
-    run = LocalRun(config, lambda event: output.note(prefixes[event.level] + event.text))
-    machine, title = run.loop.machine, config.options.port or "virtual rig"
-    with output.following(title) as show:
-        run.run_to_end(Interrupts(), lambda: show(f"{title}: {run.state.phase}", run.progress))
+    options, title = config.options, config.options.port or "virtual rig"
+    with contextlib.ExitStack() as stack:
+        send = None
+        if options.rerun:
+            send = stack.enter_context(contextlib.closing(Feed(output.note))).send
+        run = LocalRun(config, lambda event: output.note(prefixes[event.level] + event.text), send)
+        machine, show = run.loop.machine, stack.enter_context(output.following(title))
+        started_s = time.monotonic()
+
+        def on_tick() -> None:
+            show(f"{title}: {run.state.phase}", run.progress)
+            if options.rerun and not options.port:  # a simulated rig would be too quick to watch
+                time.sleep(max(started_s + run.state.tick / options.rate - time.monotonic(), 0))
+
+        run.run_to_end(Interrupts(), on_tick)
     finished, summary = (event.data for event in run.events[-2:])
     figures = {**summary, **finished, "bag": str(config.bag)}
     problem = figures.pop("problem")

@@ -27,6 +27,7 @@ def tap(
     namespace: opt.Namespace = "bench",
     network: opt.Network = False,
     remote: opt.Remote = False,
+    rerun: opt.Rerun = False,
     rviz: opt.Rviz = False,
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,

@@ -26,8 +26,8 @@ def find_chromium():
 class Chromium:
     """One tab. `requests` and `complaints` are those of the page last opened."""
 
-    def __init__(self, program, profile):
-        flags = [*FLAGS.split(), f"--user-data-dir={profile}"]
+    def __init__(self, program, profile, *more_flags):
+        flags = [*FLAGS.split(), f"--user-data-dir={profile}", *more_flags]
         flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         self._process = subprocess.Popen(
             [sys.executable, "-S", "-c", LAUNCHER, program, *flags],
@@ -55,9 +55,10 @@ class Chromium:
         assert "error" not in message, message
         return message["result"]
 
-    def open(self, path):
+    def open(self, page):
+        """A file, or an address."""
         self._events.clear()
-        self.call("Page.navigate", url=path.resolve().as_uri())
+        self.call("Page.navigate", url=page if isinstance(page, str) else page.resolve().as_uri())
         while not self._of("Page.loadEventFired"):
             self._receive()
 

@@ -13,7 +13,8 @@ from so_bench.recording.bag.robot_description import SOLID
 from so_bench.rig.load import load_rig
 from so_bench.rig.mjcf import TOOL_SITE, build_spec
 from so_bench.ros.view import scene
-from so_bench.ros.view.layouts import camera, plotjuggler_layout, rviz_layout
+from so_bench.ros.view.layouts import plotjuggler_layout, rviz_layout
+from so_bench.view.geometry import camera
 
 RIGS = ["pendulum", "so101", "so100"]
 

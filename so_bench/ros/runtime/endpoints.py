@@ -20,6 +20,11 @@ STREAM = QoSProfile(depth=2000)
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A publisher neither waits for such a subscriber nor sends it anything twice.
 BEST_EFFORT = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED_BEST_EFFORT = QoSProfile(
+    depth=BEST_EFFORT.depth,
+    reliability=ReliabilityPolicy.BEST_EFFORT,
+    durability=LATCHED.durability,
+)
 
 # Where the driver repeats each input. No other node of ours may subscribe to the input itself:
 # `ros2 topic pub --once` sends as soon as it has found one subscriber, whichever that is.

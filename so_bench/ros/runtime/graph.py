@@ -10,6 +10,7 @@ from so_bench.ros.runtime import typesupport
 from so_bench.ros.runtime.dds import NETWORK_VARIABLE
 from so_bench.ros.runtime.viewer_programs import find_viewer
 from so_bench.run_config import Mode, RunConfig
+from so_bench.view.viewer import check_rerun
 
 # A graph has one of these. It publishes `state`, and its end ends the run.
 SOURCES = ("driver", "player", "tap", "bridge")
@@ -85,8 +86,10 @@ class Graph:
 
 def check_installed(config: RunConfig) -> None:
     """Raises BenchError unless ROS and the viewers that the run asks for are there."""
-    for viewer in config.options.viewers:
+    for viewer in config.options.ros_viewers:
         find_viewer(viewer)
+    if config.options.rerun:
+        check_rerun()
     typesupport.load()
 
 
@@ -102,6 +105,6 @@ def _process_names(config: RunConfig) -> list[str]:
     names = ["virtual"] if virtual_port(config) else []
     if not options.remote:
         names += ["shadow", "recorder"]
-    if options.viewers:
+    if options.ros_viewers or options.rerun:
         names.append("view")
     return [*names, *_NODES_OF_MODE[options.mode]]

@@ -29,11 +29,11 @@ _TEXTS = {name: HELP[name] for name in _SHARED} | {
     "junit": "where to write the JUnit XML as well",
     "out": "the results' folder; empty for a new one under gates/",
 }
-_SWITCHES = {name: HELP[name] for name in ("rviz", "plotjuggler", "realtime")} | {
+_SWITCHES = {name: HELP[name] for name in ("rerun", "rviz", "plotjuggler", "realtime")} | {
     "virtual": "true tests a virtual rig: the gate's own, or the one behind port",
     "yes": "true lets real hardware move",
 }
-_NO_PART_IN_VERDICT = {"namespace", "out", "junit", "rviz", "plotjuggler", "yes"}
+_NO_PART_IN_VERDICT = {"namespace", "out", "junit", "rerun", "rviz", "plotjuggler", "yes"}
 
 
 def describe_gate() -> Any:

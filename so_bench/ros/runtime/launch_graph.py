@@ -17,7 +17,7 @@ from so_bench.run_config import Mode, Options, configure
 _OPTIONAL_EXIT_S = 6.0
 # asyncio reports this for a process that exits just as it is signalled, and its own code is lost.
 _LOST_CODE = 255
-_FOLLOWING = ("out", "namespace", "network", "rviz", "plotjuggler")
+_FOLLOWING = ("out", "namespace", "network", "rerun", "rviz", "plotjuggler")
 _COMMON = ("rig", "calibration", "model", *_FOLLOWING, "remote")
 _DRIVING = (*_COMMON, "port", "rate", "yes", "seed", "fault", "adapter_latency", "realtime", "pin")
 _ARGUMENTS = {

@@ -31,6 +31,7 @@ HELP = {
     "link": "the port to give the other program, such as /tmp/arm",
     "network": "true opens the graph to the subnet, from where anyone can move the rig",
     "remote": "true leaves the shadow and the recorder to follow.launch.py on another host",
+    "rerun": "true shows the rig, its shadow and their plots in Rerun",
     "rviz": "true shows the rig and its shadow in rviz",
     "plotjuggler": "true plots each joint in PlotJuggler",
 }

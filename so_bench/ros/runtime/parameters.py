@@ -27,7 +27,7 @@ _NODES: dict[str, tuple[Mode, tuple[str, ...]]] = {
     "sweep": ("follow", _TIMING),
     "shadow": ("follow", _TIMING),
     "recorder": ("follow", ("out", *_TIMING)),
-    "view": ("follow", ("rviz", "plotjuggler")),
+    "view": ("follow", ("rerun", "rviz", "plotjuggler")),
 }
 _NEEDED = {
     "run": ("rig", "port"),

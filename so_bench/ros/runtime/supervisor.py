@@ -59,7 +59,7 @@ class Supervisor:
         self._optional = {process.name for process in graph.processes if process.is_optional}
         self._relays: list[threading.Thread] = []
         # The shadow's are about TF, which a sweep that nobody views has no use for.
-        is_unviewed = self._config.options.mode == "sweep" and not self._config.options.viewers
+        is_unviewed = self._config.options.mode == "sweep" and not self._config.options.ros_viewers
         self._nodes_with_notes = ("bridge",) if is_unviewed else ("bridge", "shadow")
         self._result = Result()
         self._kill_at_s: float | None = None

@@ -27,6 +27,6 @@ def find_viewer(name: str) -> str:
     if found is None:
         raise BenchError(
             f"{executable} is not installed, or its ROS is not sourced; install "
-            f"{package}, or leave out the {name} option and use `so-bench watch`"
+            f"{package}, or use the rerun option instead of {name}"
         )
     return found

@@ -1,13 +1,11 @@
 """rviz's and PlotJuggler's layouts for one rig under one namespace. Imports no ROS."""
 
-import math
-from typing import NamedTuple
-
 import jinja2
 
 from so_bench.paths import DATA_DIR
 from so_bench.recording.bag.robot_description import RIG, frame_name
 from so_bench.rig.rig import Rig
+from so_bench.view.geometry import camera
 
 # Each marker topic, and its display's name.
 MARKER_TOPICS = {"view/real": "Real", "view/shadow": "Shadow", "view/errors": "Errors"}
@@ -33,26 +31,8 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-class Camera(NamedTuple):
-    """rviz's first view of a rig."""
-
-    focus_m: tuple[float, float, float]
-    distance_m: float
-    yaw_rad: float = 5.0
-    pitch_rad: float = 0.3
-
-
 def base_frame(namespace: str) -> str:
     return frame_name(namespace, RIG, None)
-
-
-def camera(rig: Rig) -> Camera:
-    description = rig.description
-    offsets_m = [*(link.position_m for link in description.links), description.tool.position_m]
-    reach_m = max(sum(math.hypot(*offset) for offset in offsets_m), 0.2)
-    if rig.pendulum is None:
-        return Camera((0.2 * reach_m, 0, 0.42 * reach_m), 1.6 * reach_m)
-    return Camera((0, 0, 0), 3.2 * reach_m)
 
 
 def rviz_layout(rig: Rig, namespace: str, has_models: bool = False) -> str:

@@ -15,7 +15,8 @@ from so_bench.recording.bag.robot_description import GHOST, GHOST_MARGIN_M, SOLI
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.endpoints import LATCHED
 from so_bench.ros.view import scene
-from so_bench.ros.view.layouts import MARKER_TOPICS, base_frame, camera
+from so_bench.ros.view.layouts import MARKER_TOPICS, base_frame
+from so_bench.view.geometry import camera
 
 _TYPES = {
     "box": Marker.CUBE,

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from so_bench.arrays import Floats
-from so_bench.rig.description import Description, Link, Shape
-from so_bench.ros.view.layouts import Camera
+from so_bench.rig.description import Description
+from so_bench.view.geometry import Camera, Kinematics, outline, placement
 
 Colour = tuple[float, float, float, float]
 
@@ -50,40 +50,34 @@ class Pose(NamedTuple):
 
 
 class Skeleton:
-    """Forward kinematics, so that the view needs neither robot_state_publisher nor MuJoCo."""
+    """A description's shapes, ready to be posed."""
 
     def __init__(self, description: Description) -> None:
-        self._description = description
-        self._mounts = {link.name: _placement(link) for link in description.links}
+        self._description, self._kinematics = description, Kinematics(description)
         self._shapes = [
-            (link.name, shape, _placement(shape))
+            (link.name, shape, placement(shape))
             for link in description.links
             for shape in link.shapes
         ]
 
     def pose(self, angles_rad: Mapping[str, float], colour: Colour, margin_m: float = 0) -> Pose:
         """A hinge that is not in `angles_rad` stays at zero. Shapes grow `margin_m` a side."""
-        frames: dict[str | None, Floats] = {None: np.eye(4)}
-        hinges_m, axes = {}, {}
+        frames, hinges_m, axes = self._kinematics.frames(angles_rad), {}, {}
         for link in self._description.links:
-            frames[link.name] = frame = frames[link.parent] @ self._mounts[link.name]
             if hinge := link.hinge:
-                turn = Rotation.from_rotvec(np.multiply(hinge.axis, angles_rad.get(hinge.name, 0)))
-                frame[:3, :3] = frame[:3, :3] @ turn.as_matrix()
-                hinges_m[hinge.name] = frame[:3, 3]
-                axes[hinge.name] = frame[:3, :3] @ hinge.axis
+                hinges_m[hinge.name] = frames[link.name][:3, 3]
+                axes[hinge.name] = frames[link.name][:3, :3] @ hinge.axis
         items = []
         if self._shapes:
-            placed = np.array([frames[link] @ placement for link, _, placement in self._shapes])
+            placed = np.array([frames[link] @ mount for link, _, mount in self._shapes])
             quaternions = Rotation.from_matrix(placed[:, :3, :3]).as_quat()
             for k, (link_name, shape, _) in enumerate(self._shapes):
-                kind, size_m = _outline(shape)
+                kind, size_m = outline(shape)
                 size_m = tuple(extent_m + 2 * margin_m for extent_m in size_m)
                 items.append(
                     Item(link_name, kind, placed[k, :3, 3], size_m, colour, quaternions[k])
                 )
-        tool = self._description.tool
-        return Pose(items, hinges_m, axes, (frames[tool.link] @ [*tool.position_m, 1])[:3])
+        return Pose(items, hinges_m, axes, self._kinematics.tool_m(frames))
 
 
 class Readout:
@@ -133,20 +127,3 @@ def gap_line(real_m: Floats, shadow_m: Floats) -> Item:
 def gap_text(gap_m: float) -> str:
     figure = "no reading" if math.isnan(gap_m) else f"{gap_m * 1000:.1f} mm"
     return f"{TOOL_TIP}  {figure}"
-
-
-def _placement(part: Link | Shape) -> Floats:
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", part.rpy_rad).as_matrix()
-    matrix[:3, 3] = part.position_m
-    return matrix
-
-
-def _outline(shape: Shape) -> tuple[str, tuple[float, ...]]:
-    if shape.kind == "box":
-        return "box", shape.size_m
-    diameter_m = 2 * shape.size_m[0]
-    if shape.kind == "sphere":
-        return "sphere", (diameter_m,) * 3
-    caps_m = diameter_m if shape.kind == "capsule" else 0  # rviz has no capsule
-    return "cylinder", (diameter_m, diameter_m, shape.size_m[1] + caps_m)

@@ -16,9 +16,9 @@ from so_bench.recording.bag.robot_description import RIG, ROLES, SHADOW, robot_d
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime.children import QUIET_LOGGING
 from so_bench.ros.runtime.endpoints import advertise, is_described_by_others
-from so_bench.ros.runtime.program import Program
 from so_bench.ros.runtime.viewer_programs import STATE_PUBLISHER, find_program
 from so_bench.state import Event, Level
+from so_bench.view.program import Program
 
 _RATE_HZ = 50.0  # at most
 _NICENESS = 10

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from so_bench.recording.run_info import RunInfo
-from so_bench.ros.runtime.program import Program
 from so_bench.ros.runtime.viewer_programs import STATE_PUBLISHER, find_program, find_viewer
 from so_bench.ros.view.layouts import plotjuggler_layout, rviz_layout
+from so_bench.view.program import Program
 
 
 def open_viewer(

@@ -7,23 +7,12 @@ from collections.abc import Iterator
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.diagnostics import decode_diagnostics
-from so_bench.ros.runtime.endpoints import (
-    BEST_EFFORT,
-    LATCHED,
-    subscribe,
-)
+from so_bench.ros.runtime.endpoints import BEST_EFFORT, LATCHED_BEST_EFFORT, subscribe
 from so_bench.ros.runtime.node import start_ros
 from so_bench.ros.view.snapshot import Health, Snapshot
-
-_LATCHED_BEST_EFFORT = QoSProfile(
-    depth=BEST_EFFORT.depth,
-    reliability=ReliabilityPolicy.BEST_EFFORT,
-    durability=LATCHED.durability,
-)
 
 
 def snapshots(namespace: str, network: bool, interval_s: float) -> Iterator[Snapshot]:
@@ -43,7 +32,7 @@ def snapshots(namespace: str, network: bool, interval_s: float) -> Iterator[Snap
     )
     subscribe(node, "state", lambda state: snapshot.add_state(state, time.monotonic()), BEST_EFFORT)
     subscribe(node, "divergence", snapshot.add_divergence, BEST_EFFORT)
-    subscribe(node, "events", snapshot.add_event, _LATCHED_BEST_EFFORT)
+    subscribe(node, "events", snapshot.add_event, LATCHED_BEST_EFFORT)
     subscribe(node, "/diagnostics", on_diagnostics, BEST_EFFORT, raw=True)
     executor = SingleThreadedExecutor()
     executor.add_node(node)

@@ -1,0 +1,1 @@
+"""The Rerun viewer, live or on recordings, and the geometry that rviz shares with it."""
