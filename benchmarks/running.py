@@ -54,6 +54,14 @@ class Run(NamedTuple):
     looks: list[dict[str, Usage]]
 
 
+def write_waves(folder: Path, duration_s: float) -> Path:
+    """A sweep that moves every joint."""
+    sweep, repeat = folder / "waves.yaml", -int(-duration_s // _LONGEST_SEGMENT_S)
+    segment = _WAVE | {"duration_s": duration_s / repeat, "repeat": repeat}
+    sweep.write_text(json.dumps({"segments": [segment]}))
+    return sweep
+
+
 def run_sweep(
     folder: Path, duration_s: float, options: Sequence[str], checkout: Path | None = None
 ) -> Run:
@@ -61,10 +69,7 @@ def run_sweep(
 
     With `checkout`, that folder's so_bench runs, and not the installed one.
     """
-    sweep, bag = folder / "waves.yaml", folder / "bag"
-    repeat = -int(-duration_s // _LONGEST_SEGMENT_S)
-    segment = _WAVE | {"duration_s": duration_s / repeat, "repeat": repeat}
-    sweep.write_text(json.dumps({"segments": [segment]}))
+    sweep, bag = write_waves(folder, duration_s), folder / "bag"
     command = [*SO_BENCH, "sweep", "--rig=so101", "--json", f"--sweep={sweep}", f"--out={bag}"]
     command += [f"--namespace=benchmark_{os.getpid()}", *options]
     environment = ENVIRONMENT | ({"PYTHONPATH": str(checkout)} if checkout else {})

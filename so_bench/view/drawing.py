@@ -39,7 +39,12 @@ _ANGLES = (
     ("position", _POSITION, 2),
 )
 _ERRORS = (("band", _BAND, 2), ("band", _BAND, 2), ("position - shadow", _ERROR, 1.5))
-_LEVELS = {Level.INFO: "INFO", Level.WARNING: "WARN", Level.ERROR: "ERROR"}
+_LEVELS = {
+    Level.INFO: ("INFO", (75, 80, 90)),
+    Level.WARNING: ("WARN", (220, 160, 30)),
+    Level.ERROR: ("ERROR", (210, 60, 50)),
+}
+_PART_COLOURS = ((50, 90, 130), (70, 115, 160))
 _PARTS = {"recording": "recording ", "segment": "sweep segment "}  # by the kind of event
 _TRAIL_RADIUS_M = 0.001
 _BONE_RADIUS_M = 0.005
@@ -71,6 +76,7 @@ class Drawing:
         self._last_rad = {role: np.zeros(len(rig.joints)) for role in _ROLES}
         self._last_tip_m = {role: np.full(3, np.nan) for role in _ROLES}
         self.corners_m = np.zeros((2, 3))
+        self._marks: dict[str, dict[str, Sequence[int]]] = {"parts": {}, "events": {}}
         self._style()
         self.draw_links(rig.description.visuals)
 
@@ -125,12 +131,23 @@ class Drawing:
         self._stream.send_columns(f"{self.root}/scene/tool_tip", times, columns)
 
     def add_event(self, time_s: float, event: Event) -> None:
-        """It is listed, and shown on the timeline until the next one in its lane."""
+        """It is listed. Unless it is a note, it lasts on the timeline until the next one."""
         self._stream.set_time(TIMELINE, duration=round(time_s, 3))
-        text, title = valid_unicode(event.text), _PARTS.get(event.kind, "")
-        lane = "parts" if title else "events"
-        self._stream.log(f"{self.root}/{lane}", rr.StateChange(state=text))
-        self._stream.log(f"{self.root}/log", rr.TextLog(title + text, level=_LEVELS[event.level]))
+        text, (level, colour) = valid_unicode(event.text), _LEVELS[event.level]
+        title = _PARTS.get(event.kind, "")
+        self._stream.log(f"{self.root}/log", rr.TextLog(title + text, level=level))
+        if title:
+            self._mark("parts", text, _PART_COLOURS[len(self._marks["parts"]) % 2])
+        elif event.kind != "note":
+            self._mark("events", event.kind, colour)
+
+    def _mark(self, lane: str, text: str, colour: Sequence[int]) -> None:
+        """Rerun's own colours are random, and its red would look like a fault."""
+        colours, path = self._marks[lane], f"{self.root}/{lane}"
+        if text not in colours:
+            colours[text] = colour
+            self._fix(path, rr.StateConfiguration(values=[*colours], colors=[*colours.values()]))
+        self._stream.log(path, rr.StateChange(state=text))
 
     def _move(self, role: str, angles_rad: Floats, times: list[Any]) -> Floats:
         """A joint without a reading is drawn where it was last seen. Returns the tool tip."""

@@ -16,7 +16,7 @@ from so_bench.view.ticks import TELEMETRY
 
 Page: TypeAlias = rrb.Container
 
-_TRAIL_S = 3.0
+_TRAIL_S = 5.0
 _NEARER = 0.85  # than rviz, whose lens is narrower
 _BACKGROUND = (22, 25, 30)
 _SOURCES = {"virtual": "VIRTUAL", "hardware": "Real", "relayed": "Relayed", "recording": "Recorded"}
@@ -32,12 +32,14 @@ def page(
     model: str,
     window_s: tuple[float, float] | None,
     missing: Collection[str] = (),
+    has_timeline: bool = True,
 ) -> Page:
     """One rig's views.
 
     Args:
         window_s: what the plots show, from the time cursor. None is the whole timeline.
         missing: the names in TELEMETRY that were never read.
+        has_timeline: False for one recording in which nothing happens.
     """
     root, names = drawing.root, drawing.rig.joint_names
     time_axis = rrb.TimeAxis(link="LinkToGlobal")
@@ -57,8 +59,9 @@ def page(
             contents=plots, name=name, grid_columns=math.ceil(math.sqrt(len(plots) / 2))
         )
 
+    keyed = [name for name in TELEMETRY if name not in missing][-1:]  # the flattest has most room
     servos = [
-        plot(f"{root}/{name}", text + " (not recorded)" * (name in missing), has_legend=True)
+        plot(f"{root}/{name}", text + " (not recorded)" * (name in missing), name in keyed)
         for name, (text, _) in TELEMETRY.items()
     ]
     plots = rrb.Tabs(
@@ -71,21 +74,21 @@ def page(
     parts = rrb.StateTimelineView(
         origin=root, contents=[f"{root}/parts", f"{root}/events"], name="Timeline"
     )
-    scene = _scene(drawing, valid_unicode(f"{title}. Blue is its shadow, by the model {model}"))
+    scene = _scene(drawing, valid_unicode(f"{title}, and in blue its shadow (model {model})"))
     return rrb.Horizontal(
-        rrb.Vertical(scene, events, row_shares=[9, 2]),
-        rrb.Vertical(plots, parts, row_shares=[9, 2]),
+        rrb.Vertical(scene, events, row_shares=[4, 1]),
+        rrb.Vertical(plots, parts, row_shares=[4, 1]) if has_timeline else plots,
         column_shares=[5, 6],
         name=title,
     )
 
 
-def blueprint(pages: Sequence[Page]) -> rrb.Blueprint:
+def blueprint(pages: Sequence[Page], *, loops: bool = False) -> rrb.Blueprint:
     return rrb.Blueprint(
         pages[0] if len(pages) == 1 else rrb.Tabs(*pages),
         rrb.BlueprintPanel(state="collapsed"),
         rrb.SelectionPanel(state="collapsed"),
-        rrb.TimePanel(state="collapsed", timeline=TIMELINE),
+        rrb.TimePanel(state="collapsed", timeline=TIMELINE, loop_mode="all" if loops else None),
     )
 
 
@@ -93,7 +96,7 @@ def _scene(drawing: Drawing, name: str) -> rrb.View:
     focus_m, distance_m, yaw_rad, pitch_rad = camera(drawing.rig)
     centre_m, distance_m = np.array(focus_m), _NEARER * distance_m
     if size_m := math.dist(*drawing.corners_m):  # a recording's motion is known
-        centre_m, distance_m = drawing.corners_m.mean(axis=0), 1.2 * size_m + 0.1
+        centre_m, distance_m = drawing.corners_m.mean(axis=0), 0.8 * size_m + 0.08
     outwards = [math.cos(yaw_rad), math.sin(yaw_rad), math.tan(pitch_rad)]
     eye_m = centre_m + distance_m * math.cos(pitch_rad) * np.array(outwards)
     trail = rrb.VisibleTimeRanges([rr.VisibleTimeRange(TIMELINE, _around_cursor(-_TRAIL_S, 0))])

@@ -12,7 +12,7 @@ import threading
 import time
 from collections import deque
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -86,23 +86,24 @@ class LiveDrawing:
         return (messages.nanoseconds(message.header.stamp) - self._start_ns) / NS_PER_S
 
 
-def _receive(inbox: deque[tuple[str, bytes]], has_ended: threading.Event) -> None:
+def _receive(pipe: BinaryIO, inbox: deque[tuple[str, bytes]], has_ended: threading.Event) -> None:
     with contextlib.suppress(EOFError, pickle.UnpicklingError):
         while True:
-            inbox.append(pickle.load(sys.stdin.buffer))
+            inbox.append(pickle.load(pipe))
     has_ended.set()
     time.sleep(_LAST_S)
     os._exit(0)  # the main thread may wait for a stalled viewer
 
 
 def main(url: str, folder: Path, stack: contextlib.ExitStack) -> None:
+    pipe = os.fdopen(0, "rb")  # Python aborts at exit if a thread is reading sys.stdin
     try:
-        _, serialized = pickle.load(sys.stdin.buffer)  # the description comes first
+        _, serialized = pickle.load(pipe)  # the description comes first
     except (EOFError, pickle.UnpicklingError):
         return
     inbox: deque[tuple[str, bytes]] = deque(maxlen=_MOST_MESSAGES)
     has_ended = threading.Event()
-    threading.Thread(target=_receive, args=(inbox, has_ended), daemon=True).start()
+    threading.Thread(target=_receive, args=(pipe, inbox, has_ended), daemon=True).start()
     while not is_listening(url):
         time.sleep(_FRAME_S)
     stream = new_stream()
@@ -130,4 +131,3 @@ def main(url: str, folder: Path, stack: contextlib.ExitStack) -> None:
 if __name__ == "__main__":
     with contextlib.ExitStack() as resources:
         main(sys.argv[1], Path(sys.argv[2]), resources)
-    os._exit(0)  # Python would wait for the thread that reads standard input

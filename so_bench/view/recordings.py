@@ -35,6 +35,8 @@ class _Tab:
     title: str
     model: str
     end_s: float = -_PAUSE_S
+    events: int = 0
+    notes: list[str] = field(default_factory=list)
     missing: set[str] = field(default_factory=lambda: set(TELEMETRY))
 
     def add(self, case: Case) -> None:
@@ -50,6 +52,11 @@ class _Tab:
             **{name: getattr(recording, name) for name in TELEMETRY},
         )
         self.drawing.add_event(start_s, Event("recording", recording.name))
+        for note in recording.notes:
+            if note not in self.notes:
+                self.notes.append(note)
+                self.drawing.add_event(start_s, Event("note", note))
+        self.events += 1 + len(recording.events)
         for tick, event in recording.events:
             self.drawing.add_event(start_s + recording.time_of(tick), event)
         for first in range(0, len(recording), _BATCH):
@@ -64,7 +71,6 @@ def write_rrd(cases: Iterable[Case], path: Path, folder: Path, stack: contextlib
     stream.save(path)
     tabs: dict[object, _Tab] = {}
     downloads: dict[str, MeshDownload] = {}
-    notes: list[str] = []
     try:
         for case in cases:
             rig, recording = case.rig, case.recording
@@ -77,7 +83,7 @@ def write_rrd(cases: Iterable[Case], path: Path, folder: Path, stack: contextlib
                     Drawing(stream, rig, f"/rig_{len(tabs) + 1}"), title, case.model.name
                 )
             tabs[key].add(case)
-            notes += recording.notes
+        notes = [note for tab in tabs.values() for note in tab.notes]
         for drawing in (tab.drawing for tab in tabs.values() if lacks_meshes(tab.drawing.rig)):
             download = downloads[drawing.rig.kind]
             while not download.is_over and time.monotonic() < deadline_s:
@@ -89,14 +95,14 @@ def write_rrd(cases: Iterable[Case], path: Path, folder: Path, stack: contextlib
         for note in dict.fromkeys(notes):
             log.info(note)
         stream.send_recording_name(", ".join(dict.fromkeys(tab.title for tab in tabs.values())))
-        stream.send_blueprint(layout.blueprint([_page(tab) for tab in tabs.values()]))
+        stream.send_blueprint(layout.blueprint([_page(tab) for tab in tabs.values()], loops=True))
     finally:
         stream.disconnect()
 
 
 def _page(tab: _Tab) -> layout.Page:
     window_s = _WINDOW_S if tab.end_s > _LONGEST_SHOWN_S else None
-    return layout.page(tab.drawing, tab.title, tab.model, window_s, tab.missing)
+    return layout.page(tab.drawing, tab.title, tab.model, window_s, tab.missing, tab.events > 1)
 
 
 def _rig_name(case: Case) -> str:

@@ -4,10 +4,13 @@ import os
 import signal
 
 import pytest
-from graph_runs import read_bag
-from test_graph_viewers import assert_layouts_are_published, viewers  # noqa: F401
+from graph_runs import read_bag, wait_for
+from rerun_files import data_url, saving
+from test_graph_viewers import assert_layouts_are_published, read_until, viewers  # noqa: F401
 from test_launch_files import assert_whole, launch
 from test_two_hosts import hosts  # noqa: F401
+
+from so_bench.view.viewer import is_listening
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +47,16 @@ def test_a_sweep_is_launched_on_one_host_and_followed_on_another(bench, hosts): 
         assert code == 0, out
     assert assert_whole(bench.bag)["state"][-1].source == "virtual"
     assert bench.processes() == {}
+
+
+def test_a_launched_run_is_drawn_in_rerun(bench):
+    pytest.importorskip("rerun", reason="needs the extra `view`")
+    process = launch(bench, "bench", "rig:=zeroed.yaml", "out:=bag", "rerun:=true")
+    url, file = data_url(read_until(process, "Open http")), bench.folder / "seen.rrd"
+    wait_for(lambda: is_listening(url), "Rerun")
+    with saving(url, file):
+        wait_for(lambda: file.exists() and b"Scalars" in file.read_bytes(), "the first ticks")
+    os.killpg(process.pid, signal.SIGINT)
+    code, out, _ = bench.finish(process)
+    assert (code, "ERROR" in out) == (0, False), out
+    assert not is_listening(url)

@@ -32,6 +32,7 @@ from so_bench.view.program import Program
 
 _FRAME_S = 0.05
 _NICENESS = 10  # the viewers inherit it
+_SESSION_NICENESS = 5  # at 10, a busy machine leaves Rerun too little even to start
 
 
 class View:
@@ -124,6 +125,9 @@ def main() -> None:
     interrupts = Interrupts()
     ignore_output_errors()
     os.nice(_NICENESS)
+    if os.getsid(0) == os.getpid():  # Linux shares the CPU out between sessions first
+        with contextlib.suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(_SESSION_NICENESS))
     network = dds.is_network_run()
     environment = os.environ | dds.discovery_range(network)  # before our DDS profile is in it
     start_ros(network=network)
