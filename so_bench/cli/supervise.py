@@ -11,12 +11,13 @@ from typing import Any
 
 from so_bench.cli.output import Output, describe_source, number
 from so_bench.errors import BenchError
-from so_bench.interrupts import Interrupts, uninterrupted
+from so_bench.interrupts import uninterrupted
 from so_bench.local_run import LocalRun
 from so_bench.recording.run_info import RunInfo
 from so_bench.ros.runtime import typesupport
 from so_bench.ros.runtime.children import started
 from so_bench.ros.runtime.graph import Graph, check_installed
+from so_bench.ros.runtime.launch_interrupts import LaunchInterrupts
 from so_bench.run_bus import inspect_rig
 from so_bench.run_config import Options, RunConfig, configure
 from so_bench.state import Level
@@ -109,7 +110,7 @@ def _sweep_without_ros(config: RunConfig, output: Output) -> tuple[int, dict[str
             if options.rerun and not options.port:  # a simulated rig would be too quick to watch
                 time.sleep(max(started_s + run.state.tick / options.rate - time.monotonic(), 0))
 
-        run.run_to_end(Interrupts(), on_tick)
+        run.run_to_end(LaunchInterrupts(), on_tick)
     finished, summary = (event.data for event in run.events[-2:])
     figures = {**summary, **finished, "bag": str(config.bag)}
     problem = figures.pop("problem")
@@ -125,7 +126,7 @@ def supervise(config: RunConfig, output: Output) -> tuple[int, dict[str, Any]]:
     """Run the graph to its end. Returns the exit code and the figures."""
     if _runs_without_ros(config):
         return _sweep_without_ros(config, output)
-    interrupts, options, bag = Interrupts(), config.options, config.bag
+    interrupts, options, bag = LaunchInterrupts(), config.options, config.bag
     graph, is_virtual = Graph(config), options.is_virtual
     title = "virtual rig" if is_virtual else options.port or options.input or config.namespace
     errors = []

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -156,3 +157,15 @@ def test_the_shadow_follows_another_drivers_topics_until_ctrl_c(bench):
     assert code == 0, out
     last = assert_whole(bench.bag)["state"][-1]
     assert (last.torque_enabled.all(), set(last.settings.acceleration)) == (True, {50})
+
+
+def test_one_ctrl_c_parks_however_late_launch_passes_it_on(bench):
+    process = launch(bench, "bench", "rig:=so101", "rate:=25", "out:=bag")
+    bench.wait_for_phase("following")
+    process.send_signal(signal.SIGSTOP)
+    os.killpg(process.pid, signal.SIGINT)
+    time.sleep(0.8)
+    process.send_signal(signal.SIGCONT)
+    code, out, _ = bench.finish(process)
+    assert not read_bag(bench.bag)["state"][-1].torque_enabled.any(), out
+    assert code == 0, out

@@ -55,6 +55,7 @@ def _start(include: Include, values: dict[str, Any]) -> list[Any]:
         cmd=[sys.executable, "-P", "-u", "-m", "so_bench.cli.main", "gate", *_flags(values)],
         name="gate",
         output="screen",
+        additional_env=include.environment,
         on_exit=pass_on_verdict,
         sigterm_timeout=str(2 * SHUTDOWN_TIMEOUT_S),  # to park, and then to write the results
     )

@@ -72,7 +72,7 @@ class _Run:
         shared = {
             "output": "screen",
             "on_exit": self._on_exit,
-            "additional_env": self._graph.environment,
+            "additional_env": self._graph.environment | self._include.environment,
             "sigterm_timeout": str(SHUTDOWN_TIMEOUT_S),  # the default 5 s would cut parking short
         }
         if process.is_optional:

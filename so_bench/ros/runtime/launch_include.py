@@ -23,6 +23,7 @@ from launch_ros.utilities import prefix_namespace
 
 from so_bench.errors import BenchError
 from so_bench.files import unknown
+from so_bench.ros.runtime.launch_interrupts import FORWARDED_VARIABLE
 
 COULD_NOT_RUN = 2
 
@@ -128,6 +129,11 @@ class Include:
         if "yes" in texts and any(each.startswith("yes:=") for each in self._context.argv):
             raise BenchError(f"{reason}, and yes may move a rig; give your own yes another name")
         get_logger("so_bench").warning(f"{reason}; taking all in scope: {_listed(texts, texts)}")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Added to each of our processes'."""
+        return {FORWARDED_VARIABLE: str(int(self._context.noninteractive))}
 
     def namespace(self, name: str) -> str:
         """`name` under any `push_ros_namespace`, unless it is absolute."""

@@ -38,6 +38,7 @@ from so_bench.ros.runtime import dds
 from so_bench.ros.runtime.endpoints import advertise, subscribe
 from so_bench.ros.runtime.graph import SOURCES
 from so_bench.ros.runtime.heartbeat import Heartbeat
+from so_bench.ros.runtime.launch_interrupts import LaunchInterrupts
 from so_bench.ros.runtime.parameters import receive_config
 from so_bench.state import Event, Level
 from so_bench.streams import ignore_output_errors
@@ -192,7 +193,7 @@ class RunNode:
 
 def main(make: Callable[[Interrupts], RunNode]) -> NoReturn:
     """Run a node. A user's mistake is one line and exit code 2."""
-    interrupts = Interrupts()
+    interrupts = LaunchInterrupts()
     ignore_output_errors()
     start_ros(network=dds.is_network_run())
     try:
