@@ -36,28 +36,49 @@ def gate(
     ] = False,
     bag: Annotated[
         Path | None,
-        Option("--bag", metavar="INPUT", help="Judge a recording instead, or a folder of them."),
+        Option(
+            "--bag",
+            metavar="INPUT",
+            help="Judge a recording, or a folder of them, and move nothing.",
+        ),
     ] = None,
     limits: Annotated[
-        Path | None, Option("--limits", metavar="FILE", help="Outranks the baseline's limits.")
+        Path | None,
+        Option(
+            "--limits", metavar="FILE", help="A limits file. It overrides the baseline's limits."
+        ),
     ] = None,
     baseline: Annotated[
-        Path | None, Option("--baseline", metavar="FILE", help="From `so-bench baseline`.")
+        Path | None,
+        Option("--baseline", metavar="FILE", help="The file that `so-bench baseline` wrote."),
     ] = None,
     model: opt.Model = "",
     sweep: Annotated[
         str,
-        Option("--sweep", metavar="S", help="At most 60 s. By default the baseline's, or gate."),
+        Option(
+            "--sweep",
+            metavar="S",
+            help="The sweep, of at most 60 s. The default is the baseline's, or else gate.",
+        ),
     ] = "",
     junit: Annotated[
         Path | None, Option("--junit", metavar="FILE", help="Also write the JUnit XML here.")
     ] = None,
     out: Annotated[
         Path | None,
-        Option("--out", metavar="DIR", help="For the results. A run's default is under gates/."),
+        Option(
+            "--out",
+            metavar="DIR",
+            help="The folder for the results. A live gate defaults to a new one under gates/.",
+        ),
     ] = None,
     rate: Annotated[
-        float | None, Option("--rate", metavar="HZ", help="By default the baseline's, or 100.")
+        float | None,
+        Option(
+            "--rate",
+            metavar="HZ",
+            help="Ticks per second. The default is the baseline's rate, or else 100.",
+        ),
     ] = None,
     calibration: opt.Calibration = "",
     arm: opt.Arm = "",

@@ -19,8 +19,9 @@ def sweep(
         typer.Option(
             "--sweep",
             metavar="S",
-            help="quick, gate, identify; a measurement: step, frequency, backlash, friction, "
-            "stiffness, inertia, heating, gripper, touch; or a sweep file.",
+            help="The motion to run: quick, gate, identify or a sweep file. These each measure one "
+            "thing: step, frequency, backlash, friction, stiffness, inertia, heating, gripper, "
+            "touch.",
         ),
     ] = "quick",
     rate: opt.Rate = 100.0,

@@ -5,17 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_RIG = "pendulum, so101, so100, a name from `so-bench setup`, or a rig file."
+_RIG = "The rig: so101, so100, pendulum, a name from `so-bench setup`, or a rig file."
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, or folders of them.")]
 Rig = Annotated[str, Option("--rig", metavar="R", help=_RIG)]
 OptionalRig = Annotated[
-    str, Option("--rig", metavar="R", help=f"{_RIG} Bags and LeRobot data sets say.")
+    str, Option("--rig", metavar="R", help=f"{_RIG} Bags and LeRobot data sets name their own rig.")
 ]
 Port = Annotated[
     str,
     Option(
-        "--port", metavar="DEV", help="The servos' serial port, or auto. Without it: a virtual rig."
+        "--port",
+        metavar="DEV",
+        help="The servos' serial port, or auto to find it. Without --port the rig is virtual.",
     ),
 ]
 Calibration = Annotated[
@@ -23,7 +25,7 @@ Calibration = Annotated[
     Option(
         "--calibration",
         metavar="FILE",
-        help="A LeRobot calibration file or id; for two arms, also a folder.",
+        help="A LeRobot calibration file or id. For two arms, give the folder that holds both.",
     ),
 ]
 Model = Annotated[
@@ -31,13 +33,17 @@ Model = Annotated[
     Option(
         "--model",
         metavar="M",
-        help="stock, a servo type such as sts3215-12v, a model file or a BAM parameter file. "
-        "By default a stored rig's own, or else it follows the servos or the supply.",
+        help="The servo model: stock, a servo type such as sts3215-12v, a model file or a BAM "
+        "parameter file. A rig from `so-bench setup` brings its own. Otherwise the default is the "
+        "shipped model that suits the servos or the supply.",
     ),
 ]
 Rate = Annotated[float, Option("--rate", metavar="HZ", help="Ticks per second.")]
 Out = Annotated[
-    Path | None, Option("--out", metavar="DIR", help="The bag. By default a new one under bags/.")
+    Path | None,
+    Option(
+        "--out", metavar="DIR", help="The folder for the bag. The default is a new one under bags/."
+    ),
 ]
 Namespace = Annotated[str, Option("--namespace", metavar="NAME", help="The ROS namespace.")]
 Network = Annotated[
@@ -54,31 +60,47 @@ Rerun = Annotated[
 Rviz = Annotated[bool, Option("--rviz", help="Show the rig and its shadow in rviz.")]
 PlotJuggler = Annotated[bool, Option("--plotjuggler", help="Plot each joint in PlotJuggler.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Move real hardware without asking first.")]
-Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Picks the virtual rig's noise.")]
+Seed = Annotated[
+    int, Option("--seed", metavar="N", min=0, help="The seed of the virtual rig's noise.")
+]
 Faults = Annotated[
     list[str] | None,
     Option(
-        "--fault", metavar="F", help="A fault of the virtual rig, like payload,kg=0.1. Repeatable."
+        "--fault",
+        metavar="F",
+        help="Give the virtual rig a fault, like payload,kg=0.1. Repeatable.",
     ),
 ]
 AdapterLatency = Annotated[
-    float, Option("--adapter-latency", metavar="MS", help="Of the virtual rig's USB adapter.")
+    float, Option("--adapter-latency", metavar="MS", help="The delay of the virtual USB adapter.")
 ]
 Realtime = Annotated[
     bool, Option("--realtime", help="Give the tick loop real-time priority, where permitted.")
 ]
 Pin = Annotated[
     int | None,
-    Option("--pin", metavar="CPU", min=0, help="Pin the tick loop here, and keep other nodes off."),
+    Option(
+        "--pin",
+        metavar="CPU",
+        min=0,
+        help="Run the tick loop on this CPU, and the other nodes elsewhere.",
+    ),
 ]
 Supply = Annotated[
     float | None,
     Option(
-        "--supply", metavar="VOLTS", help="Where no recording says. By default the model's nominal."
+        "--supply",
+        metavar="VOLTS",
+        help="The supply voltage, if it was not recorded. The default is the model's nominal one.",
     ),
 ]
 Gains = Annotated[
-    str, Option("--gains", metavar="P,I,D", help="Where no recording says. By default LeRobot's.")
+    str,
+    Option(
+        "--gains",
+        metavar="P,I,D",
+        help="The servos' gains, if they were not recorded. The default is LeRobot's, 16,0,32.",
+    ),
 ]
 Arm = Annotated[
     str,
@@ -86,24 +108,40 @@ Arm = Annotated[
 ]
 States = Annotated[
     str,
-    Option("--states", metavar="TOPIC", help="Another driver's JointState topic, if several fit."),
+    Option(
+        "--states",
+        metavar="TOPIC",
+        help="Another driver's JointState topic. Needed only if it has several.",
+    ),
 ]
 Commands = Annotated[
     list[str] | None,
     Option(
         "--commands",
         metavar="TOPIC",
-        help="Its command topic. TOPIC=JOINT,JOINT gives an array's order. Repeatable.",
+        help="Another driver's command topic. For an array of numbers, name its joints in order: "
+        "TOPIC=JOINT,JOINT. Repeatable.",
     ),
 ]
 Acceleration = Annotated[
     int | None,
-    Option("--acceleration", metavar="N", help="What that driver sets, in 100 counts/s², like 50."),
+    Option(
+        "--acceleration",
+        metavar="N",
+        help="The acceleration that another driver sets in the servos, in 100 counts/s², like 50.",
+    ),
 ]
 Speed = Annotated[
     int | None,
-    Option("--speed", metavar="N", help="What that driver sets, in counts/s, like 2400."),
+    Option(
+        "--speed",
+        metavar="N",
+        help="The speed limit that another driver sets in the servos, in counts/s, like 2400.",
+    ),
 ]
 Json = Annotated[
-    bool, Option("--json", help="Print one JSON object, and everything else to standard error.")
+    bool,
+    Option(
+        "--json", help="Print the result as one JSON object. Other text goes to standard error."
+    ),
 ]

@@ -28,14 +28,17 @@ def replay(
     csv: Annotated[
         Path | None,
         typer.Option(
-            "--csv", metavar="DIR", help="Write goal, position and shadow, a file a recording."
+            "--csv",
+            metavar="DIR",
+            help="Write a CSV file of goal, position and shadow for each recording.",
         ),
     ] = None,
     live: Annotated[
         bool, typer.Option("--live", help="Play through the ROS graph, at the recorded pace.")
     ] = False,
     band: Annotated[
-        bool, typer.Option("--band", help="Also run the band's ensemble, and score it.")
+        bool,
+        typer.Option("--band", help="Also say how often the error stays inside the model's band."),
     ] = False,
     out: opt.Out = None,
     supply: opt.Supply = None,

@@ -15,7 +15,7 @@ from so_bench.rig.description import Mesh, Shape, Visual
 from so_bench.rig.geoms import roll_pitch_yaw, shape_of
 from so_bench.rig.model_file import find_mesh, open_model_file
 
-_DRAWN_SUFFIXES = (".stl", ".obj", ".dae")  # those that viewers read
+DRAWN_SUFFIXES = (".stl", ".obj", ".dae")  # those that viewers read
 _URDF_SIZES = {"box": ("size",), "cylinder": ("radius", "length"), "sphere": ("radius",)}
 
 
@@ -91,7 +91,7 @@ def _urdf_part(
 
 
 def _mesh(file: Path | None, scale: list[float], pose: dict[str, Any]) -> Mesh:
-    if file is None or file.suffix.lower() not in _DRAWN_SUFFIXES:
+    if file is None or file.suffix.lower() not in DRAWN_SUFFIXES:
         raise ValueError("no viewer could draw it")
     return Mesh.model_validate({"file": str(file.resolve()), "scale": scale, **pose})
 

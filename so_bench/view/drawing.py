@@ -5,6 +5,7 @@ queries. They are shown in full as names and labels, which are plain text.
 """
 
 import colorsys
+import os
 import re
 import uuid
 from collections.abc import Iterable, Sequence
@@ -19,8 +20,8 @@ from so_bench.arrays import Floats
 from so_bench.recording.bag.messages import valid_unicode
 from so_bench.recording.bag.robot_description import GHOST, GHOST_MARGIN_M, SOLID
 from so_bench.rig.description import Link, Mesh, Shape, Visual
-from so_bench.rig.locate import is_there
 from so_bench.rig.rig import Rig
+from so_bench.rig.visuals import DRAWN_SUFFIXES
 from so_bench.state import Event, Level
 from so_bench.view.geometry import Kinematics, outline, placement
 from so_bench.view.ticks import TELEMETRY, Ticks
@@ -85,7 +86,9 @@ class Drawing:
         meshes = {
             visual.link: visual.parts
             for visual in visuals
-            if all(is_there(Path(part.file)) for part in visual.parts if isinstance(part, Mesh))
+            if all(
+                _is_mesh_file(Path(part.file)) for part in visual.parts if isinstance(part, Mesh)
+            )
         }
         for role, (colour, _, margin_m) in _ROLES.items():
             for link in self.rig.description.links:
@@ -223,6 +226,11 @@ def _shapes(kind: str, shapes: Iterable[Shape], colour: Sequence[float]) -> Any:
     if kind == "cylinder":
         return rr.Cylinders3D(lengths=sizes_m[:, 2], radii=sizes_m[:, 0] / 2, **common)
     return (rr.Boxes3D if kind == "box" else rr.Ellipsoids3D)(half_sizes=sizes_m / 2, **common)
+
+
+def _is_mesh_file(path: Path) -> bool:
+    """A bag names the path, and what is read from it may end up in a file that is shared."""
+    return path.suffix.lower() in DRAWN_SUFFIXES and os.access(path, os.R_OK) and path.is_file()
 
 
 def _pose(frames: Floats) -> dict[str, Any]:

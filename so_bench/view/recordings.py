@@ -108,5 +108,5 @@ def _page(tab: _Tab) -> layout.Page:
 def _rig_name(case: Case) -> str:
     name, arm, pendulum = case.rig.name, case.recording.arm, case.rig.pendulum
     if pendulum is not None:
-        return f"{name}, {pendulum.mass_kg:g} kg at {pendulum.length_m:g} m"
+        return f"{name}, {pendulum.mass_kg:.3g} kg at {pendulum.length_m:.3g} m"
     return f"{name}, {arm} arm" if arm else name

@@ -10,8 +10,10 @@ from rerun_files import curves, read_rrd, texts
 from small_robot import JOINTS, write_rig
 
 from so_bench import api
+from so_bench.rig.description import Mesh, Visual
+from so_bench.rig.load import load_rig
 
-pytest.importorskip("rerun", reason="needs the extra `view`")
+drawing = pytest.importorskip("so_bench.view.drawing", reason="needs the extra `view`")
 
 HOSTILE = "a/** $origin\\ <b>&é"
 TETRAHEDRON = "v 0 0 0\nv .02 0 0\nv 0 .02 0\nv 0 0 .02\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
@@ -98,6 +100,19 @@ def test_a_users_names_stay_text_and_their_meshes_are_drawn(cli, tmp_path):
     assert set(origins) - {"/rig_1"} <= drawn.keys()
     meshes = [bytes(each).decode() for each in texts(drawn, "Asset3D:blob")]
     assert meshes == [TETRAHEDRON] * (5 + 2)  # the shadow has only the links that move
+
+
+def test_only_mesh_files_are_copied_from_the_paths_that_a_bag_names(tmp_path):
+    (tmp_path / "notes.txt").write_text("private")
+    stream = drawing.new_stream()
+    stream.save("seen.rrd")
+    drawing.Drawing(stream, load_rig("pendulum"), "/rig").draw_links(
+        Visual(link=link, parts=(Mesh(file=str(tmp_path / name)),))
+        for link, name in (("arm", "notes.txt"), ("base", "gone.stl"))
+    )
+    stream.disconnect()
+    drawn = read_rrd("seen.rrd")
+    assert (texts(drawn, "Asset3D:blob"), bool(texts(drawn, "Boxes3D:half_sizes"))) == ([], True)
 
 
 def test_a_robot_without_shapes_is_drawn_as_lines(cli, tmp_path):

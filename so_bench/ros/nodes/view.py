@@ -15,6 +15,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
+from so_bench.control.priority import cpus_for, set_scheduling
 from so_bench.errors import BenchError
 from so_bench.interrupts import Interrupts
 from so_bench.recording.bag.messages import RUN_INFO, decode
@@ -43,6 +44,8 @@ class View:
         self._node = node = Node("view")
         config = receive_config(node)
         self._run_id, self._wanted = config.run_id, config.options.ros_viewers
+        if cpus := cpus_for("view", config.options.pin):
+            set_scheduling(0, cpus)  # the viewers inherit it
         self._has_rerun, self._description = config.options.rerun, b""
         self._info: RunInfo | None = None
         self._undrawn: Any = None

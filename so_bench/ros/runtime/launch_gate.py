@@ -19,11 +19,11 @@ from so_bench.run_config import DEFAULT_NAMESPACE
 _SHARED = ("rig", "port", "calibration", "model", "namespace", "seed", "supply", "gains")
 _TEXTS = {name: HELP[name] for name in _SHARED} | {
     "port": "the servos' serial port",
-    "supply": "volts, if the recording does not say",
+    "supply": "the supply in volts, if it was not recorded",
     "bag": "a recording to judge, instead of running the rig",
     "limits": "a limits file",
     "baseline": "a file from `so-bench baseline`",
-    "sweep": "at most 60 s; empty for the baseline's, or gate",
+    "sweep": "the sweep to run, of at most 60 s; empty for the baseline's, or gate",
     "rate": "ticks per second; empty for the baseline's, or 100",
     "pin": "the CPU to keep the tick loop on",
     "junit": "where to write the JUnit XML as well",
