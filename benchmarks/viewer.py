@@ -44,12 +44,13 @@ _OFFLINE = {"CI": "1", "SSH_CONNECTION": "benchmark"}  # no analytics, and no wi
 Spell = tuple[bool, int, int]  # whether the viewer is attached, from and to when in ns
 
 
-def measure(has_ros: bool, pairs: int, folder: Path) -> bool:
-    print(f"\n{'through the ROS graph' if has_ros else 'without ROS'}, on the virtual rig")
+def measure(has_ros: bool, pairs: int, folder: Path, *more: str) -> bool:
+    print(f"\n{'through the ROS graph' if has_ros else 'without ROS'}, on the virtual rig", *more)
     sweep = write_waves(folder, 2 * pairs * SPELL_S + 60)  # it is ended after the last spell
     program = SO_BENCH if has_ros else [sys.executable, "-P", "-c", _WITHOUT_ROS]
     command = [*program, "sweep", "--rig=so101", f"--sweep={sweep}", f"--out={folder / 'bag'}"]
     command += [f"--rate={RATE_HZ}", f"--namespace=benchmark_{os.getpid()}", "--rerun", "--json"]
+    command += more
     with contextlib.ExitStack() as stack:
 
         def beside(name: str, command: list[str]) -> Program:
@@ -151,11 +152,13 @@ def time_sending() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=8, help="of spells, in each of the two runs")
-    pairs = max(parser.parse_args().pairs, 2)
+    parser.add_argument("--realtime", action="store_true", help="only the graph, with that option")
+    options = parser.parse_args()
+    pairs, more = max(options.pairs, 2), ["--realtime"] * options.realtime
     results = []
-    for has_ros in (True, False):
+    for has_ros in (True,) if more else (True, False):
         with tempfile.TemporaryDirectory() as folder:
-            results.append(measure(has_ros, pairs, Path(folder)))
+            results.append(measure(has_ros, pairs, Path(folder), *more))
     time_sending()
     return int(not all(results))
 
