@@ -58,7 +58,10 @@ def _about(
 ) -> None:
     """A hardware-in-the-loop bench for Feetech STS3215 servos.
 
-    Exit codes: 0 fine, 1 the rig or file was judged and failed, 2 could not run.
+    A rig is a robot, real or virtual. A sweep is a set of test motions. The shadow is a model
+    that gets the same commands as the rig.
+
+    Exit codes: 0 success, 1 the rig or file failed a check, 2 the command could not run.
     """
 
 
