@@ -5,7 +5,7 @@ from collections import Counter
 
 from so_bench.errors import BenchError
 from so_bench.model.score import Figures, combine
-from so_bench.notes import log
+from so_bench.notes import log, with_counts
 from so_bench.recording.case import Case
 from so_bench.recording.run_info import overall_source
 from so_bench.replay import estimated_from
@@ -40,12 +40,7 @@ class ReplaySummary:
 
     @property
     def notes(self) -> list[str]:
-        """One that is not about every recording says how many it is about."""
-        total = len(self._rows)
-        return [
-            note + (f" ({count} of {total} recordings)" if count < total else "")
-            for note, count in self._notes.items()
-        ]
+        return with_counts(self._notes.items(), len(self._rows))
 
     def finish(self) -> Figures:
         """Log the recordings' notes, and return the figures."""

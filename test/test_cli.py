@@ -10,6 +10,8 @@ import pytest
 
 from so_bench.cli import supervise
 from so_bench.cli.main import COMMANDS
+from so_bench.cli.output import Output
+from so_bench.notes import log
 from so_bench.rig.load import load_rig
 from so_bench.virtual.simulated import simulated_bus
 
@@ -123,3 +125,12 @@ def test_help_lists_every_command_and_loads_neither_ros_nor_the_model():
     listed = [line.split()[0] for line in shown.stdout.partition("Commands:\n")[2].splitlines()]
     assert set(listed) >= set(COMMANDS)
     assert shown.stderr == ""
+
+
+def test_a_logged_remark_is_said_once_but_a_runs_own_warnings_repeat(capsys):
+    output = Output()
+    with output.notes():
+        log.warning("no meshes")
+    for line in ("warning: no meshes", "note: no meshes", "warning: warm", "warning: warm"):
+        output.note(line)
+    assert capsys.readouterr().err == "warning: no meshes\nwarning: warm\nwarning: warm\n"

@@ -32,11 +32,19 @@ class Output:
         self._as_json = as_json
         self._notes = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._results = Console(stderr=as_json, markup=False, highlight=False, emoji=False)
+        self._logged: set[str] = set()
 
     def note(self, text: str) -> None:
-        kind = text.partition(":")[0].lower()
-        style = {"error": "bold red", "warning": "yellow"}.get(kind)
+        """A remark that was logged is said once, though a run's events and verdict repeat it."""
+        kind, _, remark = text.partition(": ")
+        if kind in ("note", "warning") and remark in self._logged:
+            return
+        style = {"error": "bold red", "warning": "yellow"}.get(kind.lower())
         self._notes.print(text, style=style, soft_wrap=True)
+
+    def _note_logged(self, kind: str, remark: str) -> None:
+        self.note(f"{kind}: {remark}")
+        self._logged.add(remark)
 
     def confirm_motion(self, warning: str) -> None:
         """Raises unless the user answers yes."""
@@ -88,7 +96,7 @@ class Output:
     @contextlib.contextmanager
     def notes(self) -> Iterator[None]:
         """Print the notes and warnings that `so_bench.api` logs meanwhile."""
-        handler = _NoteHandler(self.note)
+        handler = _NoteHandler(self._note_logged)
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         try:
@@ -116,13 +124,13 @@ class Output:
 
 
 class _NoteHandler(logging.Handler):
-    def __init__(self, show: Callable[[str], None]) -> None:
+    def __init__(self, show: Callable[[str, str], None]) -> None:
         super().__init__()
         self._show = show
 
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning" if record.levelno >= logging.WARNING else "note"
-        self._show(f"{kind}: {record.getMessage()}")
+        self._show(kind, record.getMessage())
 
 
 def make_table(

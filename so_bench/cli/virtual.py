@@ -1,6 +1,5 @@
 """`so-bench virtual`."""
 
-import functools
 import inspect
 from pathlib import Path
 from typing import Annotated
@@ -48,8 +47,11 @@ def virtual(
     faults = [parse_fault(text) for text in with_stored_faults(loaded, fault or ())]
     check_faults(loaded, faults)
     latency_s = check_latency(adapter_latency) / 1e3
-    settle = functools.partial(set_scheduling, priority, [int(each) for each in cpus.split()])
-    Output().note(f"Serving a virtual {loaded.name} at {link}. Ctrl-C ends it.")
+
+    def settle() -> None:
+        set_scheduling(priority, [int(each) for each in cpus.split()])
+        Output().note(f"Ready: a virtual {loaded.name} is at {link}. Ctrl-C ends it.")
+
     serve(loaded, link, faults, seed=seed, latency_s=latency_s, linger=linger, settle=settle)
 
 

@@ -10,7 +10,7 @@ from so_bench.fit import unknowns
 from so_bench.fit.fitter import Recipe
 from so_bench.fit.job import LEARNED_RUNGS, fit_model, is_worse, learner_class
 from so_bench.model.parameters import ServoModel
-from so_bench.notes import Progress, log
+from so_bench.notes import Progress, log, with_counts
 from so_bench.recording.case import Case, typical_default
 from so_bench.replay import estimated_from
 from so_bench.results import Model
@@ -113,7 +113,7 @@ def _notes(cases: Sequence[Case]) -> list[str]:
     # The shadow's own choice of model plays no part in a fit.
     texts = (note for case in cases for note in case.recording.notes)
     counts = Counter(note for note in texts if "--model" not in note and "extrapolated" not in note)
-    notes = [f"{note} ({count} of {len(cases)} recordings)" for note, count in counts.items()]
+    notes = with_counts(counts.items(), len(cases))
     if dropped := sum(int((~case.recording.valid).sum()) for case in cases):
         notes.append(f"left out {dropped} invalid samples in all")
     return notes

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from so_bench.notes import with_counts
 from so_bench.recording.case import Case
 from so_bench.report.blocks import (
     Block,
@@ -52,11 +53,7 @@ class Overview:
 
     @property
     def notes(self) -> list[str]:
-        total = len(self.summaries)
-        return [
-            note if times == total else f"{note} ({times} of {total} recordings)"
-            for note, times in sorted(self._notes.items())
-        ]
+        return with_counts(sorted(self._notes.items()), len(self.summaries))
 
     def index_of(self, name: str) -> int | None:
         """A recording's place among those shown in detail."""
