@@ -30,7 +30,15 @@ def baseline(
     speed: opt.Speed = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Derive a gate's limits from a few good runs, and state the smallest fault they detect."""
+    """Make a gate's limits from a few runs of a healthy rig.
+
+    It also prints the smallest fault that those limits should catch. Give the file to `so-bench
+    gate --baseline`.
+
+    \b
+    Example:
+      so-bench baseline good_runs --out baseline.yaml
+    """
     output = Output(as_json)
     options = RigOptions.of(
         rig, calibration, supply, gains, arm, states, commands, acceleration, speed

@@ -51,7 +51,15 @@ def compare(
     speed: opt.Speed = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Put runs of one sweep, or models on the same recordings, side by side."""
+    """Put several runs, or several models, side by side.
+
+    Give several runs of one sweep to see which settings differ and how far apart they moved. Give
+    --model several times to see which model predicts a recording best.
+
+    \b
+    Example:
+      so-bench compare bags/before bags/after --out runs.html
+    """
     if out:
         files = (Path(each) for each in (rig, calibration, *(models or ())) if each)
         check_page_path(out, [*inputs, *files])

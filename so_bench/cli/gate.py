@@ -29,7 +29,9 @@ _MOST_LINES = 30
 def gate(
     context: typer.Context,
     rig: opt.OptionalRig = "",
-    port: Annotated[str, Option("--port", metavar="DEV", help="The servos' serial port.")] = "",
+    port: Annotated[
+        str, Option("--port", metavar="DEV", help="The servos' serial port, or auto to find it.")
+    ] = "",
     virtual: Annotated[
         bool,
         Option("--virtual", help="Test a virtual rig: the gate's own, or the one behind --port."),
@@ -99,7 +101,15 @@ def gate(
     pin: opt.Pin = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Judge a rig, and say what changed. Exits 0 for a pass, 1 for a fail, 2 if it cannot test."""
+    """Test a rig against its limits, and say what has changed.
+
+    With --port this MOVES the arm, after asking you. The exit code is 0 for a pass, 1 for a fail,
+    and 2 if the rig could not be tested.
+
+    \b
+    Example:
+      so-bench gate --rig my_arm --port auto
+    """
     output = Output(as_json)
     run = Options.of("sweep", context.params)
     options = RigOptions.of(

@@ -18,9 +18,7 @@ from so_bench.saving import save
 def history(
     folder: Annotated[
         Path,
-        typer.Argument(
-            metavar="DIR", help="Holds the gates' results, at any depth. Needs no bags."
-        ),
+        typer.Argument(metavar="DIR", help="The folder that holds the gates' results."),
     ],
     out: Annotated[
         Path | None,
@@ -31,9 +29,14 @@ def history(
     ] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Follow a rig's gates over time, and name the signals that drift towards a limit.
+    """Find slow wear in a folder of gates, before a gate fails.
 
-    A trend takes six runs with the same baseline. A drift is a warning, so the exit code is 0.
+    It needs at least six gates with the same baseline. A drift is only a warning, so the exit code
+    is 0.
+
+    \b
+    Example:
+      so-bench history gates --out history.html
     """
     if markdown and as_json:
         raise BenchError("give --markdown or --json, not both")

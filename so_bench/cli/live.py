@@ -46,7 +46,15 @@ def sweep(
     ] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Run a rig through a sweep, shadow it, and record a bag."""
+    """Move a rig through test motions, and record it.
+
+    With --port this MOVES the arm, after asking you. The motions are first checked in the model for
+    limits, collisions and heat. At the end it prints how far the rig was from its shadow.
+
+    \b
+    Example:
+      so-bench sweep --rig so101 --port /dev/ttyACM0
+    """
     _start("sweep", context)
 
 
@@ -79,7 +87,15 @@ def run(
     ] = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Follow the topics `command` and `joint_trajectory` until Ctrl-C, shadowing and recording."""
+    """Drive a rig from ROS topics and actions, and record it.
+
+    With --port this MOVES the arm, after asking you. The arm unfolds, and then obeys the topics
+    `command` and `joint_trajectory`. Ctrl-C parks it.
+
+    \b
+    Example:
+      so-bench run --rig so101 --port /dev/ttyACM0
+    """
     _start("run", context)
 
 
@@ -93,7 +109,14 @@ def follow(
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Shadow and record a run that another host started with --remote."""
+    """Shadow and record a run that is on another computer.
+
+    Start that run with --network --remote. Ctrl-C here parks its arm.
+
+    \b
+    Example:
+      so-bench follow --network --out bag
+    """
     _start("follow", context)
 
 

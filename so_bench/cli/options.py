@@ -38,7 +38,10 @@ Model = Annotated[
         "shipped model that suits the servos or the supply.",
     ),
 ]
-Rate = Annotated[float, Option("--rate", metavar="HZ", help="Ticks per second.")]
+Rate = Annotated[
+    float,
+    Option("--rate", metavar="HZ", help="How many times a second to command and read the servos."),
+]
 Out = Annotated[
     Path | None,
     Option(
@@ -68,7 +71,8 @@ Faults = Annotated[
     Option(
         "--fault",
         metavar="F",
-        help="Give the virtual rig a fault, like payload,kg=0.1. Repeatable.",
+        help="Give the virtual rig a fault, like payload,kg=0.1. Repeatable. "
+        "`so-bench virtual --help` lists the faults.",
     ),
 ]
 AdapterLatency = Annotated[

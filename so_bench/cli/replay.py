@@ -57,7 +57,15 @@ def replay(
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Run the shadow over recordings, and print how far off it is."""
+    """Test a model on recordings, and print its error.
+
+    The model gets the recorded commands, and its positions are compared with the recorded ones. No
+    hardware is used.
+
+    \b
+    Example:
+      so-bench replay bags/first --model stock
+    """
     if out and not live:
         raise BenchError("--out names the bag of a --live replay; for tables, use --csv DIR")
     if rerun and not live:

@@ -33,7 +33,14 @@ def report(
     acceleration: opt.Acceleration = None,
     speed: opt.Speed = None,
 ) -> None:
-    """Write one HTML page that works offline, for a recording, a fit or a gate."""
+    """Plot a recording, a fit or a gate on one HTML page.
+
+    The page is one file, and works offline.
+
+    \b
+    Example:
+      so-bench report bags/first --out first.html
+    """
     check_page_path(out, [subject, *(Path(each) for each in (rig, model, calibration) if each)])
     output = Output()
     options = RigOptions.of(

@@ -28,7 +28,14 @@ def shadow(
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Shadow and record an arm that another ROS driver runs. Ctrl-C ends it."""
+    """Shadow and record an arm that your own ROS driver runs.
+
+    It only listens to the driver's topics, and never opens the serial port. Ctrl-C ends it.
+
+    \b
+    Example:
+      so-bench shadow --rig so101 --acceleration 50 --speed 2400
+    """
     with uninterrupted():
         from so_bench.cli.supervise import drive
         from so_bench.run_config import Options

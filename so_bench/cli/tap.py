@@ -32,7 +32,15 @@ def tap(
     plotjuggler: opt.PlotJuggler = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Shadow and record an arm that another program, such as LeRobot, drives. Ctrl-C ends it."""
+    """Shadow and record an arm while LeRobot drives it.
+
+    The tap opens the arm's port, and offers --link in its place. Give that link to LeRobot, or to
+    any other program, as its port. The tap itself only reads the servos. Ctrl-C ends it.
+
+    \b
+    Example:
+      so-bench tap --rig so101 --port /dev/ttyACM0 --link /tmp/arm
+    """
     with uninterrupted():
         from so_bench.cli.supervise import drive
         from so_bench.ros.runtime.tap_options import tap_options

@@ -38,9 +38,13 @@ def view(
     speed: opt.Speed = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Show recordings beside their shadow in the Rerun viewer.
+    """Play recordings beside their shadow in the Rerun viewer.
 
     It opens a window. Over SSH or without a display, it prints an address for your browser.
+
+    \b
+    Example:
+      so-bench view bags/first
     """
     check_rerun()
     if out and out.suffix != ".rrd":
