@@ -1,4 +1,4 @@
-# make env | demo | test | test-all | lint | bench | peers | pins.  See docs/install.md.
+# make env | demo | test | test-all | lint | bench | peers | pins.  See CONTRIBUTING.md.
 PYTHON ?= python3
 VENV ?= .venv
 # Files in requirements/extras/, as in `make env EXTRAS="learn view"`. The last choice is kept.

@@ -13,7 +13,7 @@
   <depend>builtin_interfaces</depend>
   <depend>std_msgs</depend>
 
-  <!-- The other libraries in requirements/runtime.txt come from pip: see docs/install.md. -->
+  <!-- The other libraries in requirements/runtime.txt come from pip: see docs/reference/topics.md. -->
   <exec_depend>control_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

@@ -1,4 +1,4 @@
-"""How close the bench measurements come: the figures of docs/measurements.md.
+"""How close the bench measurements come: the figures in docs/reference/figures.md.
 
 python benchmarks/measurements.py virtual    # against what the virtual unit is known to be
 python benchmarks/measurements.py healthy    # how much of its allowance a healthy rig uses

@@ -12,12 +12,7 @@ from so_bench import api
 
 _HARNESS = runpy.run_path(str(Path(__file__).resolve().parents[1] / "test" / "compensating.py"))
 _PAYLOAD = ["payload,kg=0.1"]
-_REACH = """time_s,shoulder_pan_deg,shoulder_lift_deg,elbow_flex_deg,wrist_flex_deg
-0,0,-45,0,45
-0.5,20,0,-20,10
-2.5,-20,-10,10,30
-4,-20,-10,10,30
-"""
+_REACH = Path(__file__).resolve().parents[1] / "examples" / "reach.csv"
 _FITTED_S = 36.0
 
 
@@ -35,7 +30,6 @@ def main() -> None:
 
 def compensation(folder: Path) -> None:
     record, played_rad, tip_errors_mm = map(_HARNESS.get, ("record", "played_rad", "tip_errors_mm"))
-    (reach := folder / "reach.csv").write_text(_REACH)
     loaded = api.fit(record("identify", folder / "loaded", _PAYLOAD))
     empty = api.fit(record("identify", folder / "empty"))
     conditions = {
@@ -44,7 +38,7 @@ def compensation(folder: Path) -> None:
         "The default": {"payload": 0.1, "supply": 7.4},
     }
     rows = []
-    for name, sweep in (("gate", "gate"), ("reach", reach)):
+    for name, sweep in (("gate", "gate"), ("reach", _REACH)):
         plain = record(sweep, folder / name, _PAYLOAD, seed=1)
         for k, (label, given) in enumerate(conditions.items()):
             file = folder / f"{name}_{k}.csv"

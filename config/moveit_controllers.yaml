@@ -1,4 +1,4 @@
-# Tells MoveIt where the driver of an SO-100 or SO-101 takes goals. See docs/moveit.md.
+# Tells MoveIt where the driver of an SO-100 or SO-101 takes goals. See docs/reference/topics.md.
 # An action's name is the controller's name, then its action_ns. `bench` is the driver's namespace.
 moveit_controller_manager: moveit_simple_controller_manager/MoveItSimpleControllerManager
 

@@ -1,12 +1,16 @@
-"""Someone's own driver: rclpy and feetech-servo-sdk, with no word of so_bench.
+"""A small ROS driver that knows nothing of so_bench, to try `so-bench shadow` with.
+
+python examples/sdk_driver.py /tmp/arm
 
 Its controller takes five joints from the wrist inwards, and its states are best effort. Once
-something listens to both, it unfolds the arm and waves it.
+something listens to both, it unfolds the arm and waves it. It has no limits and does not park,
+so it refuses a serial port: give it the link of `so-bench virtual`.
 """
 
 import math
 import sys
 import time
+from pathlib import Path
 
 import rclpy
 import scservo_sdk as sdk
@@ -20,11 +24,13 @@ READY_RAD = (0, -0.8, 0, 0.8, 0)
 COUNTS_PER_RAD = 4096 / math.tau
 PERIOD_S, UNFOLD_S, WAVE_S = 0.04, 3, 8
 
+if not Path(sys.argv[1]).resolve().is_relative_to("/dev/pts"):
+    sys.exit(f"{sys.argv[1]} is not the link of a running `so-bench virtual`")
 port, packets = sdk.PortHandler(sys.argv[1]), sdk.PacketHandler(0)
 port.openPort()
 
 
-def read(address):
+def read(address: int) -> list[int]:
     while True:
         group = sdk.GroupSyncRead(port, packets, address, 2)
         for servo in IDS:
@@ -34,7 +40,7 @@ def read(address):
             return [group.getData(servo, address, 2) for servo in IDS]
 
 
-def write_goals(message):
+def write_goals(message: Float64MultiArray) -> None:
     group = sdk.GroupSyncWrite(port, packets, 41, 7)  # acceleration, goal, time and speed
     for k, angle in enumerate(message.data[::-1]):
         words = (round(zeros[k] + angle * COUNTS_PER_RAD), 0, 2400)
@@ -42,17 +48,17 @@ def write_goals(message):
     group.txPacket()
 
 
-def read_angles():
+def read_angles() -> list[float]:
     return [(count - zero) / COUNTS_PER_RAD for count, zero in zip(read(56), zeros, strict=True)]
 
 
-def publish_state():
+def publish_state() -> None:
     state = JointState(name=[f"{name}_joint" for name in NAMES], position=read_angles())
     state.header.stamp = node.get_clock().now().to_msg()
     states.publish(state)
 
 
-def wave():
+def wave() -> None:
     time_s = time.monotonic() - start_s
     share = min(time_s / UNFOLD_S, 1)
     goals = [

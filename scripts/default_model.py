@@ -1,7 +1,7 @@
 """Makes the default models for arms, or judges the method on arms that it has not seen.
 
 python scripts/default_model.py                  writes config/models/arm-*.json
-python scripts/default_model.py --leave-one-out  prints the table in docs/models.md
+python scripts/default_model.py --leave-one-out  prints the manual's table
 """
 
 import argparse

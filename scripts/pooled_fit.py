@@ -34,7 +34,7 @@ _SHARED = (
 _VARYING = (*_MOTOR, *_SHARED[:7])
 # The firmware's terms keep their documented sizes: freeing them gained 0.003°.
 _HELD = {"derivative_ratio": 1.0, "dead_band_ratio": 1.0, "startup_ratio": 1.0, "alpha": 2.0}
-_CREDIT = "Fitted to six real SO-101 arms; docs/recordings.md credits those who recorded them"
+_CREDIT = "Fitted to six real SO-101 arms; docs/reference/figures.md credits their owners"
 
 
 @dataclass(frozen=True)

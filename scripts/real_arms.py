@@ -1,4 +1,4 @@
-"""The real SO-101 followers in the shared recordings. docs/recordings.md credits their owners."""
+"""The real SO-101 followers in the shared recordings. docs/reference/figures.md credits them."""
 
 import os
 from collections.abc import Sequence

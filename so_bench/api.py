@@ -1,4 +1,4 @@
-"""The public Python interface: the names in `__all__`. docs/python.md describes them.
+"""The public Python interface: the names in `__all__`. See docs/reference/python.md.
 
 Each function follows the command of the same name, and takes its options as keywords. None prints
 or needs ROS. Where the command exits with 2, the function raises `BenchError`. Notes and warnings

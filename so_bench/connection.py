@@ -31,7 +31,7 @@ class StoppedError(BenchError):
     """The guard stopped the rig, or the rig could not park.
 
     Attributes:
-        cause: the stop's name in docs/safety.md, such as "stall".
+        cause: the stop's name in docs/reference/safety.md, such as "stall".
         joints: those at fault, if any are.
     """
 

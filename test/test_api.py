@@ -66,7 +66,7 @@ def printed(cli, *arguments):
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_what_is_public_is_deliberate_and_in_the_reference(name):
-    kind, page = getattr(api, name), (ROOT / "docs" / "python.md").read_text()
+    kind, page = getattr(api, name), (ROOT / "docs/reference/python.md").read_text()
     found = {each for each in (*dir(kind), *kind.__dataclass_fields__) if each[0] != "_"}
     assert found == set(PUBLIC[name].split())
     assert [each for each in (*found, *api.__all__) if f"`{each}" not in page] == []
@@ -124,7 +124,8 @@ def test_an_export_is_the_commands(cli):
 def test_a_gate_is_true_only_if_it_passed(cli):
     Path("limits.yaml").write_text("all_joints: {error_peak_deg: 0.01}")
     failed = api.gate(BAG, limits="limits.yaml")
-    assert failed.as_json() == printed(cli, "gate", "--bag", BAG, "--limits=limits.yaml")
+    again = printed(cli, "gate", "--bag", BAG, "--limits=limits.yaml")
+    assert failed.as_json() == again | {"time": failed.as_json()["time"]}
     assert (bool(failed), failed.passed) == (False, False)
     assert [check.name for check in failed.checks if check.status == "fail"] == ["error_peak_deg"]
     written = api.baseline(api.read(BAG), "baseline.yaml")

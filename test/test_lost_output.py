@@ -122,5 +122,5 @@ def test_a_hangup_never_counts_as_a_second_interrupt(monkeypatch, names, count):
 
 def test_the_runners_unit_passes_a_stop_on():
     """Without this variable, run.sh of actions/runner sets no trap."""
-    unit = (ROOT / "docs" / "runner.md").read_text().partition("[Service]")[2].partition("```")[0]
+    unit = (ROOT / "examples" / "so-bench-runner.service").read_text()
     assert "Environment=RUNNER_MANUALLY_TRAP_SIG=1" in unit.splitlines()

@@ -1,4 +1,4 @@
-# Gates real rigs on self-hosted runners. docs/runner.md says how to set one up.
+# Gates real rigs on self-hosted runners. docs/guides/gate.md says how to set one up.
 name: Rig
 
 # Never pull_request or pull_request_target: a fork's code must not reach a machine with an arm.

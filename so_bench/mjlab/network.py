@@ -1,4 +1,4 @@
-"""An actuator network as mjlab's own `LearnedMlpActuatorCfg`. docs/learned.md shows its use."""
+"""An actuator network as mjlab's own `LearnedMlpActuatorCfg`."""
 
 import math
 import os

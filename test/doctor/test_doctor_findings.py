@@ -138,5 +138,5 @@ def test_the_latency_timer_is_read_from_sysfs(tmp_path, monkeypatch):
 
 
 def test_the_manual_lists_every_kind():
-    manual = (Path(__file__).parents[2] / "docs" / "doctor.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text(encoding="utf-8")
     assert KINDS.keys() <= set(re.findall(r"`(\w+)`", manual))

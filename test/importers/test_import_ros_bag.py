@@ -144,7 +144,7 @@ def test_a_trajectory_is_a_spline_from_the_reading_until_the_next_replaces_it(re
 
 
 def test_zeros_and_signs_come_from_the_description(read, motion, data_dir):
-    # The published SO-100's angles, as docs/rigs.md gives them.
+    # The published SO-100's angles, as docs/reference/files.md gives them.
     sign, zero = np.array([-1, 1, 1, 1, 1, 1]), [0, 1.8, -np.pi / 2, 1 - np.pi / 2, 0, 0]
     theirs = [(t, sign * goal + zero, sign * at + zero) for t, goal, at in motion[100:120]]
     urdf = (data_dir / "vendor_model/SO100/so100.urdf").read_text()

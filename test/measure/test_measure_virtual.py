@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,7 +143,7 @@ def test_results_are_printed_as_virtual_and_fit_in_json(steps, capsys):
 
 
 def test_the_manual_names_every_quantity_and_measurement(request):
-    manual = (request.config.rootpath / "docs" / "measurements.md").read_text()
+    manual = "".join(map(Path.read_text, request.config.rootpath.glob("docs/reference/*.md")))
     plain = [name for name in QUANTITIES if not name.startswith("friction_")]
     assert [name for name in (*plain, *MEASURABLE) if f"`{name}`" not in manual] == []
 

@@ -21,7 +21,7 @@ from so_bench import api
 def shadow(bench, script, argument, *options):
     """The figures and the messages of a shadow that runs for as long as `script` plays."""
     run = bench.start("shadow", "--rig=so101", "--out", bench.bag, "--json", *options)
-    command = [sys.executable, "-P", Path(__file__).with_name(script)]
+    command = [sys.executable, "-P", Path(__file__).parents[2] / script]
     driver = bench.start(argument, command=command, stdin=subprocess.PIPE)
     assert driver.stdout.readline() == "played\n", driver.stderr.read()
     wait_for(lambda: bench.latest_state() or run.poll() is not None, "the bag", pause_s=0.5)
@@ -38,7 +38,7 @@ def test_a_real_motion_played_live_scores_as_its_bag_replayed(bench, data_dir):
     messages = ros.legalaspro([(t, goal - zero, at - zero) for t, goal, at in motion])
     messages.append((-0.5, "/follower/robot_description", ros.build("std_msgs/String", urdf)))
     theirs = ros.write_bag(bench.folder / "theirs", messages)
-    figures, err = shadow(bench, "bag_player.py", theirs / "theirs.mcap")
+    figures, err = shadow(bench, "test/ros/bag_player.py", theirs / "theirs.mcap")
     assert "took states from /follower/joint_states" in err
     assert figures["samples"] in (len(motion), len(motion) + 1)  # the last tick may be empty
     assert figures["mae_deg"] == pytest.approx(api.replay(bench.bag).mae_deg, abs=1e-9)
@@ -72,7 +72,7 @@ def test_each_stack_under_ros2_bag_play_scores_as_its_bag_replayed(bench, data_d
 
 def test_a_separate_driver_of_the_virtual_arm_is_shadowed_fitted_and_gated(bench):
     options = ("--acceleration=50", "--speed=2400")
-    figures, err = shadow(bench, "sdk_driver.py", bench.serve("so101"), *options)
+    figures, err = shadow(bench, "examples/sdk_driver.py", bench.serve("so101"), *options)
     os.kill(bench.pid("main"), signal.SIGTERM)  # the virtual rig would take CPU from the fit
     assert "assumed that /forward_controller/commands" not in err  # its parameter gave the order
     assert "found no commands for gripper" in err

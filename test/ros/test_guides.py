@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 REAL_PORT = re.compile(r" --port (/dev/\S+|auto)")
 # These go on until Ctrl-C. Each is followed by what it prints once it is ready.
 SERVERS = {
-    "so-bench virtual": "Ctrl-C",
+    "so-bench virtual": "Ready",
     "so-bench tap": "Ready",
     "so-bench shadow": "",
 }
@@ -57,8 +57,6 @@ class Reader:
         program.chmod(0o755)
         path = (program.parent, Path(sys.executable).parent, os.environ["PATH"])
         bench.environment |= {"PATH": os.pathsep.join(map(str, path)), "PYTHONUNBUFFERED": "1"}
-        for name in ("DISPLAY", "WAYLAND_DISPLAY"):
-            bench.environment.pop(name, None)
 
     def follow(self, guide):
         text = (ROOT / "docs" / "guides" / guide).read_text(encoding="utf-8")
