@@ -1,5 +1,6 @@
 """--rerun on a running rig, with Rerun's real server and a real client."""
 
+import contextlib
 import json
 import os
 import signal
@@ -19,6 +20,7 @@ from so_bench.recording.bag import messages
 from so_bench.recording.bag.reader import BagReader
 from so_bench.ros.runtime import typesupport
 from so_bench.view.feed import VIEWED_TOPICS, Feed
+from so_bench.view.program import Program
 from so_bench.view.viewer import is_listening
 
 pytest.importorskip("rerun", reason="needs the extra `view`")
@@ -33,6 +35,17 @@ MAIN = "from so_bench.cli.main import main; main()"
 NO_ROS = "import sys; sys.modules['rclpy'] = None; "
 LONG = "segments: [{kind: ripple, amplitude_deg: 9, ripple_deg: 2, ripple_hz: 1, duration_s: 60}]"
 ANGLE = "/rig/joints/1_pendulum/angle"
+OTHER_DRIVER = """
+import time, rclpy
+from sensor_msgs.msg import JointState
+rclpy.init()
+node = rclpy.create_node("driver")
+topics = [node.create_publisher(JointState, name, 1) for name in ("joint_states", "joint_commands")]
+while True:
+    for topic in topics:
+        topic.publish(JointState(name=["pendulum"], position=[0.1]))
+    time.sleep(0.04)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -171,6 +184,15 @@ def test_a_client_sees_the_run_and_a_stopped_viewer_holds_nothing_up(start, tmp_
     assert "VIRTUAL rig" in texts(drawn, "RecordingInfo:name")
     states = BagReader(tmp_path / "bag").messages([messages.STATE])
     assert sum(messages.nanoseconds(each.header.stamp) > stopped_ns for *_, each in states) > 25
+
+
+@pytest.mark.slow
+def test_shadow_does_not_take_its_own_viewer_for_a_driver(start, tmp_path):
+    command = [sys.executable, "-P", "-c", OTHER_DRIVER]
+    with contextlib.closing(Program("driver", command, tmp_path, os.environ)):
+        run, _ = start("shadow", "--rig=rig.yaml", "--out=bag", "--rerun", has_ros=True)
+        run.send_signal(signal.SIGINT)
+        assert json.loads(run.communicate(timeout=60)[0]).get("error") is None
 
 
 @pytest.mark.slow
