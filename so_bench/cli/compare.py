@@ -13,6 +13,7 @@ from so_bench.compare.job import compare_inputs, listed
 from so_bench.compare.page import comparison_page
 from so_bench.reading import RigOptions
 from so_bench.report.blocks import Cell, Notes, Section, Table
+from so_bench.report.formatting import printable
 from so_bench.report.page_path import check_page_path
 from so_bench.saving import save
 
@@ -70,16 +71,16 @@ def compare(
     with output.following("replaying") as progress:
         comparison = compare_inputs(inputs, models or (), options, progress)
     for letter, about in tables.inputs(comparison):
-        output.line(f"{letter}: {_printable(about)}")
+        output.line(f"{letter}: {printable(about)}")
     for section in tables.differences_sections(comparison):
         _show(section, output)
     warnings = cautions(comparison)
     for warning in warnings:
-        output.note(f"warning: {_printable(warning)}")
+        output.note(f"warning: {printable(warning)}")
     for section in tables.figure_sections(comparison):
         _show(section, output)
     for note in tables.notes(comparison):
-        output.note(f"note: {_printable(note)}")
+        output.note(f"note: {printable(note)}")
     if out:
         save(out, page := comparison_page(comparison))
         output.note(f"Wrote {out} ({len(page) / 1e3:,.0f} kB).")
@@ -92,12 +93,15 @@ def _show(section: Section, output: Output) -> None:
         if isinstance(block, Table) and block.rows:
             _show_table(block, output)
         elif isinstance(block, Notes) and block.lines:
-            output.line("".join(f"\n{_printable(line)}" for line in block.lines))
+            output.line("".join(f"\n{printable(line)}" for line in block.lines))
 
 
 def _show_table(table: Table, output: Output) -> None:
     """A wide table goes in parts, each with the first column."""
-    cells = [[*map(_printable, row)] for row in (table.headings, *table.rows)]
+    cells = [
+        [printable(cell.text if isinstance(cell, Cell) else cell) for cell in row]
+        for row in (table.headings, *table.rows)
+    ]
     widths = [min(max(map(len, each)), _WIDEST_CELL) for each in zip(*cells, strict=True)]
     parts = [[0]]
     for column in range(1, len(widths)):
@@ -122,9 +126,3 @@ def _show_as_list(cells: list[list[str]], output: Output) -> None:
         for value in dict.fromkeys(each for each in values if each != "-"):
             which = [key for key, own in zip(headings, values, strict=True) if own == value]
             output.line(f"  {listed(which)}: {value}")
-
-
-def _printable(text: Cell | str) -> str:
-    """A file's name may hold a line break, or a terminal's escape codes."""
-    text = text.text if isinstance(text, Cell) else text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

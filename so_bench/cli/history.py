@@ -11,6 +11,7 @@ from so_bench.errors import BenchError
 from so_bench.history.history import RigHistory, read_history
 from so_bench.history.page import history_page
 from so_bench.history.summary import latest_problem, latest_runs, summary_markdown
+from so_bench.report.formatting import printable
 from so_bench.report.page_path import check_page_path
 from so_bench.saving import save
 
@@ -44,7 +45,7 @@ def history(
         check_page_path(out, [folder])
     output, found = Output(as_json), read_history(folder)
     for problem in found.unreadable:
-        output.note(f"warning: left out {problem}")
+        output.note(f"warning: left out {printable(problem)}")
     if markdown:
         print(summary_markdown(found), end="")
     else:
@@ -59,14 +60,10 @@ def history(
 
 
 def _print_rig(rig: RigHistory, output: Output) -> None:
-    output.line(_printable(rig.overview))
+    output.line(printable(rig.overview))
     headings, rows = latest_runs(rig)
-    output.table(headings, ([_printable(cell) for cell in row] for row in rows))
+    output.table(headings, ([printable(cell) for cell in row] for row in rows))
     lines = [latest_problem(rig), *rig.notes, rig.conclusion + (":" if rig.trends else ".")]
     lines += [f"  {trend.text}." for trend in rig.trends]
     for line in filter(None, lines):
-        output.line(_printable(line))
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else "?" for each in text)
+        output.line(printable(line))

@@ -65,7 +65,7 @@ def run_gate(
                 given = as_list(bag)
                 verdict.inputs = list(dict.fromkeys(str(_path(each).resolve()) for each in given))
                 cases = list(read_cases(given, model, request.rig_options))
-                verdict.recorded = None if request.bag is None else _first_recorded(cases)
+                verdict.recorded = _first_recorded(cases)
                 _judge(cases, rules, verdict)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 (the caller gets it)
         failure = error

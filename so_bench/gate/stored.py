@@ -43,6 +43,9 @@ def find_gates(folder: Path) -> tuple[list[StoredGate], list[str]]:
                 gates.append(StoredGate(_name(file, folder), file, _read(file)))
         except FileError as error:
             unreadable.append(str(error))
+    # What `gate --json` printed is no second gate, if that gate's own file is here too.
+    own = [gate.verdict for gate in gates if gate.file.name == VERDICT_FILE]
+    gates = [gate for gate in gates if gate.file.name == VERDICT_FILE or gate.verdict not in own]
     return sorted(gates, key=lambda gate: _natural(gate.name)), unreadable
 
 

@@ -103,7 +103,7 @@ class Verdict(Findings):
     inputs: list[str] = field(default_factory=list)
     arguments: dict[str, Any] = field(default_factory=dict)
     time: str | None = None  # when the gate began, in ISO 8601
-    recorded: str | None = None  # with --bag, when its first run began
+    recorded: str | None = None  # when the first of its bags began
     commit: str | None = None  # the user's, and not so_bench's
     baseline_id: str | None = None  # a digest that edited limits do not change
 

@@ -132,7 +132,8 @@ def _runs(gates: list[StoredGate]) -> list[Run]:
                 same = (k for k, each in enumerate(latest) if not _change(each, verdict))
                 period = next(same, len(latest))
             latest[period : period + 1] = [verdict]
-        content = verdict.recorded or verdict.time, tuple(verdict.checks)
+        values = tuple((check.name, check.joint, check.value) for check in verdict.checks)
+        content = verdict.recorded or verdict.time, values
         runs.append(Run(gate, number, period, change, bool(verdict.time) and content in seen))
         seen.add(content)
     return runs

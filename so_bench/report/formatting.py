@@ -1,4 +1,4 @@
-"""Numbers as a page shows them."""
+"""Numbers and text as a page or a terminal shows them."""
 
 import math
 
@@ -21,6 +21,11 @@ def percent(share: float | None) -> str:
 
 def count(amount: int, thing: str) -> str:
     return f"{amount:,} {thing}{'' if amount == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """A file's name may hold a line break, or a terminal's escape codes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def duration(seconds: float) -> str:

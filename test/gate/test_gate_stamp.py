@@ -1,6 +1,7 @@
 """What gate.json says of when it ran, on which rig and of which commit."""
 
 import json
+import os
 import subprocess
 import time
 from datetime import datetime
@@ -47,6 +48,20 @@ def test_a_gate_keeps_every_released_key_and_adds_what_it_knows():
     assert (now.keys(), now["gate_format"]) == (released.keys() | added, 1)
     assert before_s - 0.001 <= datetime.fromisoformat(now["time"]).timestamp() <= time.time()
     assert datetime.fromisoformat(now["recorded"]).timestamp() == pytest.approx(1798175592, abs=9)
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("graph")
+def test_a_live_gate_and_a_gate_of_its_bag_are_one_run_in_a_history(cli, monkeypatch):
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    Path("short.yaml").write_text("segments: [{kind: steps, levels_deg: [8], dwell_s: 0.5}]")
+    options = ("--sweep=short.yaml", "--rate=25", f"--namespace=stamp_{os.getpid()}")
+    cli("gate", "--rig=pendulum", "--virtual", *options, "--out=live")
+    cli("gate", "--bag=live/bag", "--out=again")
+    result = json.loads(cli("history", ".", "--json")[1])
+    (live, again), (rig,) = result["runs"], result["rigs"]
+    assert (live["name"], again["name"], rig["runs_compared"]) == ("live", "again", 1)
+    assert live["time"] < live["recorded"] == again["recorded"] < again["time"]
 
 
 def test_a_gate_that_could_not_test_is_stamped_too(cli, monkeypatch):

@@ -155,6 +155,22 @@ def test_runs_that_are_not_whole_are_listed_but_not_trended(history, tmp_path):
     assert result["trends"][0]["runs_left"] == 2
 
 
+@pytest.mark.parametrize("is_old", [False, True])
+def test_what_a_gate_printed_as_json_is_not_a_second_run(history, tmp_path, is_old):
+    gates = [worn(night, is_old=is_old) for night in NINE]
+    store(tmp_path, gates[:8])
+    store(tmp_path, gates, "night{}.json")
+    assert column(history(), "name") == [*(f"night{n}" for n in NINE[:8]), "night9.json"]
+    assert history()["trends"][0]["runs_left"] == 2
+
+
+def test_a_bag_judged_again_with_other_limits_is_trended_once(history, tmp_path):
+    for name, shift in (("first", 0), ("again", 0.001)):
+        store(tmp_path / name, [worn(n, recorded=utc_text(1e9 + n), shift=shift) for n in NINE])
+    result = history()
+    assert (result["rigs"][0]["runs_compared"], result["trends"][0]["runs_left"]) == (9, 2)
+
+
 @pytest.mark.parametrize("missing", [None, float("nan")])
 def test_a_missing_value_is_not_zero(history, tmp_path, missing):
     store(tmp_path, map(worn, NINE))
@@ -197,4 +213,5 @@ def test_users_text_stays_text_in_markdown_and_in_a_terminal(cli, tmp_path):
     assert sum(token.type == "strong_open" for each in tokens for token in each.children or ()) == 1
     assert sum(token.type == "heading_open" for token in tokens) == 2
     assert sum(token.type == "td_open" for token in tokens) == 7 + 10 * 5
-    assert "\x1b" not in cli("history", tmp_path)[1]
+    (tmp_path / f"{HOSTILE}1/gate.json").write_text("{")
+    assert "\x1b" not in "".join(cli("history", tmp_path)[1:])
