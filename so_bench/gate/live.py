@@ -41,13 +41,14 @@ def run_for_gate(
     """Leaves `bag`, unless the rig is not fit to start; `verdict` then says why."""
     options = request.run
     rig = load_rig(options.rig, options.calibration or None)
+    verdict.rig = rig.name  # at once, since a history sorts even untested gates by it
     options = resolve_options(options, rig)
     _check_port(options.port, request.virtual)
     conditions = rules.baseline.conditions if rules.baseline else None
     usual_hz = (conditions and conditions.rate_hz) or DEFAULT_RATE_HZ
     rate_hz = check_rate(usual_hz if request.rate_hz is None else request.rate_hz)
     sweep = _sweep(options.sweep, conditions, rig, rate_hz)
-    verdict.rig, verdict.sweep = rig.name, sweep.name
+    verdict.sweep = sweep.name
     options = dataclasses.replace(options, rate=rate_hz, out=str(bag))
     config = configure(options, rig=rig, model=model, sweep=sweep)
     with locked(options.port) if options.port else contextlib.nullcontext():

@@ -64,6 +64,12 @@ def test_a_live_gate_and_a_gate_of_its_bag_are_one_run_in_a_history(cli, monkeyp
     assert live["time"] < live["recorded"] == again["recorded"] < again["time"]
 
 
+def test_a_gate_that_ends_early_names_its_rig_as_other_gates_do(cli):
+    Path("a.yaml").write_text("kind: pendulum\nname: left")
+    assert cli("gate", "--rig=a.yaml", "--virtual", "--sweep=absent", "--out=out")[0] == 2
+    assert json.loads(Path("out/gate.json").read_text())["rig"] == "left"
+
+
 def test_a_gate_that_could_not_test_is_stamped_too(cli, monkeypatch):
     monkeypatch.setenv("GITHUB_SHA", "abc1234")
     Path("limits.yaml").write_text("rig: {start_supply_v: 1}")
