@@ -50,6 +50,12 @@ def camera(rig: Rig) -> Camera:
     description = rig.description
     offsets_m = [*(link.position_m for link in description.links), description.tool.position_m]
     reach_m = max(sum(math.hypot(*offset) for offset in offsets_m), 0.2)
+    if rig.kind == "custom":  # it may stand, hang or lie
+        kinematics = Kinematics(description)
+        frames = kinematics.frames({joint.name: joint.ready_rad for joint in rig.joints})
+        points_m = [kinematics.tool_m(frames), *(each[:3, 3] for each in frames.values())]
+        x, y, z = (np.min(points_m, axis=0) + np.max(points_m, axis=0)).tolist()
+        return Camera((x / 2, y / 2, z / 2), 2 * reach_m)
     if rig.pendulum is None:
         return Camera((0.2 * reach_m, 0, 0.42 * reach_m), 1.6 * reach_m)
     return Camera((0, 0, 0), 3.2 * reach_m)
