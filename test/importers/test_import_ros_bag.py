@@ -174,6 +174,17 @@ def test_a_joint_against_its_command_or_its_gravity_gets_a_message(read, motion)
     assert not said(read(ros.legalaspro(motion)), "runs against")
 
 
+def test_a_joint_that_rises_slowly_and_falls_quickly_does_not_run_against_gravity(read):
+    time_s = np.arange(0, 12, 0.04)
+
+    def pose(at_s):
+        elbow_rad = np.interp(at_s % 4, [0, 3, 3.3, 3.6, 4], [0.3, -0.3, -0.2, 0.2, 0.3])
+        return np.array([0, -0.8, elbow_rad, 0.8, 0, 0.5])
+
+    lagging = [(t, pose(t), pose(t - 0.25)) for t in time_s]
+    assert not said(read(ros.legalaspro(lagging)), "runs against")
+
+
 def test_images_are_not_kept_and_a_torn_bag_opens(tmp_path):
     pixels = np.zeros(2**20, np.uint8)
     image = ros.build("sensor_msgs/CompressedImage", ros.header(0), "png", pixels)

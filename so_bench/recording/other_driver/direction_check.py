@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from so_bench.arrays import Floats
+from so_bench.arrays import Bools, Floats
 from so_bench.errors import BenchError
 from so_bench.rig.gravity import Gravity
 from so_bench.rig.rig import Rig
@@ -54,8 +54,8 @@ class DirectionCheck:
             if _rides_high(goal, position, torque_nm):
                 doubts.append(
                     f"{name} runs against gravity: it stays above its commands, where it should "
-                    "sag. Unless it leans on something, the driver's sign or zero differs from "
-                    "the rig's, which inflates the error; publish or record robot_description"
+                    "sag. Unless it leans on something, your driver's sign or zero differs from "
+                    "so_bench's. Have it publish robot_description, from which both are read"
                 )
         return doubts
 
@@ -65,10 +65,20 @@ def _rides_high(goal: Floats, position: Floats, torque_nm: Floats) -> bool:
     if is_loaded.sum() < _FEWEST_SAMPLES:
         return False
     rise_rad, step_rad = (position - goal) * up, np.gradient(position) * up
-    # Lag and friction cancel between the way up and the way down.
+    # Friction cancels between the way up and the way down. Lag would only at equal speeds.
     ways = [is_loaded & (step_rad > _STEP_RAD), is_loaded & (step_rad < -_STEP_RAD)]
     if min(way.sum() for way in ways) < _FEWEST_STEPS:
         ways = [is_loaded & (np.abs(step_rad) <= _STEP_RAD)]
     if ways[0].sum() < _FEWEST_STEPS:
         return False
+    rise_rad += _lag_samples(rise_rad, step_rad, ways) * step_rad
     return bool(np.mean([np.median(rise_rad[way]) for way in ways]) > _RISE_RAD)
+
+
+def _lag_samples(rise_rad: Floats, step_rad: Floats, ways: list[Bools]) -> float:
+    """From how the distance to the command grows with speed, within each direction."""
+    faster_rad = np.concatenate([step_rad[way] - step_rad[way].mean() for way in ways])
+    if len(ways) == 1 or faster_rad.std() < _STEP_RAD:
+        return 0.0
+    behind_rad = -np.concatenate([rise_rad[way] for way in ways])
+    return max(float(faster_rad @ behind_rad / (faster_rad @ faster_rad)), 0.0)
