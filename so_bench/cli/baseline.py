@@ -43,7 +43,7 @@ def baseline(
     options = RigOptions.of(
         rig, calibration, supply, gains, arm, states, commands, acceleration, speed
     )._asdict()
-    with output.following("deriving limits") as progress:
+    with output.following("making the baseline") as progress:
         result = api.baseline(inputs, out, model=model, progress=progress, **options).as_json()
     _print_smallest_faults(result["detects"], output)
     about = f"{describe_source(result['source'])}; model {result['model']}"

@@ -56,10 +56,10 @@ def _about(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """A hardware-in-the-loop bench for Feetech STS3215 servos.
+    """Measure how far a robot with Feetech servos is from its simulation, and fit a better model.
 
     A rig is a robot, real or virtual. A sweep is a set of test motions. The shadow is a model
-    that gets the same commands as the rig.
+    that gets the same commands as the rig. A gate is a test of whether the rig has changed.
 
     Exit codes: 0 success, 1 the rig or file failed a check, 2 the command could not run.
     """

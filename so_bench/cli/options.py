@@ -33,9 +33,9 @@ Model = Annotated[
     Option(
         "--model",
         metavar="M",
-        help="The servo model: stock, a servo type such as sts3215-12v, a model file or a BAM "
-        "parameter file. A rig from `so-bench setup` brings its own. Otherwise the default is the "
-        "shipped model that suits the servos or the supply.",
+        help="The servo model: a file from `so-bench fit`, a servo type such as sts3215-12v, stock "
+        "(the vendor's MuJoCo model), or a BAM parameter file. A rig from `so-bench setup` has its "
+        "own. Otherwise the default is chosen by the servos' voltage.",
     ),
 ]
 Rate = Annotated[
@@ -54,7 +54,7 @@ Network = Annotated[
 ]
 Remote = Annotated[
     bool,
-    Option("--remote", help="Leave the shadow and the bag to `so-bench follow` on another host."),
+    Option("--remote", help="Shadow and record on another computer, with `so-bench follow`."),
 ]
 Rerun = Annotated[
     bool,
@@ -79,7 +79,7 @@ AdapterLatency = Annotated[
     float, Option("--adapter-latency", metavar="MS", help="The delay of the virtual USB adapter.")
 ]
 Realtime = Annotated[
-    bool, Option("--realtime", help="Give the tick loop real-time priority, where permitted.")
+    bool, Option("--realtime", help="Give the driver real-time priority, where permitted.")
 ]
 Pin = Annotated[
     int | None,
@@ -87,7 +87,7 @@ Pin = Annotated[
         "--pin",
         metavar="CPU",
         min=0,
-        help="Run the tick loop on this CPU, and the other nodes elsewhere.",
+        help="Run the driver on this CPU, and the other nodes elsewhere.",
     ),
 ]
 Supply = Annotated[

@@ -20,7 +20,7 @@ from so_bench.notes import log
 _SOURCES = {
     "virtual": "VIRTUAL rig, not hardware",
     "hardware": "hardware",
-    "relayed": "relayed by another program, and taken for hardware",
+    "relayed": "relayed by another program; treated as hardware",
     "recording": "recording",
 }
 

@@ -99,7 +99,9 @@ def replay(
         error = number(figures["following_mae_deg"], 3)
         output.line(f"Not following: {stuck}. The other joints' mean error is {error}°.")
     if estimated := ", ".join(figures["estimated"]):
-        output.line(f"Estimated from the same samples: {estimated}.")
+        output.line(
+            f"Estimated from the same samples, so the error may look too good: {estimated}."
+        )
     output.json(figures)
 
 

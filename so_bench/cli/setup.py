@@ -84,7 +84,7 @@ def _print_result(result: dict[str, Any], output: Output) -> None:
     output.line(f"Stored in {result['folder']}")
     target = [f"--port {shlex.quote(result['port'])}"] if result["port"] else []
     target += ["--virtual"] * (result["source"] == "virtual")
-    output.line(f"To test it: so-bench gate --rig {name} {' '.join(target)}\n")
+    output.line(f"To check it for changes later: so-bench gate --rig {name} {' '.join(target)}\n")
     output.table(
         ("mean error °", "before", "after"),
         (

@@ -199,11 +199,13 @@ def _print_rehearsal(info: RunInfo, output: Output) -> dict[str, Any]:
     cooling = f", {result['cooling_s']:.0f} s of it cooling" if result["cooling_s"] else ""
     clearance = result["table_clearance_mm"]
     output.line(
-        f"{result['duration_s']:.1f} s{cooling}; at {info.supply_v:g} V the servos stall at "
-        f"{result['stall_torque_nm']:.2f} N·m and sustain {result['continuous_torque_nm']:.2f}"
-        + ("" if clearance is None else f"; {clearance:.0f} mm above the table at the lowest")
-        + f" ({describe_source(info.source)}; model {info.model.name})"
+        f"It takes {result['duration_s']:.1f} s{cooling} "
+        f"({describe_source(info.source)}; model {info.model.name}).\n"
+        f"At {info.supply_v:g} V the servos stall at {result['stall_torque_nm']:.2f} N·m, and can "
+        f"hold {result['continuous_torque_nm']:.2f} N·m for long."
     )
+    if clearance is not None:
+        output.line(f"At its lowest, the rig is {clearance:.0f} mm above the table.")
     for problem in result["problems"]:
         output.note(f"error: {problem}")
     return result

@@ -218,7 +218,9 @@ class StateMachine:
 
     def abort(self) -> None:
         """End the run at once, holding."""
-        self.trip(Stop("abort", Reaction.HOLD, "interrupted again while parking", exit_code=2))
+        self.trip(
+            Stop("abort", Reaction.HOLD, "frozen by a second Ctrl-C while parking", exit_code=2)
+        )
         self._start(None)
         self.is_finishing = True
 
@@ -365,7 +367,7 @@ class StateMachine:
         if self.has_torque:
             text = "The servos are still holding. Support the rig and cut its power"
             if self._maneuvers.knows_rest and self._maneuvers.state.valid.all():
-                text += ", or start `so-bench run` and press Ctrl-C to park it"
+                text += ", or park it: start `so-bench run` with this --rig and --port, then Ctrl-C"
             self._maneuvers.say("holding", text, Level.ERROR)
             if self.failure is None:
                 self.failure = Stop("holding", Reaction.HOLD, "the rig did not park", exit_code=2)

@@ -75,8 +75,9 @@ def bus_line(found: Examination) -> str:
         return "The bus was not measured."
     latency = "" if quality.latency_ms is None else f", adapter latency {quality.latency_ms:.1f} ms"
     return (
-        f"{100 * quality.loss_rate:.1f} % of replies lost in {quality.reads} reads of "
-        f"{quality.read_ms:.1f} ms{latency}.\nThis bus can run at up to {quality.max_rate_hz} Hz."
+        f"{100 * quality.loss_rate:.1f} % of replies lost in {quality.reads} reads, "
+        f"{quality.read_ms:.1f} ms each{latency}.\n"
+        f"This bus can run at up to {quality.max_rate_hz} Hz."
     )
 
 

@@ -22,7 +22,7 @@ def write_baseline(cases: Iterable[Case], out: Path, progress: Progress) -> Base
         log.warning(
             f"too few runs ({len(trials)}) to show how much the rig varies; give {FEW_RUNS} or more"
         )
-    baseline = derive_baseline(trials, lambda share: progress("deriving limits", share))
+    baseline = derive_baseline(trials, lambda share: progress("making the baseline", share))
     save(out, baseline.as_text(as_json=out.suffix.lower() == ".json"))
     content = baseline.model_dump(mode="json", include={"runs", "detects"})
     content["limits"] = baseline.limits.model_dump(mode="json", exclude_defaults=True)

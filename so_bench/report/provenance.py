@@ -26,7 +26,7 @@ from so_bench.state import NS_PER_S, Settings
 
 SOURCES = {
     "hardware": "hardware",
-    "relayed": "relayed by another program, and taken for hardware",
+    "relayed": "relayed by another program; treated as hardware",
     "virtual": "virtual rig, not hardware",
     "recording": "recording",
 }

@@ -28,7 +28,7 @@ class Unit(Schema):
 
     def caveats(self, name: str) -> list[str]:
         faults = f", with the faults {' '.join(self.faults)}" if self.faults else ""
-        return [f"the setup {name} is of a VIRTUAL rig, not hardware{faults}"] * self.is_virtual
+        return [f"{name} was set up on a VIRTUAL rig, not hardware{faults}"] * self.is_virtual
 
 
 def marks_of(names: Iterable[str], tables: Iterable[bytes]) -> Marks:

@@ -224,7 +224,7 @@ def _fit_and_baseline(draft: Draft, model_name: str, progress: Progress) -> None
         save(model_file, named.model_dump_json(indent=1) + "\n")
     if not draft.has(BASELINE_FILE):
         with _redone_if_refused(draft, *_GATE_RUNS):
-            show = following(BASELINE_FILE, "deriving limits")
+            show = following(BASELINE_FILE, "making the baseline")
             api.baseline(runs, draft.folder / BASELINE_FILE, model=model_file, progress=show)
 
 

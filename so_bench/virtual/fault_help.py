@@ -9,7 +9,7 @@ from so_bench.virtual.fault_kinds import GROUPS, Choice, Kind, Number
 _WIDTH = 76  # click indents it, to fit 80 columns
 _LEGEND = """\b
 Write a fault as KIND,KEY=VALUE,... In the list below:
-  deg=2     is a key with its default. Of a|b, the first is the default.
+  deg=2     is a key with its default. With choices a|b, a is the default.
   kg=*      must be given.
   [amps]    may be left out.
   joint     is a joint's name, or all. The defaults shown are an SO arm's.

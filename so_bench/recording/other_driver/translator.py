@@ -99,7 +99,7 @@ class Translator:
         unread = [name for k, name in enumerate(names) if k not in self._joints.values()]
         idle = [name for name in names if name not in (*unread, *self.commanded_by)]
         return [
-            f"found no {what} for {', '.join(joints)}, which is not scored ({remedy})"
+            f"found no {what} for {', '.join(joints)}; a joint is scored once it has any ({remedy})"
             for what, joints, remedy in (
                 ("readings", unread, "give its ros_name in a rig file"),
                 ("commands", idle, "--commands"),

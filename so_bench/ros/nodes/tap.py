@@ -80,7 +80,10 @@ class Tap(Source):
             if record is None and stop_ns is None:
                 continue
             if isinstance(record, Notice) and record.kind == "ready":
-                print(f"Ready: give the client {self._link} as its port.", flush=True)
+                print(
+                    f"Ready: give {self._link} to LeRobot, or another program, as its port.",
+                    flush=True,
+                )
                 os.nice(5)  # from here on, the client and the forwarder are more urgent
             try:  # listeners wait for a last tick, so without a poll it is an empty one
                 state = tracker.take(record or Sample(time.monotonic_ns(), {}))

@@ -44,7 +44,7 @@ class StatePublishers:
         }
         self._describe(SHADOW)
         if (executable := find_program(STATE_PUBLISHER)) is None:
-            text = f"{STATE_PUBLISHER} is not installed, so only the bag has the transforms"
+            text = f"live TF is off, since {STATE_PUBLISHER} is not installed; the bag has TF"
             return [Event("note", text)]
         try:
             folder = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="so_bench_"))
