@@ -21,9 +21,13 @@ class Trend(NamedTuple):
     unit: str
 
     @property
-    def runs_left(self) -> int:
+    def has_failed(self) -> bool:
         latest = self.runs[-1].checks.get(self.signal)
-        return 0 if latest and latest.status == "fail" else self.drift.runs_left
+        return latest is not None and latest.status == "fail"
+
+    @property
+    def runs_left(self) -> int:
+        return 0 if self.has_failed else self.drift.runs_left
 
     @property
     def since(self) -> Run:
@@ -35,7 +39,8 @@ class Trend(NamedTuple):
         subject = f"On {self.signal.joint}, {name}" if self.signal.joint else f"The {name}"
         direction = "rising" if self.drift.per_run > 0 else "falling"
         outlook = f"with about {count(self.runs_left, 'run')} left before it fails"
-        outlook = outlook if self.runs_left else "and has reached its limit"
+        if not self.runs_left:
+            outlook = "and has reached its limit" if self.has_failed else "and may fail next time"
         return f"{subject} is {direction}, {outlook}"
 
     @property

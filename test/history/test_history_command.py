@@ -43,7 +43,10 @@ def test_a_drift_is_named_before_the_gate_fails(cli, history, tmp_path):
     assert result["trends"][0]["runs_left"] == 2
     assert (worn(11).word, worn(12).word) == ("pass", "fail")
     assert "On knee, friction is rising, with about 2 runs left" in cli("history", tmp_path)[1]
+    store(tmp_path, map(worn, range(1, 12)))
+    assert "friction is rising, and may fail next time" in cli("history", tmp_path)[1]
     store(tmp_path, map(worn, range(1, 15)))
+    assert "friction is rising, and has reached its limit" in cli("history", tmp_path)[1]
     assert history()["trends"][0]["runs_left"] == 0
 
 
