@@ -27,7 +27,7 @@ SERVERS = {
 }
 VIEWERS = {"so-bench view": "http://", "so-bench doctor .*--watch": "Ctrl-C"}
 # The install is `.ci/run`'s first step, and the ROS wheels have no `ros2`.
-NOT_RUN = ("make env", "source ", "ros2 bag record")
+NOT_RUN = ("#", "make env", "source ", "ros2 bag record")
 # Without ROS a virtual rig does not wait for the clock, which saves many minutes.
 WITHOUT_ROS = "import sys; sys.modules['rclpy'] = None; from so_bench.cli.main import main; main()"
 
