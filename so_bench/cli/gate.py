@@ -34,7 +34,7 @@ def gate(
     ] = "",
     virtual: Annotated[
         bool,
-        Option("--virtual", help="Test a virtual rig: the gate's own, or the one behind --port."),
+        Option("--virtual", help="Test a virtual rig. With --port, the one that is served there."),
     ] = False,
     bag: Annotated[
         Path | None,
@@ -71,7 +71,7 @@ def gate(
         Option(
             "--out",
             metavar="DIR",
-            help="The folder for the results. A live gate defaults to a new one under gates/.",
+            help="The folder for the results. Without --bag, the default is a new one in gates/.",
         ),
     ] = None,
     rate: Annotated[

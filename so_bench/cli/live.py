@@ -19,9 +19,9 @@ def sweep(
         typer.Option(
             "--sweep",
             metavar="S",
-            help="The motion to run: quick, gate, identify or a sweep file. To measure one "
-            "property: step, frequency, backlash, friction, stiffness, inertia, heating, gripper "
-            "or touch.",
+            help="The motion to run: quick, gate, identify, a sweep file or a CSV of goals. To "
+            "measure one property: step, frequency, backlash, friction, stiffness, inertia, "
+            "heating, gripper or touch.",
         ),
     ] = "quick",
     rate: opt.Rate = 100.0,

@@ -13,12 +13,12 @@ from so_bench.inspection.health_checks import MAX_TEMPERATURE_C
 from so_bench.reading import RigOptions
 
 _COLUMNS = {
-    "goal_error_mean_deg": ("off goal °", 2),
+    "goal_error_mean_deg": ("from goal °", 2),
     "goal_error_peak_deg": ("worst °", 2),
     "band_mean_deg": ("band ±°", 2),
     "load_peak": ("peak duty", 2),
     "temperature_peak_c": ("°C", 0),
-    "endurance_s": ("s until hot", 0),
+    "endurance_s": ("s until 65 °C", 0),
 }
 
 
@@ -80,7 +80,7 @@ def simulate(
             "--compensate",
             "FILE",
             "Write corrected goals to this file, which offset the predicted sag and lag. "
-            "`so-bench sweep --sweep FILE` plays them.",
+            "`so-bench sweep` plays them as --sweep.",
         ),
     ] = None,
     rate: opt.Rate = 100.0,
@@ -154,7 +154,7 @@ def _print_motion(name: str, motion: Mapping[str, Any], output: Output, *, in_fu
     if not motion["hazards"]:
         has_duty = all(row["load_peak"] is not None for row in motion["joints"].values())
         output.line(
-            "No servo would saturate, overload or overheat."
+            "No servo would saturate, overload or overheat in one run."
             if has_duty
             else "No servo would overload or overheat. This model cannot show saturation."
         )

@@ -43,7 +43,7 @@ def read_joints(bus: Bus, found: Examination) -> list[dict[str, Any]]:
 
 
 def joint_rows(joints: list[dict[str, Any]]) -> Rows:
-    rows = [["joint", "angle °", "limits °", "", "counts", "limits", ""]]
+    rows = [["joint", "angle °", "limits °", "", "counts", "count limits", ""]]
     for joint in joints:
         counts, angle_deg = joint["position_counts"], joint["angle_deg"]
         limits_deg = joint["limits_deg"]

@@ -42,7 +42,7 @@ def export(subject: Subject) -> Export:
             "to randomise an exported MJCF, multiply its own values by a factor between low / "
             "nominal and high / nominal"
         ),
-        "kp already covers the supply's range",
+        "do not randomise the supply as well, since kp's range includes it",
     )
     return Export(json.dumps(content, indent=2) + "\n", notes)
 

@@ -153,7 +153,7 @@ def _with_fair_band(goals: Goals, request: Request) -> Goals:
     if spread == model.spread or not (request.payload_kg or any(_caveats(goals, request))):
         return goals
     goals.case.recording.notes.append(
-        "widened the band to published ranges: the model was not fitted under these conditions"
+        "widened the band to published ranges: the fit had another payload, supply or gains"
     )
     widened = model.model_copy(update={"spread": spread})
     return replace(goals, case=replace(goals.case, model=widened))

@@ -170,7 +170,7 @@ def test_train_with_the_model(bench, data_dir):
     pytest.importorskip("jax")
     replacements = {
         "path/to/data_set": data_dir / "lerobot" / "v3_so101",
-        "scene.xml": data_dir / "vendor_model" / "SO101" / "scene.xml",
+        "path/to/scene.xml": data_dir / "vendor_model" / "SO101" / "scene.xml",
     }
     Reader(bench, replacements, ros=False).follow("train.md")
     assert {"fitted.xml", "net.onnx", "goals.csv"} <= {each.name for each in bench.folder.iterdir()}
