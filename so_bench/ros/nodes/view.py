@@ -49,10 +49,9 @@ class View:
         self._has_rerun, self._description = config.options.rerun, b""
         self._info: RunInfo | None = None
         self._undrawn: Any = None
-        is_rerun_only = self._has_rerun and not self._wanted  # it has no use for markers or curves
         self._curves = {
             name: node.create_publisher(JointState, CURVE_TOPICS[name], BEST_EFFORT.depth)
-            for name in (() if is_rerun_only else STATE_CURVES | DIVERGENCE_CURVES)
+            for name in STATE_CURVES | DIVERGENCE_CURVES
         }
         subscribe(node, "run_info", self._on_run_info, raw=True)
 
@@ -64,7 +63,7 @@ class View:
                 return
             executor.spin_once(timeout_sec=_FRAME_S)
         markers = Markers(self._node, self._info)
-        if self._curves:
+        if self._wanted or not self._has_rerun:  # Rerun has no use for markers and curves
             subscribe(self._node, "state", partial(self._relay, STATE_CURVES), BEST_EFFORT)
             subscribe(self._node, "divergence", self._on_divergence, BEST_EFFORT)
         with contextlib.ExitStack() as stack:

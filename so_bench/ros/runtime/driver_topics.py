@@ -82,7 +82,8 @@ class DriverTopics:
         found = {name: kinds[0] for name, kinds in self._node.get_topic_names_and_types()}
         runs = {dirname(name) for name, kind in found.items() if kind == STATE}
         ours = {f"{run.rstrip('/')}/{topic}" for run in runs for topic in TOPIC_TYPES}
-        ours |= {name for name in found if dirname(name).removesuffix("/received") in runs - {"/"}}
+        inner = {f"{run.rstrip('/')}/{part}" for run in runs for part in ("received", "view")}
+        ours |= {name for name in found if dirname(name) in inner | (runs - {"/"})}
         if is_described_by_others(self._node):
             ours.discard(self._node.resolve_topic_name("robot_description"))
         given = {self._topics.states, *self._topics.commands}
