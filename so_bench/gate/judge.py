@@ -101,8 +101,8 @@ def _not_tested(checks: Sequence[Check], trial: Trial, *, has_baseline: bool) ->
 
     if untouched := without("touch_deg"):
         yield (
-            f"A slipped horn{on(untouched)}: the encoder sits before the horn, so slip shows only "
-            "against a stop or a datum. Run a baseline and a gate on a sweep with a touch segment."
+            f"A slipped horn{on(untouched)}: the servos cannot sense one. To test for it, make a "
+            "baseline and run the gate with --sweep touch."
         )
     if unlimited := without("error_mean_deg", "error_peak_deg"):
         yield f"Divergence from the shadow{on(unlimited)}: no limit on it was checked."

@@ -114,7 +114,7 @@ class _Search:
             for child in sorted(path.iterdir()):
                 if not child.name.startswith((".", "~$")):  # hidden, or a spreadsheet's lock
                     yield from self.visit(child, depth - 1)
-        elif suffix_of(path) in _RECORDING_SUFFIXES:
+        elif suffix_of(path) in _RECORDING_SUFFIXES and path.name != "gate.json":
             _refuse_if_damaged(path)
             self.passed_over.append(str(path.relative_to(self._root)))
 

@@ -156,7 +156,9 @@ def describe_figures(content: object) -> tuple[list[str], list[list[str]], list[
         else []
     )
     for (name, sweep), joints in wanted.items():
-        notes.append(f"Not identified: the {name} of {', '.join(joints)}. Record {sweep}.")
+        notes.append(
+            f"Not identified: the {name} of {', '.join(joints)}. To find it, sweep with {sweep}."
+        )
     if results.not_fitted:
         left_out = ", ".join(results.not_fitted)
         notes.append(f"Not fitted, for lack of samples that follow a command: {left_out}.")
