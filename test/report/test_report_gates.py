@@ -41,7 +41,7 @@ def test_a_damaged_gate_or_bag_hides_no_other(cli, tmp_path):
     (gates / "no_bag/bag/bag_0.mcap").unlink()
     code, _, err = cli("report", gates, "--out", tmp_path / "page.html")
     parsed = Parsed((tmp_path / "page.html").read_text())
-    assert (code, len(parsed.timelines)) == (0, 1)
+    assert (code, len(parsed.timelines)) == (0, 2)  # the cut verdict has a whole bag
     for text in (err, parsed.text):
         assert "cut/gate.json" in text
         assert "no plots of" in text
