@@ -159,7 +159,7 @@ def supervise(config: RunConfig, output: Output) -> tuple[int, dict[str, Any]]:
         show(f"error: {result.outcome.get('problem') or f'the run {unsaid}'}")
     figures = {"source": "virtual" if is_virtual else None} | result.summary | result.outcome
     figures["bag"] = str(bag) if bag and any(bag.glob("*.mcap")) else None
-    figures.pop("problem", None)
+    figures = {key: value for key, value in figures.items() if key not in ("problem", "run_infos")}
     if result.exit_code:
         figures["error"] = errors[0]
     return result.exit_code, figures

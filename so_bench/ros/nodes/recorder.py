@@ -5,6 +5,7 @@ import select
 import shutil
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 from so_bench.errors import BenchError, FileError
 from so_bench.files import unknown
@@ -70,7 +71,7 @@ class Recorder(Listener):
             reason = getattr(error, "strerror", None) or error
             raise FileError(f"cannot write the bag {self._path}: {reason}") from None
         outcome = self.outcome
-        if outcome is not None and (missing := self._missing(outcome["ticks"])):
+        if outcome is not None and (missing := self._missing(outcome)):
             raise BenchError(f"the bag {self._path} lacks {missing}")
         return 0
 
@@ -144,13 +145,15 @@ class Recorder(Listener):
 
     def _is_complete(self) -> bool:
         outcome = self._kept_events >= {"finished", "summary"} and self.outcome
-        return bool(outcome and not self._missing(outcome["ticks"]))
+        return bool(outcome and not self._missing(outcome))
 
-    def _missing(self, ticks: int) -> str:
+    def _missing(self, outcome: Mapping[str, Any]) -> str:
+        ticks = outcome["ticks"]
         short = {topic: ticks - self._counts[topic] for topic in TICK_TOPICS}
-        return ", ".join(
-            f"{count} of {ticks} ticks of {topic}" for topic, count in short.items() if count > 0
-        )
+        missing = [f"{n} of {ticks} ticks of {topic}" for topic, n in short.items() if n > 0]
+        if ticks and self._counts["run_info"] < outcome.get("run_infos", 0):
+            missing.append("the latest calibration, in run_info")
+        return ", ".join(missing)
 
     def _check_room(self) -> int:
         folder = self._path if self._path.is_dir() else self._path.parent

@@ -35,7 +35,7 @@ class Source(RunNode):
 
     def __init__(self, node: Node, interrupts: Interrupts) -> None:
         super().__init__(node, interrupts)
-        self.published = 0
+        self.published, self._run_infos = 0, 0
         self._claim = self._claim_namespace()
         self._ticks = {topic: self.publisher(topic) for topic in ("state", "joint_states")}
         self._state = self._ticks["state"]
@@ -77,6 +77,7 @@ class Source(RunNode):
         self.info, self._run = info, Run.of(info)
         self.motors = Motors(info.model, info.rig.joint_names)
         self._run_info.publish(encode_run_info(info, self.now_ns()))
+        self._run_infos += 1
 
     def await_nodes(self, names: Collection[str]) -> None:
         """Return once they have started, and listen for `run_info`."""
@@ -115,9 +116,12 @@ class Source(RunNode):
         self.published += 1
 
     def finish(self, finished: Event) -> None:
-        """Send the `finished` event, which also tells of a lost remote node."""
+        """Send the `finished` event, which also tells of a lost remote node.
+
+        It counts the `run_info` messages, since a new calibration may reach the recorder after it.
+        """
         lost = {"problem": self.problem} if self.problem else {}
-        self.emit(replace(finished, data={**finished.data, **lost}))
+        self.emit(replace(finished, data={**finished.data, **lost, "run_infos": self._run_infos}))
 
     def _check_receivers(self) -> None:
         if self.heartbeat is None or self.problem:
