@@ -12,13 +12,14 @@ from so_bench.cli.output import Output, number
 from so_bench.inspection.health_checks import MAX_TEMPERATURE_C
 from so_bench.reading import RigOptions
 
+_ENDURANCE = f"s until {MAX_TEMPERATURE_C:g} °C"
 _COLUMNS = {
     "goal_error_mean_deg": ("from goal °", 2),
     "goal_error_peak_deg": ("worst °", 2),
     "band_mean_deg": ("band ±°", 2),
     "load_peak": ("peak duty", 2),
     "temperature_peak_c": ("°C", 0),
-    "endurance_s": ("s until 65 °C", 0),
+    "endurance_s": (_ENDURANCE, 0),
 }
 
 
@@ -123,9 +124,8 @@ def simulate(
     for name, motion in figures["motions"].items():
         _print_motion(name, motion, output, in_full=len(result.predictions) == 1)
     output.line(
-        "Heat is a rough guess from assumed thermal figures. The servos start cold, and `s until "
-        "hot` is how long the motion can be repeated before the guard stops it at "
-        f"{MAX_TEMPERATURE_C:g} °C."
+        "Heat is a rough guess from assumed thermal figures. The servos start cold, and "
+        f"`{_ENDURANCE}` is how long the motion can be repeated before the guard stops it."
     )
     if result.passed is not None:
         _print_verdict(result, output)
