@@ -136,8 +136,8 @@ def _motions_to_plot(comparison: Comparison) -> list[Motion]:
         next(k for k, motion in enumerate(ranked) if any(each.input == index for each in motion))
         for index in range(len(comparison.inputs))
     }
-    for k in range(len(ranked)):
-        chosen |= {k} if len(chosen) < _USUAL_MOTIONS else set()
+    others = [k for k in range(len(ranked)) if k not in chosen]
+    chosen.update(others[: max(_USUAL_MOTIONS - len(chosen), 0)])
     return [ranked[k] for k in sorted(chosen)]
 
 

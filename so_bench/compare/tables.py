@@ -1,6 +1,6 @@
 """A comparison in tables and sentences. The terminal and the page show the same ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from so_bench.compare.conditions import Difference
 from so_bench.compare.job import Comparison, Gap, letter, letters
@@ -65,12 +65,20 @@ def figure_sections(comparison: Comparison) -> list[Section]:
 
 def notes(comparison: Comparison) -> list[str]:
     """What was assumed or dropped. A note that is not about every input names its own."""
-    inputs: dict[str, dict[int, None]] = {}
-    for k, side in enumerate(comparison.sides):
-        for note in (note for summary in side.summaries for note in summary.notes):
-            inputs.setdefault(note, {})[k] = None
-    total = len(comparison.inputs)
-    return [f"{letters(k)}: " * (len(k) < total) + note for note, k in inputs.items()]
+    by_input = [
+        [note for summary in side.summaries for note in summary.notes] for side in comparison.sides
+    ]
+    return [line for line, _ in _attributed(by_input)]
+
+
+def _attributed(by_input: Sequence[Collection[str]]) -> list[tuple[str, int]]:
+    """Each note once, with how many inputs have it. It names them, unless all do."""
+    lines = []
+    for note in dict.fromkeys(note for own in by_input for note in own):
+        which = [k for k, own in enumerate(by_input) if note in own]
+        line = note if len(which) == len(by_input) else f"{letters(which)}: {note}"
+        lines.append((line, len(which)))
+    return lines
 
 
 def _by_joint(gaps: Sequence[Gap]) -> list[Row]:
@@ -165,13 +173,9 @@ def _measured_sections(comparison: Comparison) -> list[Section]:
                 else:
                     row.append(number(value))
             rows += [row] * any(each is not None for each in (first, *others))
-    remarks: dict[str, list[int]] = {}
-    for k, side in enumerate(comparison.sides):
-        for note in side.notes:
-            remarks.setdefault(note, []).append(k)
+    remarks = _attributed([side.notes for side in comparison.sides])
     lines = ["* is further from A than two runs of a healthy rig usually are."] * is_changed
-    for note, which in sorted(remarks.items(), key=lambda each: len(each[1])):
-        lines.append(f"{letters(which)}: " * (len(which) < len(measured)) + note)
+    lines += [line for line, _ in sorted(remarks, key=lambda each: each[1])]
     headings = ("", *map(letter, range(len(measured))))
     blocks: list[Block] = [Table("", headings, rows, range(1, len(headings))), Notes("", lines)]
     return [Section("Bench measurements", blocks)] if rows or lines else []
